@@ -5,9 +5,18 @@ import textwrap
 import bpy
 
 from ..jobs.job import Job
+from ..scene import display
 
 CHARACTER_WIDTH = 6.6  # pixels, on average, at interface scale 1
 MARGINS = 75
+
+
+class InSidebar:
+    """For a panel in the 3D viewport's Splats tab, which reads top to bottom as the work is done."""
+
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = display.TAB
 
 
 def draw_paragraph(layout: bpy.types.UILayout, text: str, icon: str = "NONE") -> None:

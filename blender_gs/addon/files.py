@@ -1,0 +1,15 @@
+"""Importing and exporting splat files."""
+
+import bpy
+
+from ..operators import export_splats, import_splats
+from ..panels import menus
+from .part import Part
+
+PART = Part(
+    classes=(export_splats.ExportSplats, import_splats.ImportSplats),
+    menu_entries=(
+        (bpy.types.TOPBAR_MT_file_import, menus.draw_import),
+        (bpy.types.TOPBAR_MT_file_export, menus.draw_export),
+    ),
+)

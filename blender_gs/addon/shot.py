@@ -1,0 +1,5 @@
+"""Splats with Cycles and EEVEE."""
+
+from .part import Part
+
+PART = Part()
