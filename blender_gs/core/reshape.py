@@ -1,24 +1,78 @@
-"""What a linear map does to splats besides moving their centres: it turns their shapes and their colours."""
+"""Splats under an affine map, which moves their centres and also turns their shapes and their colours."""
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .splats import SH_DC
+from .splats import SH_DC, Splats
 
 type Floats = NDArray[np.floating]
 
+_CHUNK = 8192  # splats whose temporaries stay in the processor's cache
+_SWEEPS = 5  # Jacobi's method converges quadratically, and a 3x3 matrix is within float32's error by then
+_TINY = np.finfo(np.float32).tiny
+
+
+def transformed(splats: Splats, matrix: Floats) -> Splats:
+    """The splats under a 4x4 matrix, which look as these do when drawn through it. `origin` is unchanged."""
+    matrix = np.asarray(matrix, np.float64)
+    linear = matrix[:3, :3]
+    if np.array_equal(matrix, np.eye(4)):
+        return splats
+    splats = replace(splats, positions=mapped_points(matrix, splats.positions))
+    if np.array_equal(linear, np.eye(3)):
+        return splats
+    if similarity := _similarity(linear):
+        factor, turn = similarity
+        log_scales, rotations = splats.log_scales + np.float32(np.log(factor)), splats.rotations @ turn
+    else:
+        with np.errstate(over="ignore"):
+            scales, rotations = mapped_shapes(linear, np.exp(splats.log_scales), splats.rotations)
+        log_scales = np.log(np.maximum(scales, _TINY), dtype=np.float32)
+    sh = splats.sh
+    if splats.sh_degree:
+        mixing = np.kron(sh_mixing(linear, sh.shape[1]).T, np.eye(3)).astype(np.float32)
+        sh = (sh.reshape(len(sh), len(mixing)) @ mixing).reshape(sh.shape)
+    return replace(splats, log_scales=log_scales, rotations=rotations, sh=sh)
+
+
+def mapped_points(matrix: Floats, points: Floats) -> NDArray[np.float32]:
+    """In float64, since a far point and a large shift can cancel."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        mapped = points @ np.asarray(matrix[:3, :3], np.float64).T
+        mapped += matrix[:3, 3]
+        return np.asarray(mapped, np.float32)
+
 
 def mapped_shapes(linear: Floats, scales: Floats, rotations: Floats) -> tuple[Floats, Floats]:
-    """The scales and unit wxyz rotations of the mapped ellipsoids."""
-    left, stretch, right = np.linalg.svd(linear)
-    if stretch[0] - stretch[2] <= 1e-5 * stretch[0]:
-        # The usual case needs no decomposition per splat.
-        w, x, y, z = _quaternions((left @ right)[None])[0]
-        product = np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]], np.float32)
-        return scales * np.float32(stretch[1]), rotations @ product
-    axes = np.nan_to_num(linear @ _matrices(rotations) * scales[:, None, :], posinf=0, neginf=0)
-    directions, lengths, _ = np.linalg.svd(axes)
-    return lengths, _quaternions(directions)
+    """The scales and wxyz rotations of the mapped ellipsoids. Unit rotations stay so."""
+    if similarity := _similarity(linear):
+        factor, turn = similarity
+        return scales * np.float32(factor), rotations @ turn
+    new_scales, new_rotations = np.empty(scales.shape, np.float32), np.empty(rotations.shape, np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, len(scales), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            axes = mapped_axes(linear, scales[chunk], rotations[chunk])
+            new_scales[chunk], new_rotations[chunk] = _principal_axes(axes)
+    return new_scales, new_rotations
+
+
+def mapped_axes(linear: Floats, scales: Floats, rotations: Floats) -> NDArray[np.float32]:
+    """linear R S, of shape (3, 3, n): a column is one of an ellipsoid's half axes."""
+    w, x, y, z = quaternions = np.ascontiguousarray(rotations.T, np.float32)
+    half = np.maximum(np.einsum("in,in->n", quaternions, quaternions), 1e-30) / 2
+    axes = np.array(
+        [
+            [half - y * y - z * z, x * y - w * z, x * z + w * y],
+            [x * y + w * z, half - x * x - z * z, y * z - w * x],
+            [x * z - w * y, y * z + w * x, half - x * x - y * y],
+        ]
+    )
+    axes /= half
+    axes *= scales.T
+    return np.asarray(linear.astype(np.float32) @ axes.reshape(3, -1)).reshape(axes.shape)
 
 
 def sh_mixing(linear: Floats, coefficient_count: int) -> Floats:
@@ -27,19 +81,17 @@ def sh_mixing(linear: Floats, coefficient_count: int) -> Floats:
     new, old = (
         _sh_basis(each)[:, :coefficient_count] for each in (directions, directions @ np.linalg.pinv(linear).T)
     )
-    return np.linalg.lstsq(new, old)[0]
+    # Rounded, so that swapping and mirroring axes keeps every bit that it can.
+    return np.linalg.lstsq(new, old)[0].round(10)
 
 
-def _matrices(quaternions: Floats) -> Floats:
-    unit = quaternions / np.maximum(np.linalg.norm(quaternions, axis=1, keepdims=True), 1e-30)
-    cross = np.cross(np.eye(3), unit[:, None, 1:])
-    matrices: Floats = np.eye(3) + 2 * (unit[:, 0, None, None] * cross + cross @ cross)
-    return matrices
-
-
-def _quaternions(orthogonal: Floats) -> Floats:
-    """An ellipsoid is its own mirror image, so a mirroring matrix is negated into a rotation."""
-    (a, b, c), (d, e, f), (g, h, i) = (orthogonal.T * np.sign(np.linalg.det(orthogonal))).swapaxes(0, 1)
+def _similarity(linear: Floats) -> tuple[float, NDArray[np.float32]] | None:
+    """If the map scales evenly: by how much, and the matrix that turns a row of wxyz by it."""
+    left, stretch, right = np.linalg.svd(linear)
+    if stretch[0] - stretch[2] >= 1e-5 * stretch[0]:
+        return None
+    # An ellipsoid is its own image through its centre, so a mirror is negated into a rotation.
+    (a, b, c), (d, e, f), (g, h, i) = left @ right * np.sign(np.linalg.det(linear))
     # Each row is the quaternion times one of its components: the largest gives the most exact one.
     rows = np.array(
         [
@@ -49,13 +101,38 @@ def _quaternions(orthogonal: Floats) -> Floats:
             [d - b, c + g, f + h, 1 - a - e + i],
         ]
     )
-    best = rows[rows.diagonal().argmax(axis=1), :, np.arange(len(orthogonal))]
-    quaternions: Floats = best / np.linalg.norm(best, axis=1, keepdims=True)
-    return quaternions
+    best = rows[rows.diagonal().argmax()]
+    w, x, y, z = best / np.linalg.norm(best)
+    return stretch[1], np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]], np.float32)
+
+
+def _principal_axes(axes: NDArray[np.float32]) -> tuple[Floats, Floats]:
+    """Turns the frame until each matrix's rows are orthogonal (one-sided Jacobi), all splats at once.
+
+    LAPACK's SVD takes them one at a time, which is ten times slower.
+    """
+    size = np.maximum(np.abs(axes).max(axis=(0, 1)), _TINY)
+    rows = list(axes / size)
+    w, vector = np.ones_like(size), [np.zeros_like(size)] * 3
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)) * _SWEEPS:
+        first, second = rows[i], rows[j]
+        overlap = 2 * np.einsum("in,in->n", first, second)
+        gap = np.einsum("in,in->n", first - second, first + second)
+        # The small term keeps equal rows from 0 / 0, and the arithmetic clear of slow subnormal numbers.
+        tangent = overlap / (gap + np.copysign(np.sqrt(gap * gap + overlap * overlap + 1e-30), gap))
+        tangent *= np.abs(tangent) > 1e-9
+        cosine = 1 / np.sqrt(1 + tangent * tangent)
+        sine = tangent * cosine
+        rows[i], rows[j] = cosine * first + sine * second, cosine * second - sine * first
+        half = sine / (1 + cosine)
+        vector[i], vector[j] = vector[i] + half * vector[j], vector[j] - half * vector[i]
+        w, vector[k] = w - half * vector[k], vector[k] + half * w
+    quaternions = np.array([w, *vector])
+    return (np.linalg.norm(rows, axis=1) * size).T, (quaternions / np.linalg.norm(quaternions, axis=0)).T
 
 
 def _sh_basis(directions: Floats) -> Floats:
-    x, y, z = (directions / np.linalg.norm(directions, axis=1, keepdims=True)).T
+    x, y, z = (directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)).T
     xx, yy, zz = x * x, y * y, z * z
     # Each polynomial with the square of its factor, in units of SH_DC.
     terms = [

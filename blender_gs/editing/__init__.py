@@ -1,0 +1,1 @@
+"""Choosing, ranking and placing splats. Needs numpy and the rasterizer alone."""
