@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 from ..training.progress import Observer, Progress
@@ -15,7 +16,7 @@ from .commands import explain, parse
 TRACEBACK_VARIABLE = "BLENDER_GS_TRACEBACK"
 INTERRUPTED = 128 + signal.SIGINT
 HANGUP = getattr(signal, "SIGHUP", None)  # a closed terminal; Windows has none
-BAR_FORMAT = "{percentage:3.0f}%|{bar}| {n}/{total}{postfix}"
+BAR_FORMAT = "{desc}{percentage:3.0f}%|{bar}| {n}/{total}{postfix}"
 SECONDS_BETWEEN_LOG_LINES = 10
 
 
@@ -36,22 +37,13 @@ class Terminal(Observer):
         self.status(f"Note: {message}")
 
     def progress(self, progress: Progress) -> None:
-        from tqdm import tqdm
-
-        if self._bar is None:
-            interval = 0 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
-            self._bar = tqdm(
-                total=progress.steps, bar_format=BAR_FORMAT, mininterval=interval, miniters=1, delay=1e-9
-            )
-            # From here on there is work worth keeping.
-            self._has_work = True
-            self._handle_signals(self._request_stop)
-        parts = [f"{tqdm.format_interval(progress.seconds_left)} left", f"{progress.splats:,} splats"]
+        parts = [f"{timedelta(seconds=round(progress.seconds_left))} left", f"{progress.splats:,} splats"]
         if progress.loss is not None:
             parts.append(f"loss {progress.loss:.4f}")
-        self._bar.set_postfix_str(", ".join(parts), refresh=False)
-        with suppress(OSError):
-            self._bar.update(progress.step - self._bar.n)
+        self._advance("", progress.step, progress.steps, ", ".join(parts))
+
+    def count(self, what: str, done: int, total: int) -> None:
+        self._advance(f"{what} ", done, total)
 
     def should_stop(self) -> bool:
         return self._stop
@@ -65,6 +57,22 @@ class Terminal(Observer):
     def restore_signals(self) -> None:
         while self._usual_handlers:
             signal.signal(*self._usual_handlers.popitem())
+
+    def _advance(self, title: str, done: int, total: int, detail: str = "") -> None:
+        from tqdm import tqdm
+
+        if self._bar is None or (self._bar.desc, self._bar.total) != (title, total):
+            self.end_bar()
+            interval = 0 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
+            self._bar = tqdm(
+                desc=title, total=total, bar_format=BAR_FORMAT, mininterval=interval, miniters=1, delay=1e-9
+            )
+            if not self._stop:  # from here on there is work worth keeping
+                self._has_work = True
+                self._handle_signals(self._request_stop)
+        self._bar.set_postfix_str(detail, refresh=False)
+        with suppress(OSError):
+            self._bar.update(done - self._bar.n)
 
     def _handle_signals(self, handler: Any) -> None:
         hears_hangup = HANGUP and signal.getsignal(HANGUP) != signal.SIG_IGN  # as nohup leaves it

@@ -47,6 +47,7 @@ def add_capture(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "capture", type=path, help="a COLMAP project, any file of its model, or a transforms.json"
     )
+    parser.add_argument("--images", type=path, metavar="DIR", help="the photos, if they lie elsewhere")
 
 
 def add_splats(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,10 @@
-"""The commands as a subprocess: JSON lines out, and a request to stop in."""
+"""The commands as a subprocess: JSON lines out, and requests in."""
 
 import json
 import os
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,9 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import UserError
-from ..training.progress import Observer, Progress
+from ..training.progress import LiveSplats, Measurement, Observer, Progress
 from .commands import explain, parse
-from .protocol import STOP
+from .protocol import SHOW, STOP
+
+# Training goes on for this many times as long as the last splats took to send and to draw.
+REST_PER_SHOWING = 14
 
 
 class Pipe(Observer):
@@ -26,13 +30,12 @@ class Pipe(Observer):
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         self._stop = threading.Event()
+        self._watched = threading.Event()
+        self._next_showing = 0.0
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, kind: str, content: dict[str, Any]) -> None:
-        line = f"{json.dumps({'type': kind, **content})}\n".encode()
-        with suppress(OSError):  # the parent has died, and the result is still worth saving
-            while line:
-                line = line[os.write(self._messages, line) :]
+        self._write(memoryview(f"{json.dumps({'type': kind, **content})}\n".encode()))
 
     def status(self, message: str) -> None:
         self.send("status", {"message": message})
@@ -43,12 +46,40 @@ class Pipe(Observer):
     def progress(self, progress: Progress) -> None:
         self.send("progress", asdict(progress))
 
+    def count(self, what: str, done: int, total: int) -> None:
+        self.send("count", {"what": what, "done": done, "total": total})
+
+    def measured(self, measurement: Measurement) -> None:
+        self.send("measurement", asdict(measurement))
+
+    def wants_splats(self) -> bool:
+        return self._watched.is_set() and time.perf_counter() >= self._next_showing
+
+    def show(self, splats: LiveSplats) -> None:
+        self._watched.clear()
+        started = self._next_showing = time.perf_counter()
+        self.send("splats", {**vars(splats), "blocks": splats.blocks.shape})
+        self._write(splats.blocks.data.cast("B"))
+        self._next_showing += REST_PER_SHOWING * (time.perf_counter() - started)
+
     def should_stop(self) -> bool:
         return self._stop.is_set()
 
+    def _write(self, content: memoryview) -> None:
+        with suppress(OSError):  # the parent has died, and the result is still worth saving
+            while content:
+                content = content[os.write(self._messages, content) :]
+
     def _listen(self) -> None:
         with suppress(OSError), open(self._requests, "rb", buffering=0, closefd=False) as requests:
-            any(line.strip() == STOP.strip() for line in requests)
+            for line in requests:
+                request, _, seconds = line.strip().partition(b" ")
+                if request == STOP.strip():
+                    break
+                if request == SHOW:
+                    with suppress(ValueError):
+                        self._next_showing += REST_PER_SHOWING * float(seconds)
+                    self._watched.set()
         self._stop.set()
 
 

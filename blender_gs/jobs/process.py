@@ -3,18 +3,22 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO
 
 from ..core.errors import UserError
 from .job import Job
 
 SHOWN_ERROR_LINES = 3
+PIPE_BYTES = 2**20  # the most that Linux allows; live splats pass in fewer turns
 
 
-def output_lines(
+@contextmanager
+def running(
     job: Job, command: Sequence[str], variables: Mapping[str, str] | None = None, *, gentle: bool = False
-) -> Generator[str]:
-    """The command's output, as it comes. A stop ends the process or, if `gentle`, closes its input."""
+) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The command's input and output. A stop ends the process or, if `gentle`, closes its input."""
     # PYTHONHOME would point the other Python at Blender's standard library.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
     with tempfile.TemporaryFile() as errors:
@@ -25,17 +29,30 @@ def output_lines(
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 env={**environment, **(variables or {})},
-                encoding="utf-8",
-                errors="replace",
+                pipesize=PIPE_BYTES,
             )
         except OSError as error:
             raise UserError(f"Cannot start {command[0]}: {error.strerror}.") from error
-        assert process.stdin
-        assert process.stdout
-        with process, job.interrupted_by(process.stdin.close if gentle else process.terminate):
-            yield from process.stdout
+        requests, output = process.stdin, process.stdout
+        assert requests
+        assert output
+
+        def hang_up() -> None:
+            with suppress(OSError):  # a request was left unread by a process that has ended
+                requests.close()
+
+        with process, job.interrupted_by(hang_up if gentle else process.terminate):
+            try:
+                yield requests, output
+            finally:
+                hang_up()
         if process.returncode:
             job.raise_if_stopping()
             errors.seek(0)
             lines = errors.read().decode(errors="replace").strip().splitlines()[-SHOWN_ERROR_LINES:]
             raise UserError("\n".join([f"{command[0]} ended with status {process.returncode}.", *lines]))
+
+
+def output_lines(job: Job, command: Sequence[str]) -> Generator[str]:
+    with running(job, command) as (_, output):
+        yield from (line.decode(errors="replace") for line in output)

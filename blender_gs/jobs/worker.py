@@ -4,8 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -14,61 +13,95 @@ from ..capture.capture import Capture
 from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
 from ..core.errors import UserError
+from ..training.progress import Measurement
 from .job import Job
-from .process import output_lines
+from .live import Live
+from .process import running
 
 
-def read_capture(job: Job, path: Path) -> Capture:
-    """Reads a capture on Blender's own Python, with the bundled wheels."""
+def read_capture(job: Job, path: Path, photos: Path | None = None) -> Capture:
     job.report("Reading the capture")
-    # Only Blender's own process has the extensions' site-packages on its path.
-    wheels = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     with tempfile.TemporaryDirectory() as folder:
         snapshot = Path(folder, "capture.npz")
-        _run(job, Path(sys.executable), ["snapshot", str(path), "-o", str(snapshot)], wheels)
+        run(job, None, ["snapshot", path, *flags({"output": snapshot, "images": photos})])
         capture = read_snapshot(snapshot)
     job.notes[:] = capture.notes
     return capture
 
 
-def train(job: Job, python: Path, capture: Path, run: Path, options: Mapping[str, object]) -> dict[str, Any]:
-    """Trains to the end or until a stop, and gives the worker's result. Empty options keep their defaults."""
-    job.report("Starting the trainer")
-    flags = [f"--{name}={value}" for name, value in options.items() if value]
-    return _run(job, python, ["train", str(capture), "-o", str(run), *flags], gentle=True)
-
-
-def _run(
+def train(
     job: Job,
     python: Path,
-    arguments: list[str],
-    variables: Mapping[str, str] | None = None,
+    capture: Path,
+    folder: Path,
+    options: Mapping[str, object],
+    live: Live | None = None,
+) -> dict[str, Any]:
+    """Trains to the end or until a stop, and gives the worker's result."""
+    job.report("Starting the trainer")
+    return run(job, python, ["train", capture, *flags({"output": folder, **options})], gentle=True, live=live)
+
+
+def flags(options: Mapping[str, object]) -> list[str]:
+    """Options as the command line spells them. One that is None is left out."""
+
+    def flag(name: str, value: object) -> str:
+        if isinstance(value, bool):
+            return f"--{name}" if value else f"--no-{name}"
+        return f"--{name}={','.join(map(str, value)) if isinstance(value, tuple | list) else value}"
+
+    return [flag(name.replace("_", "-"), value) for name, value in options.items() if value is not None]
+
+
+def run(
+    job: Job,
+    python: Path | None,
+    arguments: Iterable[object],
     *,
     gentle: bool = False,
+    live: Live | None = None,
 ) -> dict[str, Any]:
-    result: dict[str, Any] | None = None
-    with closing(output_lines(job, worker_command(python, arguments), variables, gentle=gentle)) as lines:
-        for line in lines:
+    """A command's result. Without `python` it runs on Blender's own, with the bundled wheels.
+
+    A stop ends the process or, if `gentle`, asks it to finish.
+    """
+    # Only Blender's own process has the extensions' site-packages on its path.
+    wheels = None if python else {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command, result = worker_command(python or sys.executable, arguments), None
+    with running(job, command, wheels, gentle=gentle) as (requests, output):
+        if live:
+            live.connect(requests)
+        for line in output:
             # A Python's start-up scripts can print before the worker has taken over its output.
-            message = json.loads(line) if line.startswith('{"') else {}
-            match message.get("type"):
+            message = json.loads(line) if line.startswith(b'{"') else {}
+            match message.pop("type", None):
                 case "status":
                     job.report(message["message"])
                 case "note":
                     job.notes.append(message["message"])
                 case "progress":
                     _report_progress(job, message)
+                case "count":
+                    done, total = message["done"], message["total"]
+                    job.report(message["what"], f"{done:,} of {total:,}", done / max(total, 1))
+                case "measurement" if live:
+                    live.curve.append(Measurement(**message))
+                case "splats" if live:
+                    live.receive(message, output)
                 case "result":
                     result = message
                 case "error":
                     raise UserError(message["message"])
     if result is None:
         job.raise_if_stopping()
-        raise UserError(f"{python} ended without a result. Is it a Python?")
-    return result
+        raise UserError(f"{command[0]} ended without a result. Is it a Python?")
+    return dict(result)
 
 
 def _report_progress(job: Job, progress: dict[str, Any]) -> None:
-    step, steps, seconds = progress["step"], progress["steps"], progress["seconds_left"]
-    left = "" if seconds is None else f"{timedelta(seconds=round(seconds))} left, "
-    job.report(f"Step {step:,} of {steps:,}", f"{left}{progress['splats']:,} splats", step / steps)
+    step, steps, left = (
+        progress["step"],
+        progress["steps"],
+        timedelta(seconds=round(progress["seconds_left"])),
+    )
+    job.report(f"Step {step:,} of {steps:,}", f"{left} left, {progress['splats']:,} splats", step / steps)

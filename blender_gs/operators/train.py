@@ -69,8 +69,8 @@ class Train(bpy.types.Operator):
         runs = (absolute("//") if bpy.data.is_saved else preferences.user_folder()) / RUNS_FOLDER
         options = {
             "preset": self.preset,
-            "steps": self.steps,
-            "width": self.width,
+            "steps": self.steps or None,
+            "width": self.width or None,
             "device": preferences.device(),
         }
 

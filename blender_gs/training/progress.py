@@ -3,6 +3,9 @@
 from collections import deque
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -11,6 +14,29 @@ class Progress:
     splats: int
     loss: float | None  # None for a job that does not train
     seconds_left: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A point of a run's curves."""
+
+    step: int
+    splats: int
+    loss: float  # the mean since the last point
+    sample_psnr: float | None = None  # a rough one, of a few photos
+    psnr: float | None = None  # these are of all the test photos
+    ssim: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class LiveSplats:
+    """The splats in the middle of a training, as `raster.layout` packs them."""
+
+    blocks: NDArray[np.int32]
+    count: int
+    sh_degree: int
+    antialiased: bool
+    step: int
 
 
 class Pace:
@@ -36,6 +62,19 @@ class Observer:
 
     def progress(self, progress: Progress) -> None:
         """Called a few times a second."""
+
+    def count(self, what: str, done: int, total: int) -> None:
+        """How far a stage that does not train has come. A stop is asked for as in training."""
+
+    def measured(self, measurement: Measurement) -> None:
+        """A resumed run first repeats its earlier ones."""
+
+    def wants_splats(self) -> bool:
+        """Asked after each `progress`. If so, `show` follows."""
+        return False
+
+    def show(self, splats: LiveSplats) -> None:
+        """Their blocks are valid only during this call."""
 
     def should_stop(self) -> bool:
         return False

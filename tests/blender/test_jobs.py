@@ -26,7 +26,7 @@ class StopsAtFirstProgress(Job):
 
 def test_a_stopped_training_gives_its_splats(rendered_capture, tmp_path):
     job = StopsAtFirstProgress("Training")
-    result = worker.train(job, Path(sys.executable), rendered_capture, tmp_path, {"steps": 10**7, "width": 0})
+    result = worker.train(job, Path(sys.executable), rendered_capture, tmp_path, {"steps": 10**7})
     assert result["stopped"]
     assert len(read_ply(Path(result["ply"]))) == result["splats"]
     assert re.fullmatch(r"Step [\d,]+ of 10,000,000: .*[\d,]+ splats", job.last_progress)
