@@ -21,7 +21,7 @@ from kernel_build.paths import PACKAGE, ROOT
 BLENDER_PYTHON = "3.13"  # that of Blender's own builds; a Linux distribution's may have another
 MANIFEST = "blender_manifest.toml"
 WHEEL_CACHE = ROOT / "build" / "wheels"
-BLENDER_HAS = ("numpy",)
+BLENDER_HAS = ("numpy", "zstandard")
 
 
 class Platform(NamedTuple):
