@@ -14,7 +14,7 @@ _layouts: dict[int, tuple[int | str, ...]] = {}
 
 def keep_render_data(scene: bpy.types.Scene, *_: object) -> None:
     """Turns Persistent Data on for this engine, and off again for the next if the user had it off."""
-    render, settings = scene.render, scene.gs
+    render, settings = scene.render, scene.gs_film
     if not scene.is_editable:
         return
     if render.engine == ENGINE_ID and not render.use_persistent_data:

@@ -28,12 +28,17 @@ class SplatEngine(bpy.types.RenderEngine):
 
     def update(self, _data: bpy.types.BlendData, depsgraph: bpy.types.Depsgraph) -> None:
         with self._failing_the_render():
-            self._sync(depsgraph, lambda obj: obj.visible_camera)
+            self._sync_for_frames(depsgraph)
 
     def render(self, depsgraph: bpy.types.Depsgraph) -> None:
         if self._stage:
             with self._failing_the_render():
-                render_frame(self, depsgraph, self._stage)
+                render_frame(self, depsgraph, self._stage, lambda: self._sync_for_frames(depsgraph))
+
+    def update_render_passes(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
+        self.register_pass(scene, layer, "Combined", 4, "RGBA", "COLOR")
+        if layer.use_pass_z:
+            self.register_pass(scene, layer, "Depth", 1, "Z", "VALUE")
 
     def view_update(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:
         self.update_stats("", "")
@@ -46,6 +51,9 @@ class SplatEngine(bpy.types.RenderEngine):
         if self._stage:
             with self._showing_errors():
                 self._viewport.draw(self, context, self._stage)
+
+    def _sync_for_frames(self, depsgraph: bpy.types.Depsgraph) -> None:
+        self._sync(depsgraph, lambda obj: obj.visible_camera)
 
     def _sync(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
         # A failure leaves no stage, so nothing half-updated is ever drawn.

@@ -6,10 +6,13 @@ from mathutils import Matrix
 
 from ..core.camera import Camera
 from ..core.errors import UserError
+from ..film.lens import Lens
+from ..film.views import Panorama, View
 
 # From Blender's camera axes to COLMAP's, and back.
 FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
 STARTUP_CAMERA_LOCATION = (7.3589, -6.9258, 4.9583)
+TINY = 1e-5  # for an f-stop or a focus distance of zero
 
 
 def new_camera_object(name: str, camera: Camera) -> bpy.types.Object:
@@ -61,19 +64,51 @@ def use_video_format(scene: bpy.types.Scene) -> None:
         render.pixel_aspect_x = render.pixel_aspect_y = 1
 
 
-def render_camera(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, width: int, height: int) -> Camera:
+def render_camera(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, width: int, height: int) -> View:
     """The view through an evaluated camera object."""
-    if obj.type != "CAMERA" or obj.data.type not in {"PERSP", "ORTHO"}:
-        raise UserError(f'Splats need a perspective or orthographic camera, which "{obj.name}" is not.')
+    data = obj.data
+    kind = obj.type == "CAMERA" and (data.panorama_type if data.type == "PANO" else data.type)
+    if kind not in {"PERSP", "ORTHO", "EQUIRECTANGULAR"}:
+        raise UserError(
+            f'Splats need a perspective, orthographic or equirectangular camera, which "{obj.name}" is not. '
+            "Choose its type in its Lens panel."
+        )
     if not obj.matrix_world.determinant():
         raise UserError(f'The camera "{obj.name}" is scaled to zero, so it faces nowhere.')
+    # As in Blender's own engines, a camera's scale does not change its view.
+    view = np.linalg.inv(np.array(obj.matrix_world.normalized()))
+    if kind == "EQUIRECTANGULAR":
+        longitudes = _shifted(data.longitude_min, data.longitude_max, data.shift_x)
+        latitudes = _shifted(data.latitude_min, data.latitude_max, data.shift_y)
+        if data.longitude_min == data.longitude_max or data.latitude_min == data.latitude_max:
+            raise UserError(f'The panorama of "{obj.name}" spans no angle. Set its Min and Max apart.')
+        return Panorama(width, height, FLIP @ view, data.clip_start, data.clip_end, longitudes, latitudes)
     render = depsgraph.scene.render
     projection = obj.calc_matrix_camera(
         depsgraph, x=width, y=height, scale_x=render.pixel_aspect_x, scale_y=render.pixel_aspect_y
     )
-    # As in Blender's own engines, a camera's scale does not change its view.
-    view = np.linalg.inv(np.array(obj.matrix_world.normalized()))
-    return _camera(view, np.array(projection), (width, height), (obj.data.clip_start, obj.data.clip_end))
+    return _camera(view, np.array(projection), (width, height), (data.clip_start, data.clip_end))
+
+
+def camera_lens(obj: bpy.types.Object) -> Lens | None:
+    """The depth of field of an evaluated camera object, with the aperture that Cycles gives it."""
+    data, dof = obj.data, obj.data.dof
+    if not dof.use_dof:
+        return None
+    distance = dof.focus_distance
+    if target := dof.focus_object:
+        bone = target.pose and target.pose.bones.get(dof.focus_subtarget)
+        place = (target.matrix_world @ bone.matrix if bone else target.matrix_world).translation
+        axis = obj.matrix_world.col[2].xyz.normalized()
+        distance = abs(axis.dot(place - obj.matrix_world.translation))
+    diameter = (1 if data.type == "ORTHO" else data.lens / 1000) / max(dof.aperture_fstop, TINY)
+    return Lens(
+        diameter / 2, max(distance, TINY), dof.aperture_blades, dof.aperture_rotation, dof.aperture_ratio
+    )
+
+
+def _shifted(low: float, high: float, shift: float) -> tuple[float, float]:
+    return low + shift * (high - low), high + shift * (high - low)
 
 
 def viewport_camera(view: bpy.types.RegionView3D, width: int, height: int) -> Camera:

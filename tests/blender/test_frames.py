@@ -124,19 +124,6 @@ def test_animation_follows_cameras_markers_and_objects(scene):
     assert scene.camera == wide
 
 
-def test_background_and_transparent_film(scene):
-    add_camera()
-    splats = blobs(degree=0)  # no color above 1, which a PNG with straight alpha would clip
-    shown = [placed(splats, import_splats(splats))]
-    scene.gs.background = (0.2, 0.5, 1)
-    assert_shows(render(scene), scene, shown, background=(0.2, 0.5, 1))
-    scene.render.film_transparent = True
-    frame, wanted = render(scene), expected(scene, shown)
-    assert psnr(frame[..., 3], wanted[..., 3]) > 50
-    # A PNG's alpha is straight, and laid over black it is the same picture again.
-    assert psnr(frame[..., :3] * frame[..., 3:], wanted[..., :3]) > 45
-
-
 @pytest.mark.parametrize("crop", [False, True])
 def test_a_region_is_part_of_the_whole_frame(scene, crop):
     add_camera()
@@ -147,13 +134,6 @@ def test_a_region_is_part_of_the_whole_frame(scene, crop):
     region = np.s_[60 - 42 : 60 - 12, 29:72]
     frame = render(scene)
     assert np.array_equal(frame if crop else frame[region], whole[region])
-
-
-def test_another_working_space_gives_the_same_picture(scene):
-    bpy.ops.wm.set_working_color_space(working_space="ACEScg", convert_colors=False)
-    add_camera()
-    obj = import_splats(SPLATS)
-    assert_shows(render(scene), scene, [placed(SPLATS, obj)])
 
 
 def test_each_view_layer_has_its_own_splats(scene):
@@ -191,7 +171,7 @@ def test_the_compositor_runs(scene):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda obj, camera: setattr(camera.data, "type", "PANO"), "perspective or orthographic"),
+        (lambda obj, camera: setattr(camera.data, "type", "PANO"), "or equirectangular"),
         (lambda obj, camera: setattr(bpy.context.scene.render, "use_multiview", True), "stereo"),
         (lambda obj, camera: setattr(camera, "scale", (0, 0, 0)), "scaled to zero"),
         (lambda obj, camera: obj.data.attributes.remove(obj.data.attributes["scale"]), 'attribute "scale"'),

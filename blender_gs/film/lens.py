@@ -1,0 +1,53 @@
+"""Depth of field: a thin lens, as pinholes spread over its aperture."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.camera import Camera
+
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Lens:
+    radius: float  # in the world's units
+    focus_distance: float  # along the camera's axis
+    blades: int = 0  # under three, the aperture is round
+    rotation: float = 0.0  # of the blades, anticlockwise
+    ratio: float = 1.0  # the aperture's height over its width
+
+    def pinhole(self, camera: Camera, index: int, count: int) -> Camera:
+        """One of `count` cameras whose mean picture is the lens's. The index may be a shutter time's too."""
+        offset = (
+            self.radius * _aperture_points(count, self.blades, self.rotation)[index] * (1 / self.ratio, -1)
+        )
+        # A shear that moves the eye and holds the plane of focus. In perspective that is a shifted camera
+        # with a shifted principal point; an orthographic one gets slanted rays.
+        shear = np.eye(4)
+        shear[:2, 2], shear[:2, 3] = offset / self.focus_distance, -offset
+        return replace(camera, world_to_camera=shear @ camera.world_to_camera)
+
+
+@lru_cache(maxsize=1)
+def _aperture_points(count: int, blades: int, rotation: float) -> NDArray[np.float64]:
+    """Vogel's spiral on the unit disc or a polygon inside it, with y up."""
+    order = np.arange(count)
+    turns = order * GOLDEN % 1
+    rim = np.exp(2j * np.pi * turns)
+    if blades >= 3:
+        side, along = np.divmod(turns * blades, 1)
+        first, second = (np.exp(1j * (rotation + 2 * np.pi * (side + end) / blades)) for end in (-0.5, 0.5))
+        rim = first + along * (second - first)
+    points = rim * np.sqrt((order + 0.5) / count)
+    points -= points.mean()  # or all that is out of focus would shift
+
+    # Where the place on the lens went with the time, a moving blur would lean or taper.
+    traits = np.stack([points.real, points.imag, np.abs(points) ** 2])
+    strides = [stride for stride in range(1, min(count, 64) + 1) if math.gcd(stride, count) == 1]
+    shuffles = [(order * stride + count // 2) % count for stride in strides]
+    best = min(shuffles, key=lambda shuffle: np.square(traits[:, shuffle] @ (order - order.mean())).sum())
+    return np.column_stack([points.real, points.imag])[best]

@@ -1,0 +1,106 @@
+"""Colour management, the world behind the splats, and the vignette."""
+
+import bpy
+import numpy as np
+import pytest
+
+from tests.blender.film import encoded, linear, render_light, set_world
+from tests.blender.helpers import add_camera, assert_shows, blobs, expected, import_splats, placed, render
+from tests.raster.measures import psnr
+
+SPLATS = blobs(degree=0)  # no color above 1, which a PNG with straight alpha would clip
+# From linear Rec. 709, as the ACES reference configuration has it.
+TO_ACESCG = np.array([[0.6131, 0.3395, 0.0474], [0.0702, 0.9164, 0.0135], [0.0206, 0.1096, 0.8698]])
+
+
+def shot(splats=SPLATS):
+    add_camera()
+    return [placed(splats, import_splats(splats))]
+
+
+def test_a_new_scene_with_agx_and_a_grey_world_shows_the_photos_colors(scene):
+    scene.world = bpy.data.worlds.new("World")
+    assert scene.view_settings.view_transform == "AgX"
+    shown = shot()
+    assert_shows(render(scene), scene, shown)
+
+
+def test_so_does_a_scene_whose_user_picks_the_engine_by_hand(scene):
+    scene.render.engine = "CYCLES"
+    shown = shot()
+    assert scene.view_settings.view_transform == "AgX"
+    scene.render.engine = "GAUSSIAN_SPLAT"
+    assert_shows(render(scene), scene, shown)
+
+
+def test_going_back_to_agx_is_respected(scene):
+    shot()
+    scene.view_settings.view_transform = "AgX"
+    import_splats(SPLATS)
+    render(scene)
+    assert scene.view_settings.view_transform == "AgX"
+
+
+@pytest.mark.parametrize(
+    ("group", "name", "value"),
+    [
+        ("view_settings", "view_transform", "Filmic"),
+        ("view_settings", "look", "AgX - Punchy"),
+        ("view_settings", "exposure", 1),
+        ("display_settings", "display_device", "Display P3"),
+    ],
+)
+def test_a_users_color_management_stays_and_gets_linear_light(scene, group, name, value):
+    setattr(getattr(scene, group), name, value)
+    transform, shown = scene.view_settings.view_transform, shot()
+    light = render_light(scene)
+    assert (getattr(getattr(scene, group), name), scene.view_settings.view_transform) == (value, transform)
+    assert scene.render.dither_intensity == 1
+    np.testing.assert_allclose(light[..., :3], linear(expected(scene, shown)[..., :3]), atol=3e-3)
+
+
+def test_splats_and_world_meet_in_the_working_space(scene):
+    bpy.ops.wm.set_working_color_space(working_space="ACEScg", convert_colors=False)
+    background = (0.2, 0.5, 0.9)
+    set_world(scene, TO_ACESCG @ linear(np.array(background)))
+    shown = shot()
+    assert_shows(render(scene), scene, shown, background)
+    wanted = linear(expected(scene, shown, background)[..., :3]) @ TO_ACESCG.T
+    np.testing.assert_allclose(render_light(scene)[..., :3], wanted, atol=3e-3)
+
+
+def test_the_worlds_color_lies_behind_the_splats(scene):
+    set_world(scene, (0.1, 0.2, 0.4), strength=2)
+    shown = shot()
+    assert_shows(render(scene), scene, shown, encoded(np.array([0.2, 0.4, 0.8])))
+    tree = scene.world.node_tree
+    tree.links.new(tree.nodes.new("ShaderNodeTexSky").outputs[0], tree.nodes["Background"].inputs["Color"])
+    scene.world.color = (0.5, 0, 0.1)
+    assert_shows(render(scene), scene, shown, encoded(np.array([0.5, 0, 0.1])))
+
+
+@pytest.mark.parametrize("supersampling", [1, 2])
+def test_a_transparent_film_keeps_the_splats_coverage(scene, supersampling):
+    set_world(scene, (1, 0, 0))
+    shown = shot()
+    scene.render.film_transparent = True
+    scene.gs_film.use_auto_supersampling, scene.gs_film.supersampling = False, supersampling
+    frame = render(scene)
+    scene.render.resolution_percentage = 100 * supersampling
+    wanted = expected(scene, shown).reshape(60, supersampling, 90, supersampling, 4).mean(axis=(1, 3))
+    assert psnr(frame[..., 3], wanted[..., 3]) > 50
+    # A PNG's alpha is straight, and laid over black it is the same picture again.
+    assert psnr(frame[..., :3] * frame[..., 3:], wanted[..., :3]) > 45
+
+
+@pytest.mark.parametrize("is_blurred", [False, True])
+def test_the_vignette_is_left_out_until_it_is_asked_for(scene, is_blurred):
+    shown = shot(blobs(degree=0, vignette=0.9))
+    scene.camera.data.lens, scene.render.use_motion_blur = 100, is_blurred
+    assert_shows(render(scene), scene, shown)
+    scene.gs_film.use_vignette = True
+    y, x = np.mgrid[-29.5:30, -44.5:45]
+    plain = expected(scene, shown)[..., :3]
+    odds = plain / (1 - plain) * np.exp(0.9 * (1 / 3 - (x * x + y * y) / (45**2 + 30**2)))[..., None]
+    assert psnr(plain, odds / (1 + odds)) < 35
+    assert psnr(render(scene)[..., :3], odds / (1 + odds)) > 50
