@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,9 @@ TEST_INTERVAL = 8  # as in the Mip-NeRF 360 benchmark
 NEAR_PER_EXTENT = 0.05  # COLMAP scales models to an extent of about 5, which keeps the default near plane
 # This many extents from zero, float32 no longer resolves the optimizer's last, smallest steps.
 GEO_REFERENCED_EXTENTS = 100
+NEAR_PER_DEPTH = 0.1
+STRAY_CAMERA = 10  # times as far from the middle as three quarters of the cameras are
+STRAY_POINT = 1e4  # times as far from the cameras as the typical point
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Lens:
     width: int
     height: int
     params: tuple[float, ...]
+    face: str = ""  # of the cube that a 360-degree photo is cut into
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,9 @@ class View:
     camera: Camera  # on the photo's pixel grid; with a lens, the pinhole part of its model
     photo: Path | None  # None if the file was not found
     lens: Lens | None = None
+    mask: Path | None = None
+    turn: int = 1  # the EXIF orientation that takes the decoded photo to the camera's grid
+    orientation: int = 1  # and the one that would show that grid upright
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +52,7 @@ class Capture:
     origin: NDArray[np.float64]
     test_names: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()  # what the user should know of how it was read
+    model: Path | None = None  # the folder or file under `path` that reads as this same capture
 
     @property
     def near(self) -> float:
@@ -55,7 +64,8 @@ class Capture:
         if not views:
             raise UserError(
                 f"None of the photos of {self.path} was found, such as {self.views[0].name}. "
-                "Put them in a folder named images there."
+                "Put them in a folder named images there, or say where they are: "
+                "--images on the command line, Relink in Blender."
             )
         return views
 
@@ -70,12 +80,39 @@ class Capture:
 
 def scene_extent(views: Sequence[View], points: NDArray[np.floating]) -> float:
     """1.1 times the cameras' largest distance from their mean: the length that rates and sizes scale by."""
-    positions = np.array([view.camera.position for view in views])
+    positions = _poses(views)[:, :3, 3]
+    positions = positions[~strays(positions)]
     centre = positions.mean(axis=0)
     radius = float(np.linalg.norm(positions - centre, axis=1).max())
-    depth = float(np.median(np.linalg.norm(points - centre, axis=1))) if len(points) else 0.0
+    depth = _typical_distance(points, centre)
     # Cameras that all stand in one place say nothing of the scene's size.
     return 1.1 * radius if radius > 1e-3 * depth else depth or 1.0
+
+
+def strays(positions: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The cameras that a solver threw far off. One of them would set the whole scene's scale."""
+    distances = np.linalg.norm(positions - np.median(positions, axis=0), axis=1)
+    usual = np.percentile(distances, 75, method="lower")
+    is_stray: NDArray[np.bool_] = (distances > STRAY_CAMERA * usual) & (usual > 0)
+    return is_stray if is_stray.mean() <= 0.15 else np.zeros_like(is_stray)
+
+
+def typical_depth(poses: NDArray[np.float64], points: NDArray[np.floating]) -> float:
+    """The median depth of the points near the middle of the pictures, or 0 if none is there."""
+    points = sample(points, 5000)
+    depths = []
+    for pose in sample(poses, 50):
+        local = (points - pose[:3, 3]) @ pose[:3, :3]
+        depths.append(local[np.hypot(local[:, 0], local[:, 1]) < 0.3 * local[:, 2], 2])
+    return float(np.median(np.concatenate(depths))) if any(map(len, depths)) else 0.0
+
+
+def sample[Rows: (NDArray[Any], Sequence[Any])](rows: Rows, most: int) -> Rows:
+    return rows[:: len(rows) // most + 1]
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def assemble_capture(
@@ -85,35 +122,41 @@ def assemble_capture(
     colors: NDArray[np.uint8],
     test_names: Iterable[str] = (),
     notes: Iterable[str] = (),
+    model: Path | None = None,
 ) -> Capture:
     """A capture from views and points in a file's own coordinates."""
     views = sorted(views, key=lambda view: view.name)
     if not views:
-        raise UserError(f"{path} holds no posed photos.")
+        raise UserError(f"{model or path} holds no posed photos. Align the photos, and export it again.")
     if twice := [first.name for first, second in pairwise(views) if first.name == second.name]:
-        raise UserError(f"{path} lists the photo {twice[0]} twice.")
+        raise UserError(f"{model or path} lists the photo {twice[0]} twice. Remove one of the two.")
     notes = list(notes)
     if missing := [view.name for view in views if not view.photo]:
-        listed = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
-        notes.append(f"{len(missing)} of {len(views)} photos were not found: {listed}")
-    finite = (np.abs(points) < np.finfo(np.float32).max).all(axis=1)
-    if not finite.all():
-        notes.append(f"{np.count_nonzero(~finite)} points without a finite position were left out.")
-        points, colors = points[finite], colors[finite]
+        notes.append(f"{len(missing)} of {len(views)} photos were not found: {listed(missing)}")
 
+    poses = _poses(views)
+    centre = poses[~strays(poses[:, :3, 3]), :3, 3].mean(axis=0)
     extent = scene_extent(views, points)
-    centre = np.mean([view.camera.position for view in views], axis=0)
+    reach = STRAY_POINT * max(extent, _typical_distance(points, centre))
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_near = np.logical_and.reduce([np.abs(points[:, axis] - centre[axis]) < reach for axis in range(3)])
+    if not is_near.all():
+        notes.append(f"{np.count_nonzero(~is_near)} points were left out as far off or not finite.")
+        points, colors = points[is_near], colors[is_near]
+
     is_geo_referenced = np.abs(centre).max() > GEO_REFERENCED_EXTENTS * max(extent, 1.0)
     origin = centre.round() if is_geo_referenced else np.zeros(3)
-    near = min(DEFAULT_NEAR, NEAR_PER_EXTENT * extent)
+    depth = typical_depth(poses, points) or np.inf
+    near = min(DEFAULT_NEAR, NEAR_PER_EXTENT * extent, NEAR_PER_DEPTH * depth)
     return Capture(
         path,
         tuple(replace(view, camera=replace(relative_to(view.camera, origin), near=near)) for view in views),
-        (points - origin).astype(np.float32),
+        np.subtract(points, origin, out=np.empty(points.shape, np.float32), casting="same_kind"),
         colors,
         origin,
         frozenset(test_names) or frozenset(view.name for view in views[::TEST_INTERVAL]),
         tuple(notes),
+        model,
     )
 
 
@@ -122,3 +165,13 @@ def relative_to(camera: Camera, origin: NDArray[np.float64]) -> Camera:
     shift = np.eye(4)
     shift[:3, 3] = origin
     return replace(camera, world_to_camera=camera.world_to_camera @ shift)
+
+
+def _poses(views: Sequence[View]) -> NDArray[np.float64]:
+    return np.linalg.inv([view.camera.world_to_camera for view in views])
+
+
+def _typical_distance(points: NDArray[np.floating], centre: NDArray[np.float64]) -> float:
+    distances = np.hypot.reduce(sample(points, 200_000) - centre, axis=1)
+    distances = distances[np.isfinite(distances)]
+    return float(np.median(distances)) if len(distances) else 0.0

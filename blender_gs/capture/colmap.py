@@ -1,78 +1,101 @@
-"""COLMAP models, binary or text, read through pycolmap."""
+"""Reading a COLMAP project: the model that fits its photos best."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from types import ModuleType
 
 import numpy as np
-import pycolmap
 
-from ..core.camera import Camera
-from ..core.checks import check_camera
 from ..core.errors import UserError
-from .capture import Capture, Lens, View, assemble_capture
-from .colmap_binary import write_checked_copy
-from .colmap_text import write_strict_copy
-from .finder import find_photos
-from .photos import attach_photo
-
-type ModelFiles = dict[str, Path]  # by "cameras", "images" and "points3D"
+from . import colmap_binary, colmap_text
+from .capture import Capture, View, assemble_capture
+from .colmap_model import ModelFiles, Points, posed_views
+from .finder import Finder
+from .pairing import PHOTO_FOLDER, PhotoFolder, choose_folder, pair_up
 
 
-def read_colmap(root: Path, models: Sequence[ModelFiles]) -> Capture:
-    """The model with the most photos, and the photos found under `root`."""
-    readings = [(*_read_model(files), files["cameras"].parent) for files in models]
-    model, views, folder = max(readings, key=lambda reading: len(reading[1]))
-    notes = [f"Of {len(models)} models, the largest was read: {folder}"] if len(models) > 1 else []
+@dataclass(frozen=True)
+class _Reading:
+    files: ModelFiles
+    views: list[View]
+    homes: list[Path]  # the folders from the model's up to the project's
+    photos: PhotoFolder
+    notes: list[str]
 
-    photos = find_photos(root, [view.name for view in views])
-    points = [point for _, point in sorted(model.points3D.items())]
-    return assemble_capture(
-        root,
-        map(attach_photo, views, photos),
-        np.array([point.xyz for point in points], np.float64).reshape(-1, 3),
-        np.array([point.color for point in points], np.uint8).reshape(-1, 3),
-        notes=notes,
-    )
+    @property
+    def folder(self) -> Path:
+        return self.files.cameras.parent
 
-
-def _read_model(files: ModelFiles) -> tuple[Any, list[View]]:
-    folder = files["cameras"].parent
-    model = pycolmap.Reconstruction()
-    try:
-        with TemporaryDirectory() as copy:
-            if files["cameras"].suffix.lower() == ".txt":
-                names = write_strict_copy(files, Path(copy))
-                model.read_text(copy)
-            else:
-                write_checked_copy(files, Path(copy))
-                model.read_binary(copy)
-                names = {image_id: image.name for image_id, image in model.images.items()}
-        return model, [_view(names[key], image) for key, image in model.images.items() if image.has_pose]
-    except (ValueError, IndexError, RuntimeError) as error:
-        cause = re.sub(r"^\[.*?\] ", "", str(error)).strip()  # less the place in COLMAP's source
-        raise UserError(f"The COLMAP model in {folder} is not valid: {cause}.") from error
+    def merit(self, chosen: Path) -> tuple[object, ...]:
+        is_undistorted = not any(view.lens for view in self.views)
+        fit = self.photos.fit
+        return (
+            fit > 0,
+            self.folder.is_relative_to(chosen),
+            self.photos.count,
+            len(self.views),
+            fit,
+            is_undistorted,  # where both fit, the photos beside an undistorted model are undistorted
+        )
 
 
-def _view(name: str, image: Any) -> View:
-    model = image.camera
-    if model.is_spherical():
-        raise UserError(f"{name} is a 360-degree photo. Split such photos into perspective views first.")
-    pose = image.cam_from_world()
-    pose.rotation.normalize()
-    camera = Camera(
-        model.width,
-        model.height,
-        model.focal_length_x,
-        model.focal_length_y,
-        model.principal_point_x,
-        model.principal_point_y,
-        np.vstack([pose.matrix(), (0, 0, 0, 1)]),
-    )
-    check_camera(name, camera)
-    # A fisheye bends lines even when its coefficients are all zero.
-    is_pinhole = model.is_perspective_pinhole() and model.is_undistorted()
-    lens = Lens(model.model_name, model.width, model.height, tuple(model.params.tolist()))
-    return View(name.replace("\\", "/"), camera, None, None if is_pinhole else lens)
+def read_colmap(
+    root: Path, chosen: Path, models: Sequence[tuple[Path, Path, Path | None]], photos: Path | None
+) -> Capture:
+    """Of the models under `root`, those under `chosen` come first. Each is its three files."""
+    finder, readings, notes = Finder(), [], []
+    models_files = [ModelFiles(*files) for files in models]
+    # A damaged model may be the one that the user wants, unless they chose another.
+    for files in models_files:
+        try:
+            readings.append(_read_views(files, root, photos, finder))
+        except UserError:
+            if files.cameras.is_relative_to(chosen):
+                raise
+    best = max(readings, key=lambda reading: reading.merit(chosen))
+    if len(readings) > 1:
+        notes.append(_why(best, readings, chosen))
+    if best.photos.count and not (
+        photos or best.photos.path in best.homes or PHOTO_FOLDER.fullmatch(best.photos.path.name)
+    ):
+        notes.append(f"The photos were taken from {best.photos.path}")
+    views = pair_up(best.views, best.photos.photos, best.homes)
+    points = _read_points(best.files, finder, best.notes)
+    return assemble_capture(root, views, *points, notes=notes + best.notes, model=best.folder)
+
+
+def _form(path: Path) -> ModuleType:
+    return colmap_text if path.suffix.lower() == ".txt" else colmap_binary
+
+
+def _read_views(files: ModelFiles, root: Path, photos: Path | None, finder: Finder) -> _Reading:
+    form, notes = _form(files.cameras), list[str]()
+    views = posed_views(files, form.read_lenses(files.cameras), form.read_poses(files.images, notes))
+    homes = [folder for folder in files.cameras.parents if folder.is_relative_to(root)]
+    return _Reading(files, views, homes, choose_folder(views, homes, photos, finder), notes)
+
+
+def _read_points(files: ModelFiles, finder: Finder, notes: list[str]) -> Points:
+    points: Points = np.empty((0, 3)), np.empty((0, 3), np.uint8)
+    if files.points:
+        points = _form(files.points).read_points(files.points, notes)
+    # Converters for laser scanners and phones leave the points in a PLY alone.
+    if not len(points[0]) and (cloud := finder.child(files.cameras.parent, "points3D.ply")):
+        from ..formats.ply import read_point_cloud
+
+        return read_point_cloud(cloud)
+    return points
+
+
+def _why(best: _Reading, readings: Sequence[_Reading], chosen: Path) -> str:
+    others = [reading for reading in readings if reading is not best]
+    largest = max(others, key=lambda reading: len(reading.views))
+    count, said = len(best.views), f"Of {len(readings)} models,"
+    if count > len(largest.views):
+        return f"{said} the largest was read, with {count} photos: {best.folder}"
+    if best.folder.is_relative_to(chosen) and not largest.folder.is_relative_to(chosen):
+        return (
+            f"{said} the chosen one was read, with {count} photos. {largest.folder} has {len(largest.views)}."
+        )
+    return f"{said} the one that fits the photos best was read: {best.folder}"

@@ -1,48 +1,83 @@
-"""Checking a COLMAP binary model first: on a cut file, pycolmap reads garbage without a word."""
+"""COLMAP's binary files. pycolmap reads garbage from a cut one, and makes an object for every point."""
 
+import mmap
 import struct
-from collections.abc import Callable, Mapping
+from array import array
+from collections.abc import Callable
 from pathlib import Path
 
-import pycolmap
+import numpy as np
 
 from ..core.errors import UserError
+from .capture import Lens
+from .colmap_model import REDO, Points, Pose, camera_models
 
 COUNT = struct.Struct("<Q")
+CAMERA = struct.Struct("<IiQQ")  # id, model, width, height; then the parameters
+IMAGE = struct.Struct("<I7dI")  # id, pose, camera; then a name and the counted observations
+POINT = np.dtype([("id", "<u8"), ("position", "<f8", 3), ("color", "u1", 3), ("error", "<f8")])
+OBSERVATION_SIZE, TRACK_ELEMENT_SIZE = 24, 8
 
 
-def write_checked_copy(files: Mapping[str, Path], folder: Path) -> None:
-    """Rigs and frames stay behind, since images.bin holds every photo's own pose too."""
-    for name, skip_record in (("cameras", _skip_camera), ("images", _skip_image), ("points3D", _skip_point)):
-        data = files[name].read_bytes() if name in files else COUNT.pack(0)
-        if not _holds_its_records(data, skip_record):
-            raise UserError(f"{files[name]} is cut short or damaged. Copy or export the model again.")
-        (folder / f"{name}.bin").write_bytes(data)
+def read_lenses(path: Path) -> dict[int, Lens]:
+    models = {int(camera.model): (name, len(camera.params)) for name, camera in camera_models().items()}
+
+    def parse(data: mmap.mmap, count: int, offset: int) -> tuple[dict[int, Lens], int]:
+        lenses = {}
+        for _ in range(count):
+            key, model, width, height = CAMERA.unpack_from(data, offset)
+            if model not in models:
+                raise UserError(
+                    f"{path} is damaged, or from a newer COLMAP: it has camera model {model}. {REDO}"
+                )
+            name, length = models[model]
+            lenses[key] = Lens(
+                name, width, height, struct.unpack_from(f"<{length}d", data, offset + CAMERA.size)
+            )
+            offset += CAMERA.size + 8 * length
+        return lenses, offset
+
+    return _read(path, parse)
 
 
-def _holds_its_records(data: bytes, skip_record: Callable[[bytes, int], int]) -> bool:
-    offset = COUNT.size
-    try:
-        for _ in range(COUNT.unpack_from(data)[0]):
-            offset = skip_record(data, offset)
-    except (struct.error, ValueError, OverflowError):
-        return False
-    return offset == len(data)
+def read_poses(path: Path, _notes: list[str]) -> list[Pose]:
+    def parse(data: mmap.mmap, count: int, offset: int) -> tuple[list[Pose], int]:
+        poses = []
+        for _ in range(count):
+            _, *numbers, camera_id = IMAGE.unpack_from(data, offset)
+            if (end := data.find(b"\0", offset + IMAGE.size)) < 0:
+                raise struct.error
+            poses.append(Pose(data[offset + IMAGE.size : end].decode(errors="replace"), camera_id, numbers))
+            offset = end + 1 + COUNT.size + OBSERVATION_SIZE * COUNT.unpack_from(data, end + 1)[0]
+        return poses, offset
+
+    return _read(path, parse)
 
 
-def _skip_camera(data: bytes, offset: int) -> int:
-    """Id, model, width, height, and the model's parameters."""
-    _, model, _, _ = struct.unpack_from("<IiQQ", data, offset)
-    params = pycolmap.Camera.create_from_model_id(1, pycolmap.CameraModelId(model), 1.0, 1, 1).params
-    return offset + 24 + 8 * len(params)
+def read_points(path: Path, _notes: list[str]) -> Points:
+    def parse(data: mmap.mmap, count: int, offset: int) -> tuple[Points, int]:
+        starts = array("q")
+        # Only the lengths of the tracks are walked in Python, and with nothing left to look up.
+        keep, unpack, fixed, whole = starts.append, COUNT.unpack_from, POINT.itemsize, POINT.itemsize + 8
+        for _ in range(count):
+            keep(offset)
+            offset += whole + TRACK_ELEMENT_SIZE * unpack(data, offset + fixed)[0]
+        at_each_byte = np.ndarray(max(len(data) - fixed, 0), f"V{fixed}", data, strides=(1,))
+        points = at_each_byte[np.frombuffer(starts, np.int64)].view(POINT)
+        order = np.argsort(points["id"], kind="stable")
+        return (points["position"][order], points["color"][order]), offset
+
+    return _read(path, parse)
 
 
-def _skip_image(data: bytes, offset: int) -> int:
-    """64 bytes of ids and pose, a name that ends in zero, and a counted list of observations."""
-    offset = data.index(0, offset + 64) + 1
-    return offset + COUNT.size + 24 * int(COUNT.unpack_from(data, offset)[0])
-
-
-def _skip_point(data: bytes, offset: int) -> int:
-    """43 bytes of id, position, colour and error, and a counted track."""
-    return offset + 43 + COUNT.size + 8 * int(COUNT.unpack_from(data, offset + 43)[0])
+def _read[Table](path: Path, parse: Callable[[mmap.mmap, int, int], tuple[Table, int]]) -> Table:
+    if not path.stat().st_size:
+        raise UserError(f"{path} is cut short: it is empty. {REDO}")
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            table, end = parse(data, COUNT.unpack_from(data)[0], COUNT.size)
+        except (struct.error, OverflowError):
+            end = -1
+        if end != len(data):
+            raise UserError(f"{path} is cut short or damaged. {REDO}")
+    return table

@@ -1,57 +1,84 @@
-"""Rewriting a COLMAP text model into the strict form that pycolmap takes.
+"""COLMAP's text files, also as other programs write them and pycolmap refuses them.
 
-Other programs' exports have tracks that disagree with their images, names with spaces, and observation
-lines that are empty or absent. Training uses neither tracks nor observations, so both are dropped.
+Those have tracks that disagree with their images, names with spaces, and observation lines that are empty
+or absent. Training uses neither tracks nor observations, so both are passed over.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-import pycolmap
+import numpy as np
 
 from ..core.errors import UserError
+from .capture import Lens
+from .colmap_model import REDO, Points, Pose, camera_models
 
 _NUMBER = r"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
-_LEVEL = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
-CAMERA = re.compile(rf"(\d+\s+\w+\s+\d+\s+\d+(?:\s+{_NUMBER})+)()")
+_LEVEL = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.0*)?"
+CAMERA = re.compile(rf"(\d+\s+\w+\s+\d+(?:\.0*)?\s+\d+(?:\.0*)?(?:\s+{_NUMBER})+)()")
 POSE = re.compile(rf"(\d+(?:\s+{_NUMBER}){{7}}\s+\d+)(\s.+)")
-POINT = re.compile(rf"(\d+(?:\s+{_NUMBER}){{3}}(?:\s+{_LEVEL}){{3}})($|\s.*)")
+POINT = re.compile(rf"(\d+(?:\s+(?:{_NUMBER}|-?nan|-?inf)){{3}}(?:\s+{_LEVEL}){{3}})($|\s.*)")
 # Triples of x, y and a point's id. The first four tell them from a pose, whose tenth field starts a name.
 OBSERVATIONS = re.compile(rf"(?:{_NUMBER}\s+{_NUMBER}\s+-?\d+(?:\s+|$)){{1,4}}")
+STATED_COUNT = re.compile(rb"# Number of (?:images|points): (\d+)")
 
 
-def write_strict_copy(files: Mapping[str, Path], folder: Path) -> dict[int, str]:
-    """Writes the model of `files` into `folder`, and returns the photos' names by image id."""
-    cameras = _rows(_lines(files["cameras"]), CAMERA, "CAMERA_ID MODEL WIDTH HEIGHT PARAMS")
-    pose_lines = (line for line in _lines(files["images"]) if not _is_observations(line[1]))
-    poses = _rows(pose_lines, POSE, "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME")
-    point_lines = _lines(files["points3D"]) if "points3D" in files else ()
-    points = _rows(point_lines, POINT, "POINT3D_ID X Y Z R G B")
-
-    camera_ids, names = set(), {}
-    with (folder / "cameras.txt").open("w", encoding="utf-8") as stream:
-        for place, key, fields, _ in cameras:
-            _check_model(place, fields[1].upper(), len(fields[4:]))
-            camera_ids.add(key)
-            print(" ".join(fields).upper(), file=stream)
-    with (folder / "images.txt").open("w", encoding="utf-8") as stream:
-        for place, key, fields, name in poses:
-            if int(fields[8]) not in camera_ids:
-                raise UserError(f"{place}: {name} uses camera {fields[8]}, which is not listed.")
-            names[key] = name
-            print(*fields, "unnamed\n", file=stream)
-    with (folder / "points3D.txt").open("w", encoding="utf-8") as stream:
-        stream.writelines(" ".join(fields) + " 0\n" for _, _, fields, _ in points)
-    return names
+def read_lenses(path: Path) -> dict[int, Lens]:
+    lenses = {}
+    for place, key, fields, _ in _rows(path, _lines(path), CAMERA, "CAMERA_ID MODEL WIDTH HEIGHT PARAMS"):
+        name, (width, height, *params) = fields[1].upper(), map(float, fields[2:])
+        if not (example := camera_models().get(name)):
+            raise UserError(f"{place}: {name} is not one of COLMAP's camera models. {REDO}")
+        if len(example.params) != len(params):
+            raise UserError(
+                f"{place}: {name} takes {example.params_info}, but has {len(params)} numbers. {REDO}"
+            )
+        lenses[key] = Lens(name, int(width), int(height), tuple(params))
+    if not lenses:
+        raise UserError(f"{path} is empty: it lists no camera. {REDO}")
+    return lenses
 
 
-def _check_model(place: str, model: str, param_count: int) -> None:
-    if model == "INVALID" or model not in pycolmap.CameraModelId.__members__:
-        raise UserError(f"{place}: {model} is not one of COLMAP's camera models.")
-    camera = pycolmap.Camera.create_from_model_name(1, model, 1.0, 1, 1)
-    if len(camera.params) != param_count:
-        raise UserError(f"{place}: {model} takes {camera.params_info}, but has {param_count} numbers.")
+def read_poses(path: Path, notes: list[str]) -> list[Pose]:
+    lines = (line for line in _lines(path) if not _is_observations(line[1]))
+    rows = _rows(path, lines, POSE, "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME")
+    poses = [Pose(_unquoted(name), int(row[8]), [float(each) for each in row[1:8]]) for *_, row, name in rows]
+    if not poses:
+        raise UserError(f"{path} is empty: it lists no posed photos. {REDO}")
+    _check_count(path, len(poses), "photos", notes)
+    return poses
+
+
+def read_points(path: Path, notes: list[str]) -> Points:
+    table = np.empty((0, 7))
+    if next(_lines(path), None):
+        with suppress(ValueError):
+            table = np.loadtxt(path, usecols=range(7), ndmin=2, encoding="utf-8-sig")
+        if not (len(table) and 0 <= table[:, 4:].min() <= table[:, 4:].max() <= 255):
+            # Line by line is slow, but names the fault.
+            rows = _rows(path, _lines(path), POINT, "POINT3D_ID X Y Z R G B")
+            table = np.array([fields for _, _, fields, _ in rows], np.float64)
+    _check_count(path, len(table), "points", notes)
+    order = np.argsort(table[:, 0], kind="stable")
+    return table[order, 1:4], table[:, 4:].astype(np.uint8)[order]
+
+
+def _check_count(path: Path, count: int, what: str, notes: list[str]) -> None:
+    """People delete rows and leave the heading, so only a file that also ends within a line is refused."""
+    with path.open("rb") as stream:
+        stated = STATED_COUNT.search(stream.read(1000))
+        if stated and count < int(stated[1]):
+            problem = f"holds {count:,} of the {int(stated[1]):,} {what} that its heading states"
+            stream.seek(-1, 2)
+            if stream.read() not in b"\r\n":
+                raise UserError(f"{path} is cut short: it {problem}. {REDO}")
+            notes.append(f"{path} {problem}. If it was cut short, export it again.")
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if len(name) > 2 and name[0] == name[-1] == '"' else name
 
 
 def _is_observations(text: str) -> bool:
@@ -59,27 +86,30 @@ def _is_observations(text: str) -> bool:
     return match is not None and (match.end() == len(text) or len(match[0].split()) == 12)
 
 
-def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    """The place and the text of each line that holds data."""
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The number and the text of each line that holds data."""
     try:
         with path.open(encoding="utf-8-sig") as stream:
             for number, line in enumerate(stream, start=1):
                 if (text := line.strip()) and not text.startswith("#"):
-                    yield f"{path}, line {number}", text
+                    yield number, text
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def _rows(
-    lines: Iterable[tuple[str, str]], pattern: re.Pattern[str], layout: str
+    path: Path, lines: Iterable[tuple[int, str]], pattern: re.Pattern[str], layout: str
 ) -> Iterator[tuple[str, int, list[str], str]]:
     """Each line's place, its id, the fields that are kept, and the rest of its text."""
     seen = set()
-    for place, text in lines:
+    for number, text in lines:
+        place = f"{path}, line {number}"
         if not (match := pattern.fullmatch(text)):
-            raise UserError(f"{place}: expected {layout}, separated by spaces, but found {text[:80]!r}.")
+            raise UserError(
+                f"{place}: expected {layout}, separated by spaces, but found {text[:80]!r}. {REDO}"
+            )
         fields = match[1].split()
         if (key := int(fields[0])) in seen:
-            raise UserError(f"{place}: the id {key} is used twice.")
+            raise UserError(f"{place}: the id {key} is used twice. {REDO}")
         seen.add(key)
         yield place, key, fields, match[2].strip()

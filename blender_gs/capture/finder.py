@@ -1,68 +1,144 @@
 """Finding files by names that another system wrote."""
 
+import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 from ..core.errors import UserError
+from .capture import View
 
-ENOUGH = 0.8  # of the photos, for a folder to be preferred to a complete one of smaller copies
-PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp"})
+HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif"})
+PHOTO_SUFFIXES = HEIF_SUFFIXES | {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".avif"}
+VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mxf", ".3gp"})
+# Folders whose files are named as the photos are, but are no photos of the capture.
+NOT_PHOTOS = re.compile(
+    r"\..*|__macosx|@eadir|(masks?|depths?|normals?|confidence|renders|sparse|stereo|splat_runs)([-_].*)?",
+    re.IGNORECASE,
+)
+
+type Entry = tuple[list[str], Path]  # a file's folders below where the search began, folded, and its path
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def without_photo_suffix(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix.lower() in PHOTO_SUFFIXES else name
+
+
+def subfolders(folder: Path) -> list[Path]:
+    try:
+        return sorted(Path(entry) for entry in os.scandir(folder) if entry.is_dir())
+    except OSError:
+        return []
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    """Also through links, but not hidden files, nor those in folders of masks, depths and the like."""
+    seen = set()
+    for parent, folders, files in folder.walk(follow_symlinks=True):
+        if (real := parent.resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not NOT_PHOTOS.fullmatch(name))
+        yield from (parent / name for name in sorted(files) if not name.startswith("."))
 
 
 class Finder:
     """Looks names up in any letter case or Unicode form, listing each folder once."""
 
     def __init__(self) -> None:
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._trees: dict[Path, dict[str, list[Entry]]] = {}
 
     def child(self, folder: Path, name: str) -> Path | None:
-        matches = self._listing(folder).get(_folded(name), [])
-        exact = [match for match in matches if match.name == name]
-        return _only(exact or matches, name)
+        matches = self._listing(folder).get(folded(name), [])
+        return folder / name if name in matches else _only([folder / match for match in matches], name)
 
-    def photo(self, folder: Path, name: str) -> Path | None:
-        """The photo of that relative name, or else the same photo in another file format."""
-        if (folder / name).is_file():
-            return folder / name
-        relative = PurePosixPath(name)
-        for part in relative.parent.parts:
+    def file(self, folder: Path, name: str, suffixes: Collection[str] = PHOTO_SUFFIXES) -> Path | None:
+        """The file of that relative name, or else the same in another of these formats."""
+        if name.startswith("/"):
+            folder = Path(folder.anchor)
+        elif Path(name).drive:
+            folder, name = Path(Path(name).anchor), name[len(Path(name).drive) :]
+        *parents, last = name.split("/")
+        for part in filter(None, parents):
             folder = self.child(folder, part) or folder / part
-        if (found := self.child(folder, relative.name)) and found.is_file():
+        listing, stem = self._listing(folder), folded(without_photo_suffix(last))
+        has_suffix = last[last.rfind(".") :].lower() in suffixes
+        if has_suffix and (found := self.child(folder, last)):
             return found
-        stem = _folded(relative.stem if relative.suffix.lower() in PHOTO_SUFFIXES else relative.name)
-        listing = self._listing(folder)
-        return _only([path for suffix in PHOTO_SUFFIXES for path in listing.get(stem + suffix, [])], name)
+        return _only([folder / each for suffix in suffixes for each in listing.get(stem + suffix, [])], name)
 
-    def _listing(self, folder: Path) -> dict[str, list[Path]]:
+    def photos(self, folder: Path, names: Sequence[str], *, search: bool) -> list[Path | None]:
+        """With `search`, also where a name has more or fewer leading folders than its photo."""
+        found = [self.file(folder, name) for name in names]
+        guesses = [
+            photo or self._search(folder, name, search) for name, photo in zip(names, found, strict=True)
+        ]
+        # left/1.jpg and right/1.jpg are not both 1.jpg.
+        claims = Counter(guesses)
+        return [
+            photo or (each if claims[each] == 1 else None) for photo, each in zip(found, guesses, strict=True)
+        ]
+
+    def _search(self, folder: Path, name: str, below: bool) -> Path | None:
+        *parents, last = folded(name).split("/")
+        if not below:
+            return self.file(folder, last) if parents else None
+        matches = [
+            (len(folders), path)
+            for folders, path in self._tree(folder).get(without_photo_suffix(last), [])
+            if all(ours == theirs for ours, theirs in zip(folders[::-1], parents[::-1], strict=False))
+        ]
+        shared = max((min(depth, len(parents)) for depth, _ in matches), default=0)
+        best = [path for depth, path in matches if min(depth, len(parents)) == shared]
+        return _only([path for path in best if folded(path.name) == last] or best, name)
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
-            self._listings[folder] = defaultdict(list)
-            for path in folder.glob("*"):
-                self._listings[folder][_folded(path.name)].append(path)
+            listing = self._listings[folder] = defaultdict(list)
+            try:
+                for entry in os.scandir(folder):
+                    listing[folded(entry.name)].append(entry.name)
+            except (OSError, ValueError):  # a name from another machine may be no path at all here
+                pass
         return self._listings[folder]
 
+    def _tree(self, folder: Path) -> dict[str, list[Entry]]:
+        if folder not in self._trees:
+            tree = self._trees[folder] = defaultdict(list)
+            for path in files_below(folder):
+                if path.suffix.lower() in PHOTO_SUFFIXES:
+                    parents = [folded(part) for part in path.parts[len(folder.parts) : -1]]
+                    tree[folded(path.stem)].append((parents, path))
+        return self._trees[folder]
 
-def find_photos(root: Path, names: Sequence[str]) -> list[Path | None]:
-    """The photos of those names, all from one of the project's photo folders."""
+
+def find_companions(
+    views: Sequence[View], folders: Sequence[Path], suffixes: Collection[str], endings: Sequence[str] = ("",)
+) -> list[Path | None]:
+    """Each view's file in the first folder that has one: for a.jpg, a.jpg or a, an ending and a suffix."""
     finder = Finder()
-    candidates = [[finder.photo(place, name) for name in names] for place in _photo_folders(root)]
-    counts = [len(found) - found.count(None) for found in candidates]
-    return next(
-        found for found, count in zip(candidates, counts, strict=True) if count >= ENOUGH * max(counts)
-    )
+    last_parts = Counter(without_photo_suffix(view.name.rpartition("/")[2]) for view in views)
 
+    def find(view: View) -> Path | None:
+        names, last = [view.name], view.name.rpartition("/")[2]
+        if last_parts[without_photo_suffix(last)] == 1:
+            names += [last, view.photo.name] if view.photo else [last]
+        stems = dict.fromkeys(stem for name in names for stem in (name, without_photo_suffix(name)))
+        # The last suffix is only there for `file` to exchange.
+        wanted = [f"{stem}{ending}.png" for stem in stems for ending in endings if not stem.startswith("/")]
+        found = (finder.file(folder, name, suffixes) for folder in folders for name in wanted)
+        return next(filter(None, found), None)
 
-def _photo_folders(root: Path) -> list[Path]:
-    """images, then images_2, images_4 and so on, then the project's folder itself."""
-    matches = {path: re.fullmatch(r"images(?:_(\d+))?", path.name, re.IGNORECASE) for path in root.iterdir()}
-    shrinkage = {path: int(match[1] or 1) for path, match in matches.items() if match}
-    return [*sorted(shrinkage, key=lambda path: (shrinkage[path], path)), root]
+    return [find(view) for view in views]
 
 
 def _only(matches: list[Path], name: str) -> Path | None:

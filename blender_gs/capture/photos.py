@@ -1,37 +1,30 @@
-"""Photos as training sees them: 8-bit RGB, through a pinhole, at the chosen width."""
+"""Photos as training sees them: 8-bit sRGB, through a pinhole, at the chosen width."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
 
 from ..core.camera import Camera
 from ..core.errors import UserError
 from ..core.pixels import to_8_bit
 from .capture import View
 from .lens import undistort, undistorted_camera
+from .photo_file import QUARTER_TURNS, TURNS, Size, has_shape, mask_levels, opened, shrunk
 
 DEFAULT_LONG_SIDE = 1600
-QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+NEAREST, BILINEAR, BICUBIC = Image.Resampling.NEAREST, Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
 
 
-def attach_photo(view: View, photo: Path | None) -> View:
-    """The view with its camera on the pixel grid of `photo`, which is often a shrunk copy."""
-    if photo is None:
-        return view
-    camera = view.camera
-    with opened(photo) as image:
-        width, height = image.size[::-1] if _is_stored_turned(image, camera) else image.size
-    if not _has_shape_of((width, height), camera):
-        raise UserError(
-            f"{photo} is {width}x{height}, which is no scaled copy of its camera's "
-            f"{camera.width}x{camera.height}. Use the photos that the model was made from."
-        )
-    return replace(view, camera=camera.resized(width, height), photo=photo)
+@dataclass(frozen=True, eq=False)
+class Photo:
+    camera: Camera
+    colors: NDArray[np.uint8]  # (3, height, width), over black where the file is transparent
+    alpha: NDArray[np.uint8] | None  # the file's own; None if it is opaque
+    mask: NDArray[np.uint8] | None  # from the mask file: 255 keeps a pixel; None if it keeps them all
 
 
 def fitted_camera(view: View, width: int | None = None) -> Camera:
@@ -54,62 +47,68 @@ def load_photo(
     return camera, pixels
 
 
+def load_layers(view: View, width: int | None = None) -> Photo:
+    camera = fitted_camera(view, width)
+    planes = np.stack([np.asarray(plane) for plane in _load(view, camera).split()])
+    mask = None
+    if view.mask:
+        with opened(view.mask) as image:
+            mask = np.array(_fit_map(view, camera, mask_levels(image), BILINEAR))
+        mask = mask if mask.min() < 255 else None
+    return Photo(camera, planes[:3], planes[3] if len(planes) == 4 else None, mask)
+
+
 def load_planes(view: View, width: int | None = None) -> NDArray[np.uint8]:
     """The pixels over black as (3, height, width), and alpha as a fourth plane if any is transparent."""
     return np.stack([np.asarray(plane) for plane in _load(view, fitted_camera(view, width)).split()])
 
 
+def load_map(
+    view: View, values: NDArray[Any], width: int | None = None, nearest: bool = False
+) -> NDArray[np.float32]:
+    """Values that cover the view's photo, at any scale, on the pixels of `load_photo`."""
+    image = Image.fromarray(values.astype(np.float32))
+    return np.array(_fit_map(view, fitted_camera(view, width), image, NEAREST if nearest else BILINEAR))
+
+
+def grid_size(view: View) -> Size:
+    """The shape of the whole photo, as it was posed."""
+    grid = view.lens or view.camera
+    return grid.width, grid.height
+
+
+def map_turn(view: View, size: Size) -> int:
+    """The EXIF orientation for a mask or depth map, which may have been made from the upright photo."""
+    width, height = grid_size(view)
+    if (size[0] - size[1]) * (width - height) >= 0 or has_shape(size, (width, height)):
+        return 1
+    return QUARTER_TURNS.get(view.orientation, view.turn)
+
+
 def _load(view: View, camera: Camera) -> Image.Image:
     if view.photo is None:
         raise UserError(f"The photo {view.name} was not found.")
+    with opened(view.photo) as image:
+        return _fit(view, camera, lambda size: shrunk(image, size), view.turn, BICUBIC)
+
+
+def _fit_map(view: View, camera: Camera, image: Image.Image, resample: Image.Resampling) -> Image.Image:
+    return _fit(view, camera, lambda size: image.resize(size, resample), map_turn(view, image.size), resample)
+
+
+def _fit(
+    view: View, camera: Camera, resized: Callable[[Size], Image.Image], turn: int, resample: Image.Resampling
+) -> Image.Image:
+    def on_grid(width: int, height: int) -> Image.Image:
+        image = resized((height, width) if turn in QUARTER_TURNS else (width, height))
+        return image.transpose(TURNS[turn]) if turn in TURNS else image
+
     if view.lens is None:
-        return _decode(view.photo, view.camera, (camera.width, camera.height))
-    # A warp samples without filtering, so it runs at the scale of its input, and that at twice the result's.
-    large = fitted_camera(view, 2 * camera.width)
-    scale = min(1.0, large.fx / view.camera.fx)
-    size = (round(view.camera.width * scale), round(view.camera.height * scale))
-    image = undistort(_decode(view.photo, view.camera, size), view.lens, large)
-    return image.resize((camera.width, camera.height), Image.Resampling.BICUBIC)
-
-
-@contextmanager
-def opened(photo: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(photo) as image:
-            yield image
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(f"Cannot read the photo {photo}: {error}.") from error
-
-
-def _has_shape_of(size: tuple[int, int], camera: Camera) -> bool:
-    """Whether one scale, with each side rounded by up to a pixel, takes the camera's size to `size`."""
-    return abs(size[0] * camera.height - size[1] * camera.width) <= camera.width + camera.height
-
-
-def _is_stored_turned(image: Image.Image, camera: Camera) -> bool:
-    """COLMAP poses the pixels as they are stored; other programs first turn them as EXIF says."""
-    fits = _has_shape_of(image.size, camera)
-    return not fits and image.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS
-
-
-def _decode(photo: Path, camera: Camera, size: tuple[int, int]) -> Image.Image:
-    with opened(photo) as image:
-        box = None
-        if _is_stored_turned(image, camera):
-            ImageOps.exif_transpose(image, in_place=True)
-        # JPEG decodes much faster at a fraction of its size. Twice the target leaves the filter its say.
-        elif draft := image.draft("RGB", (2 * size[0], 2 * size[1])):
-            box = draft[1]
-        return _as_rgb(image).resize(size, Image.Resampling.BICUBIC, box)
-
-
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
-        image = Image.fromarray(np.rint(np.asarray(image) / 257).clip(0, 255).astype(np.uint8))
-    elif image.mode == "F":
-        raise OSError("it has floating-point pixels; save it with 8 or 16 bits")
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        if np.asarray(image.getchannel("A")).min() < 255:
-            return image.convert("RGBa")  # premultiplied, so that hidden colours stay hidden when filtered
-    return image if image.mode == "RGB" else image.convert("RGB")
+        return on_grid(camera.width, camera.height)
+    # A warp samples without filtering, so it runs at its input's scale: for a small result, at twice that.
+    finer = min(2, DEFAULT_LONG_SIDE / max(camera.width, camera.height))
+    large = fitted_camera(view, round(finer * camera.width)) if finer > 1 else camera
+    whole = (np.pi, np.pi / 2) if view.lens.face else (1, 1)
+    sides = np.multiply((view.camera.width, view.camera.height), whole) * large.fx / view.camera.fx
+    image = undistort(on_grid(*(max(1, round(side)) for side in sides)), view.lens, large, resample)
+    return image.resize((camera.width, camera.height), resample)

@@ -1,59 +1,153 @@
 """Finding the capture that a path stands for."""
 
+import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from ..core.errors import UserError
-from .capture import Capture
-from .finder import Finder
+from .capture import Capture, listed
+from .finder import NOT_PHOTOS, PHOTO_SUFFIXES, VIDEO_SUFFIXES, Finder, subfolders
+from .pairing import MASK_FOLDER, PHOTO_FOLDER
 from .transforms import read_transforms
 
+type Model = tuple[Path, Path, Path | None]  # cameras, images and points3D
 
-def read_capture(path: Path) -> Capture:
-    """Reads a project folder, its `sparse` or `sparse/0`, any file in those, or a transforms.json."""
+# The folders that COLMAP, and the scripts around it, put between a project and its models.
+ON_THE_WAY = re.compile(
+    r"\d{1,2}|.*sparse.*|(dense|(un)?distorted|colmap|model)([-_].*)?|te?xt|bin(ary)?", re.IGNORECASE
+)
+DEEPEST = 4
+TRANSFORMS = ("transforms.json", "transforms_train.json")
+METASHAPE = "In Metashape, choose File > Export > Export Cameras, and the type Colmap"
+REALITYSCAN = "In RealityScan, choose Export > Registration, and the type COLMAP"
+EXPORTS = {
+    **dict.fromkeys((".xml", ".psx", ".psz"), METASHAPE),
+    **dict.fromkeys((".csv", ".xmp", ".rcproj", ".rsproj", ".rcalign", ".rsalign"), REALITYSCAN),
+}
+
+
+def read_capture(path: Path, photos: Path | None = None) -> Capture:
+    """Reads a project folder, its `sparse` or `sparse/0`, any file in those, or a transforms.json.
+
+    `photos` is the folder of the photos, if they are not in the project. It may be relative to the project.
+    """
     path = path.absolute()
     path = path.resolve() if ".." in path.parts else path  # otherwise a linked folder keeps its project
     if not path.exists():
-        raise UserError(f"{path} does not exist.")
-    finder = Finder()
-    folder = path if path.is_dir() else path.parent
+        raise UserError(f"{path} does not exist. If the capture has moved, choose it in its new place.")
+    try:
+        return _read(path, photos)
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
+
+
+def _read(path: Path, photos: Path | None) -> Capture:
+    finder, start = Finder(), path if path.is_dir() else path.parent
     is_json = path.is_file() and path.suffix.lower() == ".json"
     if is_json and (path.name.lower().startswith("transforms") or b'"frames"' in path.read_bytes()):
-        return read_transforms(path)
-    if models := _colmap_models(folder, finder):
-        from .colmap import read_colmap  # transforms.json needs no pycolmap
+        return read_transforms(path, _photo_folder(photos, start))
+    for folder in _places(start):
+        transforms = next(filter(None, (finder.child(folder, name) for name in TRANSFORMS)), None)
+        models = list(_models(folder, finder))
+        # nerfstudio and Instant-NGP keep the COLMAP model that their transforms.json was made from.
+        is_project = any(model[0].relative_to(folder).parts[:-1][:1] in {(), ("sparse",)} for model in models)
+        if transforms and not is_project:
+            return read_transforms(transforms, _photo_folder(photos, folder))
+        if models:
+            from .colmap import read_colmap  # transforms.json needs no pycolmap
 
-        return read_colmap(_project_folder(models[0]["cameras"].parent, folder, finder), models)
-    for name in ("transforms.json", "transforms_train.json"):
-        if found := finder.child(folder, name):
-            return read_transforms(found)
-    raise UserError(
-        f"{folder} holds no capture: neither a COLMAP model (cameras and images, .bin or .txt, "
-        "there or in sparse/0) nor a transforms.json."
-    )
-
-
-def _colmap_models(folder: Path, finder: Finder) -> list[dict[str, Path]]:
-    """The files of the model in `folder` or its `sparse`, or else of the numbered models there."""
-    for place in filter(None, (folder, finder.child(folder, "sparse"))):
-        numbered = sorted(path for path in place.glob("*") if path.name.isdecimal())
-        for candidates in ([place], numbered):
-            if models := [files for model in candidates if (files := _model_files(model, finder))]:
-                return models
-    return []
+            root = _project_folder(folder, finder)
+            models = list(dict.fromkeys([*models, *_models(root, finder)]))
+            return read_colmap(root, folder, models, _photo_folder(photos, root))
+    raise UserError(_explain(path, start, finder))
 
 
-def _model_files(folder: Path, finder: Finder) -> dict[str, Path] | None:
+def _places(start: Path) -> Iterator[Path]:
+    """The folder itself, the project whose photos it holds, and the one folder that unzipping left in it."""
+    yield start
+    for folder in (start, *start.parents)[:3]:
+        if any(
+            each.fullmatch(folder.name) for each in (PHOTO_FOLDER, MASK_FOLDER, re.compile("train|test|val"))
+        ):
+            yield folder.parent
+    inside = [folder for folder in subfolders(start) if not NOT_PHOTOS.fullmatch(folder.name)]
+    if len(inside) == 1:
+        yield inside[0]
+
+
+def _models(folder: Path, finder: Finder, depth: int = 0) -> Iterator[Model]:
     for suffix in (".bin", ".txt"):
-        found = {name: finder.child(folder, name + suffix) for name in ("cameras", "images", "points3D")}
-        if found["cameras"] and found["images"]:
-            return {name: path for name, path in found.items() if path}
-    return None
+        cameras, images, points = _files(folder, suffix, finder)
+        if cameras and images:
+            other = ".txt" if suffix == ".bin" else ".bin"
+            yield cameras, images, points or finder.child(folder, f"points3D{other}")
+            break
+    for inner in subfolders(folder) if depth < DEEPEST else ():
+        if ON_THE_WAY.fullmatch(inner.name) or folder.name.lower() == "sparse":
+            yield from _models(inner, finder, depth + 1)
 
 
-def _project_folder(model: Path, chosen: Path, finder: Finder) -> Path:
-    """Where the photo folders are: beside `sparse`, beside the model's folder, or where the user pointed."""
-    for folder in (model, model.parent):
-        if folder.name.lower() == "sparse":
-            return folder.parent
-    is_beside = not finder.child(chosen, "images") and finder.child(model.parent, "images")
-    return model.parent if is_beside else chosen
+def _files(folder: Path, suffix: str, finder: Finder) -> list[Path | None]:
+    return [finder.child(folder, name + suffix) for name in ("cameras", "images", "points3D")]
+
+
+def _project_folder(chosen: Path, finder: Finder) -> Path:
+    """Above the folders that only lead to a model, or the nearest with photos."""
+    folder = chosen
+    for _ in range(DEEPEST):
+        has_photos = any(PHOTO_FOLDER.fullmatch(each.name) for each in subfolders(folder))
+        is_model = any(all(_files(folder, suffix, finder)[:2]) for suffix in (".bin", ".txt"))
+        leads_on = ON_THE_WAY.fullmatch(folder.name) or folder.parent.name.lower() == "sparse"
+        if has_photos or not (leads_on or (is_model and finder.child(folder.parent, "images"))):
+            break
+        folder = folder.parent
+    return folder
+
+
+def _photo_folder(photos: Path | None, project: Path) -> Path | None:
+    if photos is None:
+        return None
+    for folder in (project / photos, photos.absolute()):
+        if folder.is_dir():
+            return folder
+    raise UserError(f"The folder of photos {photos} does not exist. Choose the folder that holds them.")
+
+
+def _explain(path: Path, folder: Path, finder: Finder) -> str:
+    """What is there in place of a capture, and how to make one of it."""
+    start = f"{folder} holds no capture"
+    for place in (folder, folder / "sparse", folder / "sparse" / "0"):
+        for suffix in (".bin", ".txt"):
+            cameras, images, points = _files(place, suffix, finder)
+            if images or points or (cameras and suffix == ".bin"):
+                absent = f"{'images' if cameras else 'cameras'}{suffix}"
+                return f"The COLMAP model in {place} lacks {absent}. Copy or export the model again."
+    inside = subfolders(folder)
+    files = [path] if path.is_file() else sorted(islice(folder.iterdir(), 10_000))
+    if export := next((file for file in files if file.suffix.lower() in EXPORTS), None):
+        first = EXPORTS[export.suffix.lower()]
+        second = METASHAPE if first == REALITYSCAN else REALITYSCAN
+        return (
+            f"{export} is not read: cameras are taken from a COLMAP export. {first}. {second}. "
+            "For photos alone, use reconstruct."
+        )
+    captures = [
+        each.name
+        for each in inside[:200]
+        if next(_models(each, finder), None) or any(finder.child(each, name) for name in TRANSFORMS)
+    ]
+    if captures:
+        return f"{start} itself. Choose one of those in it: {listed(captures)}."
+    if any(file.suffix.lower() == ".zip" for file in files):
+        return f"{start}. If it is in a zip file, unpack that first."
+    has_pictures = any(file.suffix.lower() in PHOTO_SUFFIXES | VIDEO_SUFFIXES for file in files)
+    if has_pictures or any(PHOTO_FOLDER.fullmatch(each.name) for each in inside):
+        return (
+            f"{start}: it has pictures, but no camera poses. Find those with Reconstruct in Blender, "
+            "or with: blender-gs reconstruct PHOTOS_OR_VIDEO -o CAPTURE"
+        )
+    return (
+        f"{start}. Choose a folder with a COLMAP model (cameras and images, .bin or .txt, "
+        "there or in sparse/0) or a transforms.json."
+    )

@@ -1,7 +1,7 @@
 """A capture in one npz file, for a process that must not load pycolmap, such as Blender's."""
 
 import json
-from dataclasses import asdict
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,12 @@ def write_snapshot(path: Path, capture: Capture) -> None:
     header = {
         "format_version": FORMAT_VERSION,
         "path": capture.path,
-        "views": [asdict(view) for view in capture.views],
+        "model": capture.model,
+        "views": capture.views,
         "test_names": sorted(capture.test_names),
         "notes": capture.notes,
     }
-    text = json.dumps(header, default=lambda value: str(value) if isinstance(value, Path) else value.tolist())
+    text = json.dumps(header, default=_plain)
     with replacing(path) as stream:
         np.savez(
             stream, header=text.encode(), points=capture.points, colors=capture.colors, origin=capture.origin
@@ -37,17 +38,29 @@ def read_snapshot(path: Path) -> Capture:
             raise UserError(f"{path} was written by another version of blender-gs.")
         return Capture(
             Path(header["path"]),
-            tuple(_view(**entry) for entry in header["views"]),
+            tuple(_view(entry) for entry in header["views"]),
             arrays["points"],
             arrays["colors"],
             arrays["origin"],
             frozenset(header["test_names"]),
             tuple(header["notes"]),
+            _path(header["model"]),
         )
 
 
-def _view(name: str, camera: dict[str, Any], photo: str | None, lens: dict[str, Any] | None) -> View:
-    camera["world_to_camera"] = np.array(camera["world_to_camera"])
-    if lens:
-        lens["params"] = tuple(lens["params"])
-    return View(name, Camera(**camera), Path(photo) if photo else None, Lens(**lens) if lens else None)
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    return vars(value) if is_dataclass(value) else value.tolist()
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text) if text else None
+
+
+def _view(entry: dict[str, Any]) -> View:
+    camera, lens = entry["camera"], entry["lens"]
+    entry["camera"] = Camera(**camera | {"world_to_camera": np.array(camera["world_to_camera"])})
+    entry["lens"] = lens and Lens(**lens | {"params": tuple(lens["params"])})
+    entry["photo"], entry["mask"] = _path(entry["photo"]), _path(entry["mask"])
+    return View(**entry)

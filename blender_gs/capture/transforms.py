@@ -1,9 +1,9 @@
-"""transforms.json, as nerfstudio, Instant-NGP and the NeRF synthetic scenes write it."""
+"""transforms.json, as nerfstudio, Instant-NGP, phone apps and the NeRF synthetic scenes write it."""
 
 import json
-import math
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,30 +12,39 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..core.camera import Camera
-from ..core.checks import check_camera
 from ..core.errors import UserError
 from ..core.files import replacing, write_text
 from ..formats.json_file import parsing
-from .capture import Capture, Lens, View, assemble_capture, relative_to
-from .finder import Finder, find_photos
-from .photos import attach_photo, load_photo, opened
+from .capture import Capture, View, assemble_capture, listed, relative_to
+from .finder import Finder
+from .pairing import choose_folder, pair_up
+from .photo_file import Size, opened
+from .photos import load_photo
+from .transforms_camera import FLIP_Y_Z, frame_view
 
-FLIP_Y_Z = np.diag([1.0, -1.0, -1.0, 1.0])  # the file's cameras look down -z, with y up
-PINHOLE_MODELS = ("SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV")
+KIND = "transforms.json"
 
 
-def read_transforms(path: Path) -> Capture:
-    with parsing(path, "transforms.json") as content:
-        views = _views(path, content)
-        test_names = [_name(file) for file in content.get("test_filenames", ())]
-        points, colors = _points(path.parent, content)
-    test_path = path.with_name("transforms_test.json")
-    if path.name == "transforms_train.json" and test_path.is_file():
-        with parsing(test_path, "transforms.json") as content:
-            test_views = _views(test_path, content)
-        test_names = [view.name for view in test_views]
+def read_transforms(path: Path, photos: Path | None = None) -> Capture:
+    finder, notes, folder = Finder(), list[str](), path.parent
+    if path.name.lower() in {"transforms_test.json", "transforms_val.json"}:
+        path = finder.child(folder, "transforms_train.json") or path
+    with parsing(path, KIND) as content:
+        views = _views(path, content, photos, notes)
+        test_names = {
+            _name(file) for file in content.get("test_filenames") or content.get("val_filenames", ())
+        }
+        points, colors = _points(folder, content, finder, notes)
+    test_path = finder.child(folder, "transforms_test.json")
+    if path.name.lower() == "transforms_train.json" and test_path:
+        with parsing(test_path, KIND) as content:
+            test_views = _views(test_path, content, photos, notes, next((v.photo for v in views), None))
+        # BlenderNeRF lists test cameras that it never rendered.
+        test_views = test_views if any(view.photo for view in test_views) else []
+        test_names = {view.name for view in test_views}
         views = list({view.name: view for view in views + test_views}.values())
-    return assemble_capture(path.parent, views, points, colors, test_names)
+    test_names &= {view.name for view in views}
+    return assemble_capture(folder, views, points, colors, test_names, notes, path)
 
 
 def write_transforms(capture: Capture, folder: Path) -> None:
@@ -68,67 +77,71 @@ def _write_photo(view: View, folder: Path) -> tuple[Camera, str]:
     return camera, f"{file}.png"
 
 
+def _slashed(file_path: str) -> str:
+    return str(PurePosixPath(file_path.strip().replace("\\", "/")))
+
+
 def _name(file_path: str) -> str:
-    return str(PurePosixPath(file_path.replace("\\", "/"))).removeprefix("images/")
+    return _slashed(file_path).removeprefix("images/")
 
 
-def _views(path: Path, content: dict[str, Any]) -> list[View]:
-    finder, frames = Finder(), content["frames"]
-    photos = [finder.photo(path.parent, frame["file_path"].replace("\\", "/")) for frame in frames]
+def _views(
+    path: Path, content: dict[str, Any], folder: Path | None, notes: list[str], any_photo: Path | None = None
+) -> list[View]:
+    if not isinstance(content, dict):
+        raise TypeError("it holds no object with frames")
+    finder, home = Finder(), path.parent
+    frames = [content | frame for frame in content["frames"]]
+    # A phone that loses its tracking writes frames without a pose.
+    if lost := [frame for frame in frames if not _is_posed(frame)]:
+        names = [_name(frame["file_path"]) for frame in lost]
+        notes.append(f"{len(lost)} frames of {path} have no pose, and were left out: {listed(names)}")
+        frames = list(filter(_is_posed, frames))
+    photos = [None if folder else finder.file(home, _slashed(frame["file_path"])) for frame in frames]
     # nerfstudio's smaller downloads have only images_2 and the like. Lengths in pixels need the full size.
-    can_shrink = all("w" in content | frame or "fl_x" not in content | frame for frame in frames)
-    if can_shrink and not any(photos):
-        photos = find_photos(path.parent, [_name(frame["file_path"]) for frame in frames])
-    any_photo = next(filter(None, photos), None)  # its size stands in for a missing one's
-    return [
-        attach_photo(_view(content | frame, photo or any_photo), photo)
-        for frame, photo in zip(frames, photos, strict=True)
-    ]
+    if not any(photos) and all("w" in frame for frame in frames):
+        views = [frame_view(_name(frame["file_path"]), frame, None) for frame in frames]
+        photos = choose_folder(views, [home], folder, finder).photos
+    elif not any(photos) and (folder or not any("fl_x" in frame for frame in frames)):
+        names = [_name(frame["file_path"]) for frame in frames]
+        places = [folder] if folder else sorted(home.glob("images*"), key=lambda each: (len(each.name), each))
+        photos = next(filter(any, (finder.photos(each, names, search=True) for each in places)), photos)
+    any_photo = next(filter(None, photos), any_photo)  # its size stands in for a missing one's
+    views = []
+    for frame, photo in zip(frames, photos, strict=True):
+        view = frame_view(
+            _name(frame["file_path"]), frame, None if "w" in frame else _size(photo or any_photo)
+        )
+        mask = finder.file(home, _slashed(frame["mask_path"])) if frame.get("mask_path") else None
+        views.append(replace(view, mask=mask))
+    views = pair_up(views, photos, [home])
+    if any(frame.get("mask_path") for frame in frames) and not any(view.mask for view in views):
+        notes.append(f"The masks that {path} names were not found, so whole photos are used.")
+    return views
 
 
-def _view(settings: Mapping[str, Any], photo: Path | None) -> View:
-    name = _name(settings["file_path"])
-    if "w" in settings:
-        width, height = int(settings["w"]), int(settings["h"])
-    elif photo:
-        with opened(photo) as image:
-            width, height = image.size
-    else:
-        raise ValueError(f"the photo {name} was not found, and its size is not given")
-    fx = _focal_length(settings, "x", width)
-    fy = _focal_length(settings, "y", height) if {"fl_y", "camera_angle_y"} & settings.keys() else fx
-    cx, cy = float(settings.get("cx", width / 2)), float(settings.get("cy", height / 2))
-    pose = np.vstack([np.array(settings["transform_matrix"], np.float64)[:3], (0, 0, 0, 1)])
-    camera = Camera(width, height, fx, fy, cx, cy, np.linalg.inv(pose @ FLIP_Y_Z))
-    check_camera(name, camera)
-    return View(name, camera, None, _lens(settings, camera))
+def _is_posed(frame: Mapping[str, Any]) -> bool:
+    return bool(np.isfinite(np.array(frame["transform_matrix"], np.float64)).all())
 
 
-def _focal_length(settings: Mapping[str, Any], axis: str, side: int) -> float:
-    if f"fl_{axis}" in settings or f"camera_angle_{axis}" not in settings:
-        return float(settings[f"fl_{axis}"])
-    return side / 2 / math.tan(settings[f"camera_angle_{axis}"] / 2)
+def _size(photo: Path | None) -> Size | None:
+    if photo is None:
+        return None
+    with opened(photo) as image:
+        return image.size
 
 
-def _lens(settings: Mapping[str, Any], camera: Camera) -> Lens | None:
-    model = settings.get("camera_model", "OPENCV_FISHEYE" if settings.get("is_fisheye") else "OPENCV").upper()
-    k1, k2, k3, k4, p1, p2 = (float(settings.get(key, 0)) for key in ("k1", "k2", "k3", "k4", "p1", "p2"))
-    size, pinhole = (camera.width, camera.height), (camera.fx, camera.fy, camera.cx, camera.cy)
-    if model == "OPENCV_FISHEYE":
-        return Lens(model, *size, (*pinhole, k1, k2, k3, k4))
-    if model not in PINHOLE_MODELS or k4:  # programs disagree on what k4 means outside a fisheye
-        raise ValueError(f"the camera model {model}{' with k4' if k4 else ''} is not supported")
-    distortion = (k1, k2, p1, p2, k3)
-    return Lens("FULL_OPENCV", *size, (*pinhole, *distortion, 0, 0, 0)) if any(distortion) else None
-
-
-def _points(folder: Path, content: Mapping[str, Any]) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+def _points(
+    folder: Path, content: Mapping[str, Any], finder: Finder, notes: list[str]
+) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
     if "npz_file_path" in content:
         with np.load(folder / content["npz_file_path"], allow_pickle=False) as arrays:
             points = arrays["points"].astype(np.float64).reshape(-1, 3)
             return points, arrays["colors"].astype(np.uint8).reshape(points.shape)
-    if "ply_file_path" in content:
+    if name := content.get("ply_file_path"):
         from ..formats.ply import read_point_cloud  # the npz form needs no plyfile
 
-        return read_point_cloud(folder / content["ply_file_path"].replace("\\", "/"))
+        if cloud := finder.file(folder, _slashed(name), {".ply"}):
+            return read_point_cloud(cloud)
+        notes.append(f"{folder / name} was not found, so the capture has no points.")
     return np.empty((0, 3)), np.empty((0, 3), np.uint8)

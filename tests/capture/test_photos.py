@@ -3,7 +3,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from blender_gs.capture.capture import View
-from blender_gs.capture.photos import attach_photo, fitted_camera, load_photo
+from blender_gs.capture.pairing import attach_photo
+from blender_gs.capture.photos import fitted_camera, load_photo
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.camera import Camera
 from blender_gs.core.errors import UserError

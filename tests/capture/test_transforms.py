@@ -41,8 +41,7 @@ def test_distortion_is_kept_on_its_own_pixel_grid(tmp_path):
     ("settings", "message"),
     [
         ({}, "'fl_x' is missing"),
-        ({"fl_x": 9, "camera_model": "EQUIRECTANGULAR"}, "EQUIRECTANGULAR is not supported"),
-        ({"fl_x": 9, "ply_file_path": "absent.ply"}, "Cannot read .*absent.ply"),
+        ({"fl_x": 9, "camera_model": "ORTHOPHOTO"}, "ORTHOPHOTO is not supported"),
         ({"frames": []}, "no posed photos"),
     ],
 )
