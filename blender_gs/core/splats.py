@@ -1,7 +1,9 @@
 """A set of Gaussians, as the standard PLY stores them."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 MAX_SH_DEGREE = 3
 # The constant spherical harmonic: colour = 0.5 + SH_DC * sh[:, 0].
 SH_DC = 0.28209479177387814
+ARRAYS = ("positions", "log_scales", "rotations", "opacity_logits", "sh")  # those with a row for each splat
 
 
 def sh_coefficient_count(degree: int) -> int:
@@ -27,6 +30,7 @@ class Splats:
     origin: NDArray[np.float64] = field(default_factory=lambda: np.zeros(3))
     # The strength of the lens's vignette that training left out. Only comparisons with the photos apply it.
     vignette: float = 0.0
+    photo_size: int = 0  # the long side of the photos as trained, in pixels; 0 if unknown
 
     def __post_init__(self) -> None:
         count = len(self)
@@ -41,3 +45,32 @@ class Splats:
     @property
     def sh_degree(self) -> int:
         return math.isqrt(self.sh.shape[1]) - 1
+
+    def take(self, which: slice | NDArray[Any]) -> Self:
+        """The splats that a slice, indices or a mask name. A slice shares its memory with these."""
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAYS}
+        if isinstance(which, slice):
+            arrays = {name: array[which] for name, array in arrays.items()}
+        else:
+            indices = np.flatnonzero(which) if which.dtype == bool else which
+            arrays = {name: array.take(indices, axis=0) for name, array in arrays.items()}
+        return replace(self, **arrays)
+
+    def with_sh_degree(self, degree: int) -> Self:
+        """Without the coefficients above `degree`, or with zeros up to it."""
+        if degree == self.sh_degree:
+            return self
+        sh = np.zeros((len(self), sh_coefficient_count(degree), 3), np.float32)
+        shared = min(sh.shape[1], self.sh.shape[1])
+        sh[:, :shared] = self.sh[:, :shared]
+        return replace(self, sh=sh)
+
+
+def joined(parts: Sequence[Splats]) -> Splats:
+    """One model of all, at the highest SH degree. All else, such as the origin, is the largest part's."""
+    if len(parts) == 1:
+        return parts[0]
+    degree = max(part.sh_degree for part in parts)
+    parts = [part.with_sh_degree(degree) for part in parts]
+    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ARRAYS}
+    return replace(max(parts, key=len), **arrays)

@@ -1,19 +1,23 @@
 """The standard splat PLY of Kerbl et al. 2023, and plain coloured point clouds."""
 
-import math
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 from numpy.typing import NDArray
-from plyfile import PlyData, PlyElement, PlyProperty
 
 from ..core.errors import UserError
 from ..core.files import replacing
-from ..core.splats import MAX_SH_DEGREE, Splats, sh_coefficient_count
-from .ply_file import open_ply
+from ..core.splats import Splats
+from .compressed_ply import decode_compressed
+from .marks import comments_of, marked
+from .pieces import PIECE, decoded, in_pieces
+from .ply_columns import rest_by_coefficient, rest_names
+from .ply_file import Element, PlyFile, header
+from .refusals import Note, check_count, ignore, reading
+from .values import FLAT, OPAQUE_LOGIT, Floats
 
 POSITION = ("x", "y", "z")
 NORMAL = ("nx", "ny", "nz")  # always zero, but viewers that read by offset expect them
@@ -21,71 +25,39 @@ COLOR = ("red", "green", "blue")
 SH_BASE = ("f_dc_0", "f_dc_1", "f_dc_2")
 SCALE = ("scale_0", "scale_1", "scale_2")
 ROTATION = ("rot_0", "rot_1", "rot_2", "rot_3")
-# Brush's and Postshot's marks. Both are written, so that both programs see theirs.
-ANTIALIASED_COMMENTS = ("SplatRenderMode: mip", "antialiased 1")
-ORIGIN_COMMENT = "blender_gs_origin"
-VIGNETTE_COMMENT = "blender_gs_vignette"
-CHUNK = 2048  # rows are rearranged in pieces that stay in the processor's cache
-OPAQUE_LOGIT = 20.0  # its sigmoid is 1 in float32
+SURFELS_COMMENT = "splatrendermode: 2dgs"  # Brush's, on files whose third scale means nothing
+FAR = 100  # float64 positions this many times their spread from zero get an origin
 
 
-def read_ply(path: Path) -> Splats:
-    vertices, comments = _read_vertices(path)
-    names = vertices.dtype.names or ()
-    if "packed_position" in names:
-        raise UserError(f"{path} is a compressed PLY. Export it as a standard PLY.")
-    if "f_dc_0" not in names:
-        raise UserError(f"{path} holds a mesh or a plain point cloud, not Gaussian splats.")
-    sh_names = _sh_names(path, sum(name.startswith("f_rest_") for name in names))
-    groups = (POSITION, SCALE, ROTATION, ("opacity",), sh_names)
-    _require_columns(path, vertices, [name for group in groups for name in group])
-
-    columns = [np.array([names.index(name) for name in group]) for group in groups]
-    arrays = [np.empty((len(vertices), len(group)), np.float32) for group in groups]
-    for start in range(0, len(vertices), CHUNK):
-        rows = structured_to_unstructured(vertices[start : start + CHUNK], np.float32)
-        rows = np.require(rows, requirements=["C", "A"])  # a header of any length leaves them unaligned
-        for array, indices in zip(arrays, columns, strict=True):
-            rows.take(indices, axis=1, out=array[start : start + CHUNK], mode="clip")
-    positions, log_scales, rotations, opacity_logits, sh = arrays
-    marks = {comment.casefold() for comment in ANTIALIASED_COMMENTS}
-    return Splats(
-        positions,
-        log_scales,
-        rotations,
-        opacity_logits[:, 0],
-        sh.reshape(len(sh), len(sh_names) // 3, 3),
-        antialiased=any(comment.casefold() in marks for comment in comments),
-        origin=np.array(_numbers(path, comments, ORIGIN_COMMENT, 3)),
-        vignette=_numbers(path, comments, VIGNETTE_COMMENT, 1)[0],
-    )
+def read_ply(path: Path, note: Note = ignore) -> Splats:
+    """A standard or a compressed PLY, whatever its name says."""
+    with reading(path, "PLY"):
+        ply = PlyFile(path)
+        decode = decode_compressed if "packed_position" in ply.columns("vertex") else _decode_standard
+        return marked(decode(ply, note), ply.comments)
 
 
 def write_ply(path: Path, splats: Splats) -> None:
-    rest = [f"f_rest_{index}" for index in range(3 * (splats.sh.shape[1] - 1))]
-    names = [*POSITION, *NORMAL, *SH_BASE, *rest, "opacity", *SCALE, *ROTATION]
-    comments = list(ANTIALIASED_COMMENTS) if splats.antialiased else []
-    if splats.origin.any():
-        comments.append(" ".join([ORIGIN_COMMENT, *map(repr, splats.origin.tolist())]))
-    if splats.vignette:
-        comments.append(f"{VIGNETTE_COMMENT} {splats.vignette}")
-    element = PlyElement("vertex", [PlyProperty(name, "f4") for name in names], len(splats))
-    logits = np.nan_to_num(splats.opacity_logits, nan=np.nan, posinf=OPAQUE_LOGIT, neginf=-OPAQUE_LOGIT)
+    names = [*POSITION, *NORMAL, *SH_BASE, *rest_names(splats.sh.shape[1]), "opacity", *SCALE, *ROTATION]
+
+    def encode(part: slice) -> Floats:
+        piece = splats.take(part)
+        logits = np.nan_to_num(piece.opacity_logits, nan=np.nan, posinf=OPAQUE_LOGIT, neginf=-OPAQUE_LOGIT)
+        colors = (piece.sh[:, 0], *piece.sh[:, 1:].transpose(2, 0, 1))
+        shape = (logits[:, None], piece.log_scales, piece.rotations)
+        rows = np.empty((len(piece), len(names)), "<f4")
+        return np.concatenate((piece.positions, np.zeros_like(piece.positions), *colors, *shape), 1, rows)
+
     with replacing(path) as stream:
-        stream.write(f"{PlyData([element], byte_order='<', comments=comments).header}\n".encode())
-        for start in range(0, len(splats), CHUNK):
-            part = slice(start, start + CHUNK)
-            positions, sh = splats.positions[part], splats.sh[part]
-            colors = (sh[:, 0], sh[:, 1:, 0], sh[:, 1:, 1], sh[:, 1:, 2])
-            shape = (logits[part, None], splats.log_scales[part], splats.rotations[part])
-            rows = np.hstack((positions, np.zeros_like(positions), *colors, *shape), dtype="<f4")
-            stream.write(np.ascontiguousarray(rows).data)
+        vertices = Element(len(splats), dict.fromkeys(names, "float"))
+        stream.write(header(comments_of(splats), {"vertex": vertices}))
+        stream.writelines(rows.data for rows in in_pieces(len(splats), encode, PIECE // 2))
 
 
 def read_point_cloud(path: Path) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
     """Positions and colours. A cloud without colours is grey."""
-    vertices, _ = _read_vertices(path)
-    _require_columns(path, vertices, POSITION)
+    with reading(path, "PLY"):
+        vertices = PlyFile(path).table("vertex", POSITION)
     positions = structured_to_unstructured(vertices[list(POSITION)], np.float64, copy=True)
     if not set(COLOR) <= set(vertices.dtype.names or ()):
         return positions, np.full(positions.shape, 128, np.uint8)
@@ -98,41 +70,49 @@ def read_point_cloud(path: Path) -> tuple[NDArray[np.float64], NDArray[np.uint8]
 def write_point_cloud(path: Path, positions: NDArray[np.float32], colors: NDArray[np.uint8]) -> None:
     layout = np.dtype([(name, "<f4") for name in POSITION + NORMAL] + [(name, "u1") for name in COLOR])
     rows = unstructured_to_structured(np.hstack([positions, np.zeros_like(positions), colors]), layout)
+    properties = dict.fromkeys(POSITION + NORMAL, "float") | dict.fromkeys(COLOR, "uchar")
     with replacing(path) as stream:
-        PlyData([PlyElement.describe(rows, "vertex")], byte_order="<").write(stream)
+        stream.write(header([], {"vertex": Element(len(rows), properties)}) + rows.tobytes())
 
 
-def _read_vertices(path: Path) -> tuple[NDArray[Any], list[str]]:
-    ply = open_ply(path)
-    if "vertex" not in ply or ply["vertex"].data.dtype.hasobject:
-        raise UserError(f"{path} has no table of vertices.")
-    comments = [*ply.comments, *(comment for element in ply for comment in element.comments)]
-    return np.asarray(ply["vertex"].data), [" ".join(comment.split()) for comment in comments]
+def _decode_standard(ply: PlyFile, note: Note) -> Splats:
+    names = ply.columns("vertex")
+    if "f_dc_0" not in names:
+        raise UserError(f"{ply.path} holds a mesh or a plain point cloud, not Gaussian splats.")
+    is_flat = "scale_2" not in names or SURFELS_COMMENT in map(str.casefold, ply.comments)
+    scale = (*SCALE[:2], SCALE[0]) if is_flat else SCALE
+    sh = (*SH_BASE, *rest_by_coefficient(names, note))
+    groups = (POSITION, scale, ROTATION, ("opacity",), sh)
+    vertices = ply.table("vertex", list(dict.fromkeys(name for group in groups for name in group)))
+    check_count(ply.path, len(vertices), len(sh) // 3, ply.path.stat().st_size)
+    columns = [np.array([names.index(name) for name in group]) for group in groups]
+    is_plain = all(vertices.dtype[name] == np.float32 for name in names)
+    origin = _origin(vertices)
+
+    def decode(piece: Splats, part: slice) -> None:
+        rows = vertices[part]
+        rows = rows.view(np.float32) if is_plain else structured_to_unstructured(rows, np.float32)
+        # A header of any length leaves them unaligned.
+        rows = np.require(rows, requirements=["C", "A"]).reshape(len(piece), -1)
+        arrays = (piece.positions, piece.log_scales, piece.rotations, piece.opacity_logits, piece.sh)
+        for array, indices in zip(arrays, columns, strict=True):
+            rows.take(indices, axis=1, out=array.reshape(len(piece), -1), mode="wrap")
+        if is_flat:
+            piece.log_scales[:, 2] = FLAT
+        if origin.any():
+            piece.positions[:] = structured_to_unstructured(vertices[part][list(POSITION)]) - origin
+
+    return replace(decoded(len(vertices), len(sh) // 3, decode), origin=origin)
 
 
-def _require_columns(path: Path, vertices: NDArray[Any], names: Sequence[str]) -> None:
-    if missing := [name for name in names if name not in (vertices.dtype.names or ())]:
-        raise UserError(f"{path} lacks the properties {', '.join(missing)}.")
-
-
-def _sh_names(path: Path, rest_count: int) -> tuple[str, ...]:
-    """The SH columns by coefficient, then channel. The file has them by channel, then coefficient."""
-    if rest_count not in [3 * (sh_coefficient_count(degree) - 1) for degree in range(MAX_SH_DEGREE + 1)]:
-        raise UserError(f"{path} has {rest_count} f_rest properties; SH degrees 0 to 3 have 0, 9, 24 or 45.")
-    per_channel = rest_count // 3
-    rest = (f"f_rest_{channel * per_channel + index}" for index in range(per_channel) for channel in range(3))
-    return (*SH_BASE, *rest)
-
-
-def _numbers(path: Path, comments: list[str], name: str, count: int) -> list[float]:
-    """Those of the comment of that name, or zeros if there is none."""
-    comment = next((comment for comment in comments if comment.startswith(name)), None)
-    if comment is None:
-        return [0.0] * count
-    try:
-        numbers = [float(word) for word in comment.split()[1:]]
-    except ValueError:
-        numbers = []
-    if len(numbers) != count or not math.isfinite(sum(numbers)):
-        raise UserError(f'{path} has the comment "{comment}", where {count} finite number(s) should follow.')
-    return numbers
+def _origin(vertices: NDArray[Any]) -> NDArray[np.float64]:
+    """Zero, unless float32 would round off geo-referenced positions."""
+    if vertices.dtype["x"].itemsize == 8:
+        sample = structured_to_unstructured(
+            vertices[:: len(vertices) // 4096 + 1][list(POSITION)], np.float64
+        )
+        if len(sample := sample[np.isfinite(sample).all(axis=1)]):
+            centre: NDArray[np.float64] = np.median(sample, axis=0).round()
+            if np.abs(centre).max() > FAR * max(1, np.median(np.abs(sample - centre).max(axis=1))):
+                return centre
+    return np.zeros(3)

@@ -1,52 +1,111 @@
-"""Opening a PLY through plyfile, which refuses some things that real files have."""
+"""The PLY container: a header of text, and tables.
+
+The header is read apart from the tables, so that a mesh or a false count is refused before any row is parsed.
+"""
 
 import codecs
 import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from plyfile import PlyData, PlyParseError
+import numpy as np
+from numpy.typing import NDArray
 
 from ..core.errors import UserError
 
-_TO_ASCII = bytes(range(128)) + b"?" * 128
+MOST_HEADER_BYTES = 2**20
+BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": "="}
+TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
+TYPES |= {"half": "f2", "float": "f4", "double": "f8"}
+TYPES |= {np.dtype(code).name: code for code in TYPES.values()}
 
 
-class _Source(io.BufferedReader):
-    """A file whose header reads as ASCII: comments often hold a path, in any script."""
-
-    header_size = 0
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        return data.translate(_TO_ASCII) if self.tell() <= self.header_size else data
+@dataclass
+class Element:
+    count: int
+    properties: dict[str, str] = field(default_factory=dict)  # each one's type, or "list"
 
 
-def open_ply(path: Path) -> PlyData:
-    """A binary file's tables are mapped, not read."""
-    try:
-        with _Source(io.FileIO(path)) as source:
-            return _parse(path, source)
-    except IsADirectoryError as error:
-        raise UserError(f"{path} is a folder. Choose a PLY file in it.") from error
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (PlyParseError, ValueError, OverflowError, MemoryError) as error:
-        raise UserError(f"{path} is not a whole PLY file ({error}).") from error
+class PlyFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.comments: list[str] = []
+        self.elements: dict[str, Element] = {}
+        self._encoding = ""
+        with path.open("rb") as stream:
+            start = stream.read(MOST_HEADER_BYTES)
+        if not start.removeprefix(codecs.BOM_UTF8).startswith(b"ply"):
+            raise UserError(f"{path} is not a PLY file.")
+        end = re.search(rb"[\r\n]end_header[ \t]*(\r\n|\r|\n)", start)
+        if not end:
+            raise ValueError("its header does not end")
+        self._start = end.end()
+        for line in start[: end.start()].splitlines():
+            self._parse(line.decode(errors="replace").split())  # comments often hold a path, in any script
+        if self._encoding not in BYTE_ORDERS:
+            raise ValueError("its header names no known format")
+
+    def columns(self, element: str) -> list[str]:
+        return list(self.elements[element].properties) if element in self.elements else []
+
+    def table(self, name: str, required: Sequence[str]) -> NDArray[Any]:
+        """A binary file's table is mapped, not read."""
+        if name not in self.elements:
+            raise UserError(f'{self.path} has no table "{name}".')
+        if missing := [column for column in required if column not in self.columns(name)]:
+            raise UserError(f"{self.path} lacks the properties {', '.join(missing)}.")
+        names = list(self.elements)
+        before = [self.elements[each] for each in names[: names.index(name)] if self.elements[each].count]
+        count, layout = self.elements[name].count, self._layout(self.elements[name])
+        if not count:
+            return np.empty(0, layout)
+        if self._encoding == "ascii":
+            return self._text_table(sum(element.count for element in before), count, layout)
+        start = self._start + sum(element.count * self._layout(element).itemsize for element in before)
+        _check_rows(count, (self.path.stat().st_size - start) // layout.itemsize)
+        return np.asarray(np.memmap(self.path, layout, "r", start, count))
+
+    def _parse(self, words: list[str]) -> None:
+        match words:
+            case ["format", encoding, *_]:
+                self._encoding = encoding
+            case ["comment", *comment]:
+                self.comments.append(" ".join(comment))
+            case ["element", name, count] if count.isdecimal() and name not in self.elements:
+                self.elements[name] = Element(int(count))
+            case ["property", kind, *_, name] if self.elements and (kind in TYPES or kind == "list"):
+                properties = next(reversed(self.elements.values())).properties
+                if name in properties:
+                    raise ValueError(f"it has the property {name} twice")
+                properties[name] = kind
+            case ["element" | "property", *_]:
+                raise ValueError(f'its header has the line "{" ".join(words)[:80]}"')
+
+    def _layout(self, element: Element) -> np.dtype[Any]:
+        if "list" in element.properties.values():
+            raise UserError(f"{self.path} has lists among or before its vertices, which cannot be read.")
+        order = BYTE_ORDERS[self._encoding]
+        return np.dtype([(name, order + TYPES[kind]) for name, kind in element.properties.items()])
+
+    def _text_table(self, skipped: int, count: int, layout: np.dtype[Any]) -> NDArray[Any]:
+        with self.path.open("rb") as stream:
+            stream.seek(self._start)
+            lines = [line for line in io.TextIOWrapper(stream, "latin-1") if not line.isspace()]
+        _check_rows(count, len(lines) - skipped)
+        return np.loadtxt(lines[skipped : skipped + count], layout, comments=None, ndmin=1)
 
 
-def _parse(path: Path, source: _Source) -> PlyData:
-    start = len(codecs.BOM_UTF8) if source.peek().startswith(codecs.BOM_UTF8) else 0
-    source.seek(start)
-    if source.read(3) != b"ply":
-        raise UserError(f"{path} is not a PLY file. Convert it to a standard PLY.")
-    is_text = False
-    for line in source:
-        is_text |= line.split()[:2] == [b"format", b"ascii"]
-        if line.strip() == b"end_header":
-            break
-    source.header_size = source.tell()
-    source.seek(start)
-    if is_text:
-        rows = b"".join(line.strip().translate(_TO_ASCII) + b"\n" for line in source if line.strip())
-        return PlyData.read(io.BytesIO(rows))
-    return PlyData.read(source, mmap="r")
+def header(comments: Sequence[str], elements: Mapping[str, Element]) -> bytes:
+    lines = ["ply", "format binary_little_endian 1.0", *(f"comment {comment}" for comment in comments)]
+    for name, element in elements.items():
+        lines.append(f"element {name} {element.count}")
+        lines += [f"property {kind} {column}" for column, kind in element.properties.items()]
+    return "\n".join([*lines, "end_header\n"]).encode()
+
+
+def _check_rows(promised: int, held: int) -> None:
+    if held < promised:
+        raise ValueError(f"its header promises {promised:,} rows, and it holds {max(held, 0):,}")

@@ -1,0 +1,119 @@
+"""SuperSplat's compressed PLY: 16 bytes a splat within the bounds of each 256, and a byte for each higher SH."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import NDArray
+
+from ..core.files import replacing
+from ..core.splats import Splats
+from . import values
+from .marks import comments_of
+from .ordering import spatial_order
+from .pieces import decoded, in_pieces
+from .ply_columns import rest_by_coefficient, rest_names
+from .ply_file import Element, PlyFile, header
+from .refusals import Note, check_count
+from .values import Bytes, Floats
+
+type Words = NDArray[np.uint32]
+
+CHUNK = 256
+_BOUNDED = (("x", "y", "z"), ("scale_x", "scale_y", "scale_z"), ("r", "g", "b"))
+BOUNDS = [f"{end}_{name}" for names in _BOUNDED for end in ("min", "max") for name in names]
+WORDS = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
+# The widths of the fields of a word, from its top. A rotation's come below two bits, a colour's above eight.
+VECTOR, ROTATION, COLOR = (11, 10, 11), (10, 10, 10), (8, 8, 8)
+SH_STEP = 1 / 32
+
+
+def decode_compressed(ply: PlyFile, note: Note) -> Splats:
+    vertices = ply.table("vertex", WORDS)
+    bound_names = BOUNDS if "min_r" in ply.columns("chunk") else BOUNDS[:12]
+    chunks = ply.table("chunk", bound_names)
+    rest = rest_by_coefficient(ply.columns("sh"), note)
+    sh = ply.table("sh", rest) if rest else vertices
+    if len(chunks) * CHUNK < len(vertices) or len(sh) != len(vertices):
+        raise ValueError("its tables of chunks, vertices and SH do not fit together")
+    if any(sh.dtype[name] != np.uint8 for name in ply.columns("sh") if rest):
+        raise ValueError("its SH are not bytes")
+    check_count(ply.path, len(vertices), len(rest) // 3 + 1, ply.path.stat().st_size)
+    # Chunk, quantity, end, axis. Older files bound no colours.
+    bounds = np.tile(np.array([[0], [1]], np.float32), (len(chunks), 3, 1, 3))
+    bounds.reshape(-1, 18)[:, : len(bound_names)] = structured_to_unstructured(chunks[bound_names])
+    sh_columns = np.array([ply.columns("sh").index(name) for name in rest], np.intp)
+
+    def decode(piece: Splats, part: slice) -> None:
+        position, rotation, scale, color = (vertices[name][part].astype(np.uint32) for name in WORDS)
+        own = bounds[part.start // CHUNK : -(-part.stop // CHUNK)].transpose(1, 2, 3, 0)
+        low, high = own.repeat(CHUNK, axis=3)[..., : len(piece)].swapaxes(0, 1)
+        shares = np.array([_unpack(position, VECTOR), _unpack(scale, VECTOR), _unpack(color >> 8, COLOR)])
+        positions, log_scales, colors = low * (1 - shares) + high * shares
+        piece.positions[:], piece.log_scales[:] = positions.T, log_scales.T
+        piece.rotations[:] = values.from_smallest_three(rotation >> 30, 2 * _unpack(rotation, ROTATION) - 1)
+        piece.opacity_logits[:] = values.LOGIT_OF_BYTE.take(color & 255)
+        if rest:
+            levels = sh[part].view(np.uint8).reshape(len(piece), -1).take(sh_columns, axis=1, mode="wrap")
+            centred = levels.astype(np.float32)
+            centred -= 127.5
+            np.multiply(centred, SH_STEP, out=piece.sh.reshape(len(piece), -1)[:, 3:])
+        piece.sh[:, 0] = values.base_sh(colors).T
+
+    return decoded(len(vertices), len(rest) // 3 + 1, decode)
+
+
+def write_compressed_ply(path: Path, splats: Splats) -> None:
+    order = spatial_order(splats.positions)
+    elements = {
+        "chunk": Element(-(-len(splats) // CHUNK), dict.fromkeys(BOUNDS, "float")),
+        "vertex": Element(len(splats), dict.fromkeys(WORDS, "uint")),
+    }
+    if splats.sh_degree:
+        elements["sh"] = Element(len(splats), dict.fromkeys(rest_names(splats.sh.shape[1]), "uchar"))
+    pieces = list(in_pieces(len(splats), lambda part: _encode(splats, order[part])))
+    with replacing(path) as stream:
+        stream.write(header(comments_of(splats), elements))
+        stream.writelines(rows.data for table in zip(*pieces, strict=True) for rows in table if rows.size)
+
+
+def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words, Bytes]:
+    """The rows of the three tables."""
+    piece = splats.take(np.pad(indices, (0, -len(indices) % CHUNK), "edge"))
+    bounded = (piece.positions, piece.log_scales.clip(values.FLAT, -values.FLAT), values.base_colors(piece))
+    planes = np.array([array.T for array in bounded], np.float32, order="C").reshape(3, 3, -1, CHUNK)
+    low, high = planes.min(axis=3, keepdims=True), planes.max(axis=3, keepdims=True)
+    position, scale, color = ((planes - low) / np.maximum(high - low, 1e-30)).reshape(3, 3, -1)
+    largest, three = values.smallest_three(piece.rotations)
+    words = (
+        _pack(position, VECTOR),
+        largest.astype(np.uint32) << 30 | _pack(0.5 * three + 0.5, ROTATION),
+        _pack(scale, VECTOR),
+        _pack(color, COLOR) << 8 | values.to_bytes(255 * values.opacities(piece.opacity_logits)),
+    )
+    levels = (piece.sh[: len(indices)] / SH_STEP + 128).clip(0, 255).astype(np.uint8)
+    by_channel = np.arange(levels[0].size).reshape(-1, 3)[1:].T.ravel()
+    return (
+        np.ascontiguousarray(np.concatenate([low, high], axis=1).reshape(18, -1).T),
+        np.stack(words, axis=1)[: len(indices)],
+        levels.reshape(len(indices), -1).take(by_channel, axis=1, mode="wrap"),
+    )
+
+
+def _fields(widths: tuple[int, int, int]) -> tuple[Words, Words]:
+    """Columns of each field's shift and its largest value."""
+    shifts, tops = (widths[1] + widths[2], widths[2], 0), [2**width - 1 for width in widths]
+    return np.array(shifts, np.uint32)[:, None], np.array(tops, np.uint32)[:, None]
+
+
+def _pack(shares: NDArray[Any], widths: tuple[int, int, int]) -> Words:
+    shifts, tops = _fields(widths)
+    levels = np.rint(shares.clip(0, 1) * tops.astype(np.float32)).astype(np.uint32)
+    words: Words = np.bitwise_or.reduce(levels << shifts)
+    return words
+
+
+def _unpack(words: Words, widths: tuple[int, int, int]) -> Floats:
+    shifts, tops = _fields(widths)
+    return (words >> shifts & tops).astype(np.float32) / tops.astype(np.float32)

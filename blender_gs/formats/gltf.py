@@ -1,0 +1,115 @@
+"""Reading glTF's KHR_gaussian_splatting. Its axes are the PLY's after half a turn about Z."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.errors import UserError
+from ..core.reshape import transformed
+from ..core.splats import MAX_SH_DEGREE, Splats, joined
+from . import values
+from .gltf_file import GltfFile
+from .marks import marked
+from .pieces import decoded
+from .refusals import Note, check_count, kept_coefficients, reading
+from .spz import decode_spz
+
+EXTENSION = "KHR_gaussian_splatting"
+SPZ_EXTENSION = f"{EXTENSION}_compression_spz_2"
+ROTATION, SCALE, OPACITY = (f"{EXTENSION}:{name}" for name in ("ROTATION", "SCALE", "OPACITY"))
+SH = [
+    f"{EXTENSION}:SH_DEGREE_{degree}_COEF_{index}"
+    for degree in range(MAX_SH_DEGREE + 2)
+    for index in range(2 * degree + 1)
+]
+HALF_TURN = np.diag([-1.0, -1, 1, 1])
+MOST_PRIMITIVES = 10_000
+FAR = 10_000  # float32 rounds a position this far from zero to a thousandth
+TRIPLE = np.dtype((np.void, 12))  # moves a coefficient's three channels as one item
+
+
+def read_gltf(path: Path, note: Note) -> Splats:
+    """All the splats of the file's scene, as one model."""
+    with reading(path, "glTF"):
+        file = GltfFile(path)
+        placed = []
+        for mesh, matrix in file.placed_meshes():
+            placed += [(primitive, HALF_TURN @ matrix @ HALF_TURN) for primitive in mesh["primitives"]]
+            if len(placed) > MOST_PRIMITIVES:
+                raise UserError(f"{path} places more than {MOST_PRIMITIVES:,} primitives, the limit.")
+        found = [(each, matrix) for each, matrix in placed if EXTENSION in each.get("extensions", ())]
+        if not found:
+            raise UserError(f"{path} holds no Gaussian splats. For meshes, use File > Import > glTF 2.0.")
+        if len(found) < len(placed):
+            note("The file's meshes were left out: File > Import > glTF 2.0 reads them.")
+        offset = found[0][1][:3, 3]
+        origin = offset.copy() if np.abs(offset).max() > FAR else np.zeros(3)
+        notes: dict[str, None] = {}
+        parts, total, most = [], 0, 1
+        for primitive, matrix in found:
+            part = _primitive(file, primitive, notes.setdefault)
+            total, most = total + len(part), max(most, part.sh.shape[1])
+            check_count(path, total, most, file.size)  # one mesh may be placed many times
+            matrix[:3, 3] -= origin
+            parts.append(transformed(part, matrix))
+        for message in notes:
+            note(message)
+        extras = file.json["asset"].get("extras")
+        comments = extras.get("comments", ()) if isinstance(extras, dict) else ()
+        splats = replace(joined(parts), origin=origin)
+        return marked(splats, comments, splats.antialiased)
+
+
+def _primitive(file: GltfFile, primitive: Any, note: Note) -> Splats:
+    settings = primitive["extensions"][EXTENSION]
+    if packed := settings.get("extensions", {}).get(SPZ_EXTENSION):
+        splats = decode_spz(file.path, file.view(packed["bufferView"]).tobytes(), note, "LUF")
+    else:
+        splats = _from_accessors(file, primitive["attributes"], note)
+        if "indices" in primitive:
+            indices = file.accessor(primitive["indices"], 1).rows[:, 0]
+            check_count(file.path, len(indices), splats.sh.shape[1], file.size)
+            splats = splats.take(indices)
+    if settings.get("colorSpace") == "lin_rec709_display":
+        note(
+            "The file's colours are linear. They were turned to sRGB, in which splats blend a little otherwise."
+        )
+        return replace(splats, sh=_to_srgb(splats))
+    return splats
+
+
+def _from_accessors(file: GltfFile, attributes: Any, note: Note) -> Splats:
+    coefficient_count = kept_coefficients(max(sum(name in attributes for name in SH), 1), note)
+    widths = {"POSITION": 3, ROTATION: 4, SCALE: 3, OPACITY: 1} | dict.fromkeys(SH[:coefficient_count], 3)
+    positions, rotations, scales, opacities, *sh = accessors = [
+        file.accessor(attributes[name], width) for name, width in widths.items()
+    ]
+    count = len(positions.rows)
+    if any(len(accessor.rows) != count for accessor in accessors):
+        raise ValueError("its attributes differ in length")
+    check_count(file.path, count, coefficient_count, file.size)
+    has_log_scales = (scales[:: count // 1000 + 1] < 0).mean() > 0.25  # as a draft of the extension had
+    position_signs, sh_signs = values.half_turn_signs("z", coefficient_count)
+
+    def decode(piece: Splats, part: slice) -> None:
+        piece.positions[:] = positions[part] * position_signs
+        x, y, z, w = rotations[part].T
+        np.stack([z, y, -x, -w], axis=1, out=piece.rotations)
+        piece.log_scales[:] = scales[part] if has_log_scales else np.log(np.abs(scales[part]))
+        piece.opacity_logits[:] = values.logits(opacities[part][:, 0])
+        np.concatenate([each[part].view(TRIPLE) for each in sh], axis=1, out=piece.sh.view(TRIPLE)[..., 0])
+        piece.sh[:] *= sh_signs
+
+    return decoded(count, coefficient_count, decode)
+
+
+def _to_srgb(splats: Splats) -> NDArray[np.float32]:
+    """The base colour goes through the curve, and its changes with the view through the curve's slope."""
+    linear = values.base_colors(splats)
+    curved = 1.055 * np.maximum(linear, 0.0031308) ** (1 / 2.4)
+    sh = splats.sh * (curved / (2.4 * np.maximum(linear, 0.0031308)))[:, None]
+    sh[:, 0] = values.base_sh(np.where(linear < 0.0031308, 12.92 * linear, curved - 0.055))
+    return sh.astype(np.float32, copy=False)

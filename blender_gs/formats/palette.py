@@ -1,0 +1,92 @@
+"""A palette for the higher SH: weighted k-means in two levels.
+
+A splat meets about 256 coarse centres and then 256 fine ones, where plain k-means would try it on all 65,536.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .codebook import REACH, few_values
+from .pieces import in_pieces
+from .values import Floats
+
+type Labels = NDArray[np.intp]
+
+MOST_ENTRIES = 2**16
+LEAST_ENTRIES = 1024
+SPLATS_PER_ENTRY = 2
+SAMPLES_PER_CENTRE = 64
+COARSE_ROUNDS, FINE_ROUNDS = 6, 2
+BLOCK = 1024  # rows whose distances stay in the processor's cache
+
+
+def palette(rows: Floats, weights: Floats) -> tuple[Floats, Labels, float]:
+    """The entries, each row's label, and the weighted RMS error of a coefficient."""
+    if len(rows) <= LEAST_ENTRIES:
+        return rows, np.arange(len(rows)), 0.0
+    if few_values(rows[:, 0]) is not None:  # as when they come from a palette
+        _, firsts, labels = np.unique(_hashes(rows), return_index=True, return_inverse=True)
+        if len(firsts) <= MOST_ENTRIES:
+            return rows[firsts], labels, 0.0
+    size = min(max(len(rows) // SPLATS_PER_ENTRY, LEAST_ENTRIES), MOST_ENTRIES)
+    random = np.random.default_rng(0)
+    sample = rows[_drawn(weights, SAMPLES_PER_CENTRE * math.isqrt(size), random)].clip(-REACH, REACH)
+    starts = random.permutation(sample)[: math.isqrt(size)]
+    centres, _ = _k_means(sample, np.ones(len(sample), np.float32), starts, COARSE_ROUNDS)
+    coarse = np.concatenate(list(in_pieces(len(rows), lambda part: _nearest(rows[part], centres))))
+    groups = np.split(coarse.astype(np.uint16).argsort(kind="stable"), np.bincount(coarse).cumsum()[:-1])
+    groups = [members for members in groups if len(members)]
+    shares = np.array([weights[members].sum(dtype=np.float64) for members in groups])
+    counts = 1 + (shares * ((size - len(groups)) / shares.sum())).astype(int)
+
+    def refine(part: slice) -> tuple[Floats, Labels, float]:
+        members = groups[part.start]
+        own, own_weights = rows[members].clip(-REACH, REACH), weights[members]
+        # Weighted draws without replacement, after Efraimidis and Spirakis.
+        keys = np.random.default_rng(part.start).exponential(size=len(own)) / own_weights
+        entries, labels = _k_means(own, own_weights, own[keys.argsort()[: counts[part.start]]], FINE_ROUNDS)
+        errors = own - entries[labels]
+        return entries, labels, float(np.einsum("ij,ij->i", errors, errors) @ own_weights)
+
+    labels, entries, squares = np.empty(len(rows), np.intp), [], 0.0
+    for members, (own_entries, own_labels, square) in zip(
+        groups, in_pieces(len(groups), refine, 1), strict=True
+    ):
+        labels[members] = own_labels + sum(map(len, entries))
+        entries.append(own_entries)
+        squares += square
+    return np.concatenate(entries), labels, math.sqrt(squares / shares.sum() / rows.shape[1])
+
+
+def _drawn(weights: Floats, count: int, random: np.random.Generator) -> Labels:
+    totals = weights.cumsum(dtype=np.float64)
+    return totals.searchsorted(np.sort(random.uniform(0, totals[-1], count)))
+
+
+def _k_means(rows: Floats, weights: Floats, centres: Floats, rounds: int) -> tuple[Floats, Labels]:
+    """Lloyd's rounds. A centre that no row is nearest to is left out."""
+    weighted = rows * weights[:, None]
+    for _ in range(rounds):
+        nearest = _nearest(rows, centres)
+        is_used = np.bincount(nearest) > 0
+        labels = (is_used.cumsum() - 1).take(nearest)
+        cells = (labels[:, None] * rows.shape[1] + np.arange(rows.shape[1])).ravel()
+        sums = np.bincount(cells, weighted.ravel()).reshape(-1, rows.shape[1])
+        centres = (sums / np.bincount(labels, weights)[:, None]).astype(np.float32)
+    return centres, labels
+
+
+def _nearest(rows: Floats, centres: Floats) -> Labels:
+    # With a column of ones beside the rows, one product gives the distances but for a constant.
+    factors = np.vstack([centres.T, -0.5 * np.einsum("ij,ij->i", centres, centres)])
+    padded = np.ones((len(rows), len(factors)), np.float32)
+    padded[:, :-1] = rows
+    blocks = range(0, len(rows), BLOCK)
+    return np.concatenate([(padded[start : start + BLOCK] @ factors).argmax(axis=1) for start in blocks])
+
+
+def _hashes(rows: Floats) -> NDArray[np.uint64]:
+    factors = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
+    return np.concatenate(list(in_pieces(len(rows), lambda part: rows[part].view(np.uint32) @ factors)))

@@ -1,0 +1,77 @@
+"""What a splat file is refused for, and how the user hears of it."""
+
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from ..core.errors import UserError
+from ..core.splats import MAX_SH_DEGREE, sh_coefficient_count
+
+type Note = Callable[[str], None]  # hears of what was left out or changed
+
+MOST_SPLATS = 100_000_000
+# Splats may take this many times their file's size in memory. Real files stay under 50.
+MOST_EXPANSION = 200
+ALWAYS_ALLOWED_BYTES = 2**28
+# What parsing raises on a file that is not what it says. RuntimeError is zipfile's, and recursion's.
+_DAMAGE = (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RuntimeError, EOFError)
+_DAMAGED_CONTAINER = (struct.error, zlib.error, zipfile.BadZipFile)
+
+
+def ignore(_message: str) -> None:
+    pass
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """A missing key or a wrong value met inside the block becomes a UserError that names the file."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except IsADirectoryError as error:
+        raise UserError(f"{error.filename} is a folder. Choose a splat file in it.") from error
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
+    except KeyError as error:
+        raise UserError(f"{path} is not a whole {kind} file: {error} is missing.") from error
+    except (*_DAMAGE, *_DAMAGED_CONTAINER) as error:
+        raise UserError(f"{path} is not a whole {kind} file: {str(error).rstrip('.')}.") from error
+
+
+def check_unpacked(path: Path, unpacked_bytes: int, file_bytes: int) -> None:
+    if unpacked_bytes > max(ALWAYS_ALLOWED_BYTES, MOST_EXPANSION * file_bytes):
+        raise UserError(
+            f"{path} would unpack to {unpacked_bytes // 10**6:,} MB from {file_bytes:,} bytes. The limit is "
+            f"{MOST_EXPANSION} times a file's size, or {ALWAYS_ALLOWED_BYTES // 10**6} MB for a small file."
+        )
+
+
+def check_count(path: Path, count: int, coefficient_count: int, file_bytes: int) -> None:
+    if not isinstance(count, int) or count < 0:
+        raise ValueError(f"it counts {count!r} splats")
+    if count > MOST_SPLATS:
+        raise UserError(f"{path} declares {count:,} splats. The limit is {MOST_SPLATS:,}.")
+    check_unpacked(path, count * 4 * (11 + 3 * coefficient_count), file_bytes)
+
+
+def kept_coefficients(stored: float, note: Note) -> int:
+    """How many of a file's SH coefficients for each channel are read."""
+    if stored == sh_coefficient_count(MAX_SH_DEGREE + 1):
+        note(f"The file's SH degree {MAX_SH_DEGREE + 1} was cut to {MAX_SH_DEGREE}.")
+        return sh_coefficient_count(MAX_SH_DEGREE)
+    if stored not in map(sh_coefficient_count, range(MAX_SH_DEGREE + 1)):
+        raise ValueError(f"no SH degree from 0 to {MAX_SH_DEGREE + 1} has {stored:g} coefficients")
+    return int(stored)
+
+
+def companion(path: Path, name: str) -> Path:
+    """A file that `path` names. It must lie in or below the same folder, lest an export carry others off."""
+    relative = PurePosixPath(name.replace("\\", "/"))
+    if relative.is_absolute() or ".." in relative.parts or ":" in name:
+        raise UserError(f"{path} refers to {name}, which is outside its folder. Put that file beside it.")
+    return path.parent / relative

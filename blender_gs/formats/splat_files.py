@@ -1,0 +1,109 @@
+"""Reading and writing splats in any format, chosen by the file's name. In memory they have the PLY's axes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import UserError
+from ..core.splats import ARRAYS, MAX_SH_DEGREE, Splats, sh_coefficient_count
+from .compressed_ply import write_compressed_ply
+from .dot_splat import read_dot_splat, write_dot_splat
+from .gltf import read_gltf
+from .gltf_writer import write_gltf
+from .ply import read_ply, write_ply
+from .refusals import Note, ignore
+from .screening import screened
+from .sog import META, read_sog
+from .sog_writer import write_sog
+from .spz import read_spz
+from .spz_writer import write_spz
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffix: str
+    read: Callable[[Path, Note], Splats]
+    write: Callable[[Path, Splats], None]
+    # A splat's bytes, and more for each higher SH coefficient. SPZ's and SOG's are those of typical scenes.
+    splat_bytes: float
+    coefficient_bytes: float = 0
+    most_sh_degree: int = MAX_SH_DEGREE
+
+    def estimated_bytes(self, count: int, sh_degree: int) -> int:
+        higher = sh_coefficient_count(min(sh_degree, self.most_sh_degree)) - 1
+        size = count * (self.splat_bytes + self.coefficient_bytes * higher)
+        if self.write is write_sog and higher:  # a label for each splat, and the palette
+            size += 2 * count + 1.7 * higher * min(count // 2, 2**16)
+        return round(size)
+
+
+FORMATS = {
+    "PLY": Format("PLY", ".ply", read_ply, write_ply, 68, 12),
+    "COMPRESSED_PLY": Format("Compressed PLY", ".compressed.ply", read_ply, write_compressed_ply, 16.3, 3),
+    "SPLAT": Format("Splat", ".splat", read_dot_splat, write_dot_splat, 32, most_sh_degree=0),
+    "SPZ": Format("SPZ", ".spz", read_spz, write_spz, 16, 0.3),
+    "SOG": Format("SOG", ".sog", read_sog, write_sog, 12),
+    "GLB": Format("glTF Binary", ".glb", read_gltf, write_gltf, 60, 12),
+    "GLTF": Format("glTF Embedded", ".gltf", read_gltf, write_gltf, 80, 16),
+}
+SUFFIXES = tuple(each.suffix for each in FORMATS.values())
+LOOSE_SOG = replace(FORMATS["SOG"], suffix=META)
+
+
+def read_splats(path: Path, note: Note = ignore) -> Splats:
+    """`path` may also be a loose SOG's meta.json or folder. `note` hears of what was dropped or changed."""
+    path = _loose_sog_in(Path(path)) or Path(path)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Choose a splat file in it.")
+    return screened(format_of(path).read(path, note), note)
+
+
+def write_splats(path: Path, splats: Splats, note: Note = ignore) -> None:
+    """A failure leaves an older file of that name whole. `note` hears of what the format cannot hold."""
+    path = Path(path)
+    chosen = format_of(path)
+    arrays = {name: np.asarray(getattr(splats, name), np.float32) for name in ARRAYS}
+    splats = screened(replace(splats, **arrays), note)
+    if not len(splats) and chosen is not FORMATS["PLY"]:
+        raise UserError(f"There are no splats to write to {path.name}.")
+    if chosen is FORMATS["SPLAT"]:
+        held = {
+            "colours that change with the view": splats.sh_degree,
+            "the anti-aliasing flag": splats.antialiased,
+            f"the origin {splats.origin.tolist()}": splats.origin.any(),
+        }
+        if lost := [what for what, is_there in held.items() if is_there]:
+            note(f"A .splat file has no place for {' or '.join(lost)}.")
+    chosen.write(path, splats)
+
+
+def format_of(path: Path) -> Format:
+    if found := _named_format(path):
+        return found
+    raise UserError(f"The name of a splat file ends in {', '.join(SUFFIXES)} or is {META}. {path} does not.")
+
+
+def is_splat_file(path: Path) -> bool:
+    return bool(_loose_sog_in(path) if path.is_dir() else _named_format(path))
+
+
+def model_name(path: Path) -> str:
+    """The file's name without its format's ending, or a loose SOG's folder's."""
+    found = _named_format(path)
+    return (path.name[: -len(found.suffix)] if found else path.name) or path.absolute().parent.name
+
+
+def _named_format(path: Path) -> Format | None:
+    fitting = [each for each in (*FORMATS.values(), LOOSE_SOG) if path.name.lower().endswith(each.suffix)]
+    return max(fitting, key=lambda each: len(each.suffix), default=None)
+
+
+def _loose_sog_in(folder: Path) -> Path | None:
+    """The one meta.json that has WebP images beside it, in the folder or else a level below."""
+    for pattern in (META, f"*/{META}"):
+        if found := [meta for meta in folder.glob(pattern) if any(meta.parent.glob("means*.webp"))]:
+            return found[0] if len(found) == 1 else None
+    return None

@@ -1,0 +1,100 @@
+"""Writing SPZ version 2, which every reader of SPZ opens."""
+
+import itertools
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import UserError
+from ..core.files import replacing
+from ..core.splats import Splats
+from . import values
+from .gzip_stream import write_gzip
+from .marks import comments_of
+from .pieces import PIECE, in_pieces
+from .prominence import prominence
+from .spz import ANTIALIASED, COLOR_SCALE, HEADER, MAGIC
+from .values import Bytes, Floats
+
+USUAL_FRACTION_BITS = 12
+SAMPLES = 4096
+SH_STEP = 16  # of 256 levels, for a splat of the usual prominence; Niantic's packer has it for all
+DEAD = 0.4
+POWER = 0.5
+SMALL_W = 0.4
+
+
+def write_spz(path: Path, splats: Splats) -> None:
+    sample = splats.take(slice(None, None, len(splats) // SAMPLES + 1))
+    fraction_bits = _fraction_bits(splats, sample)
+    position_signs, sh_signs = values.half_turn_signs("x", splats.sh.shape[1])
+    is_packed = not (sample.sh[:, 1:] * 128 % 1).any()  # an SPZ's own SH are not rounded a second time
+    weights = None if is_packed else prominence(splats)
+
+    def encode(part: slice) -> list[bytes]:
+        piece = splats.take(part)
+        fixed = np.rint(piece.positions * np.ldexp(position_signs, fraction_bits)).astype("<i4", order="C")
+        rest = piece.sh.reshape(len(piece), -1)[:, 3:] * (128 * sh_signs[1:].ravel())
+        tables = (
+            np.stack([fixed.reshape(-1).view(np.uint8)[byte::4] for byte in range(3)], axis=1),
+            values.to_bytes(255 * values.opacities(piece.opacity_logits)),
+            values.to_bytes(piece.sh[:, 0] * (255 * COLOR_SCALE) + 127.5),
+            values.to_bytes(16 * piece.log_scales + 160),
+            _rotations(
+                values.unit_planes(piece.rotations) * np.array([1, *position_signs], np.float32)[:, None]
+            ),
+            values.to_bytes(rest + 128) if weights is None else _coarse(rest, weights[part]),
+        )
+        return [table.tobytes() for table in tables]
+
+    flags = ANTIALIASED if splats.antialiased else 0
+    header = HEADER.pack(MAGIC, 2, len(splats), splats.sh_degree, fraction_bits, flags, 0)
+    tables = zip(*in_pieces(len(splats), encode, 2 * PIECE), strict=True)
+    # An extension record would be the format's own place, but some readers refuse a file that has one.
+    comment = "\n".join(comments_of(replace(splats, antialiased=False)))
+    with replacing(path) as stream:
+        write_gzip(stream, itertools.chain([header], *tables), comment)
+
+
+def _fraction_bits(splats: Splats, sample: Splats) -> int:
+    """Of a position's 24: more than usual for a tiny scene, and fewer for a vast one."""
+    reach = max(float(splats.positions.max()), -float(splats.positions.min()), 2**-8)
+    fitting = math.floor(math.log2((2**23 - 1) / reach))
+    size_bits = -float(np.median(sample.log_scales.max(axis=1))) / math.log(2)
+    if fitting < np.clip(size_bits + 1, 0, USUAL_FRACTION_BITS):
+        raise UserError(
+            f"These splats reach {reach:,.0f} units from zero, too far for SPZ to place ones of their size. "
+            "Crop them, move them to zero, or choose another format."
+        )
+    return min(fitting, max(USUAL_FRACTION_BITS, math.ceil(size_bits) + 4))
+
+
+def _rotations(planes: Floats) -> Bytes:
+    """Readers work w out from x, y and z, so a small w takes on their rounding many times over."""
+    planes = planes * np.copysign(np.float32(1), planes[0])
+    levels = 127.5 * planes[1:] + 127.5
+    result = values.to_bytes(levels)
+    # There, take whichever of the eight levels around gives the nearest rotation.
+    small = np.flatnonzero(planes[0] < SMALL_W)
+    corners = np.array(list(itertools.product((0, 1), repeat=3)), np.float32)[..., None]
+    options = (np.floor(levels[:, small]) + corners).clip(0, 255)
+    xyz = options / 127.5 - 1
+    squares = np.einsum("ijk,ijk->ik", xyz, xyz)
+    errors = xyz - planes[1:, small]
+    w_errors = np.sqrt(np.maximum(1 - squares, 0)) - planes[0, small]
+    best = (np.einsum("ijk,ijk->ik", errors, errors) + w_errors**2).argmin(axis=0)
+    result[:, small] = np.take_along_axis(options, best[None, None], axis=0)[0]
+    return result.T
+
+
+def _coarse(levels: Floats, weights: Floats) -> Bytes:
+    """Fewer levels pack smaller. A splat that shows more gets finer ones."""
+    steps = np.exp2(np.rint(np.log2(SH_STEP / weights**POWER)).clip(1, 5))[:, None]
+    levels /= steps
+    levels += np.copysign(np.float32(DEAD), levels)
+    np.trunc(levels, out=levels)
+    levels *= steps
+    levels += 128
+    return levels.clip(0, 255, out=levels).astype(np.uint8)

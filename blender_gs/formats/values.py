@@ -1,0 +1,77 @@
+"""The ways of storing opacities, colours and rotations that several formats share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.splats import SH_DC, Splats
+
+type Floats = NDArray[np.float32]
+type Bytes = NDArray[np.uint8]
+
+FLAT = -20.0  # the log scale of an axis with no extent
+OPAQUE_LOGIT = 20.0  # its sigmoid is 1 in float32
+# The axes that each SH coefficient changes its sign with.
+_SH_AXES = ("", "y", "z", "x", "xy", "yz", "", "xz", "", "y", "xyz", "y", "z", "x", "z", "x")
+
+
+def to_bytes(levels: NDArray[Any]) -> Bytes:
+    return np.rint(levels).clip(0, 255).astype(np.uint8)
+
+
+def opacities(logits: Floats) -> Floats:
+    result: Floats = 1 / (1 + np.exp(-logits.clip(-80, 80)))
+    return result
+
+
+def logits(opacities: NDArray[Any]) -> Floats:
+    shares = opacities.astype(np.float32).clip(0, 1)
+    with np.errstate(divide="ignore"):
+        result: Floats = np.log(shares / (1 - shares)).clip(-OPAQUE_LOGIT, OPAQUE_LOGIT)
+    return result
+
+
+LOGIT_OF_BYTE = logits(np.arange(256) / 255)
+
+
+def base_colors(splats: Splats) -> Floats:
+    return splats.sh[:, 0] * np.float32(SH_DC) + np.float32(0.5)
+
+
+def base_sh(colors: NDArray[Any]) -> Floats:
+    return ((colors - 0.5) / SH_DC).astype(np.float32, copy=False)
+
+
+def unit_planes(rotations: Floats) -> Floats:
+    """Unit quaternions, as a row for each component. One of no length counts as no rotation."""
+    planes = np.array(rotations.T, np.float32, order="C")
+    lengths = np.sqrt(np.einsum("ij,ij->j", planes, planes))
+    planes /= np.maximum(lengths, 1e-30)
+    planes[0, ~((lengths > 0) & (lengths < np.inf))] = 1
+    return planes
+
+
+def smallest_three(rotations: Floats) -> tuple[Bytes, Floats]:
+    """Which component is the largest, and three rows of the others, from -1 to 1, with that one positive."""
+    planes = unit_planes(rotations)
+    sizes = np.abs(planes)
+    largest = sizes.argmax(axis=0).astype(np.uint8)
+    signs = np.copysign(np.float32(2**0.5), np.take_along_axis(planes, largest[None], axis=0))
+    return largest, np.where(largest <= np.arange(3, dtype=np.uint8)[:, None], planes[1:], planes[:3]) * signs
+
+
+def from_smallest_three(largest: NDArray[Any], three: Floats) -> Floats:
+    """The reverse of `smallest_three`: a row for each quaternion."""
+    planes = np.empty((4, len(largest)), np.float32)
+    planes[:3] = three * np.float32(0.5**0.5)
+    planes[3] = np.sqrt(np.maximum(1 - np.einsum("ij,ij->j", planes[:3], planes[:3]), 0))
+    sources = np.array([[3, 0, 1, 2], [0, 3, 1, 2], [0, 1, 3, 2], [0, 1, 2, 3]]) * len(largest)
+    return planes.take(sources.take(largest, axis=0) + np.arange(len(largest))[:, None])
+
+
+def half_turn_signs(axis: str, coefficient_count: int) -> tuple[Floats, Floats]:
+    """What half a turn about an axis multiplies positions by, and SH. Unlike a matrix, it loses no bit."""
+    position = [1 if name == axis else -1 for name in "xyz"]
+    sh = [[(-1) ** len(axes.replace(axis, ""))] * 3 for axes in _SH_AXES[:coefficient_count]]
+    return np.array(position, np.float32), np.array(sh, np.float32)
