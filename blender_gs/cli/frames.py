@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 
 from ..capture.finder import PHOTO_SUFFIXES
-from ..capture.photos import opened
+from ..capture.photo_file import opened
 from ..core.errors import UserError
 from ..core.files import replacing
 from ..core.pixels import to_8_bit

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ..core.errors import UserError
-from ..scene import preferences
+from ..scene import concealment, preferences
 from ..scene.settings import ENGINE_ID
 from .final import render_frame
 from .stage import Stage
@@ -53,7 +53,7 @@ class SplatEngine(bpy.types.RenderEngine):
                 self._viewport.draw(self, context, self._stage)
 
     def _sync_for_frames(self, depsgraph: bpy.types.Depsgraph) -> None:
-        self._sync(depsgraph, lambda obj: obj.visible_camera)
+        self._sync(depsgraph, concealment.is_seen)
 
     def _sync(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
         # A failure leaves no stage, so nothing half-updated is ever drawn.

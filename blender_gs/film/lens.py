@@ -34,15 +34,19 @@ class Lens:
 
 @lru_cache(maxsize=1)
 def _aperture_points(count: int, blades: int, rotation: float) -> NDArray[np.float64]:
-    """Vogel's spiral on the unit disc or a polygon inside it, with y up."""
+    """Equal shares of the unit disc or a polygon inside it, with y up. Rings keep the blur's width exact."""
     order = np.arange(count)
-    turns = order * GOLDEN % 1
+    rings = max(round(math.sqrt(count / math.pi)), 1)
+    bounds = np.rint(count * (np.arange(rings + 1) / rings) ** 2)
+    ring = np.searchsorted(bounds, order, side="right") - 1
+    inner, outer = bounds[ring], bounds[ring + 1]
+    turns = (order - inner + ring * GOLDEN) / (outer - inner)
     rim = np.exp(2j * np.pi * turns)
     if blades >= 3:
         side, along = np.divmod(turns * blades, 1)
         first, second = (np.exp(1j * (rotation + 2 * np.pi * (side + end) / blades)) for end in (-0.5, 0.5))
         rim = first + along * (second - first)
-    points = rim * np.sqrt((order + 0.5) / count)
+    points = rim * np.sqrt((inner + outer) / (2 * count))
     points -= points.mean()  # or all that is out of focus would shift
 
     # Where the place on the lens went with the time, a moving blur would lean or taper.

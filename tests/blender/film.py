@@ -2,7 +2,7 @@
 
 import bpy
 import numpy as np
-import OpenImageIO
+import OpenEXR
 
 from blender_gs.core.splats import SH_DC, Splats
 from tests.blender.helpers import add_object
@@ -22,12 +22,8 @@ def render_passes(scene):
     settings.media_type = "MULTI_LAYER_IMAGE"
     settings.file_format, settings.color_depth = "OPEN_EXR_MULTILAYER", "32"
     bpy.ops.render.render(write_still=True)
-    file, channels, part = OpenImageIO.ImageInput.open(f"{scene.render.filepath}.exr"), {}, 0
-    while file.seek_subimage(part, 0):
-        planes = np.moveaxis(file.read_image(part, 0, 0, file.spec().nchannels, "float"), -1, 0)
-        channels |= zip(file.spec().channelnames, planes, strict=True)
-        part += 1
-    file.close()
+    with OpenEXR.File(f"{scene.render.filepath}.exr", separate_channels=True) as file:
+        channels = {name: each.pixels for part in file.parts for name, each in part.channels.items()}
     passes = {name.split(".")[-2]: name[:-1] for name in channels}
     return {
         name: np.stack([channels[stem + each] for each in "RGBAZ" if stem + each in channels], -1)
@@ -43,6 +39,17 @@ def set_world(scene, color, strength=1):
     scene.world = bpy.data.worlds.new("World")
     inputs = scene.world.node_tree.nodes["Background"].inputs
     inputs["Color"].default_value, inputs["Strength"].default_value = (*color, 1), strength
+
+
+def move_steadily(owner, path, first, last):
+    """From frame 1 to frame 3, and goes to frame 2."""
+    for frame, value in ((1, first), (3, last)):
+        setattr(owner, path, value)
+        owner.keyframe_insert(path, frame=frame)
+    for curve in owner.id_data.animation_data.action.layers[0].strips[0].channelbags[0].fcurves:
+        for point in curve.keyframe_points:
+            point.interpolation = "LINEAR"
+    bpy.context.scene.frame_set(2)
 
 
 def balls(positions, size, colors=1.0):

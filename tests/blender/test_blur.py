@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import bpy
 import numpy as np
 import pytest
 
@@ -11,6 +10,7 @@ from tests.blender.film import (
     balls,
     encoded,
     linear,
+    move_steadily,
     render_light,
     render_passes,
     spread,
@@ -35,22 +35,6 @@ def mean_of(shots):
     return encoded(np.mean([linear(oracle.render(*shot)[..., :3]) for shot in shots], axis=0))
 
 
-def key(owner, path, **values_by_frame):
-    for frame, value in values_by_frame.items():
-        setattr(owner, path, value)
-        owner.keyframe_insert(path, frame=int(frame[1:]))
-
-
-@pytest.fixture
-def steady(scene):
-    """Keys are joined by straight lines."""
-    preferences = bpy.context.preferences.edit
-    preferences.keyframe_new_interpolation_type = "LINEAR"
-    scene.frame_set(2)
-    yield scene
-    preferences.keyframe_new_interpolation_type = "BEZIER"
-
-
 def test_depth_of_field_is_the_mean_over_the_lens_in_linear_light(scene):
     shown = [placed(SPLATS, import_splats(SPLATS))]
     dof = add_camera().data.dof
@@ -67,11 +51,11 @@ def test_depth_of_field_is_the_mean_over_the_lens_in_linear_light(scene):
     assert psnr(encoded(render_light(scene)[..., :3]), wanted) > 46
 
 
-def test_motion_blur_follows_the_camera_its_zoom_and_the_objects(steady):
-    scene, obj, camera = steady, import_splats(SPLATS), add_camera()
-    key(obj, "scale", f1=(1, 1, -1), f3=(2, 0.5, -1))
-    key(camera, "delta_location", f1=(-0.6, 0, 0), f3=(0.6, 0, 0))
-    key(camera.data, "lens", f1=35, f3=55)
+def test_motion_blur_follows_the_camera_its_zoom_and_the_objects(scene):
+    obj, camera = import_splats(SPLATS), add_camera()
+    move_steadily(obj, "scale", (1, 1, -1), (2, 0.5, -1))
+    move_steadily(camera, "delta_location", (-0.6, 0, 0), (0.6, 0, 0))
+    move_steadily(camera.data, "lens", 35, 55)
     # A cut at this very frame must not leak the last shot into it.
     scene.timeline_markers.new("Before", frame=1).camera = add_camera(lens=10)
     scene.timeline_markers.new("Cut", frame=2).camera = camera
@@ -91,14 +75,14 @@ def test_motion_blur_follows_the_camera_its_zoom_and_the_objects(steady):
     assert (scene.frame_current, scene.frame_subframe, scene.camera) == (2, 0, camera)
 
 
-def test_splats_that_a_modifier_moves_are_blurred_too(steady):
-    scene, obj = steady, import_splats(SPLATS)
+def test_splats_that_a_modifier_moves_are_blurred_too(scene):
+    obj = import_splats(SPLATS)
     add_camera()
     tree, source, result = add_nodes(obj)
     move = tree.nodes.new("GeometryNodeSetPosition")
     tree.links.new(source, move.inputs["Geometry"])
     tree.links.new(move.outputs[0], result)
-    key(move.inputs["Offset"], "default_value", f1=(-1, 0, 0), f3=(1, 0, 0))
+    move_steadily(move.inputs["Offset"], "default_value", (-1, 0, 0), (1, 0, 0))
     scene.render.use_motion_blur, scene.gs_film.samples = True, 4
     moved = (replace(SPLATS, positions=SPLATS.positions + np.float32([x / 16, 0, 0])) for x in (-3, -1, 1, 3))
     wanted = mean_of([([placed(splats, obj)], scene_camera(scene)) for splats in moved])
@@ -150,10 +134,10 @@ def test_a_blurred_light_has_the_size_and_shape_that_cycles_gives_it(scene, came
 
 
 @pytest.mark.parametrize(("position", "fades"), [("START", False), ("CENTER", True), ("END", False)])
-def test_a_streak_lies_where_cycles_puts_it(steady, position, fades):
-    scene, ball = steady, import_splats(balls([(0, 0, 0)], 0.05))
+def test_a_streak_lies_where_cycles_puts_it(scene, position, fades):
+    ball = import_splats(balls([(0, 0, 0)], 0.05))
     add_camera()
-    key(ball, "location", f1=(-1.2, 0, -0.5), f3=(1.2, 0, 0.5))
+    move_steadily(ball, "location", (-1.2, 0, -0.5), (1.2, 0, 0.5))
     render = scene.render
     render.motion_blur_position, render.motion_blur_shutter = position, 0.7
     if fades:

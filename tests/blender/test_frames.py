@@ -13,13 +13,11 @@ from tests.blender.helpers import (
     add_object,
     assert_shows,
     blobs,
-    expected,
     import_splats,
     placed,
     read_png,
     render,
 )
-from tests.raster.measures import psnr
 from tests.raster.scenes import selected
 
 SPLATS = blobs()
@@ -102,6 +100,34 @@ def test_splats_scattered_by_a_mesh(scene, as_instance):
     moved = replace(SPLATS, positions=SPLATS.positions[::-1].copy())
     obj.data.attributes["position"].data.foreach_set("vector", moved.positions.ravel())
     assert_shows(render(scene), scene, [(moved, matrix) for matrix in matrices])
+
+
+def test_thousands_of_instances_each_under_a_transform_of_its_own(scene):
+    add_camera()
+    splats, random = blobs(count=2), np.random.default_rng(0)
+    obj = import_splats(splats)
+    obj.hide_render = True
+    matrices = np.tile(np.eye(4), (2000, 1, 1))
+    matrices[:, :3] = random.normal(size=(2000, 3, 4)) * (
+        0.15,
+        0.15,
+        0.15,
+        1,
+    )  # sheared, and half of them mirrored
+    mesh = bpy.data.meshes.new("Places")
+    mesh.vertices.add(len(matrices))
+    mesh.attributes.new("place", "FLOAT4X4", "POINT").data.foreach_set("value", matrices.mT.ravel())
+    tree, source, result = add_nodes(add_object("Scatter", mesh))
+    kinds = ("ObjectInfo", "InstanceOnPoints", "SetInstanceTransform", "InputNamedAttribute")
+    info, scatter, transform, place = (tree.nodes.new(f"GeometryNode{kind}") for kind in kinds)
+    info.inputs["Object"].default_value = obj
+    place.data_type, place.inputs["Name"].default_value = "FLOAT4X4", "place"
+    tree.links.new(source, scatter.inputs["Points"])
+    tree.links.new(info.outputs["Geometry"], scatter.inputs["Instance"])
+    tree.links.new(scatter.outputs[0], transform.inputs["Instances"])
+    tree.links.new(place.outputs["Attribute"], transform.inputs["Transform"])
+    tree.links.new(transform.outputs[0], result)
+    assert_shows(render(scene), scene, [(splats, matrix) for matrix in matrices])
 
 
 def test_animation_follows_cameras_markers_and_objects(scene):
