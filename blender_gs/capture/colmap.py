@@ -11,8 +11,8 @@ from ..core.errors import UserError
 from . import colmap_binary, colmap_text
 from .capture import Capture, View, assemble_capture
 from .colmap_model import ModelFiles, Points, posed_views
-from .finder import Finder
-from .pairing import PHOTO_FOLDER, PhotoFolder, choose_folder, pair_up
+from .finder import PHOTO_FOLDER, Finder
+from .pairing import PhotoFolder, choose_folder, pair_up
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,9 @@ from .capture import View
 HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif"})
 PHOTO_SUFFIXES = HEIF_SUFFIXES | {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".avif"}
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mxf", ".3gp"})
+PHOTO_FOLDER = re.compile(r"(images?|input|photos|frames|rgb)(?:_(\d+))?", re.IGNORECASE)
+MASK_FOLDER = re.compile(r"masks?(?:_(\d+))?", re.IGNORECASE)
+MASK_ENDINGS = (".mask", "_mask")  # RealityScan's and Metashape's
 # Folders whose files are named as the photos are, but are no photos of the capture.
 NOT_PHOTOS = re.compile(
     r"\..*|__macosx|@eadir|(masks?|depths?|normals?|confidence|renders|sparse|stereo|splat_runs)([-_].*)?",

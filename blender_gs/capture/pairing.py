@@ -1,6 +1,5 @@
 """Giving each posed view its photo and its mask."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,15 +7,22 @@ from pathlib import Path
 
 from ..core.errors import UserError
 from .capture import View, sample
-from .finder import NOT_PHOTOS, PHOTO_SUFFIXES, Finder, find_companions, subfolders, without_photo_suffix
+from .finder import (
+    MASK_ENDINGS,
+    MASK_FOLDER,
+    NOT_PHOTOS,
+    PHOTO_FOLDER,
+    PHOTO_SUFFIXES,
+    Finder,
+    find_companions,
+    subfolders,
+    without_photo_suffix,
+)
 from .lens import cube_views
 from .photo_file import QUARTER_TURNS, check_whole, has_shape, opened, orientations
 from .photos import grid_size, map_turn
 
 ENOUGH = 0.8  # of the photos, for a folder to be preferred to a complete one of smaller copies
-PHOTO_FOLDER = re.compile(r"(images?|input|photos|frames|rgb)(?:_(\d+))?", re.IGNORECASE)
-MASK_FOLDER = re.compile(r"masks?(?:_(\d+))?", re.IGNORECASE)
-MASK_ENDINGS = (".mask", "_mask")  # RealityScan's and Metashape's
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ..core.errors import UserError
 from .capture import Capture, listed
-from .finder import NOT_PHOTOS, PHOTO_SUFFIXES, VIDEO_SUFFIXES, Finder, subfolders
-from .pairing import MASK_FOLDER, PHOTO_FOLDER
+from .finder import MASK_FOLDER, NOT_PHOTOS, PHOTO_FOLDER, PHOTO_SUFFIXES, VIDEO_SUFFIXES, Finder, subfolders
 from .transforms import read_transforms
 
 type Model = tuple[Path, Path, Path | None]  # cameras, images and points3D

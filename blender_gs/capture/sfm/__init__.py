@@ -1,0 +1,1 @@
+"""Structure from motion: from photos and videos to a COLMAP capture."""

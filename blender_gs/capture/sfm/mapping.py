@@ -1,0 +1,72 @@
+"""Camera poses and points from the matches, by COLMAP's incremental mapper."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import pycolmap
+
+from ...core.threads import usable_cores
+from .staging import Shot
+from .watcher import Watcher
+
+STAGE = "Placing the photos"
+
+
+def solve(count: int, work: Path, database_path: Path, watcher: Watcher) -> list[Any]:
+    """Each group of photos that could be joined, the largest first."""
+    token, placed = pycolmap.CancellationToken(), 0
+
+    def advance(photos: int) -> None:
+        nonlocal placed
+        placed += photos
+
+    (work / "sparse").mkdir()
+    # On a thread of its own, so that a stop is heard during a long adjustment.
+    with ThreadPoolExecutor(1) as pool:
+        mapping = pool.submit(
+            pycolmap.incremental_mapping,
+            database_path,
+            work / "images",
+            work / "sparse",
+            _options(),
+            initial_image_pair_callback=lambda: advance(1),
+            next_image_callback=lambda: advance(1),
+            cancellation_token=token,
+        )
+        try:
+            while wait([mapping], 0.2).not_done:
+                watcher.tell(STAGE, min(placed, count - 1), count)
+        finally:
+            token.cancel()
+    watcher.tell(STAGE, count, count)
+    return sorted(mapping.result().values(), key=lambda model: -model.num_reg_images())
+
+
+def write_model(model: Any, shots: Sequence[Shot], folder: Path) -> None:
+    """With the photos' own names and sizes, in place of the working copies'."""
+    by_camera = {}
+    for image in model.images.values():
+        shot = by_camera[image.camera_id] = shots[image.image_id - 1]
+        image.name = shot.name
+        if shot.scale < 1:
+            for point in image.points2D:
+                point.xy = point.xy / shot.scale
+    for key, shot in by_camera.items():
+        camera = model.cameras[key]
+        camera.params = [*camera.params[:3] / shot.scale, *camera.params[3:]]
+        camera.width, camera.height = shot.size
+    model.update_point_3d_errors()
+    folder.mkdir(parents=True)
+    model.write_binary(folder)
+
+
+def _options() -> Any:
+    options = pycolmap.IncrementalPipelineOptions(num_threads=usable_cores(), random_seed=0, min_model_size=3)
+    # Fewer and shorter adjustments than COLMAP's own, which spend most of a run on the last thousandth of a pixel.
+    options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.4
+    options.ba_global_max_refinements, options.ba_local_max_refinements = 2, 1
+    options.ba_global_function_tolerance, options.ba_local_function_tolerance = 1e-5, 1e-3
+    options.ba_local_max_num_iterations = 10
+    return options

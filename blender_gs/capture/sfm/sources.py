@@ -1,0 +1,77 @@
+"""The photos and videos that the user chose. Needs no decoder, so Blender can ask too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...core.errors import UserError
+from ..finder import MASK_ENDINGS, PHOTO_FOLDER, PHOTO_SUFFIXES, VIDEO_SUFFIXES, files_below, folded
+
+RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".exr"})
+
+
+@dataclass(frozen=True)
+class Sources:
+    photos: dict[str, Path]  # by their names in the capture
+    videos: dict[str, Path]  # by the folder that their frames get
+    homes: list[Path]  # where their masks may be
+
+
+def gather(paths: Sequence[Path]) -> Sources:
+    """Files, and all that is in and below folders. Names that would clash get a number."""
+    files: dict[Path, str] = {}
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Choose a folder of photos, or a video.")
+        found = _in_folder(path) if path.is_dir() else [(path, path.name)]
+        prefix = f"{path.resolve().name}/" if path.is_dir() and len(paths) > 1 else ""
+        files |= {file.absolute(): prefix + name for file, name in found}
+    stills = {file.with_suffix("") for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
+    sources, taken, seen = Sources({}, {}, [path.absolute() for path in paths if path.is_dir()]), set(), set()
+    # A phone's export may hold each photo twice, as JPEG and HEIC, and a Live Photo's clip beside it.
+    for file in sorted(files, key=lambda file: (file.with_suffix(""), file.suffix.lower() != ".jpg")):
+        stem, suffix = files[file].removesuffix(file.suffix), file.suffix
+        is_photo, is_video = suffix.lower() in PHOTO_SUFFIXES, suffix.lower() in VIDEO_SUFFIXES
+        is_twin = file.with_suffix("") in (seen if is_photo else stills) and not (
+            is_video and len(stills) < 3
+        )
+        if is_twin or not (is_photo or is_video) or (is_photo and _is_mask(file, stills)):
+            continue
+        name, number = stem, 1
+        while folded(name) in taken:
+            number += 1
+            name = f"{stem}_{number}"
+        taken.add(folded(name))
+        if is_photo:
+            seen.add(file.with_suffix(""))
+            sources.photos[name + suffix] = file
+        else:
+            sources.videos[name] = file
+    if not (sources.photos or sources.videos):
+        has_raw = any(file.suffix.lower() in RAW_SUFFIXES for file in files)
+        advice = (
+            "Develop raw files to JPEG first" if has_raw else "Choose JPEG, PNG or HEIC photos, or a video"
+        )
+        raise UserError(f"{', '.join(map(str, paths))}: there are no photos or videos. {advice}.")
+    return sources
+
+
+def _in_folder(folder: Path) -> list[tuple[Path, str]]:
+    """Of a project's images, images_2 and so on, only the largest."""
+    found = [(file, file.relative_to(folder).as_posix()) for file in files_below(folder)]
+    tops = {name.partition("/")[0] for _, name in found if "/" in name}
+    copies = sorted(
+        (len(top), top) for top in tops if PHOTO_FOLDER.fullmatch(top) and top.lower().startswith("images")
+    )
+    if not copies:
+        return found
+    first = f"{copies[0][1]}/"
+    return [(file, name.removeprefix(first)) for file, name in found if name.startswith(first)]
+
+
+def _is_mask(file: Path, stills: set[Path]) -> bool:
+    for ending in MASK_ENDINGS:
+        if file.stem.lower().endswith(ending) and len(file.stem) > len(ending):
+            photo = file.with_name(file.stem[: -len(ending)])
+            return ending == ".mask" or photo in stills or photo.with_suffix("") in stills
+    return False
