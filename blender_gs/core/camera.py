@@ -22,6 +22,9 @@ class Camera:
     near: float = DEFAULT_NEAR
     far: float = math.inf
     orthographic: bool = False
+    # A Gaussian aperture, in units of length, blurs each splat by its distance from the plane in focus.
+    aperture_sigma: float = 0.0
+    focus_distance: float = math.inf
 
     @property
     def camera_to_world(self) -> NDArray[np.float64]:

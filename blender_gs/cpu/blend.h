@@ -1,7 +1,7 @@
 // BLEND: a bin is a task. Its pixels stay in the cache while its splats pass over them, front to back.
 #pragma once
+#include "canvas.h"
 #include "overlap.h"
-#include "runs.h"
 #include "sort.h"
 
 // The same footprint with x and y swapped.
@@ -10,12 +10,10 @@ INLINE Footprint transposed(const Footprint& f) {
     return {f.y, f.x, p, f.q * shrink, f.r * shrink, f.log_opacity};
 }
 
+template <class Canvas>
 class BinBlender {
   public:
-    INLINE BinBlender(const View& view, uint32_t bin) : area(view, bin) {
-        area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t, uint32_t) {
-            strips[strip][vector] = {area.first_transmittance(strip, vector), {}};
-        });
+    INLINE BinBlender(Canvas& canvas, const BinArea& area) : canvas(canvas), area(area) {
         for (uint32_t strip = 0; strip < STRIPS; ++strip) open[strip] = {0, strip < area.strips() ? area.vectors() : 0};
     }
 
@@ -41,45 +39,14 @@ class BinBlender {
                 for (uint32_t ahead = strip; ahead < Plan::SIZE; ahead += STRIPS)
                     __builtin_prefetch(frame.records + frame.pairs[pair_at(start + Plan::SIZE + ahead)].value);
                 runs.start(batch, plan, strip);
-                blend_runs(strips[strip]);
+                canvas.paint(frame, plan, batch, runs, strip);
                 is_open |= narrow(strip);
             }
         }
         return plans;
     }
 
-    INLINE void write(const Job& job) const {
-        const size_t width = job.view.width, height = job.view.height;
-        area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t x, uint32_t first_y) {
-            const Pixel pixel = finish_pixel(job, strips[strip][vector].pixel);
-            const uint32_t count = uint32_t(width) - x;
-            UNROLL
-            for (int part = 0; part < OCTETS; ++part) {
-                const size_t y = first_y + part;
-                if (y >= height) break;
-                Octet channels[4] = {octet(pixel.colour.x, part), octet(pixel.colour.y, part),
-                                     octet(pixel.colour.z, part), octet(pixel.coverage, part)};
-                if (job.output == OUTPUT_PLANES) {
-                    UNROLL
-                    for (int k = 0; k < 4; ++k)
-                        write_some(job.image + (k * height + y) * width + x, channels[k], count);
-                    continue;
-                }
-                transpose_quads(channels);
-                const Octet pixels[4] = {low_quads(channels[0], channels[1]), low_quads(channels[2], channels[3]),
-                                         high_quads(channels[0], channels[1]), high_quads(channels[2], channels[3])};
-                const size_t row = job.output == OUTPUT_PIXELS ? y : height - 1 - y;
-                write_some(job.image + 4 * (row * width + x), pixels, 4 * count);
-            }
-        });
-    }
-
   private:
-    struct State {
-        Real transmittance;
-        Pixel pixel;
-    };
-
     NOINLINE void find_runs(const Frame& frame, Plan& plan) {
         uint64_t has_run[STRIPS] = {};
         for (uint32_t entry = 0; entry < plan.size; entry += LANES) {
@@ -99,18 +66,10 @@ class BinBlender {
             plan.has_run[strip] = has_run[strip] & ~uint64_t(0) >> (64 - plan.size);
     }
 
-    NOINLINE void blend_runs(State* strip) {
-        for (size_t index = 0, count = runs.count; index < count; ++index) {
-            const Vec3 colour = batch.colour(runs.runs[index].entry);
-            runs.walk(batch, index, strip,
-                      [&](auto density, State& state) { blend(density, colour, state.transmittance, state.pixel); });
-        }
-    }
-
     // Drops the vectors at a strip's ends in which every pixel has stopped. False once none is left.
     INLINE bool narrow(uint32_t strip) {
         const auto stopped = [&](uint32_t vector) {
-            return !lane_bits(strips[strip][vector].transmittance >= MIN_TRANSMITTANCE);
+            return !lane_bits(canvas.strips[strip][vector].transmittance >= MIN_TRANSMITTANCE);
         };
         auto& [first, end] = open[strip];
         while (first < end && stopped(first)) ++first;
@@ -118,7 +77,7 @@ class BinBlender {
         return first < end;
     }
 
-    alignas(64) State strips[STRIPS][STRIP_VECTORS];
+    Canvas& canvas;
     Batch batch;
     Runs runs;
     struct {
@@ -127,13 +86,15 @@ class BinBlender {
     const BinArea area;
 };
 
-inline bool blend_bins(Frame& frame, const Job& job) {
+template <class Canvas>
+bool blend_bins(Frame& frame, const Job& job) {
     const uint32_t bins = job.view.bins_x * job.view.bins_y;
     // A thread sorts all its bins in one place, which stays cached. Only a crowded bin has a place of its own.
     constexpr uint32_t CROWDED = 1 << 15;
     const size_t thread_space = 2 * CROWDED, shared_space = thread_space * frame.pool.size();
     const size_t own_space = frame.largest_bin > CROWDED ? 2 * size_t(frame.pair_count) : 0;
     if (!frame.sort_space.reserve(shared_space + own_space) || !frame.plan_counts.reserve(bins) ||
+        !frame.canvas_space.reserve(frame.pool.size() * sizeof(Canvas)) ||
         !frame.plans.reserve(keeps_history(job) ? frame.pair_count / Plan::SIZE + bins : 0))
         return false;
     const auto size_of = [&](uint32_t bin) { return frame.bin_starts[bin + 1] - frame.bin_starts[bin]; };
@@ -142,9 +103,11 @@ inline bool blend_bins(Frame& frame, const Job& job) {
         Keyed* const order =
             frame.sort_space + (count > CROWDED ? shared_space + 2 * size_t(first) : thread * thread_space);
         sort_indices(count, order, [pairs = frame.pairs + first](uint32_t index) { return pairs[index].key; });
-        BinBlender blender(job.view, bin);
+        const BinArea area(job.view, bin);
+        Canvas& canvas = reinterpret_cast<Canvas*>(&frame.canvas_space[0])[thread];
+        canvas.start(job, area);
         Plan* const kept = keeps_history(job) ? frame.plans_of(bin) : nullptr;
-        frame.plan_counts[bin] = blender.blend_pairs(frame, first, order, count, kept);
-        blender.write(job);
+        frame.plan_counts[bin] = BinBlender(canvas, area).blend_pairs(frame, first, order, count, kept);
+        canvas.write(job, area);
     });
 }

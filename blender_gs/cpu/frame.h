@@ -12,6 +12,11 @@ struct SplatRecord {
 };
 static_assert(sizeof(SplatRecord) * LANES == sizeof(Record));
 
+// One lane of a Relief.
+struct SplatRelief {
+    float centre, by_s, by_v;
+};
+
 struct BlockSummary {
     uint32_t visible;  // a bit for each splat
     uint32_t pairs;
@@ -42,6 +47,7 @@ struct Frame {
     Array<BlockSummary> summaries;
     Array<BlockPlaces> places;
     Array<SplatRecord> records;
+    Array<SplatRelief> reliefs;  // beside the records of a deep frame
 
     // From BIN. A bin's pairs are a depth key and a record each, in the order of their slots.
     Array<Keyed> pairs;
@@ -57,6 +63,7 @@ struct Frame {
     Array<uint32_t> plan_counts;
     Plan* plans_of(uint32_t bin) const { return plans + bin_starts[bin] / Plan::SIZE + bin; }
     Array<Keyed> bin_order, sort_space;
+    Array<uint8_t> canvas_space;  // a deep canvas is too large for a thread's stack
 
     // From BLEND_BACKWARD, beside `pairs`.
     Array<float> sum_values;

@@ -72,6 +72,10 @@ INLINE T read_some(const Value* from, uint32_t count) {
     return some;
 }
 
+INLINE Real read_bytes(const uint8_t* from, uint32_t count) {
+    return to_real(__builtin_convertvector(read_some<Vector<uint8_t>>(from, count), Word));
+}
+
 template <class T>
 INLINE void write_some(float* to, const T& values, uint32_t count) {
     if (count * sizeof(float) >= sizeof(T)) [[likely]]

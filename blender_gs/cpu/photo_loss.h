@@ -39,9 +39,7 @@ class PatchLoss {
         int columns(int margin) const { return right - left + 2 * margin; }
     };
 
-    static INLINE Real read_photo(const uint8_t* from, uint32_t count) {
-        return photo_value(to_real(__builtin_convertvector(read_some<Vector<uint8_t>>(from, count), Word)));
-    }
+    static INLINE Real read_photo(const uint8_t* from, uint32_t count) { return photo_value(read_bytes(from, count)); }
 
     static INLINE void blur_across(const float* from, float* to, int columns) {
         for (int x = 0; x < columns; x += LANES) {

@@ -1,8 +1,8 @@
 // PROJECT: a vector of splats at a time.
 #pragma once
+#include "depth_prior.h"
 #include "frame.h"
-#include "harmonics.h"
-#include "overlap.h"
+#include "relief.h"
 
 // Writes the chosen lanes one after another, and may scribble on one record past them.
 INLINE SplatRecord* append_records(SplatRecord* to, const Record& record, uint32_t chosen) {
@@ -23,7 +23,14 @@ INLINE SplatRecord* append_records(SplatRecord* to, const Record& record, uint32
     return to;
 }
 
-template <int Degree>
+INLINE void append_reliefs(SplatRelief* to, const Relief& relief, uint32_t chosen) {
+    for (; chosen; chosen &= chosen - 1) {
+        const uint32_t lane = __builtin_ctz(chosen);
+        *to++ = {relief.centre[lane], relief.by_s[lane], relief.by_v[lane]};
+    }
+}
+
+template <int Degree, bool IsDeep>
 INLINE void project_block(Frame& frame, const Job& job, uint32_t model_block) {
     const uint32_t block = job.model.first_slot / BLOCK_SPLATS + model_block;
     BlockPlaces& places = frame.places[block];
@@ -33,7 +40,7 @@ INLINE void project_block(Frame& frame, const Job& job, uint32_t model_block) {
         const uint32_t splat = model_block * BLOCK_SPLATS + lane;
         const StoredRow row = {first_word<SPLAT_WORDS>(job.model.parameters, splat)};
         prefetch_share(job.model.parameters, model_block + 2, lane, SH_DC_WORD);
-        const Projection projection = project(job, row);
+        const DeepProjection projection = project_for<IsDeep>(job, row);
         const BinBox box = bin_box(job.view, projection);
         const Mask visible = box.visible & (lane_numbers() + splat < job.model.count);
         const uint32_t visible_bits = lane_bits(visible);
@@ -44,23 +51,26 @@ INLINE void project_block(Frame& frame, const Job& job, uint32_t model_block) {
         const Word bins = (box.last_x - box.first_x + 1u) * (box.last_y - box.first_y + 1u);
         summary.visible |= visible_bits << lane;
         summary.pairs += __builtin_reduce_add(select(visible, bins, Word(0u)));
-        store(places.depth_keys + lane, depth_key(job.view, projection.depth));
+        store(places.depth_keys + lane, depth_key(job.view, projection.order));
         store(places.columns + lane, box.first_x | box.last_x << 16);
         store(places.rows + lane, box.first_y | box.last_y << 16);
-        records = append_records(records, make_record(projection.footprint, sh_colour<Degree>(job, row)), visible_bits);
+        if (IsDeep) append_reliefs(frame.reliefs + (records - frame.records), projection.relief, visible_bits);
+        const Vec3 colour = drawn_colour<Degree, IsDeep>(job, row, projection);
+        records = append_records(records, make_record(projection.footprint, colour), visible_bits);
     }
     frame.summaries[block] = summary;
 }
 
-inline bool project_splats(Frame& frame, const Job& shared_job) {
+template <bool IsDeep>
+bool project_splats(Frame& frame, const Job& shared_job) {
     const uint32_t blocks = shared_job.slot_count / BLOCK_SPLATS;
     if (!frame.summaries.reserve(blocks) || !frame.places.reserve(blocks) ||
-        !frame.records.reserve(shared_job.slot_count))
+        !frame.records.reserve(shared_job.slot_count) || !frame.reliefs.reserve(IsDeep * shared_job.slot_count))
         return false;
     with_degree(shared_job.model.sh_degree, [&](auto degree) {
         for_block_runs(frame.pool, divide_up(shared_job.model.count, BLOCK_SPLATS), [&](uint32_t first, uint32_t end) {
             const Job job = shared_job;  // no store can alias a copy, so its values stay out of the loop
-            for (uint32_t block = first; block < end; ++block) project_block<degree.VALUE>(frame, job, block);
+            for (uint32_t block = first; block < end; ++block) project_block<degree.VALUE, IsDeep>(frame, job, block);
         });
     });
     return true;

@@ -3,6 +3,7 @@
 #include "blend.h"
 #include "blend_backward.h"
 #include "photo_loss.h"
+#include "pixel_passes.h"
 #include "project.h"
 #include "update.h"
 
@@ -25,14 +26,23 @@ EXPORT void close_frame(Frame* frame) {
 EXPORT bool run_stage(Frame* frame, const Job* job, uint32_t stage) {
     if (stage > STAGE_BIN && job->status->overflowed) return true;
     switch (stage) {
-        case STAGE_PROJECT: return project_splats(*frame, *job);
+        case STAGE_PROJECT: return project_splats<false>(*frame, *job);
+        case STAGE_PROJECT_DEEP: return project_splats<true>(*frame, *job);
         case STAGE_BIN: return bin_splats(*frame, *job);
-        case STAGE_BLEND: return blend_bins(*frame, *job);
+        case STAGE_BLEND: return blend_bins<PlainCanvas>(*frame, *job);
+        case STAGE_BLEND_DEEP: return blend_bins<DeepCanvas<false>>(*frame, *job);
+        case STAGE_BLEND_ORDERED: return blend_bins<DeepCanvas<true>>(*frame, *job);
+        case STAGE_MEASURE: return measure_cells(*frame, *job);
+        case STAGE_CORRECT: return pass_pixels<Correct>(*frame, *job);
         case STAGE_LOSS: return photo_loss(*frame, *job);
+        case STAGE_CORRECT_BACKWARD: return pass_pixels<CorrectBackward>(*frame, *job);
+        case STAGE_DEPTH_LOSS: return pass_pixels<DepthLoss>(*frame, *job);
         case STAGE_BLEND_BACKWARD:
             return (job->detailed ? blend_bins_backward<true> : blend_bins_backward<false>)(*frame, *job);
         case STAGE_UPDATE: return update_splats(*frame, *job);
         case STAGE_WRITE_GRADIENTS: return write_gradients(*frame, *job);
+        case STAGE_DEPTH_BACKWARD: return add_depth_gradients(*frame, *job);
+        case STAGE_TALLY: return tally_splats(*frame, *job);
     }
     __builtin_trap();
 }

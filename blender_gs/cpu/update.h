@@ -1,8 +1,7 @@
-// UPDATE and WRITE_GRADIENTS: gather a block's pair sums, and take them back through the projection.
+// The last stage of a step: gather a block's pair sums, and take them back through the projection.
 #pragma once
-#include "adam.h"
+#include "depth_prior.h"
 #include "frame.h"
-#include "splat_backward.h"
 
 class BlockSums {
   public:
@@ -75,6 +74,22 @@ inline bool update_splats(Frame& frame, const Job& shared_job) {
             if (job.detailed) add_detail_statistics(job.view, statistics, sums.detail_sums(splat));
         });
     ++shared_job.status->steps_done;
+    return true;
+}
+
+inline bool add_depth_gradients(Frame& frame, const Job& shared_job) {
+    for_seen_splats(frame, shared_job, [](auto, const Job& job, uint32_t splat, const BlockSums& sums, Mask) {
+        depth_backward(job, StoredRow{first_word<SPLAT_WORDS>(job.model.parameters, splat)}, sums.pixel_sums(splat),
+                       lane_numbers() + splat, first_word<SPLAT_WORDS>(job.moments, splat));
+    });
+    return true;
+}
+
+inline bool tally_splats(Frame& frame, const Job& shared_job) {
+    for_seen_splats(frame, shared_job, [](auto, const Job& job, uint32_t splat, const BlockSums& sums, Mask) {
+        add_tally(first_word<STATISTIC_WORDS>(job.statistics, splat), sums.pixel_sums(splat),
+                  job.detailed ? sums.detail_sums(splat).uu : Real(0.0f));
+    });
     return true;
 }
 

@@ -2,9 +2,10 @@
 #pragma once
 #include "tile_walk.cuh"
 
+INLINE uint32_t pixel_index(uint32_t x, uint32_t y) { return output_row(job, y) * job.view.width + x; }
+
 INLINE void store_pixel(uint32_t x, uint32_t y, Pixel pixel) {
-    const uint32_t row = job.output >= OUTPUT_BLENDER_OPAQUE ? job.view.height - 1 - y : y;
-    const uint32_t index = row * job.view.width + x;
+    const uint32_t index = pixel_index(x, y);
     if (job.output == OUTPUT_PLANES) {
         job.image[index] = pixel.colour.x;
         job.image[index + plane_size()] = pixel.colour.y;
@@ -32,7 +33,9 @@ KERNEL(BLEND_WARPS * WARP, BLEND_RESIDENT) blend_tiles() {
             LoweredExponent exponents[LANE_PIXELS];
             splat.exponents(exponents);
             UNROLL
-            for (uint32_t k = 0; k < LANE_PIXELS; ++k) blend(exponents[k], splat.colour, transmittance[k], pixels[k]);
+            for (uint32_t k = 0; k < LANE_PIXELS; ++k) {
+                blend(alpha_of(exponents[k]), splat.colour, transmittance[k], pixels[k]);
+            }
         }
     });
     UNROLL

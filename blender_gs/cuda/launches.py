@@ -3,13 +3,31 @@
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
-from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS, TILE_SIZE
+from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS, CELL_COUNT, TILE_SIZE
 from ..kernels.job import Job, Stage
-from .scratch import COUNTER_STRIDE, SPARE_ENTRIES, TASK_LISTS, Shapes
+from .scratch import COUNTER_STRIDE, PIXEL_THREADS, SPARE_ENTRIES, TASK_LISTS, Shapes
 
 _WARP = 32
 _TILES_IN_BIN = BIN_WIDTH * BIN_HEIGHT // TILE_SIZE**2
 _MOST_LIST_WARPS = 1024  # enough to fill any card; each then takes several tasks
+# The stages that are one kernel of a family.
+_PROJECTS = {Stage.PROJECT: "project_splats", Stage.PROJECT_DEEP: "project_splats_deep"}
+_BLENDS = {
+    Stage.BLEND: "blend_tiles",
+    Stage.BLEND_DEEP: "blend_tiles_deep",
+    Stage.BLEND_ORDERED: "blend_tiles_ordered",
+}
+_PIXEL_PASSES = {
+    Stage.CORRECT: "correct_pixels",
+    Stage.CORRECT_BACKWARD: "correct_pixels_backward",
+    Stage.DEPTH_LOSS: "depth_loss",
+}
+_UPDATES = {
+    Stage.UPDATE: "update_splats",
+    Stage.WRITE_GRADIENTS: "write_gradients",
+    Stage.DEPTH_BACKWARD: "add_depth_gradients",
+    Stage.TALLY: "tally_splats",
+}
 
 
 class Launch(NamedTuple):
@@ -29,6 +47,7 @@ class Sizes(NamedTuple):
     height: int
     detailed: bool
     first_instance: bool
+    deep: bool
 
     @classmethod
     def of(cls, job: Job) -> Self:
@@ -43,6 +62,7 @@ class Sizes(NamedTuple):
             view.height,
             bool(job.detailed),
             job.model.first_slot == 0,
+            bool(job.deep.depth),
         )
 
 
@@ -64,6 +84,7 @@ def scratch_bytes(shapes: Shapes, sizes: Sizes) -> dict[str, int]:
         "counters": 4 * COUNTER_STRIDE * (TASK_LISTS + sizes.bins),
         "bin_starts": 4 * (sizes.bins + 1),
         "bin_order": 4 * sizes.bins,
+        "reliefs": 16 * (sizes.slots if sizes.deep else 1),
     }
 
 
@@ -71,10 +92,10 @@ def stage_launches(shapes: Shapes, sizes: Sizes, stage: Stage) -> Iterator[Launc
     clear = _thread_each("clear_counters", TASK_LISTS + sizes.bins, shapes.place_threads)
     tile_threads = sizes.bins * _TILES_IN_BIN * _WARP
     match stage:
-        case Stage.PROJECT:
+        case _ if stage in _PROJECTS:
             if sizes.first_instance:
                 yield clear
-            yield _thread_each("project_splats", sizes.splats, shapes.project_threads)
+            yield _thread_each(_PROJECTS[stage], sizes.splats, shapes.project_threads)
         case Stage.BIN:
             if not sizes.slots:  # nothing need have been projected
                 yield clear
@@ -82,18 +103,20 @@ def stage_launches(shapes: Shapes, sizes: Sizes, stage: Stage) -> Iterator[Launc
             list_warps = min(_blocks(sizes.pairs, shapes.task_pairs * TASK_LISTS), _MOST_LIST_WARPS)
             yield _thread_each("emit_pairs", TASK_LISTS * list_warps * _WARP, shapes.emit_threads)
             yield Launch("sort_bins", sizes.bins, shapes.sort_threads)
-        case Stage.BLEND:
-            yield _thread_each("blend_tiles", tile_threads, shapes.blend_warps * _WARP)
+        case _ if stage in _BLENDS:
+            yield _thread_each(_BLENDS[stage], tile_threads, shapes.blend_warps * _WARP)
+        case Stage.MEASURE:
+            yield Launch("measure_cells", CELL_COUNT, _WARP)
+        case _ if stage in _PIXEL_PASSES:
+            yield _thread_each(_PIXEL_PASSES[stage], sizes.width * sizes.height, PIXEL_THREADS)
         case Stage.LOSS:
             patches = _blocks(sizes.width, shapes.loss_width) * _blocks(sizes.height, shapes.loss_height)
             yield Launch("photo_loss", 3 * patches, shapes.loss_threads)
         case Stage.BLEND_BACKWARD:
             kernel = "blend_tiles_backward_detailed" if sizes.detailed else "blend_tiles_backward"
             yield _thread_each(kernel, tile_threads, shapes.backward_warps * _WARP)
-        case Stage.UPDATE:
-            yield _thread_each("update_splats", sizes.splats, shapes.update_threads)
-        case Stage.WRITE_GRADIENTS:
-            yield _thread_each("write_gradients", sizes.splats, shapes.update_threads)
+        case _:
+            yield _thread_each(_UPDATES[stage], sizes.splats, shapes.update_threads)
 
 
 def _thread_each(kernel: str, count: int, threads: int) -> Launch:

@@ -1,7 +1,8 @@
 // A thread per splat: its record, its box of bins and its depth key.
 #pragma once
 #include "pairs.cuh"
-#include "harmonics.h"
+#include "depth_prior.h"
+#include "relief.h"
 
 // An opaque ball round a splat, as a row. It needs only the position and scales.
 template <class Row>
@@ -15,14 +16,16 @@ struct BoundingBall {
     }
 };
 
-KERNEL(PROJECT_THREADS, PROJECT_RESIDENT) project_splats() {
+template <bool IsDeep>
+INLINE void project_splat() {
     const uint32_t splat = thread_index(), slot = job.model.first_slot + splat;
     if (splat - lane_index() >= job.model.count) return;
     const uint32_t* stored = first_word<SPLAT_WORDS>(job.model.parameters, splat);
     LoadedRow<SPLAT_WORDS> row;
     // Most blocks are far out of view, and this kernel's time is that of its reads.
-    row.fetch(stored, 0, EARLY_CULL ? ROTATION_WORD : SH_DC_WORD);
-    if (EARLY_CULL) {
+    constexpr bool CULLS = EARLY_CULL && !IsDeep;  // a blur or a style may reach beyond the ball
+    row.fetch(stored, 0, CULLS ? ROTATION_WORD : SH_DC_WORD);
+    if (CULLS) {
         const BoundingBall<decltype(row)> ball = {row};
         if (!__any_sync(ALL_LANES, bin_box(job.view, project(job, ball)).visible)) {
             scratch.depth_keys[slot] = HIDDEN;
@@ -31,10 +34,10 @@ KERNEL(PROJECT_THREADS, PROJECT_RESIDENT) project_splats() {
         row.fetch(stored, ROTATION_WORD, SH_DC_WORD);
     }
 
-    const Projection projection = project(job, row);
+    const DeepProjection projection = project_for<IsDeep>(job, row);
     const BinBox bins = bin_box(job.view, projection);
     const bool visible = bins.visible && splat < job.model.count;
-    scratch.depth_keys[slot] = visible ? depth_key(job.view, projection.depth) : HIDDEN;
+    scratch.depth_keys[slot] = visible ? depth_key(job.view, projection.order) : HIDDEN;
     if (!__any_sync(ALL_LANES, visible)) return;
 
     const uint32_t size = (bins.last_x - bins.first_x + 1) | (bins.last_y - bins.first_y + 1) << 16;
@@ -43,9 +46,11 @@ KERNEL(PROJECT_THREADS, PROJECT_RESIDENT) project_splats() {
         Vec3 colour;
         with_degree(job.model.sh_degree, [&](auto degree) {
             row.fetch(stored, SH_DC_WORD, SH_REST_WORD + Harmonics<degree.VALUE>::WORDS);
-            colour = sh_colour<degree.VALUE>(job, row);
+            colour = drawn_colour<degree.VALUE, IsDeep>(job, row, projection);
         });
         store_record(slot, make_record(projection.footprint, colour));
+        const Relief& relief = projection.relief;
+        if (IsDeep && job.deep.depth) scratch.reliefs[slot] = make_float4(relief.centre, relief.by_s, relief.by_v, 0.0f);
     }
     scratch.boxes[slot] = box;
     if (job.output == OUTPUT_PLANES) {  // a backward pass may follow
@@ -57,3 +62,6 @@ KERNEL(PROJECT_THREADS, PROJECT_RESIDENT) project_splats() {
     }
     count_pairs(box, slot - lane_index());
 }
+
+KERNEL(PROJECT_THREADS, PROJECT_RESIDENT) project_splats() { project_splat<false>(); }
+KERNEL(PROJECT_THREADS) project_splats_deep() { project_splat<true>(); }

@@ -3,8 +3,10 @@
 
 #include "blend.cuh"
 #include "blend_backward.cuh"
+#include "blend_deep.cuh"
 #include "loss.cuh"
 #include "pairs.cuh"
+#include "pixel_passes.cuh"
 #include "project.cuh"
 #include "sort.cuh"
 #include "update.cuh"

@@ -7,6 +7,7 @@ COUNTER_STRIDE = 32
 # So would every block of splats for a single list of tasks. Each list's counter has a count of visible splats
 # in the next word, and the bins' counters follow.
 TASK_LISTS = 32
+PIXEL_THREADS = 256
 SPARE_ENTRIES = 256  # after the last, since blending reads its lists without looking for their end
 
 
@@ -36,6 +37,7 @@ class Scratch(Structure):
         ("counters", _pointer("uint32_t")),  # its pairs, and then where its next pair goes
         ("bin_starts", _pointer("uint32_t")),  # and the end of the last
         ("bin_order", _pointer("uint32_t")),  # longest list first
+        ("reliefs", _pointer("float4")),  # for each slot of a deep frame
     )
 
 

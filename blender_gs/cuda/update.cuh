@@ -1,8 +1,7 @@
 // A thread per splat: from its sums to Adam's step, or to its gradients.
 #pragma once
-#include "adam.h"
 #include "blend_backward.cuh"
-#include "splat_backward.h"
+#include "depth_prior.h"
 
 // Calls `function(splat, visible, sums, degree, parameters)` in each block of splats that has work.
 template <bool SkipUnseen, class Function>
@@ -45,6 +44,18 @@ KERNEL(UPDATE_THREADS, UPDATE_RESIDENT) update_splats() {
         if (job.detailed) add_detail_statistics(job.view, stored_statistics, sums.detail);
         StagedAdam<Words> adam = {{job.adam, splat, parameters, moments, stored_parameters, stored_moments}, moments, stored_moments};
         add_statistics(statistics, stored_statistics, visible, splat_backward<degree.VALUE>(job, parameters, sums, adam));
+    });
+}
+
+KERNEL(UPDATE_THREADS) add_depth_gradients() {
+    for_seen_blocks<true>([](uint32_t splat, bool, const PixelSums& sums, auto, const auto& parameters) {
+        depth_backward(job, parameters, sums, splat, first_word<SPLAT_WORDS>(job.moments, splat));
+    });
+}
+
+KERNEL(UPDATE_THREADS) tally_splats() {
+    for_seen_blocks<true>([](uint32_t splat, bool, const SplatSums& sums, auto, const auto&) {
+        add_tally(first_word<STATISTIC_WORDS>(job.statistics, splat), sums, sums.detail.uu);
     });
 }
 

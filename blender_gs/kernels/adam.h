@@ -16,6 +16,9 @@ INLINE Word rounding_noise(Word splat, uint32_t seed) {
 
 INLINE Real low_bfloat(Word word) { return as_real(word << 16); }
 INLINE Real high_bfloat(Word word) { return as_real(word & 0xFFFF0000u); }
+INLINE Word pack_bfloats(Real low, Real high, Word noise) {
+    return ((as_word(low) + noise) >> 16) | ((as_word(high) + noise) & 0xFFFF0000u);
+}
 
 // The mean of the two largest log scales: a flat splat's thickness says nothing of its size.
 template <class Row>
@@ -45,7 +48,7 @@ class AdamUpdate {
         const Real new_first = next_first(first, gradient), new_second = next_second(second, gradient * gradient);
         const Real move = coasting * first * gain(second) + new_first * gain(new_second);
         store(parameters_out + word * BLOCK_SPLATS, as_word(as_real(parameters[word]) - rate(word) * move));
-        store(moments_out + word * BLOCK_SPLATS, pack_bfloats(new_first, new_second));
+        store(moments_out + word * BLOCK_SPLATS, pack_bfloats(new_first, new_second, noise));
     }
 
     // A band's squared basis functions sum to a constant, so the mean squared gradient needs no direction.
@@ -68,7 +71,7 @@ class AdamUpdate {
             values = pack_halves(step_sh(low_half(old_values), low_first, low_gradient), high);
         }
         store(parameters_out + word * BLOCK_SPLATS, values);
-        store(moments_out + word * BLOCK_SPLATS, pack_bfloats(low_first, high_first));
+        store(moments_out + word * BLOCK_SPLATS, pack_bfloats(low_first, high_first, noise));
     }
 
   private:
@@ -89,10 +92,6 @@ class AdamUpdate {
         value -= sh_coasting_rate * first;
         first = next_first(first, gradient);
         return as_real((as_word(value - sh_rate * first) + (noise >> 3)) & 0xFFFFE000u);
-    }
-
-    INLINE Word pack_bfloats(Real low, Real high) const {
-        return ((as_word(low) + noise) >> 16) | ((as_word(high) + noise) & 0xFFFF0000u);
     }
 
     const Adam& adam;

@@ -32,16 +32,21 @@ struct Pixel {
     Real coverage;
 };
 
-template <class Sample>
-INLINE void blend(Sample sample, Vec3 colour, Real& transmittance, Pixel& pixel) {
-    const Real weight = absorb(alpha_of(sample), transmittance).weight;
+// Returns the splat's weight.
+INLINE Real blend(Real alpha, Vec3 colour, Real& transmittance, Pixel& pixel) {
+    const Real weight = absorb(alpha, transmittance).weight;
     pixel.colour = pixel.colour + colour * weight;
     pixel.coverage += weight;
+    return weight;
 }
 
 INLINE Real srgb_to_linear(Real value) {
     const Real curve = power_of_two(2.4f * log_two((value + 0.055f) * (1.0f / 1.055f)));
     return select(value > 0.04045f, curve, value * (1.0f / 12.92f));
+}
+
+INLINE uint32_t output_row(const Job& job, uint32_t y) {
+    return job.output >= OUTPUT_BLENDER_OPAQUE ? job.view.height - 1 - y : y;
 }
 
 // The values that job.output asks for. Where they go is the back end's part.

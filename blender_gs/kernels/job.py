@@ -27,12 +27,34 @@ class StatusPointer(Address):
 
 class Stage(IntEnum):
     PROJECT = 0  # job.model, into its slots; once for each instance
-    BIN = 1  # all slots, by depth into bins; sets the status' counts
-    BLEND = 2  # into job.image
-    LOSS = 3  # job.image against job.photo, into job.image_gradient and the status
-    BLEND_BACKWARD = 4  # job.image_gradient, into sums for each splat
-    UPDATE = 5  # those sums through the projection into Adam and the statistics
-    WRITE_GRADIENTS = 6  # the same, into job.gradients instead
+    PROJECT_DEEP = 1  # the same, as job.deep says
+    BIN = 2  # all slots, by depth into bins; sets the status' counts
+    BLEND = 3  # into job.image
+    BLEND_DEEP = 4  # also into job.deep.depth, and only up to its limit
+    BLEND_ORDERED = 5  # the same, in each pixel's own order
+    MEASURE = 6  # job.image and job.photo, into job.correction.cells
+    CORRECT = 7  # job.image, in place
+    LOSS = 8  # job.image against job.photo, into job.image_gradient and the status
+    CORRECT_BACKWARD = 9  # job.image and job.image_gradient, in place
+    DEPTH_LOSS = 10  # job.image against job.inverse_depth, into job.image_gradient
+    BLEND_BACKWARD = 11  # job.image_gradient, into sums for each splat
+    UPDATE = 12  # those sums through the projection into Adam and the statistics
+    WRITE_GRADIENTS = 13  # the same, into job.gradients instead
+    DEPTH_BACKWARD = 14  # the sums of an inverse depth, into Adam's moments
+    TALLY = 15  # adds to job.statistics the sums dL/d(red, green, blue) and u, and if detailed u^2
+
+
+class Style(IntEnum):
+    SPLATS = 0
+    ELLIPSOIDS = 1
+    CENTRES = 2
+    INVERSE_DEPTH = 3  # as the colour, for DEPTH_LOSS
+
+
+class Order(IntEnum):
+    DEPTH = 0  # of the centre
+    DISTANCE = 1  # of the centre, which turning the camera does not change
+    PIXEL = 2  # along each pixel's ray
 
 
 class Output(IntEnum):
@@ -70,6 +92,29 @@ class View(Structure):
         ("far_depth", c_float),
         ("orthographic", c_uint32),
         ("background", c_float * 3),
+    )
+
+
+class Deep(Structure):
+    """What only a deep frame has. Its planes' rows are in the image's order."""
+
+    _fields_ = (
+        ("depth", FloatPointer),  # null in a frame that BLEND draws
+        ("limit", FloatPointer),  # or null
+        ("style", c_uint32),
+        ("order", c_uint32),
+        ("aperture_sigma", c_float),
+        ("inverse_focus", c_float),
+    )
+
+
+class Correction(Structure):
+    _fields_ = (
+        ("mask", BytePointer),  # [y][x], or null
+        ("cells", FloatPointer),  # [CELL_SUMS][CELL_COUNT]
+        ("gains", c_float * 3),
+        ("offsets", c_float * 3),
+        ("white", c_float),  # a photo's values from here on say only that the scene is at least as bright
     )
 
 
@@ -119,10 +164,8 @@ class Job(Structure):
         ("output", c_uint32),
         ("ssim_weight", c_float),
         ("l2_weight", c_float),
-        (
-            "detailed",
-            c_uint32,
-        ),  # whether the backward pass also makes DetailSums, for the last two statistics
+        # Whether the backward pass also makes DetailSums, for the last two statistics.
+        ("detailed", c_uint32),
         ("status", StatusPointer),
         ("image", FloatPointer),
         ("photo", BytePointer),  # [3][y][x]
@@ -131,4 +174,8 @@ class Job(Structure):
         ("moments", WordPointer),
         ("statistics", FloatPointer),
         ("gradients", FloatPointer),
+        ("deep", Deep),
+        ("correction", Correction),
+        ("inverse_depth", FloatPointer),  # [y][x]
+        ("depth_weight", c_float),
     )

@@ -44,6 +44,14 @@ struct Projection {
     Real slope_x, slope_y, clamped_x, clamped_y, inverse_depth;
 };
 
+// The footprint's p, q and r, from the variances.
+INLINE void set_shape(Projection& in, Real inverse_determinant) {
+    const Real inverse_variance_y = reciprocal(in.variance_y);
+    in.footprint.p = square_root(WHITENING * in.variance_y * inverse_determinant);
+    in.footprint.q = -in.footprint.p * in.covariance * inverse_variance_y;
+    in.footprint.r = square_root(WHITENING * inverse_variance_y);
+}
+
 template <class Row>
 INLINE Projection project(const Job& job, const Row& row) {
     const View& view = job.view;
@@ -91,7 +99,7 @@ INLINE Projection project(const Job& job, const Row& row) {
     const Vec3 area = cross(out.axes_x, out.axes_y);
     const Real bare_determinant = dot(area, area);
     const Real determinant = bare_determinant + DILATION * (out.variance_x + out.variance_y - DILATION);
-    const Real inverse_determinant = reciprocal(determinant), inverse_variance_y = reciprocal(out.variance_y);
+    const Real inverse_determinant = reciprocal(determinant);
 
     const Real inverse_opacity = 1.0f + exponential(-as_real(row[OPACITY_WORD]));
     out.opacity = reciprocal(inverse_opacity);
@@ -100,9 +108,7 @@ INLINE Projection project(const Job& job, const Row& row) {
     if (job.model.antialiased) footprint.log_opacity += 0.5f * log_two(bare_determinant * inverse_determinant);
     footprint.x = view.fx * out.slope_x + view.cx;
     footprint.y = view.fy * out.slope_y + view.cy;
-    footprint.p = square_root(WHITENING * out.variance_y * inverse_determinant);
-    footprint.q = -footprint.p * out.covariance * inverse_variance_y;
-    footprint.r = square_root(WHITENING * inverse_variance_y);
+    set_shape(out, inverse_determinant);
     return out;
 }
 

@@ -83,6 +83,13 @@ INLINE void add_detail_statistics(const View& view, float* first, const DetailSu
     add(SENSITIVITY_SUM_WORD, usable(sums.uu * (values * values)));
 }
 
+INLINE void add_tally(float* first, const PixelSums& sums, Real uu) {
+    const Real values[STATISTIC_WORDS] = {sums.dL_dcolour.x, sums.dL_dcolour.y, sums.dL_dcolour.z, sums.u, uu};
+    UNROLL
+    for (uint32_t word = 0; word < STATISTIC_WORDS; ++word)
+        store(first + word * BLOCK_SPLATS, load(first + word * BLOCK_SPLATS) + usable(values[word]));
+}
+
 // The sink that writes gradients out.
 struct GradientWriter {
     float* first;

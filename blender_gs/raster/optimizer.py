@@ -1,14 +1,19 @@
 """The fused training step: draw, loss, backward and Adam, with no read-back."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..core.camera import Camera
 from ..kernels.backend import Backend, Memory
-from ..kernels.job import Adam, Output, Stage
+from ..kernels.constants import CLIPPED_WHITE
+from ..kernels.job import Adam, Correction, Deep, Output, Stage, Style
 from .pipeline import BLACK, Colour, Model, Pipeline, plane_bytes, slot_count
 
-_STAGES = (Stage.PROJECT, Stage.BIN, Stage.BLEND, Stage.LOSS, Stage.BLEND_BACKWARD, Stage.UPDATE)
+_DEPTH_STAGES = (
+    *(Stage.PROJECT_DEEP, Stage.BIN, Stage.BLEND),
+    *(Stage.DEPTH_LOSS, Stage.BLEND_BACKWARD, Stage.DEPTH_BACKWARD),
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,17 @@ class Step:
     beta2: float = 0.999
     size_power: float = 0.0  # a splat's position rate is multiplied by its size to this power
     detailed: bool = False  # also gathers the absolute gradient and the sensitivity, at some cost
+    mask: Memory | None = None  # uint8, (height, width); zero where the photo teaches nothing
+    # Three gains and three offsets, from the render's values to the photo's. With them, a render may be
+    # brighter than a clipped highlight at no loss.
+    correction: Sequence[float] | None = None
+    # float32, (CELL_SUMS, CELLS_ACROSS, CELLS_ACROSS). Overwritten with sums over a sample of each cell's
+    # pixels that are neither masked nor clipped: the uncorrected render's RGB, the photo's, and their number.
+    cells: Memory | None = None
+    # float32, (height, width); unknown unless positive. The mean of its distance from the rendered one, times
+    # the weight, moves the splats in later steps. It about doubles the step's cost, and is not in the Report.
+    inverse_depth: Memory | None = None
+    depth_weight: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +86,8 @@ class Optimizer:
             raise ValueError("Training needs a pinhole camera")
         if not 0 < step.beta1**2 < step.beta2 < 1:
             raise ValueError("Adam needs 0 < beta1 < sqrt(beta2) < 1")
+        if step.correction is not None and not (len(step.correction) == 6 and min(step.correction[:3]) > 0):
+            raise ValueError("A correction is three positive gains and three offsets")
         self._queue(step)
         self._unconfirmed.append(step)
 
@@ -96,9 +114,30 @@ class Optimizer:
         job.moments = step.moments.data_ptr()
         job.statistics = step.statistics.data_ptr()
         job.ssim_weight, job.l2_weight, job.detailed = step.ssim_weight, step.l2_weight, step.detailed
-        job.adam = _adam(step)
+        job.adam, job.correction = _adam(step), _correction(step)
         with self.backend.lock:
-            self.backend.run(job, _STAGES)
+            self.backend.run(job, _stages(step))
+            if step.inverse_depth is not None and step.depth_weight:
+                job.inverse_depth, job.depth_weight = step.inverse_depth.data_ptr(), step.depth_weight
+                job.deep, job.detailed, job.view.background = Deep(style=Style.INVERSE_DEPTH), False, BLACK
+                job.model.sh_degree = 0
+                self.backend.run(job, _DEPTH_STAGES)
+
+
+def _stages(step: Step) -> tuple[Stage, ...]:
+    loss: tuple[Stage, ...] = (Stage.LOSS,)
+    if step.mask is not None or step.correction is not None:
+        loss = (Stage.CORRECT, *loss, Stage.CORRECT_BACKWARD)
+    if step.cells is not None:
+        loss = (Stage.MEASURE, *loss)
+    return Stage.PROJECT, Stage.BIN, Stage.BLEND, *loss, Stage.BLEND_BACKWARD, Stage.UPDATE
+
+
+def _correction(step: Step) -> Correction:
+    mask, cells = (0 if memory is None else memory.data_ptr() for memory in (step.mask, step.cells))
+    if step.correction is None:
+        return Correction(mask, cells, (1, 1, 1), (0, 0, 0), math.inf)
+    return Correction(mask, cells, tuple(step.correction[:3]), tuple(step.correction[3:]), CLIPPED_WHITE)
 
 
 def _adam(step: Step) -> Adam:

@@ -12,7 +12,7 @@ from ..core.checks import MAX_IMAGE_SIDE
 from ..core.errors import UserError
 from ..kernels.backend import Backend, Buffer, Memory
 from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS
-from ..kernels.job import Job, Output, Stage, Status, View
+from ..kernels.job import Deep, Job, Order, Output, Stage, Status, View
 from .layout import block_count
 
 type Colour = tuple[float, float, float]
@@ -58,10 +58,7 @@ class Pipeline:
 
     def set_frame(self, camera: Camera, splat_slots: int, background: Colour, output: Output) -> Buffer:
         """Describe the frame to the kernels, and return the buffer that they will draw it in."""
-        if not (0 < camera.width <= MAX_IMAGE_SIDE and 0 < camera.height <= MAX_IMAGE_SIDE):
-            raise UserError(
-                f"Cannot draw {camera.width}x{camera.height} pixels: a side is 1 to {MAX_IMAGE_SIDE:,}."
-            )
+        check_frame_size(camera)
         if splat_slots > MAX_SPLATS:
             raise UserError(f"Cannot draw {splat_slots:,} splats at once: the limit is {MAX_SPLATS:,}.")
         job = self.job
@@ -80,23 +77,37 @@ class Pipeline:
         job.image = image.data_ptr()
         return image
 
-    def set_model(self, model: Model, to_camera: NDArray[np.float64], first_slot: int = 0) -> None:
-        """Describe the splats that the next PROJECT stage reads. Call it after set_frame."""
+    def set_model(self, model: Model, to_camera: NDArray[np.float64]) -> None:
+        """Describe the only splats that the next PROJECT stage reads. Call it after set_frame."""
+        self._place(model, self._poses(to_camera[None])[0], 0)
+
+    def _poses(self, to_camera: NDArray[np.float64]) -> list[list[float]]:
+        """The job's `to_camera` and `eye`, for all instances at once: there may be thousands."""
+        try:
+            from_camera = np.linalg.inv(to_camera)
+        except np.linalg.LinAlgError:  # an object is scaled flat
+            from_camera = np.linalg.pinv(to_camera)
+        eyes = from_camera[:, :3, 2 if self.job.view.orthographic else 3]
+        poses: list[list[float]] = np.concatenate([to_camera[:, :3].reshape(-1, 12), eyes], axis=1).tolist()
+        return poses
+
+    def _place(self, model: Model, pose: list[float], first_slot: int) -> None:
         target = self.job.model
         target.parameters = model.parameters.data_ptr()
         target.count, target.first_slot = model.count, first_slot
         target.sh_degree, target.antialiased = model.sh_degree, model.antialiased
-        target.to_camera[:] = to_camera[:3].ravel().tolist()
-        try:
-            from_camera = np.linalg.inv(to_camera)
-        except np.linalg.LinAlgError:  # the object is scaled flat
-            from_camera = np.linalg.pinv(to_camera)
-        target.eye[:] = from_camera[:3, 2 if self.job.view.orthographic else 3].tolist()
+        target.to_camera[:], target.eye[:] = pose[:12], pose[12:]
 
     def draw(
-        self, instances: Sequence[Instance], camera: Camera, background: Colour, output: Output
+        self,
+        instances: Sequence[Instance],
+        camera: Camera,
+        background: Colour,
+        output: Output,
+        deep: Deep | None = None,
     ) -> tuple[Buffer, Status]:
         """Draw a whole frame, again with more room if its pairs did not fit."""
+        self.job.deep = deep or Deep()
         try:
             return self._draw(instances, camera, background, output)
         except UserError:
@@ -108,17 +119,22 @@ class Pipeline:
     def _draw(
         self, instances: Sequence[Instance], camera: Camera, background: Colour, output: Output
     ) -> tuple[Buffer, Status]:
+        project, blend = Stage.PROJECT, Stage.BLEND
+        if self.job.deep.depth:
+            project = Stage.PROJECT_DEEP
+            blend = Stage.BLEND_ORDERED if self.job.deep.order == Order.PIXEL else Stage.BLEND_DEEP
         while True:
             image = self.set_frame(camera, sum(slot_count(i.model) for i in instances), background, output)
             first_slot = 0
             waiting: tuple[Stage, ...] = ()  # the last instance goes with the rest, in one launch
-            for instance in instances:
+            placed = np.array([instance.object_to_world for instance in instances]).reshape(-1, 4, 4)
+            for instance, pose in zip(instances, self._poses(camera.world_to_camera @ placed), strict=True):
                 if waiting:
                     self.backend.run(self.job, waiting)
-                self.set_model(instance.model, camera.world_to_camera @ instance.object_to_world, first_slot)
+                self._place(instance.model, pose, first_slot)
                 first_slot += slot_count(instance.model)
-                waiting = (Stage.PROJECT,)
-            self.backend.run(self.job, (*waiting, Stage.BIN, Stage.BLEND))
+                waiting = (project,)
+            self.backend.run(self.job, (*waiting, Stage.BIN, blend))
             status = self.take_status()
             if not status.overflowed:
                 return image, status
@@ -137,6 +153,13 @@ class Pipeline:
 
     def _clear_status(self) -> None:
         self._status.write(np.zeros(self._status.nbytes, np.uint8))
+
+
+def check_frame_size(camera: Camera) -> None:
+    if not (0 < camera.width <= MAX_IMAGE_SIDE and 0 < camera.height <= MAX_IMAGE_SIDE):
+        raise UserError(
+            f"Cannot draw {camera.width}x{camera.height} pixels: a side is 1 to {MAX_IMAGE_SIDE:,}."
+        )
 
 
 def slot_count(model: Model) -> int:

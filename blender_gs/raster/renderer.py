@@ -1,18 +1,29 @@
 """Frames from splats."""
 
+import math
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.splats import Splats
-from ..kernels.backend import Backend
-from ..kernels.job import Output, Status
+from ..kernels.backend import Backend, Buffer
+from ..kernels.job import Deep, Order, Output, Status, Style
 from .layout import pack
-from .pipeline import BLACK, Colour, Instance, Model, Pipeline, plane_bytes
+from .pipeline import BLACK, Colour, Instance, Model, Pipeline, check_frame_size, plane_bytes
 
-__all__ = ["Instance", "Model", "Renderer"]
+__all__ = ["Frame", "Instance", "Model", "Renderer", "StyleName"]
+
+type StyleName = Literal["splats", "ellipsoids", "centres"]
+
+
+class Frame(NamedTuple):
+    pixels: NDArray[np.float32]  # (height, width, 4)
+    # Along the camera's axis, where half of the light is gone. In a pixel that is less than half covered
+    # it is the mean of the splats there, and with none it is infinite.
+    depth: NDArray[np.float32]
 
 
 class Renderer:
@@ -39,10 +50,59 @@ class Renderer:
         coverage. With `for_blender` it is scene-linear, bottom row first, and opaque, or premultiplied if
         the background is None. That frame is not copied: it is valid until this renderer's next.
         """
+        if camera.aperture_sigma:
+            return self.render_deep(instances, camera, background, for_blender=for_blender).pixels
+        with self.backend.lock:
+            return self._draw(instances, camera, background, for_blender)
+
+    def render_deep(
+        self,
+        instances: Sequence[Instance],
+        camera: Camera,
+        background: Colour | None = BLACK,
+        *,
+        for_blender: bool = False,
+        depth_limit: NDArray[np.floating] | None = None,
+        style: StyleName = "splats",
+        per_pixel_order: bool = False,
+        by_distance: bool = False,
+    ) -> Frame:
+        """As `render`, and with depth. A splat's depth at a pixel is where it is densest along that ray.
+
+        Only what is nearer than `depth_limit`, which is laid out as the frame's depth, is drawn.
+        `per_pixel_order` blends by those depths, and `by_distance` by the centres' distances.
+        """
+        shape = camera.height, camera.width
+        if depth_limit is not None and depth_limit.shape != shape:
+            raise ValueError(f"The depth limit's shape is {depth_limit.shape}, not the frame's {shape}")
+        check_frame_size(camera)
+        with self.backend.lock:
+            depth = self.pipeline.buffer("depth", plane_bytes(camera))
+            deep = Deep(depth=depth.data_ptr(), style=Style[style.upper()])
+            deep.order = Order.PIXEL if per_pixel_order else Order.DISTANCE if by_distance else Order.DEPTH
+            deep.aperture_sigma, deep.inverse_focus = camera.aperture_sigma, 1 / camera.focus_distance
+            if depth_limit is not None:
+                limit = self.pipeline.buffer("depth_limit", plane_bytes(camera))
+                limit.write(np.ascontiguousarray(depth_limit, np.float32))
+                deep.limit = limit.data_ptr()
+            pixels = self._draw(instances, camera, background, for_blender, deep)
+            return Frame(pixels, _floats(depth, shape, copy=not for_blender))
+
+    def _draw(
+        self,
+        instances: Sequence[Instance],
+        camera: Camera,
+        background: Colour | None,
+        for_blender: bool,
+        deep: Deep | None = None,
+    ) -> NDArray[np.float32]:
         output = Output.PIXELS
         if for_blender:
             output = Output.BLENDER_TRANSPARENT if background is None else Output.BLENDER_OPAQUE
-        with self.backend.lock:
-            image, self.status = self.pipeline.draw(instances, camera, background or BLACK, output)
-            frame = image.read(4 * plane_bytes(camera)).view(np.float32)
-            return (frame if for_blender else frame.copy()).reshape(camera.height, camera.width, 4)
+        image, self.status = self.pipeline.draw(instances, camera, background or BLACK, output, deep)
+        return _floats(image, (camera.height, camera.width, 4), copy=not for_blender)
+
+
+def _floats(buffer: Buffer, shape: tuple[int, ...], copy: bool) -> NDArray[np.float32]:
+    values = buffer.read(4 * math.prod(shape)).view(np.float32).reshape(shape)
+    return values.copy() if copy else values

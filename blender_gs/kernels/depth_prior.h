@@ -1,0 +1,58 @@
+// A second pass after a step, for an L1 loss on inverse depth. It draws that as the splats' red, so the usual
+// blending differentiates it, and steps without a prior pay nothing.
+#pragma once
+#include "adam.h"
+#include "splat_backward.h"
+
+// The red of a depth of one. It centres a scene of any size in float16's range.
+INLINE float inverse_depth_unit(const View& view) { return 1024.0f * view.near_depth; }
+
+template <int Degree, bool IsDeep, class Row>
+INLINE Vec3 drawn_colour(const Job& job, const Row& row, const Projection& projection) {
+    if (IsDeep && job.deep.style == STYLE_INVERSE_DEPTH)
+        return {inverse_depth_unit(job.view) * projection.inverse_depth, Real(0.0f), Real(0.0f)};
+    return sh_colour<Degree>(job, row);
+}
+
+// `At` is as in correction.h.
+struct DepthLoss {
+    template <class At>
+    INLINE void operator()(const Job& job, const At& at) const {
+        const float unit = inverse_depth_unit(job.view);
+        const Real pull = Real(job.depth_weight / (unit * float(job.view.width) * float(job.view.height)));
+        const Real wanted = at.read(job.inverse_depth, 0) * unit, zero = Real(0.0f);
+        at.write(job.image_gradient, 0, select(wanted > 0.0f, select(at.read(job.image, 0) > wanted, pull, -pull), zero));
+        at.write(job.image_gradient, 1, zero);
+        at.write(job.image_gradient, 2, zero);
+    }
+};
+
+// A sink that adds to Adam's moments, so that the steps to come carry the gradient out.
+struct MomentNudge {
+    const Adam& adam;
+    uint32_t* moments;
+    Word noise;
+    Real by_position[3];  // through the depth as a colour
+
+    INLINE void value(int word, Real gradient) {
+        if (word >= int(SH_DC_WORD)) return;
+        if (word < int(LOG_SCALE_WORD)) gradient += usable(by_position[word]);
+        const Word old = load(moments + word * BLOCK_SPLATS);
+        // It has missed this step's move, which the larger gain makes up for.
+        const Real first = low_bfloat(old) + gradient * (adam.first_gain / (1.0f - adam.first_gain));
+        const Real second = high_bfloat(old) + adam.second_gain * gradient * gradient;
+        store(moments + word * BLOCK_SPLATS, pack_bfloats(first, second, noise));
+    }
+    INLINE void start_higher_sh(Vec3) {}
+    INLINE void higher_sh(int, Real, Real) {}
+};
+
+template <class Row>
+INLINE void depth_backward(const Job& job, const Row& row, const PixelSums& sums, Word splat, uint32_t* moments) {
+    const Real inverse_depth = project(job, row).inverse_depth;
+    const Real dL_ddepth = -sums.dL_dcolour.x * inverse_depth_unit(job.view) * inverse_depth * inverse_depth;
+    const Vec3 by_position = vec3(job.model.to_camera + 8) * dL_ddepth;
+    MomentNudge nudge = {job.adam, moments, rounding_noise(splat, ~job.adam.noise_seed),
+                         {by_position.x, by_position.y, by_position.z}};
+    splat_backward<0>(job, row, sums, nudge);
+}

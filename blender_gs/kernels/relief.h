@@ -1,0 +1,85 @@
+// The projection for a deep frame: a splat's depth along each pixel's ray, its style, and a lens's blur.
+#pragma once
+#include "overlap.h"
+
+constexpr float ELLIPSOID_SIGMAS = 2.0f;
+constexpr float ELLIPSOID_LOG_PEAK = WHITENING * ELLIPSOID_SIGMAS * ELLIPSOID_SIGMAS;  // over the rim's density
+constexpr float FAINTEST_ELLIPSOID = 0.05f;  // drawn solid, fainter splats would hide the scene
+constexpr float CENTRE_VARIANCE = 0.35f;     // px^2; the CPU's runs need at least DILATION
+
+// A rank rises with depth, and is linear in the pixel across any plane: -1 / depth, or in an orthographic view
+// the depth itself.
+INLINE Real rank_of(const View& view, Real depth) {
+    return view.orthographic ? depth : -reciprocal(maximum(depth, Real(1e-30f)));
+}
+INLINE Real depth_of(const View& view, Real rank) {
+    return view.orthographic ? rank : -reciprocal(minimum(rank, Real(-1e-30f)));
+}
+
+// The rank at which a splat is densest along a ray, for the footprint's s and v at that pixel.
+struct Relief {
+    Real centre, by_s, by_v;
+    INLINE Real rise(Real s, Real v) const { return by_s * s + by_v * v; }
+    INLINE Real at(Real s, Real v) const { return centre + rise(s, v); }
+};
+
+struct DeepProjection : Projection {
+    Relief relief;
+    Real order;  // what the bins are sorted by
+};
+
+// The Gaussian's mean depth given s and v, which are uncorrelated and have a variance of WHITENING.
+INLINE Relief relief_of(const View& view, const Projection& in) {
+    const Footprint& f = in.footprint;
+    const Real scale = in.inverse_depth * in.inverse_depth * (1.0f / WHITENING);
+    const Real with_x = dot(in.axes_z, in.axes_x) * scale, with_y = dot(in.axes_z, in.axes_y) * scale;
+    return {rank_of(view, in.depth), f.p * with_x + f.q * with_y, f.r * with_y};
+}
+
+// Spreads the splat over a Gaussian circle of confusion, and keeps its total density.
+INLINE void defocus(const Job& job, Projection& in) {
+    const Real parallax = job.deep.aperture_sigma * (1.0f - in.depth * job.deep.inverse_focus) * in.inverse_depth;
+    const Real blur_x = parallax * job.view.fx, blur_y = parallax * job.view.fy;
+    const Real root = WHITENING * reciprocal(in.footprint.p * in.footprint.r), sharp = root * root;
+    const Real wider_x = in.variance_x + blur_x * blur_x;
+    const Real inverse = reciprocal(sharp + blur_x * blur_x * in.variance_y + blur_y * blur_y * wider_x);
+    in.variance_x = wider_x;
+    in.variance_y += blur_y * blur_y;
+    in.footprint.log_opacity += 0.5f * log_two(sharp * inverse);
+    set_shape(in, inverse);
+}
+
+INLINE void restyle(uint32_t style, Projection& in) {
+    Real& log_opacity = in.footprint.log_opacity;
+    if (style == STYLE_ELLIPSOIDS) {  // so faint that the footprint ends at the rim
+        const Real rim = Real(LOG2_MIN_ALPHA);
+        log_opacity = select(in.opacity >= FAINTEST_ELLIPSOID, rim + ELLIPSOID_LOG_PEAK, 2.0f * rim);
+    } else if (style == STYLE_CENTRES) {
+        in.variance_x = in.variance_y = Real(CENTRE_VARIANCE);
+        in.covariance = log_opacity = Real(0.0f);
+        in.axes_z = {};
+        set_shape(in, Real(1.0f / (CENTRE_VARIANCE * CENTRE_VARIANCE)));
+    }
+}
+
+INLINE DeepProjection deepen(const Job& job, const Projection& plain) {
+    DeepProjection out = {plain, {}, plain.depth};
+    if (job.deep.aperture_sigma > 0.0f) defocus(job, out);
+    restyle(job.deep.style, out);
+    const Relief& relief = out.relief = relief_of(job.view, out);
+    if (job.deep.order == ORDER_DISTANCE) {
+        out.order *= square_root(1.0f + out.slope_x * out.slope_x + out.slope_y * out.slope_y);
+    } else if (job.deep.order == ORDER_PIXEL) {
+        // By its nearest point a splat never comes too late for a pixel, and can wait there for its turn.
+        const Real tilt = relief.by_s * relief.by_s + relief.by_v * relief.by_v;
+        out.order = depth_of(job.view, relief.centre - square_root(tilt * squared_reach(out.footprint)));
+    }
+    return out;
+}
+
+// Lets a back end write one PROJECT stage for both kinds of frame.
+template <bool IsDeep, class Row>
+INLINE DeepProjection project_for(const Job& job, const Row& row) {
+    const Projection plain = project(job, row);
+    return IsDeep ? deepen(job, plain) : DeepProjection{plain, {}, plain.depth};
+}

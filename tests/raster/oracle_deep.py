@@ -1,0 +1,46 @@
+"""Depth along rays and a full sort in every pixel, in float64. It shares no code with the kernels."""
+
+import numpy as np
+import torch
+
+from tests.raster import oracle
+
+
+def fragments(splats, camera):
+    """The centres' depths, the colours, and each (row, column, splat)'s alpha and depth."""
+    with torch.no_grad():
+        parameters = oracle.leaves(splats)
+        seen = oracle.project(parameters, camera, antialiased=splats.antialiased)
+        linear = oracle.tensor(camera.world_to_camera[:3, :3])
+        points = parameters["positions"][seen.indices] @ linear.T + oracle.tensor(
+            camera.world_to_camera[:3, 3]
+        )
+        scales = parameters["log_scales"][seen.indices].exp()[:, None]
+        axes = linear @ (oracle.rotation_matrices(parameters["rotations"][seen.indices]) * scales)
+        with_depth = (oracle.screen_jacobians(points, camera)[1] @ axes @ axes.mT)[:, :, 2].numpy()
+    covariances, opacities, depths = seen.covariances.numpy(), seen.opacities.numpy(), seen.depths.numpy()
+    confusion = camera.aperture_sigma * (1 / depths - 1 / camera.focus_distance)
+    blurred = covariances + confusion[:, None, None] ** 2 * np.diag([camera.fx**2, camera.fy**2])
+    opacities = opacities * np.sqrt(np.linalg.det(covariances) / np.linalg.det(blurred))
+
+    y, x = np.mgrid[: camera.height, : camera.width] + 0.5
+    offsets = np.stack([x, y], -1)[:, :, None] - seen.centres.numpy()
+    whitened = np.einsum("nij,yxnj->yxni", np.linalg.inv(blurred), offsets)
+    alphas = np.minimum(opacities * np.exp(-(whitened * offsets).sum(-1) / 2), oracle.MAX_ALPHA)
+    deeper = (whitened * with_depth).sum(-1)
+    along = depths + deeper if camera.orthographic else depths / np.maximum(1 - deeper / depths, 1e-30)
+    return depths, seen.colors.numpy(), alphas * (alphas >= oracle.MIN_ALPHA), along
+
+
+def render(splats, camera, limit=None, per_pixel=False):
+    """RGBA over black, and the depth where half of the light is gone, which is NaN if it never is."""
+    depths, colors, alphas, along = fragments(splats, camera)
+    if limit is not None:
+        alphas = alphas * (along < limit[..., None])
+    order = np.argsort(along if per_pixel else np.broadcast_to(depths, along.shape), kind="stable")
+    alphas, along = (np.take_along_axis(values, order, -1) for values in (alphas, along))
+    left = np.cumprod(1 - alphas, -1)
+    weights = alphas * left / (1 - alphas) * (left >= oracle.MIN_TRANSMITTANCE)
+    rgba = np.dstack([(weights[..., None] * colors[order]).sum(2), weights.sum(-1)])
+    median = np.take_along_axis(along, (left <= 0.5).argmax(-1)[..., None], -1)[..., 0]
+    return rgba, np.where(left[..., -1] <= 0.5, median, np.nan)
