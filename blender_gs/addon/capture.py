@@ -2,21 +2,23 @@
 
 import bpy
 
-from ..operators import camera_path, import_capture
+from ..operators import camera_path, import_capture, reconstruct, relink_capture
 from ..panels import capture
-from ..scene import settings
+from ..scene import capture_settings, settings
 from .part import Part
 
 PART = Part(
     classes=(
-        settings.CaptureSettings,
+        capture_settings.CaptureSettings,
         settings.PhotoSettings,
         camera_path.CameraPath,
         import_capture.ImportCapture,
+        reconstruct.Reconstruct,
+        relink_capture.RelinkCapture,
         capture.CapturePanel,
     ),
     properties=(
-        (bpy.types.Object, "gs_capture", settings.CaptureSettings),
+        (bpy.types.Object, "gs_capture", capture_settings.CaptureSettings),
         (bpy.types.Camera, "gs_photo", settings.PhotoSettings),
     ),
 )

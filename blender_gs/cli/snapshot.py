@@ -17,7 +17,7 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..capture.snapshot import write_snapshot
 
     observer.status("Reading the capture")
-    capture = read_capture(options.capture)
+    capture = read_capture(options.capture, options.images)
     write_snapshot(options.output, capture)
     return {
         "path": str(options.output.absolute()),

@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..scene import capture_objects
+from ..scene import capture_files, capture_objects
 from .widgets import InSidebar
 
 
@@ -14,12 +14,26 @@ class CapturePanel(InSidebar, bpy.types.Panel):
         layout = self.layout
         column = layout.column(align=True)
         column.operator("gs.import_capture", icon="IMPORT")
+        column.operator("gs.reconstruct", text="From Photos or Video", icon="FILE_MOVIE")
         column.operator("gs.import_splats", icon="IMPORT")
         if root := capture_objects.current_capture(context):
-            capture = root.gs_capture
-            layout.prop(capture, "path", text="")
-            layout.label(text=f"{capture.photo_count:,} photos, {capture.point_count:,} points")
+            _draw_files(layout, root)
             row = layout.row(align=True)
             row.operator("gs.view_photo", icon="IMAGE_DATA")
             if cameras := capture_objects.camera_layer(root, context.view_layer):
                 row.prop(cameras, "hide_viewport", text="")
+
+
+def _draw_files(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
+    capture, column = root.gs_capture, layout.column(align=True)
+    column.prop(capture, "path", text="")
+    if capture.photos:
+        column.prop(capture, "photos", text="")
+    row = layout.row()
+    has_moved = capture_files.has_moved(root)
+    if has_moved or capture.missing_count:
+        row.label(text="Not found" if has_moved else f"{capture.missing_count:,} missing", icon="ERROR")
+        row.operator("gs.relink_capture")
+    else:
+        row.label(text=f"{capture.photo_count:,} photos, {capture.point_count:,} points")
+        row.operator("gs.relink_capture", text="", icon="FILE_REFRESH")

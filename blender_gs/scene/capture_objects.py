@@ -3,14 +3,17 @@
 The children keep the capture's own coordinates. The empty's transform stands them upright.
 """
 
+import itertools
 import math
+from pathlib import Path
 
 import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
-from ..capture.capture import Capture, View, scene_extent
-from . import cameras, poses, splat_objects
+from ..capture.capture import Capture, sample, scene_extent, strays, typical_depth
+from . import cameras, capture_files, poses, splat_objects, thinning, upright
+from .capture_files import source as source
 from .settings import stamp_format
 
 # From COLMAP's and the splat PLY's axes (Y down) to Blender's (Z up).
@@ -19,38 +22,62 @@ Y_DOWN_TO_Z_UP = Matrix.Rotation(-math.pi / 2, 4, "X")
 POINT_RADIUS = 0.002
 CAMERA_SIZE = 0.04
 CLIP_END = 1000
+# A capture whose viewing distance may be in metres keeps its size. Any other is brought to the usual one.
+USABLE_DEPTHS, USUAL_DEPTH = (0.5, 150), 5
+HIGHEST_GROUND = 10_000  # a larger z is from the Earth's centre
 CAMERAS_KEY = "gs_cameras"
 
 
-def add_capture(scene: bpy.types.Scene, capture: Capture) -> bpy.types.Object:
-    """Makes the capture's collection, and gives its empty."""
+def add_capture(scene: bpy.types.Scene, capture: Capture, photos: Path | None = None) -> bpy.types.Object:
+    """Makes the capture's collection, and gives its empty. `photos` is what it was read with."""
     name = capture.path.name
-    camera_poses = np.array([view.camera.camera_to_world @ cameras.FLIP for view in capture.views])
-    depth = poses.typical_depth(camera_poses, capture.points) or scene_extent(capture.views, capture.points)
+    to_world = np.linalg.inv([view.camera.world_to_camera for view in capture.views])
+    usual = ~strays(to_world[:, :3, 3])
+    depth = typical_depth(to_world[usual], capture.points) or scene_extent(capture.views, capture.points)
+    camera_poses = to_world[usual] @ cameras.FLIP
     focus = poses.focus(camera_poses, depth)
+    orientations = [view.orientation for view in itertools.compress(capture.views, usual)]
+    up = upright.up_direction(camera_poses, orientations, depth)
+    if (
+        capture.origin.any()
+        and up[2] > math.cos(math.radians(10))
+        and abs(capture.origin[2]) < HIGHEST_GROUND
+    ):
+        up = np.array([0.0, 0.0, 1.0])  # a map's own is better than any estimate
+    scale = 1.0 if USABLE_DEPTHS[0] <= depth <= USABLE_DEPTHS[1] else USUAL_DEPTH / depth
+    size = _camera_size(camera_poses, depth)
 
     collection = _new_collection(name, scene.collection)
     root = bpy.data.objects.new(name, None)
-    root.matrix_world = _upright(camera_poses, capture.points, focus, depth)
+    root.matrix_world = Matrix.Scale(scale, 4) @ _stand(up, sample(capture.points, 100_000), focus, depth)
     root.empty_display_size = CAMERA_SIZE * depth
     stamp_format(root)
     settings = root.gs_capture
-    settings.path, settings.near, settings.depth = str(capture.path), capture.near, depth
-    settings.photo_count, settings.point_count = len(capture.views), len(capture.points)
+    settings.near, settings.depth, settings.point_count = capture.near, depth, len(capture.points)
     collection.objects.link(root)
 
-    radii = POINT_RADIUS * np.maximum(np.linalg.norm(capture.points - focus, axis=1), depth)
+    # Points far from every camera are drawn larger, so that they can be seen.
+    reach = depth + np.linalg.norm(poses.positions(camera_poses) - focus, axis=1).max()
+    offsets = capture.points - focus.astype(np.float32)
+    radii = POINT_RADIUS * depth * np.maximum(np.sqrt(np.einsum("ni,ni->n", offsets, offsets)) / reach, 1)
     points = splat_objects.new_points_object(f"{name} Points", capture.points, radii, capture.colors)
+    thinning.thin_in_viewport(points, len(capture.points))
     points.parent = root
     points.hide_render = True  # they are a guide, and would show among the splats
     collection.objects.link(points)
 
-    camera_group = _new_collection(f"{name} Cameras", collection)
+    # Filled before it joins the scene, which would otherwise be brought up to date for each camera.
+    camera_group = bpy.data.collections.new(f"{name} Cameras")
     camera_group[CAMERAS_KEY] = True
     for order, view in enumerate(capture.views):
-        camera = _new_photo_camera(view, order, depth)
+        camera = cameras.new_camera_object(view.name, view.camera)
+        data = camera.data
+        data.gs_photo.order, data.display_size = order, size
+        data.clip_start, data.clip_end = capture.near * scale, CLIP_END * max(depth * scale, 1)
         camera.parent = root
         camera_group.objects.link(camera)
+    collection.children.link(camera_group)
+    capture_files.link(root, camera_group.objects, capture, photos)
     return root
 
 
@@ -108,26 +135,19 @@ def _new_collection(name: str, parent: bpy.types.Collection) -> bpy.types.Collec
     return collection
 
 
-def _new_photo_camera(view: View, order: int, depth: float) -> bpy.types.Object:
-    obj = cameras.new_camera_object(view.name, view.camera)
-    data = obj.data
-    data.gs_photo.order = order
-    data.display_size = CAMERA_SIZE * depth
-    data.clip_end = CLIP_END * max(depth, 1)
-    if view.photo:
-        data.show_background_images = True
-        background = data.background_images.new()
-        background.image = bpy.data.images.load(str(view.photo), check_existing=True)
-        background.frame_method = "STRETCH"
-        background.alpha = 1
-    return obj
+def _camera_size(camera_poses: poses.Array, depth: float) -> float:
+    """Small beside what they look at, and smaller where they stand so close that they would form a wall."""
+    eyes = poses.positions(camera_poses)
+    distances = np.linalg.norm(sample(eyes, 100)[:, None] - eyes, axis=2)
+    spacing = np.median(np.where(distances > 0, distances, np.inf).min(axis=1))
+    return float(np.clip(spacing, CAMERA_SIZE * depth / 4, CAMERA_SIZE * depth))
 
 
-def _upright(camera_poses: poses.Array, points: np.ndarray, focus: poses.Array, depth: float) -> Matrix:
+def _stand(up: poses.Array, points: np.ndarray, focus: poses.Array, depth: float) -> Matrix:
     """Turns the capture's up to Z, and puts its subject over the origin and the ground there at zero."""
-    up = poses.up_direction(camera_poses)
-    level = (Y_DOWN_TO_Z_UP @ Vector(up)).rotation_difference((0, 0, 1)).to_matrix().to_4x4()
+    axes = Matrix.Identity(4) if up[2] > abs(up[1]) else Y_DOWN_TO_Z_UP
+    level = (axes @ Vector(up)).rotation_difference((0, 0, 1)).to_matrix().to_4x4()
     offsets = points - focus
     heights = offsets[np.linalg.norm(offsets, axis=1) < depth] @ up
     ground = focus + up * (np.percentile(heights, 10) if len(heights) else 0)
-    return level @ Y_DOWN_TO_Z_UP @ Matrix.Translation(-ground)
+    return level @ axes @ Matrix.Translation(-ground)

@@ -23,26 +23,6 @@ def forwards(poses: Array) -> Array:
     return -poses[:, :3, 2]
 
 
-def up_direction(poses: Array) -> Array:
-    """People tilt a camera but seldom roll it, so up is square to all the cameras' X axes."""
-    rights, mean_up = poses[:, :3, 0], poses[:, :3, 1].mean(axis=0)
-    # The second term decides where all cameras face one way, or all round.
-    cost = rights.T @ rights / len(poses) - 0.02 * np.outer(mean_up, mean_up)
-    up: Array = np.linalg.eigh(cost).eigenvectors[:, 0]
-    return up if up @ mean_up >= 0 else -up
-
-
-def typical_depth(poses: Array, points: NDArray[np.floating]) -> float:
-    """The median distance to the points near the middle of the picture, or 0 if none is there."""
-    points = points[:: len(points) // 5000 + 1]
-    depths = []
-    for pose in poses[:: len(poses) // 50 + 1]:
-        local = (points - pose[:3, 3]) @ pose[:3, :3]
-        central = np.hypot(local[:, 0], local[:, 1]) < -0.3 * local[:, 2]
-        depths.extend(-local[central, 2])
-    return float(np.median(depths)) if depths else 0.0
-
-
 def focus(poses: Array, depth: float) -> Array:
     """Where the cameras' axes meet, or if they do not, the middle of what lies `depth` ahead."""
     eyes, axes = positions(poses), forwards(poses)

@@ -10,10 +10,8 @@ from bpy.props import (
     FloatProperty,
     FloatVectorProperty,
     IntProperty,
-    StringProperty,
 )
 
-from ..core.camera import DEFAULT_NEAR
 from ..core.errors import UserError
 from ..training.presets import DEFAULT_PRESET, PRESETS
 
@@ -77,21 +75,6 @@ class SceneSettings(bpy.types.PropertyGroup):
         max=1,
     )
     borrowed_persistent_data: BoolProperty(options={"HIDDEN"})
-
-
-class CaptureSettings(bpy.types.PropertyGroup):
-    """On the empty that a capture's cameras, points and splats are children of."""
-
-    path: StringProperty(
-        name="Folder",
-        description="Where the capture's model and photos are",
-        subtype="DIR_PATH",
-        options={"PATH_SUPPORTS_BLEND_RELATIVE"},
-    )
-    near: FloatProperty(name="Near Plane", default=DEFAULT_NEAR)
-    photo_count: IntProperty(name="Photos")
-    point_count: IntProperty(name="Points")
-    depth: FloatProperty(name="Depth", description="The typical distance from a camera to what it sees")
 
 
 class PhotoSettings(bpy.types.PropertyGroup):

@@ -64,7 +64,7 @@ def write_model(model: Any, shots: Sequence[Shot], folder: Path) -> None:
 
 def _options() -> Any:
     options = pycolmap.IncrementalPipelineOptions(num_threads=usable_cores(), random_seed=0, min_model_size=3)
-    # Fewer and shorter adjustments than COLMAP's own, which spend most of a run on the last thousandth of a pixel.
+    # Fewer and shorter adjustments than COLMAP's own, which take most of a run.
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.4
     options.ba_global_max_refinements, options.ba_local_max_refinements = 2, 1
     options.ba_global_function_tolerance, options.ba_local_function_tolerance = 1e-5, 1e-3

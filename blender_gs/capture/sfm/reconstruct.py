@@ -57,7 +57,8 @@ def reconstruct(paths: Sequence[Path], output: Path, watcher: Watcher | None = N
         left = [shot.name for key, shot in enumerate(shots, start=1) if key not in placed]
         if len(placed) < max(FEW * len(shots), LEAST_PHOTOS):
             with pycolmap.Database.open(database_path) as database:
-                message = f"Only {len(placed)} of {len(shots)} photos were placed. {_advice(database, shots, models)}"
+                advice = _advice(database, shots, models)
+            message = f"Only {len(placed)} of {len(shots)} photos were placed. {advice}"
             if len(placed) < LEAST_PHOTOS:
                 raise UserError(message)
             watcher.note(message)
@@ -120,7 +121,7 @@ def _advice(database: Any, shots: Sequence[Shot], models: Sequence[Any]) -> str:
             "walls and sky, add light, and move slowly to avoid blur."
         )
     if len(kinds) >= len(shots) - 1 and np.mean([kind in TURNING_ONLY for kind in kinds]) > 0.7:
-        return "The camera seems to turn on the spot, or to see one flat surface. Step sideways between pictures."
+        return "The camera turns on the spot, or sees one flat surface. Step sideways between pictures."
     groups = [model.num_reg_images() for model in models]
     parts = (
         f"They fall into groups of {listed([str(size) for size in groups], 5)}. " if len(groups) > 1 else ""

@@ -50,7 +50,7 @@ def write_frames(path: Path, folder: Path, watcher: Watcher) -> list[Path]:
 
 def _open(path: Path) -> Any:
     try:
-        container = av.open(str(path.absolute()), metadata_errors="replace")
+        container = av.open(str(path.absolute()))
     except av.FFmpegError as error:
         cause = "it is damaged or cut short" if path.stat().st_size else "it is empty"
         cause = error.strerror if isinstance(error, PermissionError) else cause

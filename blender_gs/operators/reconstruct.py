@@ -1,0 +1,123 @@
+"""The Reconstruct button: a capture from photos or videos."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, StringProperty
+
+from ..capture.capture import Capture
+from ..capture.sfm.sources import gather
+from ..core.errors import UserError
+from ..jobs import worker
+from ..jobs.job import Job, Stopped
+from ..scene import preferences
+from . import background, install_trainer
+from .file_browser import ChoosesFile, absolute
+from .import_capture import add_to_scene
+
+TITLE = "Reconstruction"
+HIDDEN = {"HIDDEN", "SKIP_SAVE"}
+
+
+class Reconstruct(bpy.types.Operator, ChoosesFile):
+    """Find where photos or a video's frames were taken, and import that as a capture"""
+
+    bl_idname = "gs.reconstruct"
+    bl_label = "Reconstruct"
+
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options=HIDDEN)
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
+    output: StringProperty(
+        name="Save As",
+        description="A new folder for the capture. If empty, one is made beside the photos or the video",
+        options={"SKIP_SAVE"},
+    )
+    offers_install: BoolProperty(options=HIDDEN)
+    may_install = False
+
+    @classmethod
+    def poll(cls, _context: bpy.types.Context) -> bool:
+        cls.poll_message_set("A reconstruction or an install is under way")
+        return not background.is_running(TITLE, install_trainer.TITLE)
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        column = self.layout.column(align=True)
+        column.label(text="Open a folder of photos,", icon="INFO")
+        column.label(text="or select videos.", icon="BLANK1")
+        self.layout.prop(self, "output", placeholder="Beside them")
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if not self.offers_install:
+            return ChoosesFile.invoke(self, context, event)
+        self.may_install = True  # execute() follows only if the user agrees
+        return install_trainer.ask(self, context, event, "Install and Reconstruct")
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        try:
+            paths = self._chosen()
+            # Blender's own Python does for photos. Videos need the trainer's decoder.
+            python = preferences.trainer_python()
+            must_install = not python and bool(gather(paths).videos)
+        except UserError as error:
+            return background.refuse(self, str(error))
+        if must_install and not self.may_install:
+            return self._offer_install()
+        environment = preferences.private_environment()
+        output = absolute(self.output) if self.output.strip() else _new_folder(paths)
+
+        def work(job: Job) -> tuple[dict[str, Any], Capture]:
+            if must_install:
+                environment.install(job)
+            arguments = ["reconstruct", *paths, "-o", output]
+            result = worker.run(job, environment.python if must_install else python, arguments, gentle=True)
+            if result["stopped"]:
+                raise Stopped
+            notes = list(job.notes)
+            capture = worker.read_capture(job, output)
+            job.notes[:0] = notes
+            return result, capture
+
+        def finish(made: tuple[dict[str, Any], Capture], *place: Any) -> str:
+            result, capture = made
+            return f"Placed {result['placed']} of {result['images']} photos. {add_to_scene(capture, *place)}"
+
+        return background.run(self, TITLE, work, finish)
+
+    def _chosen(self) -> list[Path]:
+        names = [file.name for file in self.files if file.name]
+        if len(names) > 1:
+            return [absolute(self.directory) / name for name in names]
+        if not (self.filepath or self.directory):
+            raise UserError("Choose a folder of photos, or a video.")
+        path = absolute(self.filepath or self.directory)
+        # One photo stands for its folder, as one file of a model does.
+        return [path.parent if path.is_file() and gather([path]).photos else path]
+
+    def _offer_install(self) -> set[str]:
+        if not background.is_interactive(self):
+            return background.refuse(
+                self,
+                "Videos need the trainer. Call bpy.ops.gs.install_trainer(), "
+                f"or set {preferences.PYTHON_VARIABLE} to a Python that has it.",
+            )
+        bpy.ops.gs.reconstruct(
+            "INVOKE_DEFAULT",
+            filepath=self.filepath,
+            directory=self.directory,
+            files=[{"name": file.name} for file in self.files],
+            output=self.output,
+            offers_install=True,
+        )
+        return {"FINISHED"}
+
+
+def _new_folder(paths: list[Path]) -> Path:
+    """Never inside a chosen folder, where a second try would take the first one's frames for photos."""
+    first = paths[0] if len(paths) == 1 else paths[0].parent
+    home = first.parent if os.access(first.parent, os.W_OK) else preferences.user_folder()
+    name = f"{first.name if first.is_dir() else first.stem}_capture"
+    folders = (home / (f"{name}_{number}" if number > 1 else name) for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists())

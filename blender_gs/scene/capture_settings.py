@@ -1,0 +1,30 @@
+"""What a .blend stores of a capture."""
+
+import bpy
+from bpy.props import FloatProperty, IntProperty, StringProperty
+
+from ..core.camera import DEFAULT_NEAR
+
+
+class CaptureSettings(bpy.types.PropertyGroup):
+    """On the empty that a capture's cameras, points and splats are children of."""
+
+    path: StringProperty(
+        name="Folder",
+        description="Where the capture is",
+        subtype="DIR_PATH",
+        options={"PATH_SUPPORTS_BLEND_RELATIVE"},
+    )
+    photos: StringProperty(
+        name="Photos",
+        description="Where the photos are, if not in the capture's folder",
+        subtype="DIR_PATH",
+        options={"PATH_SUPPORTS_BLEND_RELATIVE"},
+    )
+    model: StringProperty(name="Model", description="The model or the transforms file, within the folder")
+    names_digest: StringProperty(description="Of the photos' names, to know the capture in another place")
+    near: FloatProperty(name="Near Plane", default=DEFAULT_NEAR)
+    photo_count: IntProperty(name="Photos", description="Those that were found, or all if none was")
+    missing_count: IntProperty(name="Missing Photos")
+    point_count: IntProperty(name="Points")
+    depth: FloatProperty(name="Depth", description="The typical distance from a camera to what it sees")
