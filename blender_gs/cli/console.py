@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from ..training.progress import Observer, Progress
+from ..training.progress import Observer, Progress, Stopped
 from .commands import explain, parse
 
 TRACEBACK_VARIABLE = "BLENDER_GS_TRACEBACK"
@@ -23,11 +23,13 @@ SECONDS_BETWEEN_LOG_LINES = 10
 class Terminal(Observer):
     def __init__(self) -> None:
         self._bar: Any = None
+        self._stage = ""
         self._stop = self._has_work = False
         self._usual_handlers: dict[int, Any] = {}
 
     def status(self, message: str) -> None:
         self.end_bar()
+        self._stage = message
         if not self._has_work:  # at each stage, since pycolmap sets handlers of its own as it loads
             self._handle_signals(signal.default_int_handler)
         with suppress(OSError):  # the terminal or pipe has closed, and the result is still worth saving
@@ -43,7 +45,7 @@ class Terminal(Observer):
         self._advance("", progress.step, progress.steps, ", ".join(parts))
 
     def count(self, what: str, done: int, total: int) -> None:
-        self._advance(f"{what} ", done, total)
+        self._advance("" if what == self._stage else f"{what} ", done, total)
 
     def should_stop(self) -> bool:
         return self._stop
@@ -92,7 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse(arguments)
         result = options.command.run(options, terminal)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Stopped):
         terminal.status("Interrupted.")
         return INTERRUPTED
     except Exception as error:

@@ -2,44 +2,40 @@
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any
 
+from ..core.errors import UserError
 from ..raster.backends import DEVICES
+from ..training import setting_values
+from ..training.run_settings import LEAST_WIDTH, RUN_FIELDS
 
 
-def path(text: str) -> Path:
-    return Path(text).expanduser()
+def argument[Value](parse: Callable[[Any], Value]) -> Callable[[str], Value]:
+    """So that argparse names the option in the error."""
+
+    def convert(text: str) -> Value:
+        try:
+            return parse(text)
+        except UserError as error:
+            raise argparse.ArgumentTypeError(error) from error
+
+    return convert
+
+
+path, color = argument(setting_values.path), argument(setting_values.color)
 
 
 def at_least(least: int) -> Callable[[str], int]:
-    def whole_number(text: str) -> int:
-        if not text.strip().isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
-        return int(text)
-
-    return whole_number
+    return argument(setting_values.at_least(least))
 
 
-def color(text: str) -> tuple[float, float, float]:
-    from PIL import ImageColor
-
-    try:
-        red, green, blue = (level / 255 for level in ImageColor.getrgb(text.strip()))
-    except ValueError:
-        red, green, blue = map(float, text.replace(",", " ").split())
-    if not all(0 <= value <= 1 for value in (red, green, blue)):
-        raise argparse.ArgumentTypeError(f"the values of {text!r} must be from 0 to 1")
-    return red, green, blue
-
-
-def add_background(parser: argparse.ArgumentParser, default: str | None = "black") -> None:
+def add_background(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--background",
         type=color,
-        default=default,
+        default="black",
         metavar="COLOR",
-        help="behind splats and transparent photos: a name, #rrggbb, or R,G,B from 0 to 1 "
-        f"(default: {default or 'as the preset has it, and black for the scores'})",
+        help="behind splats and transparent photos: a name, #rrggbb, or R,G,B from 0 to 1 (default: black)",
     )
 
 
@@ -47,17 +43,19 @@ def add_capture(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "capture", type=path, help="a COLMAP project, any file of its model, or a transforms.json"
     )
-    parser.add_argument("--images", type=path, metavar="DIR", help="the photos, if they lie elsewhere")
+    parser.add_argument(
+        "--images", type=path, metavar="DIR", help=RUN_FIELDS["images"].metadata["description"]
+    )
 
 
 def add_splats(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("splats", type=path, help="a splat PLY")
+    parser.add_argument("splats", type=path, help="a splat file of any format")
 
 
 def add_width(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--width",
-        type=at_least(16),
+        type=at_least(LEAST_WIDTH),
         metavar="PIXELS",
         help="shrink the photos to this width (default: their own, up to 1600 on the long side)",
     )

@@ -2,51 +2,63 @@
 
 import argparse
 import os
-from dataclasses import fields, replace
+from dataclasses import Field
 from typing import Any
 
 from ..training.presets import DEFAULT_PRESET, PRESETS
 from ..training.progress import Observer
-from ..training.recipe import Recipe
-from .evaluate import describe as describe_scores
-from .options import add_background, add_capture, add_device, add_width, at_least, path
+from ..training.run_settings import RECIPE_FIELDS, RUN_FIELDS, RunSettings
+from .evaluate import summary
+from .options import add_capture, add_device, path
+
+OTHER_FLAGS = {"hold_out": ["--eval"]}  # the reference trainer's
+LISTS = ("box", "test_at", "save_at")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_capture(parser)
     parser.add_argument("-o", "--output", type=path, required=True, metavar="RUN", help="the folder to write")
     parser.add_argument(
-        "--preset",
-        type=str.lower,
-        choices=PRESETS,
-        default=DEFAULT_PRESET,
-        help="; ".join(f"{name}: {preset.description}" for name, preset in PRESETS.items()),
+        "--resume",
+        action="store_true",
+        help="go on with the run in RUN; it keeps the settings that are not given",
     )
-    add_width(parser)
-    parser.add_argument("--eval", action="store_true", help="hold the test photos out, and score them")
-    parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of all random choices")
-    add_background(parser, None)
+    parser.add_argument("--overwrite", action="store_true", help="replace the run in RUN, once this one ends")
     add_device(parser)
-    parser.add_argument("--overwrite", action="store_true", help="replace a run that is already in RUN")
-    settings = parser.add_argument_group(
-        "settings", "Each overrides the preset. Lengths are in scene extents."
-    )
-    usual = PRESETS[DEFAULT_PRESET].recipe
-    for setting in fields(Recipe):
-        kind: dict[str, Any] = {"type": setting.type, "metavar": "N" if setting.type is int else "X"}
-        settings.add_argument(
-            f"--{setting.name.replace('_', '-')}",
-            **({"action": argparse.BooleanOptionalAction} if setting.type is bool else kind),
-            help=f"{setting.metadata['description']} ({DEFAULT_PRESET}: {getattr(usual, setting.name)})",
+    for name, setting in RUN_FIELDS.items():
+        if name != "images":  # which comes with the capture
+            kind = {"metavar": setting.metadata["placeholder"], "nargs": "+" if name in LISTS else None}
+            _add(
+                parser,
+                setting,
+                kind,
+                "" if setting.default in {None, (), False} else f"default: {setting.default}",
+            )
+    groups: dict[str, Any] = {}
+    for name, setting in RECIPE_FIELDS.items():
+        title = f"{setting.metadata['group']} (each overrides the preset; lengths are in scene extents)"
+        groups[title] = groups.get(title) or parser.add_argument_group(title)
+        kind = {"type": setting.type, "metavar": "N" if setting.type is int else "X"}
+        if "choices" in setting.metadata:
+            kind = {"type": str.lower, "choices": setting.metadata["choices"]}
+        _add(
+            groups[title], setting, kind, f"{DEFAULT_PRESET}: {getattr(PRESETS[DEFAULT_PRESET].recipe, name)}"
         )
 
 
+def _add(parser: Any, setting: Field[Any], kind: dict[str, Any], usual: str) -> None:
+    parser.add_argument(
+        *OTHER_FLAGS.get(setting.name, []),
+        f"--{setting.name.replace('_', '-')}",
+        dest=setting.name,
+        help=setting.metadata["description"] + (f" ({usual})" if usual else ""),
+        **({"action": argparse.BooleanOptionalAction} if setting.type is bool else kind),
+    )
+
+
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
-    given = {setting.name: getattr(options, setting.name) for setting in fields(Recipe)}
-    overrides = {name: value for name, value in given.items() if value is not None}
-    preset = PRESETS[options.preset]
-    recipe = preset.recipe.lasting(options.steps) if "steps" in overrides else preset.recipe
-    recipe = replace(recipe, **overrides)
+    given = {name: getattr(options, name) for name in (*RUN_FIELDS, *RECIPE_FIELDS)}
+    RunSettings().changed(given)  # a slip should not have to wait for torch
     observer.status("Starting")
     # Between its operations, torch's threads would spin on the cores that the kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -55,20 +67,19 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     return train_capture(
         options.capture,
         options.output,
-        recipe,
-        width=options.width or preset.width,
-        hold_out=options.eval,
-        background=options.background,
-        seed=options.seed,
-        device=options.device,
+        resume=options.resume,
         overwrite=options.overwrite,
+        device=options.device,
         observer=observer,
+        **given,
     )
 
 
 def describe(result: dict[str, Any]) -> str:
     outcome = "Stopped with" if result["stopped"] else "Trained"
-    summary = (
+    lines = [
         f"{outcome} {result['splats']:,} splats in {result['steps']:,} steps, {result['total_seconds']:.1f} s"
-    )
-    return "\n".join([summary, *([describe_scores(result)] if "psnr" in result else []), result["ply"]])
+    ]
+    if result["stopped"]:
+        lines[0] += ". Go on with --resume."
+    return "\n".join([*lines, *([summary(result)] if "psnr" in result else []), result["ply"]])

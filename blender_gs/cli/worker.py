@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import UserError
-from ..training.progress import LiveSplats, Measurement, Observer, Progress
+from ..training.progress import LiveSplats, Measurement, Observer, Progress, Stopped
 from .commands import explain, parse
 from .protocol import SHOW, STOP
 
@@ -88,6 +88,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse(arguments)
         pipe.send("result", options.command.run(options, pipe))
+    except Stopped:
+        pipe.send("error", {"message": "Stopped before there was a result.", "stopped": True})
+        return 1
     except Exception as error:  # noqa: BLE001  (the parent waits for a last message, whatever went wrong)
         pipe.send("error", {"message": explain(error)})
         if not isinstance(error, UserError):

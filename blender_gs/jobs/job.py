@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ..training.progress import Stopped
 
-class Stopped(Exception):
-    """The user stopped a job before it had anything to give."""
+__all__ = ["Job", "PrintedJob", "Stopped"]
 
 
 class Job:

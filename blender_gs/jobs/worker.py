@@ -14,7 +14,7 @@ from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
 from ..core.errors import UserError
 from ..training.progress import Measurement
-from .job import Job
+from .job import Job, Stopped
 from .live import Live
 from .process import running
 
@@ -91,7 +91,7 @@ def run(
                 case "result":
                     result = message
                 case "error":
-                    raise UserError(message["message"])
+                    raise Stopped if message.get("stopped") else UserError(message["message"])
     if result is None:
         job.raise_if_stopping()
         raise UserError(f"{command[0]} ended without a result. Is it a Python?")

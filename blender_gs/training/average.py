@@ -1,5 +1,8 @@
 """The mean of the splats over the last steps (Polyak and Juditsky 1992), which cancels each photo's pull."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -11,7 +14,7 @@ from .state import State
 class Average:
     """The splats must not be rearranged between its first sample and its last."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, saved: Mapping[str, Any] | None = None) -> None:
         blocks = state.parameters[: block_count(state.count)]
         halves = blocks[:, SH_REST_WORD:].view(torch.float16)
         # Each splat's first half is no number, but its last Adam step.
@@ -20,8 +23,14 @@ class Average:
             halves[:, 0, 1::2],
             halves[:, 1:],
         ]
-        self._sums = [torch.zeros_like(values, dtype=torch.float32) for values in self._values]
-        self._samples = 0
+        if saved:
+            self._sums, self._samples = saved["sums"], saved["samples"]
+        else:
+            self._sums = [torch.zeros_like(values, dtype=torch.float32) for values in self._values]
+            self._samples = 0
+
+    def saved(self) -> dict[str, Any]:
+        return {"sums": self._sums, "samples": self._samples}
 
     def sample(self) -> None:
         self._samples += 1

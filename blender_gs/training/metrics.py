@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 type Pixels = NDArray[np.floating]
+type Kept = NDArray[np.bool_] | None  # the (height, width) pixels that count; None for all
 
 BEST_PSNR = 100.0  # equal images would score infinity, which JSON cannot hold
 WINDOW_RADIUS = 5
@@ -14,12 +15,12 @@ MEAN_STABILIZER = 0.01**2
 VARIANCE_STABILIZER = 0.03**2
 
 
-def psnr(image: Pixels, reference: Pixels) -> float:
-    error = float(np.square(image - reference).mean(dtype=np.float64))
+def psnr(image: Pixels, reference: Pixels, kept: Kept = None) -> float:
+    error = _mean(np.square(image - reference), kept)
     return min(-10 * math.log10(error), BEST_PSNR) if error else BEST_PSNR
 
 
-def ssim(image: Pixels, reference: Pixels) -> float:
+def ssim(image: Pixels, reference: Pixels, kept: Kept = None) -> float:
     """Wang et al. 2004, over all pixels and channels, with zeros beyond the border."""
     scores = []
     for channel in range(image.shape[2]):
@@ -29,8 +30,12 @@ def ssim(image: Pixels, reference: Pixels) -> float:
         covariance, variances = _blur(x * y) - product, _blur(x * x + y * y) - squares
         luminance = (2 * product + MEAN_STABILIZER) / (squares + MEAN_STABILIZER)
         structure = (2 * covariance + VARIANCE_STABILIZER) / (variances + VARIANCE_STABILIZER)
-        scores.append((luminance * structure).mean(dtype=np.float64))
+        scores.append(_mean(luminance * structure, kept))
     return float(np.mean(scores))
+
+
+def _mean(values: Pixels, kept: Kept) -> float:
+    return float((values if kept is None else values[kept]).mean(dtype=np.float64))
 
 
 def _blur(plane: Pixels) -> Pixels:

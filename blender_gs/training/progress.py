@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+class Stopped(Exception):
+    """The user stopped a job before it had anything to give."""
+
+
 @dataclass(frozen=True)
 class Progress:
     step: int
@@ -22,7 +26,7 @@ class Measurement:
 
     step: int
     splats: int
-    loss: float  # the mean since the last point
+    loss: float | None = None  # the mean since the last point
     sample_psnr: float | None = None  # a rough one, of a few photos
     psnr: float | None = None  # these are of all the test photos
     ssim: float | None = None

@@ -1,102 +1,160 @@
 """A whole training: from a capture on disk to a run folder."""
 
 import time
-from dataclasses import asdict
+from contextlib import closing
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from ..capture.capture import Capture, View
 from ..capture.photos import fitted_camera
 from ..capture.reader import read_capture
 from ..core.errors import UserError
-from ..raster.pipeline import BLACK, Colour
+from . import run_folder
+from .beginning import begin
+from .curves import Curves, event_writer
 from .evaluation import evaluate
+from .milestones import Milestones
 from .progress import Observer
 from .recipe import Recipe
-from .run_folder import claimed, holds_a_model, save_inputs, save_metrics, save_model, spare_folder
-from .trainer import Trainer
+from .run_claim import claimed, move_up, newest_run
+from .run_folder import CHECKPOINT, Record
+from .run_settings import RunSettings
 
 
 def train_capture(
     capture_path: Path,
     folder: Path,
-    recipe: Recipe,
+    recipe: Recipe | None = None,
     *,
-    width: int | None = None,
-    hold_out: bool = False,
-    background: Colour | None = None,
-    seed: int = 0,
-    device: str = "auto",
+    resume: bool = False,
     overwrite: bool = False,
+    device: str = "auto",
     observer: Observer | None = None,
+    **given: Any,
 ) -> dict[str, Any]:
     """Returns the run's metrics, and the paths of the run and its PLY.
 
-    With `hold_out`, the test photos are kept from training, and scored at the end.
+    `given` are fields of `RunSettings` and of `Recipe`, and `recipe` takes the place of the preset's.
+    With `resume`, the run in `folder` goes on, and keeps each setting that is not given.
     """
-    started = time.perf_counter()
-    observer = observer or Observer()
-    folder = folder.absolute()
-    observer.status("Reading the capture")
-    capture = read_capture(capture_path)
-    views, test_views = capture.split() if hold_out else (capture.photographed(), [])
-    if hold_out and not (views and test_views):
-        raise UserError(f"{capture.path} has too few photos to both train and test. Leave out --eval.")
+    started, observer, folder = time.perf_counter(), observer or Observer(), Path(folder).absolute()
+    if resume and overwrite:
+        raise UserError("A run is either resumed or overwritten. Give one of the two.")
+    earlier = run_folder.read_record(newest_run(folder)) if resume else None
+    settings = (earlier.settings if earlier else RunSettings(base=recipe)).changed(given)
+    if recipe not in {None, settings.base}:
+        raise UserError("A resumed run keeps its recipe. Give each change to it by name.")
+    if settings.refine and not settings.start:
+        raise UserError("There are no splats to refine. Give them with --start.")
+    if settings.tensorboard:
+        event_writer()
 
+    observer.status("Reading the capture")
+    capture = read_capture(Path(capture_path), settings.images)
+    views, test_views = capture.split() if settings.hold_out else (capture.photographed(), [])
+    if settings.hold_out and not (views and test_views):
+        raise UserError(f"{capture.path} has too few photos to both train and test. Leave out --eval.")
+    for name in ("images", "depths"):  # a later resume may have another working folder
+        if (place := getattr(settings, name)) and not (capture.path / place).is_dir():
+            settings = settings.changed({name: place.absolute()})
+    record = Record(settings, capture.model or capture.path, run_folder.fingerprint(capture))
+    if earlier:
+        earlier.settings.check_resumable_as(settings, given, len(views))
+        if earlier.photos != record.photos:
+            raise UserError(f"This run began on other photos or cameras, those of {earlier.capture}.")
     for note in capture.notes:
         observer.note(note)
-    with claimed(folder, overwrite=overwrite):
-        trainer = Trainer(
-            capture,
-            recipe,
-            views=views,
-            width=width,
-            device=device,
-            seed=seed,
-            background=background,
-            observer=observer,
-        )
-        for note in trainer.notes:
-            observer.note(note)
-        observer.status(f"Training on {len(views)} photos with {trainer.backend.description}")
-        trainer.run(observer.progress, observer.should_stop)
 
-        observer.status("Saving")
-        step, splats = trainer.result()
-        stopped = trainer.steps_done < trainer.recipe.steps
-        if stopped and holds_a_model(folder):
+    with claimed(folder, resume=resume, overwrite=overwrite) as place:
+        has_new_start = bool(earlier and settings.start != earlier.settings.start)
+        metrics = run_folder.read_metrics(place)
+        has_finished = metrics and not metrics["stopped"] and not (place / CHECKPOINT).exists()
+        if has_finished and not has_new_start and settings.changes.get("steps", 0) <= metrics["steps"]:
+            observer.note("This run has already finished. To train on, ask for more --steps.")
+        else:
+            if not resume:
+                run_folder.save_record(place, record)
+            run = _Run(capture, views, test_views, record, observer, started)
+            place, metrics = run.train(place, folder, device, has_new_start=has_new_start)
+    return {**metrics, "run": str(place), "ply": str(run_folder.model_path(place, metrics["steps"]))}
+
+
+class _Run:
+    def __init__(
+        self,
+        capture: Capture,
+        views: list[View],
+        test_views: list[View],
+        record: Record,
+        observer: Observer,
+        started: float,
+    ) -> None:
+        self._capture, self._views, self._test_views = capture, views, test_views
+        self._record, self._observer, self._started = record, observer, started
+
+    def train(
+        self, place: Path, folder: Path, device: str, *, has_new_start: bool
+    ) -> tuple[Path, dict[str, Any]]:
+        """Works in `place`. Gives the folder that the run ended in, and its metrics."""
+        capture, views, test_views = self._capture, self._views, self._test_views
+        settings, observer = self._record.settings, self._observer
+        trainer, seconds = begin(
+            capture, views, place, settings, device, observer, has_new_start=has_new_start
+        )
+        with closing(Curves(place, observer, trainer.steps_done, tensorboard=settings.tensorboard)) as curves:
+            milestones = Milestones(
+                trainer, place, settings, test_views or views, curves, observer, self._started, seconds
+            )
+            if has_new_start and trainer.steps_done:  # or a kill would bring the old splats back
+                milestones.save_checkpoint()
+            run_folder.save_record(place, self._record)
+            observer.status(f"Training on {len(views)} photos with {trainer.backend.description}")
+            trainer.run(milestones.report, observer.should_stop, milestones.after_step)
+
+            observer.status("Saving")
+            stopped, last_point = trainer.steps_done < trainer.recipe.steps, milestones.measure()
+            step, splats = trainer.result()
+            run_folder.save_model(place, splats, step)
+            if stopped:
+                milestones.save_checkpoint()
+            metrics = {
+                "steps": step,
+                "splats": len(splats),
+                "splat_steps": trainer.splat_steps,
+                "stopped": stopped,
+                "loop_seconds": trainer.loop_seconds,
+                "device": trainer.backend.name,
+                "width": fitted_camera(views[0], settings.photo_width).width,
+                "near": capture.near,
+                "origin": capture.origin.tolist(),
+                "vignette": splats.vignette,
+                "background": settings.background,
+                "cutouts_are_empty": trainer.scoring["empty"],
+                "held_out": settings.hold_out,
+                "seed": settings.seed,
+                "recipe": asdict(trainer.recipe),
+            }
+            backend, scoring = trainer.backend, trainer.scoring
+            del trainer, milestones  # the renders below need their memory
+            if test_views:
+                observer.status(f"Scoring {len(test_views)} test photos")
+                scores = evaluate(splats, test_views, backend, **scoring)
+                metrics |= asdict(scores)
+                last_point = replace(last_point, psnr=scores.psnr, ssim=scores.ssim)
+            curves.add(last_point)
+            curves.save()
+        if tested := [point for point in curves.points if point.psnr is not None]:
+            metrics["tests"] = {str(point.step): {"psnr": point.psnr, "ssim": point.ssim} for point in tested}
+
+        if place != folder and stopped:
             observer.note(f"This training was stopped, so the run in {folder} is kept.")
-            folder = spare_folder(folder)
-        ply = save_model(folder, splats, step)
-        cameras = {view.name: fitted_camera(view, width) for view in (*test_views, *views)}
-        save_inputs(
-            folder,
-            capture,
-            cameras,
-            sh_degree=recipe.sh_degree,
-            held_out=hold_out,
-            is_white=background == (1, 1, 1),
-        )
-
-    metrics: dict[str, Any] = {
-        "steps": step,
-        "splats": len(splats),
-        "splat_steps": trainer.splat_steps,
-        "stopped": stopped,
-        "loop_seconds": trainer.loop_seconds,
-        "device": trainer.backend.name,
-        "width": cameras[views[0].name].width,
-        "near": capture.near,
-        "origin": capture.origin.tolist(),
-        "vignette": splats.vignette,
-        "background": background,
-        "seed": seed,
-        "recipe": asdict(trainer.recipe),
-    }
-    backend = trainer.backend
-    del trainer  # the renders below need its memory
-    if hold_out:
-        observer.status(f"Scoring {len(test_views)} test photos")
-        metrics |= asdict(evaluate(splats, test_views, backend, width, background or BLACK))
-    metrics["total_seconds"] = time.perf_counter() - started
-    save_metrics(folder, metrics)
-    return {**metrics, "run": str(folder), "ply": str(ply)}
+        elif place != folder:
+            move_up(place, folder)
+            place = folder
+        run_folder.save_inputs(place, capture, [*test_views, *views], settings, splats.sh_degree)
+        metrics["total_seconds"] = seconds + time.perf_counter() - self._started
+        run_folder.save_metrics(place, metrics)
+        if not stopped:
+            (place / CHECKPOINT).unlink(missing_ok=True)
+        return place, metrics

@@ -1,113 +1,139 @@
 """A run's folder, laid out as the reference trainer's so that its viewers and scripts open it."""
 
 import json
-import tempfile
+import os
+import zlib
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from itertools import count
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..capture.capture import Capture
-from ..core.camera import Camera
+from ..capture.capture import Capture, View
+from ..capture.photos import fitted_camera
 from ..core.errors import UserError
 from ..core.files import write_text
 from ..core.splats import Splats
 from ..formats.cameras_json import write_cameras
 from ..formats.ply import write_ply, write_point_cloud
+from .recipe import Recipe
+from .run_settings import RUN_FIELDS, RunSettings
 
 FORMAT_VERSION = 1
 MODELS = "point_cloud/iteration_*/point_cloud.ply"
-RUN_FILES = ("cfg_args", "cameras.json", "input.ply", "metrics.json", "point_cloud")
+SETTINGS, CHECKPOINT, METRICS = "run_settings.json", "checkpoint.npz", "metrics.json"
 
 
-@contextmanager
-def claimed(folder: Path, *, overwrite: bool) -> Iterator[None]:
-    """Makes sure, before the work, that the run can be saved and that no other run will be lost to it."""
-    taken = [name for name in RUN_FILES if (folder / name).exists()]
-    if taken and not overwrite:
-        held = (
-            "is claimed by a training that is running or was killed"
-            if taken == ["cfg_args"]
-            else f"already holds a run ({taken[0]})"
-        )
-        raise UserError(f"{folder} {held}. Choose another folder, or --overwrite.")
-    marker = folder / "cfg_args"
+@dataclass(frozen=True)
+class Record:
+    """What a run was asked to do, and on what."""
+
+    settings: RunSettings
+    capture: Path
+    photos: str  # see `fingerprint`
+
+
+def fingerprint(capture: Capture) -> str:
+    """The same for a capture that was moved, but not for one with other photos or solved anew."""
+    views = capture.photographed()
+    names = zlib.crc32("\n".join(view.name for view in views).encode(errors="replace"))
+    spread = sum(float(abs(view.camera.position - views[0].camera.position).sum()) for view in views)
+    return f"{len(views)} {names:08x} {spread:.4g}"
+
+
+def save_record(folder: Path, record: Record) -> None:
+    settings = record.settings
+    content = {
+        "capture": record.capture,
+        "photos": record.photos,
+        "settings": {name: getattr(settings, name) for name in RUN_FIELDS} | dict(settings.changes),
+        "recipe": settings.base and asdict(settings.base),
+    }
+    _write(folder / SETTINGS, content)
+
+
+def read_record(folder: Path) -> Record:
+    if not (folder / SETTINGS).exists():
+        raise UserError(f"{folder} holds no run to resume. Leave out --resume to begin one.")
+    content = _read(folder / SETTINGS)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-        marker.touch(exist_ok=overwrite)  # turns away a second training into the same folder
-    except OSError as error:
-        raise UserError(f"Cannot write a run into {folder}: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        if marker.exists() and not marker.stat().st_size:
-            marker.unlink()
+        settings = RunSettings(base=content["recipe"] and Recipe(**content["recipe"]))
+        return Record(settings.changed(content["settings"]), Path(content["capture"]), content["photos"])
+    except (AttributeError, KeyError, TypeError) as error:
+        raise UserError(f"{folder / SETTINGS} is damaged: {error}.") from error
 
 
-def holds_a_model(folder: Path) -> bool:
-    return any(folder.glob(MODELS))
+def model_path(folder: Path, step: int) -> Path:
+    return folder / MODELS.replace("*", str(step))
 
 
-def spare_folder(folder: Path) -> Path:
-    """A new name inside `folder`, for a run that must not replace the one there."""
-    return next(path for number in count(1) if not (path := folder / f"stopped_{number}").exists())
+def last_model(folder: Path) -> Path | None:
+    steps = (path.parent.name.removeprefix("iteration_") for path in folder.glob(MODELS))
+    step = max((int(text) for text in steps if text.isdecimal()), default=None)
+    return None if step is None else model_path(folder, step)
 
 
-def save_model(folder: Path, splats: Splats, step: int) -> Path:
-    """Writes the splats, and only then removes an earlier run's, which viewers would take for newer."""
-    path = folder / "point_cloud" / f"iteration_{step}" / "point_cloud.ply"
+def save_model(folder: Path, splats: Splats, step: int) -> None:
+    path = model_path(folder, step)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_ply(path, splats)
-    for older in set(folder.glob(MODELS)) - {path}:
-        older.unlink()
-        with suppress(OSError):  # the user keeps other files there
-            older.parent.rmdir()
-    (folder / "metrics.json").unlink(missing_ok=True)
-    return path
 
 
 def save_inputs(
-    folder: Path,
-    capture: Capture,
-    cameras: Mapping[str, Camera],
-    *,
-    sh_degree: int,
-    held_out: bool,
-    is_white: bool,
+    folder: Path, capture: Capture, views: Sequence[View], settings: RunSettings, degree: int
 ) -> None:
+    cameras = {view.name: fitted_camera(view, settings.photo_width) for view in views}
     write_cameras(folder / "cameras.json", cameras)
     write_point_cloud(folder / "input.ply", capture.points, capture.colors)
-    views = capture.photographed()
-    places = {
-        str(view.photo).removeprefix(str(capture.path)).replace("\\", "/").split("/")[1] for view in views
-    }
-    photo_folder = places.pop() if len(places) == 1 else "."
     arguments = Namespace(
-        sh_degree=sh_degree,
+        sh_degree=degree,
         source_path=str(capture.path),
         model_path=str(folder),
-        images=photo_folder if (capture.path / photo_folder).is_dir() else ".",
-        depths="",
-        resolution=cameras[views[0].name].width,
-        white_background=is_white,
+        images=_photo_folder(capture),
+        depths=str(settings.depths or ""),
+        resolution=cameras[views[-1].name].width,
+        white_background=settings.background == (1, 1, 1),
         train_test_exp=False,
         data_device="cuda",
-        eval=held_out,
+        eval=settings.hold_out,
     )
     write_text(folder / "cfg_args", str(arguments))
 
 
 def save_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
-    write_text(
-        folder / "metrics.json", json.dumps({"format_version": FORMAT_VERSION, **metrics}, indent=1) + "\n"
-    )
+    _write(folder / METRICS, metrics)
 
 
-def trained_on_every_photo(ply: Path) -> bool:
-    """Whether the PLY lies in a run that held no photos out."""
-    with suppress(OSError, IndexError):
-        return b"eval=False" in (ply.absolute().parents[2] / "cfg_args").read_bytes()
-    return False
+def read_metrics(folder: Path) -> dict[str, Any]:
+    """Empty until the run has been stopped or has finished."""
+    return _read(folder / METRICS) if (folder / METRICS).exists() else {}
+
+
+def metrics_beside(splats: Path) -> dict[str, Any]:
+    """Those of the run that a splat file lies in, if it does."""
+    with suppress(UserError):
+        if splats.absolute().match(MODELS):
+            return read_metrics(splats.absolute().parents[2])
+    return {}
+
+
+def _photo_folder(capture: Capture) -> str:
+    """What the views' names are relative to: within the capture if it can be."""
+    folders = {view.photo.parents[: view.name.count("/") + 1][-1] for view in capture.views if view.photo}
+    folder = Path(os.path.commonpath(folders))
+    return str(folder.relative_to(capture.path) if folder.is_relative_to(capture.path) else folder)
+
+
+def _write(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, default=str) + "\n")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content = dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise UserError(f"Cannot read {path}: {error}.") from error
+    if content.pop("format_version", None) != FORMAT_VERSION:
+        raise UserError(f"{path} was written by another version of blender-gs.")
+    return content

@@ -1,24 +1,42 @@
 """The splats in training: the kernels' blocks, owned by torch."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from ..core.errors import UserError
 from ..core.splats import Splats
 from ..kernels.constants import BLOCK_SPLATS, SPLAT_WORDS, STATISTIC_WORDS
 from ..raster.layout import block_count, pack
 
 HEADROOM = 1.25  # of a new allocation, so that most growths need none
+ARRAYS = ("parameters", "moments", "statistics")
 
 
 class State:
     """Parameters, Adam's moments and growth statistics. Each may hold more blocks than `count` needs."""
 
-    def __init__(self, splats: Splats, device: str, max_splats: int) -> None:
+    def __init__(self, splats: Splats | Mapping[str, Any], device: str, max_splats: int) -> None:
+        """From splats, or from what `saved` gave."""
+        self._most_blocks = block_count(max_splats)
+        if not isinstance(splats, Splats):
+            self.count: int = splats["count"]
+            self.parameters = checked_blocks(splats["parameters"], self.count)
+            self.moments = checked_blocks(splats["moments"], self.count)
+            self.statistics = checked_blocks(splats["statistics"], self.count, STATISTIC_WORDS)
+            return
         self.count = len(splats)
         self.parameters = torch.from_numpy(pack(splats)).to(device, copy=True)  # torch aligns its own memory
         self.moments = torch.zeros_like(self.parameters)
         self.statistics = torch.zeros((len(self.parameters), STATISTIC_WORDS, BLOCK_SPLATS), device=device)
-        self._most_blocks = block_count(max_splats)
+
+    def saved(self) -> dict[str, Any]:
+        """Its tensors are no copies."""
+        return {"count": self.count} | {
+            name: getattr(self, name)[: block_count(self.count)] for name in ARRAYS
+        }
 
     def read(self, words: slice | int) -> Tensor:
         """A copy of some float parameters: (count, words), or (count,) for a single word."""
@@ -58,10 +76,17 @@ class State:
         if blocks <= len(self.parameters):
             return
         blocks = max(blocks, min(int(blocks * HEADROOM), self._most_blocks))
-        for name in ("parameters", "moments", "statistics"):
+        for name in ARRAYS:
             setattr(self, name, _padded(getattr(self, name), blocks))
             # torch would keep the old array's memory, which nothing fits again and the kernels cannot use.
             torch.cuda.empty_cache()
+
+
+def checked_blocks(blocks: Tensor, count: int, words: int = SPLAT_WORDS) -> Tensor:
+    """Blocks from a file, which the kernels would trust."""
+    if blocks.shape != (block_count(count), words, BLOCK_SPLATS) or blocks.element_size() != 4:
+        raise UserError("The checkpoint's splats are not laid out as this version's. Begin a new run.")
+    return blocks.contiguous()
 
 
 def _padded(array: Tensor, length: int) -> Tensor:

@@ -11,9 +11,6 @@ from blender_gs.cli.console import main
 from blender_gs.cli.frames import frame_paths
 from blender_gs.formats.ply import read_ply, read_point_cloud
 from blender_gs.training.metrics import psnr
-from blender_gs.training.progress import Observer
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.run import train_capture
 from tests.training.room import room_capture
 
 
@@ -63,7 +60,7 @@ def ply(run):
 
 def test_the_run_folder(run, ply, rendered_capture):
     expected = {"cameras.json", "cfg_args", "input.ply", "metrics.json", ply.relative_to(run).as_posix()}
-    assert files_in(run).keys() == expected
+    assert files_in(run).keys() == expected | {"run_settings.json", "curves.csv", "curves.png"}
     metrics = json.loads((run / "metrics.json").read_text())
     assert (metrics["format_version"], metrics["steps"], metrics["splats"]) == (1, 300, len(read_ply(ply)))
     assert 0 < metrics["loop_seconds"] < metrics["total_seconds"]
@@ -86,6 +83,32 @@ def test_eval_and_render_agree_with_the_runs_scores(run, ply, rendered_capture, 
         np.asarray(Image.open(f / "photo_08.png")) / 255 for f in (tmp_path, rendered_capture / "images")
     )
     assert psnr(render, photo) == pytest.approx(metrics["per_view"]["photo_08.png"]["psnr"], abs=0.01)
+
+
+def test_eval_lists_each_photo_and_puts_it_beside_its_render(run, rendered_capture, tmp_path, capsys):
+    assert blender_gs("eval", run, rendered_capture, "-o", tmp_path) == 0
+    per_view = json.loads((run / "metrics.json").read_text())["per_view"]
+    for line, (name, scores) in zip(capsys.readouterr().out.splitlines(), per_view.items(), strict=False):
+        assert line == f"{name}  PSNR {scores['psnr']:.2f} dB, SSIM {scores['ssim']:.4f}"
+        photo, render, _ = np.hsplit(np.asarray(Image.open(tmp_path / name))[:48], 3)
+        np.testing.assert_array_equal(photo, Image.open(rendered_capture / "images" / name))
+        assert psnr(render / 255, photo / 255) == pytest.approx(scores["psnr"], abs=1e-3)
+    assert files_in(tmp_path).keys() == per_view.keys()
+
+
+def test_options_reach_the_run_and_stay_for_a_resume(rendered_capture, tmp_path, result_of, monkeypatch):
+    shutil.copytree(rendered_capture, tmp_path / "capture")
+    (tmp_path / "capture/images").rename(tmp_path / "elsewhere")
+    monkeypatch.chdir(tmp_path)
+    options = ["--images", "elsewhere", "--preset", "Paper", "--background", "white", "--sh-degree", 1]
+    options += ["--save-at", "2,", 6, "--test-at", "3;7", "--box", -1, -1, -1, 1, 1, 1, "--budget", 40]
+    result_of("train", "capture", "-o", "run", "--steps", 4, *options)
+    monkeypatch.chdir(tmp_path / "run")
+    result = result_of("train", "../capture", "-o", ".", "--resume", "--steps", 8)
+    assert (result["background"], list(result["tests"])) == ([1, 1, 1], ["3", "4", "7", "8"])
+    models = {path.parent.name: read_ply(path) for path in tmp_path.glob("run/point_cloud/*/*")}
+    assert models.keys() == {f"iteration_{step}" for step in (2, 4, 6, 8)}
+    assert all(model.sh_degree == 1 and len(model) <= 40 for model in models.values())
 
 
 def test_test_photos_never_touch_training(rendered_capture, tmp_path, result_of):
@@ -127,18 +150,6 @@ def test_a_run_is_replaced_only_when_asked(run, rendered_capture, tmp_path, erro
     result_of("train", rendered_capture, "-o", copy, "--steps", 2, "--overwrite")
     assert [path.name for path in (copy / "point_cloud").iterdir()] == ["iteration_2"]
     assert (copy / "notes.txt").read_text() == "mine"
-
-
-def test_a_stopped_training_does_not_replace_a_run(run, rendered_capture, tmp_path):
-    class Impatient(Observer):
-        def should_stop(self):
-            return True
-
-    copy = shutil.copytree(run, tmp_path / "run")
-    for name in ("stopped_1", "stopped_2"):
-        result = train_capture(rendered_capture, copy, Recipe(), overwrite=True, observer=Impatient())
-        assert len(read_ply(copy / name / "point_cloud/iteration_0/point_cloud.ply")) == result["splats"]
-    assert files_in(copy).items() > files_in(run).items()
 
 
 def test_the_vignette_travels_from_training_to_eval_and_render(tmp_path, result_of):
@@ -189,6 +200,10 @@ def test_doctor(result_of):
         (["train", ".", "-o", "run", "--steps", "0"], "steps is 0"),
         (["train", ".", "-o", "run", "--width", "-5"], "at least 16"),
         (["train", ".", "-o", "run", "--preset", "fast"], "paper"),
+        (["train", ".", "-o", "run", "--resume"], "no run to resume"),
+        (["train", ".", "-o", "run", "--refine"], "--start"),
+        (["train", ".", "-o", "run", "--save-at", "7,000"], "thousands"),
+        (["train", ".", "-o", "run", "--box", "0", "0", "0", "1", "1"], "two opposite corners"),
         (["info", "absent.ply"], "Cannot read absent.ply"),
         (["render", "a.ply", "--cameras", "b", "-o", "c", "--background", "255,0,0"], "from 0 to 1"),
         ([], "COMMAND"),
