@@ -1,0 +1,69 @@
+"""The two pictures of the splats that a compositor needs to put meshes among them.
+
+With the meshes' premultiplied render M, the frame is
+
+    whole (1 - alpha of M) + front (alpha of M) + M (1 - alpha of front)
+
+so the meshes' own coverage, however soft, decides every edge.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..film.exposure import Sample, draw
+from ..film.light import Pixels
+from ..film.quality import Quality
+from ..raster.pipeline import Colour
+from ..raster.renderer import Renderer
+
+FAR = 1e10  # as in Cycles' Depth pass
+
+
+class Meshes(NamedTuple):
+    limit: Pixels  # see depth_limit.py
+    alpha: Pixels
+
+
+class Layers(NamedTuple):
+    whole: Pixels
+    front: Pixels  # only what lies before the meshes
+    depth: Pixels  # of the splats that are seen: never blurred, and never zero
+
+
+def sharp_layers(
+    renderer: Renderer, sample: Sample, meshes: Meshes, quality: Quality, background: Colour | None
+) -> Layers:
+    """Its front is valid until the renderer's next frame."""
+    pixels, depth = draw(renderer, sample, quality, background, with_depth=True)
+    assert depth is not None
+    whole, seen = pixels.copy(), np.clip(depth, np.finfo(np.float32).tiny, FAR)
+    if not meshes.limit.any():
+        return Layers(whole, np.zeros_like(whole), seen)
+    front, depth = draw(renderer, replace(sample, depth_limit=meshes.limit), quality, None, with_depth=True)
+    assert depth is not None
+    np.copyto(seen, depth, where=(meshes.alpha > 0.5) & (depth < FAR))
+    return Layers(whole, front, seen)
+
+
+def blurred_layers(
+    renderer: Renderer,
+    samples: Iterable[Sample],
+    meshes: Meshes,
+    quality: Quality,
+    background: Colour | None,
+    keep_going: Callable[[int], bool],
+) -> tuple[Pixels, Pixels]:
+    """The means of the whole and the front, over the samples that `keep_going` allows."""
+    whole, front = np.zeros((2, *meshes.limit.shape, 4), np.float32)
+    has_meshes, done = meshes.limit.any(), 0
+    for sample in samples:
+        if not keep_going(done):
+            break
+        whole += draw(renderer, sample, quality, background).pixels
+        if has_meshes:
+            front += draw(renderer, replace(sample, depth_limit=meshes.limit), quality, None).pixels
+        done += 1
+    return whole / max(done, 1), front / max(done, 1)

@@ -1,0 +1,43 @@
+"""Settings that the add-on changes for a while, and their way back. The record is saved with their owner."""
+
+from typing import Any
+
+import bpy
+
+KEY = "gs_borrowed"
+
+type Owner = bpy.types.ID | bpy.types.ViewLayer
+
+
+def assign(owner: bpy.types.bpy_struct, name: str, value: Any) -> None:
+    """Any write, even of the same value, would make Blender evaluate the scene and call its handlers again."""
+    if getattr(owner, name) != value:
+        setattr(owner, name, value)
+
+
+def borrow(owner: Owner, path: str, value: Any) -> None:
+    holder, name = _holder(owner, path)
+    if getattr(holder, name) != value:
+        was = users_value(owner, path)
+        setattr(holder, name, value)
+        if KEY not in owner:
+            owner[KEY] = {}
+        owner[KEY][path] = {"was": was, "is": getattr(holder, name)}
+
+
+def users_value(owner: Owner, path: str) -> Any:
+    now, record = getattr(*_holder(owner, path)), owner.get(KEY, {}).get(path)
+    return record["was"] if record and record["is"] == now else now
+
+
+def give_back(owner: Owner) -> None:
+    """A setting that the user has changed since stays as it is."""
+    if KEY in owner:
+        for path in owner[KEY]:
+            assign(*_holder(owner, path), users_value(owner, path))
+        del owner[KEY]
+
+
+def _holder(owner: Owner, path: str) -> tuple[bpy.types.bpy_struct, str]:
+    parent, _, name = path.rpartition(".")
+    return owner.path_resolve(parent) if parent else owner, name
