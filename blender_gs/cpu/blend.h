@@ -37,7 +37,7 @@ class BinBlender {
             for (uint32_t strip = 0; strip < STRIPS; ++strip) {
                 // The next batch's records, a few at a time.
                 for (uint32_t ahead = strip; ahead < Plan::SIZE; ahead += STRIPS)
-                    __builtin_prefetch(frame.records + frame.pairs[pair_at(start + Plan::SIZE + ahead)].value);
+                    Canvas::prefetch(frame, frame.pairs[pair_at(start + Plan::SIZE + ahead)].value);
                 runs.start(batch, plan, strip);
                 canvas.paint(frame, plan, batch, runs, strip);
                 is_open |= narrow(strip);

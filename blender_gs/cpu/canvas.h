@@ -32,6 +32,8 @@ struct PlainCanvas {
         Pixel pixel;
     };
 
+    static INLINE void prefetch(const Frame& frame, uint32_t record) { __builtin_prefetch(frame.records + record); }
+
     INLINE void start(const Job&, const BinArea& area) {
         area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t, uint32_t) {
             strips[strip][vector] = {area.first_transmittance(strip, vector), {}};
@@ -62,6 +64,10 @@ struct DeepCanvas {
         Real transmittance;
         DeepPixel<Ordered> deep;
     };
+
+    static INLINE void prefetch(const Frame& frame, uint32_t record) {
+        __builtin_prefetch(frame.records + record), __builtin_prefetch(frame.reliefs + record);
+    }
 
     INLINE void start(const Job& job, const BinArea& area) {
         style = job.deep.style;

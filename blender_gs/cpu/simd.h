@@ -53,6 +53,16 @@ INLINE Word to_word(Real value) { return __builtin_bit_cast(Word, __builtin_conv
 INLINE Real select(Mask mask, Real a, Real b) { return mask ? a : b; }
 INLINE Word select(Mask mask, Word a, Word b) { return mask ? a : b; }
 
+// Hides where a value came from. The compiler would otherwise use AVX's masked stores, which take AMD's
+// processors ten times as long.
+template <class T>
+INLINE T opaque(T value) {
+#if defined(__AVX__) && LANES == 8
+    asm("" : "+x"(value));
+#endif
+    return value;
+}
+
 // Where `a` is NaN these give `b`, as CUDA's do.
 #ifdef __aarch64__
 INLINE Real minimum(Real a, Real b) { return __builtin_elementwise_minnum(a, b); }

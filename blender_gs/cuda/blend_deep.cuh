@@ -26,10 +26,11 @@ INLINE void blend_deep_tile() {
     walk_tile<ROUND, false>(tile, stage, transmittance, [&](uint32_t first) {
         if (first == 0) {  // new splats have been staged
             const uint32_t slot = stage.slots[lane_index()];
-            const float4 stored = slot == HIDDEN ? make_float4(0.0f, 0.0f, 0.0f, 0.0f) : __ldg(scratch.reliefs + slot);
+            const float4 stored = slot == HIDDEN ? float4{} : __ldg(scratch.reliefs + slot);
             const Relief relief = {stored.x, stored.y, stored.z};
             const StagedSplat own = stage.splat(lane_index());
-            ranks[lane_index()] = make_float4(relief.at(own.s0, own.v0), relief.rise(own.p, 0.0f), relief.rise(own.q, own.r), 0.0f);
+            ranks[lane_index()] =
+                make_float4(relief.at(own.s0, own.v0), relief.rise(own.p, 0.0f), relief.rise(own.q, own.r), 0.0f);
             __syncwarp();
         }
         UNROLL

@@ -34,8 +34,9 @@ class Window {
         for (int place = SIZE - 1; place >= 0; --place) {
             const Entry held = entries[place];
             const Mask stays = moving.rank >= held.rank;
-            entries[place] = {maximum(moving.rank, held.rank), select(stays, moving.red_green, held.red_green),
-                              select(stays, moving.blue_alpha, held.blue_alpha)};
+            entries[place] = {opaque(maximum(moving.rank, held.rank)),
+                              opaque(select(stays, moving.red_green, held.red_green)),
+                              opaque(select(stays, moving.blue_alpha, held.blue_alpha))};
             moving = {minimum(moving.rank, held.rank), select(stays, held.red_green, moving.red_green),
                       select(stays, held.blue_alpha, moving.blue_alpha)};
         }
@@ -90,9 +91,9 @@ class DeepPixel : WindowIf<Ordered> {
     }
 
     INLINE void settle(Real alpha, Real splat_rank, Vec3 colour, Real& transmittance) {
-        const Mask undecided = (transmittance > 0.5f) & (alpha > 0.0f);
+        const Mask undecided = transmittance > 0.5f;
         const Real weight = blend(alpha, colour, transmittance, pixel);
-        rank = select(undecided, select(transmittance > 0.5f, rank + weight * splat_rank, splat_rank), rank);
+        rank = opaque(select(undecided, select(transmittance > 0.5f, rank + weight * splat_rank, splat_rank), rank));
     }
 
     // A weighted sum until half of the light is gone, and from then on the rank at which that happened. A mean
