@@ -9,6 +9,7 @@ import time
 import tomllib
 import traceback
 from bisect import bisect_left
+from copy import copy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ from blender_gs.capture.capture import Capture
 from blender_gs.capture.reader import read_capture
 from blender_gs.raster.backends import Backend, open_backend
 from blender_gs.raster.pipeline import Model
+from blender_gs.training.box import Box
 from blender_gs.training.preparation import Preparation
 from blender_gs.training.presets import PRESETS
 from blender_gs.training.progress import Observer
@@ -37,7 +39,7 @@ from .tuner import SETTINGS, Tuner
 type Trial = dict[str, Any]
 
 MOST_FAILURES = 4  # in a search
-PREPARED_BY = ("stereo_photos", "stereo_pixels", "vignette")
+PREPARED_BY = ("stereo_photos", "stereo_pixels", "vignette", "exposure", "mask_meaning")
 
 
 @cache
@@ -84,12 +86,20 @@ class Laboratory:
         red, green, blue = (level / 255 for level in ImageColor.getrgb(trial.get("background", "black")))
         result: dict[str, Any] = {}
 
-        key = (trial["scene"], width, *(getattr(recipe, name) for name in PREPARED_BY))
+        box = Box.from_numbers(trial["box"]) if "box" in trial else None
+        depths = Path(trial["depths"]) if "depths" in trial else None
+        views = views[:: trial.get("every", 1)]
+        key = (trial["scene"], width, len(views), depths, str(trial.get("box")))
+        key += tuple((getattr(recipe, name) for name in PREPARED_BY))
         started = self._clock()
         if key not in self._prepared:
             place = (width, backend.torch_device, range(len(views)))
-            self._prepared[key] = Preparation(capture, views, recipe, *place, Observer())
+            self._prepared[key] = Preparation(
+                capture, views, recipe, *place, Observer(), box=box, depths=depths
+            )
             result["prepare_s"] = self._clock() - started
+        prepared = copy(self._prepared[key])  # a start uses its surfaces up
+        prepared.recipe = recipe.for_photos(len(views), prepared.found.ground)
         trainer = Trainer(
             capture,
             recipe,
@@ -97,7 +107,7 @@ class Laboratory:
             device=backend,
             seed=trial.get("seed", 0),
             background=(red, green, blue) if trial.get("train_over_it") else None,
-            prepared=self._prepared[key],
+            prepared=prepared,
         )
         result["first"] = trainer.splat_count
         trainer.run()

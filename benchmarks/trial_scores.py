@@ -21,6 +21,7 @@ from blender_gs.raster.backends import Backend
 from blender_gs.raster.gradients import PhotoLoss
 from blender_gs.raster.pipeline import Colour
 from blender_gs.raster.renderer import Instance, Model, Renderer
+from blender_gs.training.exposure import TOE, exposed
 
 TILE = (640, 420)
 # Off the photos' path, from a test camera: a move right, down and forward in extents, and a tilt down.
@@ -28,7 +29,8 @@ DETOURS = (((0, 0, 0), 0), ((0.1, -0.35, 0.1), 28), ((0, 0, 0.35), 0), ((-0.1, -
 
 
 class Judge:
-    """Its PSNR is that of `training.evaluation`, many times sooner."""
+    """Its PSNR is that of `training.evaluation`, many times sooner. psnr_exposed first gives each render its
+    photo's mean colour, which forgives the exposure that a test photo happens to have."""
 
     def __init__(
         self, backend: Backend, views: Sequence[View], width: int | None, background: Colour
@@ -45,13 +47,14 @@ class Judge:
         for camera, photo in self._shots:
             render = torch.from_numpy(self._render(model, camera)).to(self._device)[..., :3]
             shaded = shade(render.clamp(0, 1), shades[camera.width, camera.height][..., None])
-            scores.append((_psnr(shaded, photo), _psnr(render, photo)))
+            factors = (photo / 255 + TOE).mean(dim=(0, 1)) / (shaded + TOE).mean(dim=(0, 1))
+            scores.append([_psnr(image, photo) for image in (shaded, render, exposed(shaded, factors))])
             planes = [image.permute(2, 0, 1).contiguous() for image in (shaded, photo)]
             gradient = torch.empty_like(planes[0])
             self._loss.queue(planes[0], planes[1], gradient, camera.width, camera.height)
-        shaded_mean, plain_mean = np.mean(scores, axis=0).tolist()
+        means = zip(("psnr", "psnr_plain", "psnr_exposed"), np.mean(scores, axis=0).tolist(), strict=True)
         ssim = 1 - self._loss.take_sum() / len(scores)
-        return {"psnr": shaded_mean, "psnr_plain": plain_mean, "ssim": ssim, "best_view": max(scores)[0]}
+        return dict(means) | {"ssim": ssim, "best_view": max(scores)[0]}
 
     def pictures(self, model: Model, extent: float) -> list[NDArray[np.uint8]]:
         pictures = []

@@ -13,6 +13,7 @@ from ..kernels.constants import (
     VIEW_COUNT_WORD,
 )
 from ..raster.layout import LOG_SCALE, POSITION, ROTATION
+from .box import Box
 from .growth import replace_splats, require_some, rotate
 from .recipe import Recipe
 from .state import State
@@ -22,7 +23,14 @@ LARGEST_RADIUS = 1000  # pixels; a splat just before the lens has any radius
 
 
 def grow_to(
-    state: State, target: int, recipe: Recipe, extent: float, *, memory: float, turnover: float
+    state: State,
+    target: int,
+    recipe: Recipe,
+    extent: float,
+    *,
+    memory: float,
+    turnover: float,
+    box: Box | None = None,
 ) -> None:
     """Removes the faint splats and a `turnover` share of the rest, and splits toward `target` splats.
 
@@ -37,6 +45,10 @@ def grow_to(
     require_some(kept)
 
     needs = _needs(state, opacities)[kept]
+    if box is not None:
+        outside = (~box.contains(positions[kept])).nonzero()[:, 0]
+        room = max(0, round(recipe.outside_share * target) - len(outside))
+        needs[outside[_highest(-needs[outside], len(outside) - room)]] = 0
     splitting = _highest(needs, min(target - len(kept), int((needs > 0).sum())))
     parents = kept[splitting]
     sources = torch.cat([kept, parents])

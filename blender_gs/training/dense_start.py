@@ -5,6 +5,7 @@ import torch
 from torch.nn.functional import normalize
 
 from ..core.splats import SH_DC, Splats
+from .box import Box
 from .recipe import Recipe
 from .start import logit
 from .surfaces import Surfaces
@@ -13,13 +14,19 @@ PLAIN_DETAIL = 0.005  # so that blank surfaces get some splats too
 MOST_PER_CONFIRMED = 0.5  # beyond this, few photos would run out of good points and give their doubtful ones
 
 
-def surface_splats(surfaces: Surfaces, count: int, recipe: Recipe) -> Splats:
+def surface_splats(surfaces: Surfaces, count: int, recipe: Recipe, box: Box | None = None) -> Splats:
     """At most `count` splats, each as wide as its neighbours are expected to be far."""
-    count = min(count, int(MOST_PER_CONFIRMED * surfaces.is_confirmed.sum()))
     weights = (
         surfaces.detail + PLAIN_DETAIL
     ) ** recipe.detail_power / surfaces.coverage**recipe.coverage_power
     weights *= torch.where(surfaces.is_confirmed, 1, recipe.doubt_weight)
+    confirmed = int(surfaces.is_confirmed.sum())
+    if box is not None and (is_inside := box.contains(surfaces.positions)).any():
+        inside, share = float(weights[is_inside].sum()), recipe.outside_share
+        factor = inside * share / (1 - share) / max(float(weights[~is_inside].sum()), 1e-30)
+        weights *= torch.where(is_inside, 1, min(max(factor, 1e-9), 1))
+        confirmed = min(confirmed, int((surfaces.is_confirmed & is_inside).sum() / (1 - share)))
+    count = max(1, min(count, int(MOST_PER_CONFIRMED * confirmed)))
     # Priority sampling (Duffield et al. 2007): a point's chance is its weight over the last priority taken.
     priorities, chosen = (weights / surfaces.dither.clamp(min=1e-6)).topk(count, sorted=False)
     chances = (weights[chosen] / priorities.min()).clamp_(max=1)

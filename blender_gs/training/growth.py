@@ -8,15 +8,24 @@ from torch import Tensor
 from ..core.errors import UserError
 from ..kernels.constants import GRADIENT_SUM_WORD, OPACITY_WORD, VIEW_COUNT_WORD
 from ..raster.layout import LOG_SCALE, POSITION, ROTATION
+from .box import Box
 from .morton import morton_order
 from .recipe import Recipe
 from .start import logit
 from .state import State
 
 
-def grow(state: State, recipe: Recipe, extent: float, random: torch.Generator, *, prune_large: bool) -> None:
+def grow(
+    state: State,
+    recipe: Recipe,
+    extent: float,
+    random: torch.Generator,
+    *,
+    prune_large: bool,
+    box: Box | None = None,
+) -> None:
     """Each growing splat becomes two. The splats end in Morton order, with their statistics cleared."""
-    kept, parents, splits = _choose(state, recipe, extent, prune_large=prune_large)
+    kept, parents, splits = _choose(state, recipe, extent, box, prune_large=prune_large)
     require_some(kept)
     sources = torch.cat([kept, parents])
     is_split = splits[sources]
@@ -59,12 +68,14 @@ def reset_opacity(state: State, ceiling: float) -> None:
 
 
 def _choose(
-    state: State, recipe: Recipe, extent: float, *, prune_large: bool
+    state: State, recipe: Recipe, extent: float, box: Box | None, *, prune_large: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The indices of the splats that stay, those of them that grow, and a mask of the ones that split."""
     gradients = state.read_statistic(GRADIENT_SUM_WORD) / state.read_statistic(VIEW_COUNT_WORD).clamp_(min=1)
     sizes = state.read(LOG_SCALE).amax(dim=1).exp_() / extent
     wants_to_grow = gradients >= recipe.grow_threshold
+    if box is not None:
+        wants_to_grow &= box.contains(state.read(POSITION))
     would_split = wants_to_grow & (sizes > recipe.split_size)
 
     stays = state.read(OPACITY_WORD).sigmoid_() >= recipe.prune_opacity

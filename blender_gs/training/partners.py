@@ -13,7 +13,8 @@ PARTNERS = 4
 BEST_ANGLE = np.radians(7)  # between two lines of sight: less is imprecise, and more looks too different
 ANGLE_SPREAD = 0.7  # of its logarithm
 LEAST_FITNESS = 1e-3
-SAMPLED_POINTS = 20_000
+SAMPLED_POINTS, POINTS_PER_PHOTO = 20_000, 100  # whichever is more
+NEAREST = 12  # times the median inverse depth; nearer points are strays, and would thin the sweep out
 LEAST_POINTS = 30  # in a photo, for them to say how deep its scene is
 
 
@@ -24,14 +25,20 @@ class Match(NamedTuple):
 
 
 def plan_matches(
-    cameras: Sequence[Camera], points: NDArray[np.float32], distance: float, count: int
+    cameras: Sequence[Camera],
+    points: NDArray[np.float32],
+    distance: float,
+    count: int,
+    among: Sequence[int] | None = None,
 ) -> list[Match]:
-    """At most `count` matches. `distance` is a guess at the subject's, for photos that see no points."""
+    """At most `count` matches, anchored `among` those photos. `distance` serves those that see no points."""
     poses = np.array([camera.camera_to_world for camera in cameras])
     projections = np.array([to_frame(camera) for camera in cameras])
-    points = points[:: len(points) // SAMPLED_POINTS + 1]
+    points = sampled(points, len(cameras))
+    among = list(range(len(cameras)) if among is None else among)
+    places = np.hstack([poses[among, :3, 3] / distance, poses[among, :3, 2]])
     matches = []
-    for anchor in _spread(np.hstack([poses[:, :3, 3] / distance, poses[:, :3, 2]]), count):
+    for anchor in (among[index] for index in _spread(places, count)):
         least, middle, greatest = _inverse_depths(projections[anchor], points, distance)
         fitness = _fitness(anchor, poses, projections, 1 / middle)
         partners = [int(index) for index in np.argsort(-fitness)[:PARTNERS] if fitness[index] > LEAST_FITNESS]
@@ -59,28 +66,43 @@ def _spread(places: NDArray[np.float64], count: int) -> list[int]:
     return chosen
 
 
-def _is_in_frame(projected: NDArray[np.float64]) -> NDArray[np.bool_]:
-    inside: NDArray[np.bool_] = np.abs(projected[..., :2]).max(axis=-1) < projected[..., 2]
+def is_in_frame(projected: NDArray[np.float64]) -> NDArray[np.bool_]:
+    inside: NDArray[np.bool_] = np.maximum(abs(projected[..., 0]), abs(projected[..., 1])) < projected[..., 2]
     return inside
+
+
+def sampled(points: NDArray[np.float32], photos: int) -> NDArray[np.float32]:
+    return points[:: len(points) // max(SAMPLED_POINTS, POINTS_PER_PHOTO * photos) + 1]
+
+
+def depths_in_frame(projection: NDArray[np.float64], points: NDArray[np.float32]) -> NDArray[np.float64]:
+    """None at all if there are too few to go by."""
+    projected = points @ projection[:3, :3].T + projection[:3, 3]
+    depths: NDArray[np.float64] = projected[is_in_frame(projected), 2]
+    return depths if len(depths) >= LEAST_POINTS else depths[:0]
+
+
+def frame_points(projection: NDArray[np.float64], depth: float) -> NDArray[np.float64]:
+    """Nine across a frame at that depth, each with a one as its fourth coordinate."""
+    grid = np.array([(x * depth, y * depth, depth, 1) for x, y in product((-0.6, 0, 0.6), repeat=2)])
+    return grid @ np.linalg.inv(projection).T
 
 
 def _inverse_depths(
     projection: NDArray[np.float64], points: NDArray[np.float32], distance: float
 ) -> tuple[float, float, float]:
-    projected = points @ projection[:3, :3].T + projection[:3, 3]
-    depths = projected[_is_in_frame(projected), 2]
-    if len(depths) < LEAST_POINTS:
+    depths = depths_in_frame(projection, points)
+    if not len(depths):
         return 0.02 / distance, 1 / distance, 2.5 / distance
     least, middle, greatest = np.quantile(1 / depths, (0.002, 0.5, 0.995)).tolist()
-    return 0.5 * least, middle, 1.5 * greatest
+    return 0.5 * least, middle, 1.5 * min(greatest, NEAREST * middle)
 
 
 def _fitness(
     anchor: int, poses: NDArray[np.float64], projections: NDArray[np.float64], depth: float
 ) -> NDArray[np.float64]:
     """How well each photo would show the parallax of nine points across the anchor's frame."""
-    grid = np.array([(x * depth, y * depth, depth, 1) for x, y in product((-0.6, 0, 0.6), repeat=2)])
-    targets = grid @ np.linalg.inv(projections[anchor]).T
+    targets = frame_points(projections[anchor], depth)
     sights = targets[:, :3] - poses[:, None, :3, 3]
     lengths = np.linalg.norm(sights, axis=-1).clip(min=1e-9 * depth)
     sights /= lengths[..., None]
@@ -88,6 +110,6 @@ def _fitness(
     misfit = (np.log(angles / BEST_ANGLE) / ANGLE_SPREAD) ** 2 + (
         np.log(lengths / lengths[anchor]) / 0.2
     ) ** 2
-    is_seen = _is_in_frame(np.einsum("vij,pj->vpi", projections, targets))
+    is_seen = is_in_frame(np.einsum("vij,pj->vpi", projections, targets))
     fitness: NDArray[np.float64] = (np.exp(-misfit / 2) * is_seen).mean(axis=1)
     return fitness

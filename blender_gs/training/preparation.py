@@ -1,32 +1,45 @@
 """All that is learnt from the photos before the first step."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..capture.capture import Capture, View, scene_extent
+from ..core.errors import UserError
 from ..core.splats import Splats
-from .dense_start import surface_splats
-from .device import room_for_splats
+from . import survey
+from .box import Box
+from .cutouts import ALL_IGNORED, Meanings, explained, find_meanings, interpreted
+from .depth_files import find_depth_files
+from .depth_maps import DepthMap, depth_maps, probed_distance, revised
+from .depth_prior import Alignment, align_depths
+from .exposure import fit_exposures, without_vignette
+from .findings import Findings
+from .first_splats import FEW_POINTS, first_splats
+from .memory import room_for_splats
 from .partners import plan_matches
 from .photo_set import PhotoSet
 from .progress import Observer
 from .recipe import Recipe
-from .start import NEIGHBOURS, starting_splats, subject_distance
-from .surfaces import DepthMap, Surfaces, Witnesses, depth_maps, fuse
+from .start import subject_distance
+from .surfaces import LANDMARKS, Surfaces, Witnesses, fuse, landmarks
 from .vignette_fit import fit_vignette
 
-SIGHTINGS = 60_000  # from which the vignette is fitted
+SIGHTINGS, MOST_LOOKS = 60_000, 6_000_000  # points to fit the vignette to, and those times the depth maps
 LEAST_SURFACE_POINTS = 1000
-ENOUGH_PHOTOS = 30  # fewer leave errors of stereo uncorrected, so more splats are grown instead
+MAPS_PER_GROUND, MOST_MAPS, STEPS_PER_MAP = 4, 768, 8
+MOST_FULL_MAPS = 192  # more are smaller, so that they take no more memory
+GLANCE_PHOTOS, GLANCE_PIXELS = 32, 60_000  # stereo that only helps to judge the photos
+WIDEST_EXTENT = 2  # times the scene's distance
 
 
 class Preparation:
-    """The photos, their surfaces and their vignette. It sees no photo but those of `views`."""
+    """The photos, ready for training, and their surfaces. It sees no photo but those of `views`."""
 
     def __init__(
         self,
@@ -37,51 +50,151 @@ class Preparation:
         device: str,
         order: Sequence[int],
         observer: Observer,
+        *,
+        box: Box | None = None,
+        depths: Path | None = None,
+        scratch: Path | None = None,
+        known_vignette: float | None = None,
+        saved: dict[str, Any] | None = None,
     ) -> None:
-        """Photos are decoded in `order`."""
-        self._capture, self._views = capture, views
-        self.extent = scene_extent(views, capture.points)
-        self.photos = PhotoSet(views, width, device, order)
+        """Photos are decoded in `order`, and those that do not fit in memory are kept in `scratch`.
+
+        A `known_vignette` is that of splats to start from. With that or `saved`, there is no `start`.
+        """
+        self._capture, self._box, self._device, self._observer = capture, box, device, observer
+        self._depth_files = find_depth_files(capture, views, depths) if depths else []
+        self.photos = photos = PhotoSet(views, width, device, order, self._depth_files, scratch)
         self.surfaces: Surfaces | None = None
-        self.vignette = 0.0
-        if recipe.stereo_photos:
-            observer.status("Finding surfaces")
-            poses = np.array([camera.camera_to_world for camera in self.photos.cameras])
-            distance = subject_distance(poses, self.extent)
-            matches = plan_matches(self.photos.cameras, capture.points, distance, recipe.stereo_photos)
-            maps = depth_maps(self.photos, matches, recipe.stereo_pixels, observer.should_stop)
-            if len(maps) > 1 and not observer.should_stop():
-                self._use(maps, recipe)
-        self._room = room_for_splats(device)
+        self.notes: list[str] = []
+        self._starts_at_random = False
+        self.facing = [i for i, camera in enumerate(photos.cameras) if not box or survey.faces(camera, box)]
+        if not self.facing:
+            raise UserError("No photo shows any of the box. Move it into the scene, or train without it.")
+        self.extent = scene_extent(views, capture.points)
+        self.found = found = Findings.restored(saved) if saved else self._survey(recipe)
+        self.recipe = recipe = recipe.for_photos(len(views), found.ground)
+        if recipe.splat_density:  # how far a survey reaches says nothing of how large its details are
+            self.extent = min(self.extent, WIDEST_EXTENT * found.distance)
+        if saved:
+            self._interpret()
+            photos.develop(found.alignment.applied)
+        else:
+            self._study(recipe, known_vignette)
+            found.room = room_for_splats(device)
+        if found.vignette:
+            photos.develop(
+                lambda index, photo: without_vignette(photo, found.vignette, found.exposures[index])
+            )
+        if recipe.splat_density and self.budget(recipe) == found.room:
+            self.notes.append(f"The free memory limits this training to {found.room:,} splats.")
+
+    @property
+    def vignette(self) -> float:
+        return self.found.vignette
+
+    def state(self) -> dict[str, Any]:
+        return self.found.state()
 
     def budget(self, recipe: Recipe) -> int:
-        """More photos show more of a scene, but mostly the same parts again."""
         pixels = fmean(camera.width * camera.height for camera in self.photos.cameras)
-        wanted = round(recipe.splat_density * pixels * len(self.photos) ** 0.5)
-        if not wanted:
-            return recipe.max_splats
-        return min(max(wanted, recipe.least_budget), recipe.max_splats, self._room)
+        wanted = recipe.budget(pixels, len(self.photos), self.found.ground)
+        return min(wanted, self.found.room) if recipe.splat_density else wanted
 
     def starts_at_random(self) -> bool:
-        return self.surfaces is None and len(self._capture.points) <= NEIGHBOURS
+        return self._starts_at_random
 
     def start(self, recipe: Recipe, random: np.random.Generator) -> Splats:
-        capture, budget = self._capture, self.budget(recipe)
-        count = round(recipe.dense_share * budget * min(1, len(self.photos) / ENOUGH_PHOTOS))
-        parts = [surface_splats(self.surfaces, count, recipe)] if self.surfaces and count else []
-        room = budget - sum(map(len, parts))
-        if parts:
-            room = round(room * recipe.sparse_share) if len(capture.points) > NEIGHBOURS else 0
-        if room:
-            sparse = replace(recipe, max_splats=room)
-            parts.append(starting_splats(capture, self._views, self.extent, sparse, random))
-        names = ("positions", "log_scales", "rotations", "opacity_logits", "sh")
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in names
-        }
-        return Splats(**arrays, antialiased=recipe.antialias, origin=capture.origin)
+        """Can be called once: it gives the surfaces' memory back."""
+        surfaces, self.surfaces = self.surfaces, None
+        self._starts_at_random = surfaces is None and len(self._capture.points) < FEW_POINTS
+        lengths = self.extent, self.found.distance
+        return first_splats(
+            self._capture, self.photos, surfaces, recipe, self.budget(recipe), *lengths, self._box, random
+        )
 
-    def _use(self, maps: Sequence[DepthMap], recipe: Recipe) -> None:
+    def _survey(self, recipe: Recipe) -> Findings:
+        photos, points, observer = self.photos, self._capture.points, self._observer
+        observer.status("Reading the photos")
+        photos.decode_all(
+            observer.should_stop, lambda done: observer.count("Reading the photos", done, len(photos))
+        )
+        distance = survey.typical_depth(photos.cameras, points)
+        if distance is None:
+            distance = subject_distance(photos.cameras, self.extent)
+            if recipe.stereo_photos and not observer.should_stop():
+                distance = probed_distance(photos, distance)
+        unaligned = Alignment(1, np.full((len(photos), 2), np.nan))
+        ground = survey.ground(photos.cameras, points, distance)
+        return Findings(distance, ground, np.ones((len(photos), 3)), unaligned)
+
+    def _study(self, recipe: Recipe, known_vignette: float | None) -> None:
+        photos, found = self.photos, self.found
+        if photos.cut_out and (maps := self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, ALL_IGNORED)):
+            found.meanings = find_meanings(photos, *landmarks(maps))
+        if recipe.mask_meaning != "auto":
+            is_empty = recipe.mask_meaning == "empty"
+            found.meanings = Meanings(is_empty, is_empty, found.meanings.border_is_scene)
+        self.notes += explained(found.meanings, photos)
+
+        points, maps = self._capture.points, []
+        needs_surfaces = recipe.stereo_photos > 0 and known_vignette is None
+        needs_points = recipe.exposure or bool(self._depth_files)
+        if needs_surfaces:
+            count = min(round(MAPS_PER_GROUND * found.ground), MOST_MAPS, recipe.steps // STEPS_PER_MAP)
+            count = max(count, recipe.stereo_photos)
+            pixels = round(recipe.stereo_pixels * min(1, MOST_FULL_MAPS / count))
+            maps = self._stereo(count, pixels, found.meanings)
+        elif needs_points and len(points) < FEW_POINTS:
+            maps = self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, found.meanings)
+        self._interpret()
+        if needs_points and not self._observer.should_stop():
+            shared = torch.tensor(points[:: 2 * len(points) // LANDMARKS + 1], device=self._device)
+            if maps:  # their points hide each other as the surfaces do, and the sparse ones reach farther
+                shared = torch.cat([landmarks(maps)[0], shared])
+            self._compare(recipe, shared)
+        photos.develop(found.alignment.applied)
+        found.vignette = known_vignette or 0.0
+        if needs_surfaces and maps:
+            for place, each in enumerate(maps):
+                prior = photos[each.photo].depth if self._depth_files else None
+                maps[place] = revised(each, prior, found.exposures[each.photo])
+            self._fuse(maps, recipe)
+
+    def _stereo(self, count: int, pixels: int, meanings: Meanings) -> list[DepthMap]:
+        """Two maps or more, or none."""
+        observer, maps = self._observer, []
+        if observer.should_stop():
+            return []
+        observer.status("Finding surfaces")
+        cameras, points = self.photos.cameras, self._capture.points
+        matches = plan_matches(cameras, points, self.found.distance, count, self.facing)
+        for each in depth_maps(self.photos, matches, pixels, meanings):
+            maps.append(each)
+            observer.count("Finding surfaces", len(maps), len(matches))
+            if observer.should_stop():
+                return []
+        return maps if len(maps) > 1 else []
+
+    def _interpret(self) -> None:
+        meanings = self.found.meanings
+        self.photos.develop(lambda _, photo: interpreted(photo, meanings))
+
+    def _compare(self, recipe: Recipe, points: Tensor) -> None:
+        """Fits each photo's exposure and depth map to points that it shares with the others."""
+        found = self.found
+        points = points[np.random.default_rng(0).permutation(len(points))]
+        if recipe.exposure:
+            found.exposures = fit_exposures(self.photos, points)
+            if (found.exposures != 1).any():
+                self.notes.append("Exposure or white balance varies between the photos, and is evened out.")
+        if self._depth_files:
+            found.alignment = align_depths(self.photos, points)
+            given, used = sum(map(bool, self._depth_files)), np.isfinite(found.alignment.lines[:, 0]).sum()
+            self.notes.append(
+                f"{given} of {len(self.photos)} photos have a depth map, and {used} of those fit."
+            )
+
+    def _fuse(self, maps: Sequence[DepthMap], recipe: Recipe) -> None:
         witnesses = Witnesses(maps)
         surfaces = fuse(maps, witnesses)
         confirmed = surfaces.positions[surfaces.is_confirmed]
@@ -89,10 +202,8 @@ class Preparation:
             return
         self.surfaces = surfaces
         # A vignette would darken a background that shows through, and that was never behind the lens.
-        if recipe.vignette and all(len(self.photos[index]) == 3 for index in range(len(self.photos))):
-            sample = confirmed[:: len(confirmed) // SIGHTINGS + 1]
+        if recipe.vignette and all(self.photos[index].alpha is None for index in self.photos.cut_out):
+            sample = confirmed[:: len(confirmed) // min(SIGHTINGS, MOST_LOOKS // len(maps)) + 1]
             sightings = witnesses.sightings(sample, torch.Generator(sample.device).manual_seed(0))
             aspects = sample.new_tensor([each.camera.width / each.camera.height for each in maps])
-            self.vignette = fit_vignette(sightings, aspects)
-        if self.vignette:
-            self.photos.remove_vignette(self.vignette)
+            self.found.vignette = fit_vignette(sightings, aspects)

@@ -19,12 +19,14 @@ STANDARD = Recipe(
     most_rounds=150,
     max_splats=3_000_000,
     splat_density=0.1085,
+    ground_density=0.25,
     sh_interval=90,
     warmup_steps=0,
     coarse_steps=819,
     ssim_weight=0.16,
     l2_weight=4.0,
     antialias=True,
+    exposure=False,
     vignette=True,
     random_background=True,
     stereo_photos=96,
@@ -61,6 +63,7 @@ BEST = replace(
     most_rounds=300,
     max_splats=6_000_000,
     splat_density=2 * STANDARD.splat_density,
+    ground_density=2 * STANDARD.ground_density,
     grow_interval=180,
 )
 

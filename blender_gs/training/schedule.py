@@ -13,6 +13,7 @@ class StepPlan(NamedTuple):
     downscale: float  # divisor of the photo's sides
     sh_degree: int
     l2_weight: float
+    depth_weight: float  # for inverse depths in scene extents
     position_rate: float  # in scene extents
     scale_rate: float
     rotation_rate: float
@@ -42,6 +43,7 @@ def plan_step(recipe: Recipe, step: int) -> StepPlan:
         downscale=_downscale(recipe, step),
         sh_degree=min(step // recipe.sh_interval, recipe.sh_degree),
         l2_weight=recipe.l2_weight * recipe.settle_l2**settled,
+        depth_weight=recipe.depth_weight * recipe.depth_decay**done,
         position_rate=recipe.position_rate * recipe.position_decay**done * shape_settling,
         scale_rate=recipe.scale_rate * recipe.shape_decay**done * shape_settling,
         rotation_rate=recipe.rotation_rate * recipe.shape_decay**done * shape_settling,

@@ -7,35 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from ..capture.capture import Capture, View
+from ..core.camera import Camera
 from ..core.splats import SH_DC, Splats
-from .recipe import Recipe
 
 NEIGHBOURS = 3
 SMALLEST_SCALE = 6e-5  # in scene extents, for points that coincide
 RANDOM_DEPTHS = (0.5, 1.5)  # times the distance to what the cameras look at
 
 
-def starting_splats(
-    capture: Capture, views: Sequence[View], extent: float, recipe: Recipe, random: np.random.Generator
+def sparse_splats(
+    points: NDArray[np.float32], colors: NDArray[np.float32], extent: float, opacity: float
 ) -> Splats:
-    """A round, faint splat for each sparse point, as wide as its neighbours are far."""
-    points, colors = capture.points, capture.colors / np.float32(255)
-    if len(points) <= NEIGHBOURS:
-        points = _random_points(views, extent, recipe.random_points, random)
-        colors = np.full_like(points, 0.5)
-    if len(points) > recipe.max_splats:
-        kept = random.choice(len(points), recipe.max_splats, replace=False)
-        points, colors = points[kept], colors[kept]
+    """A round splat for each point, as wide as its neighbours are far."""
     count = len(points)
     scales = _neighbour_distances(points).clip(SMALLEST_SCALE * extent, extent)
     return Splats(
         positions=points,
         log_scales=np.log(scales).astype(np.float32)[:, None].repeat(3, axis=1),
         rotations=np.tile(np.array([1, 0, 0, 0], np.float32), (count, 1)),
-        opacity_logits=np.full(count, logit(recipe.start_opacity), np.float32),
+        opacity_logits=np.full(count, logit(opacity), np.float32),
         sh=((colors - 0.5) / SH_DC).astype(np.float32)[:, None],
-        origin=capture.origin,
     )
 
 
@@ -54,24 +45,24 @@ def _neighbour_distances(points: NDArray[np.float32]) -> NDArray[np.float64]:
     return spacing[inverse]
 
 
-def _random_points(
-    views: Sequence[View], extent: float, count: int, random: np.random.Generator
+def random_points(
+    cameras: Sequence[Camera], distance: float, count: int, random: np.random.Generator
 ) -> NDArray[np.float32]:
     """Points inside the cameras' views, so that the capture's place and scale do not matter."""
-    cameras = [view.camera for view in views]
     poses = np.array([camera.camera_to_world for camera in cameras])
     corners = np.array([(-camera.cx / camera.fx, -camera.cy / camera.fy) for camera in cameras])
     spans = np.array([(camera.width / camera.fx, camera.height / camera.fy) for camera in cameras])
     owner = random.integers(len(cameras), size=count)
     slopes = corners[owner] + spans[owner] * random.random((count, 2))
-    depths = subject_distance(poses, extent) * random.uniform(*RANDOM_DEPTHS, (count, 1))
+    depths = distance * random.uniform(*RANDOM_DEPTHS, (count, 1))
     local = np.hstack([slopes * depths, depths, np.ones_like(depths)])
     points: NDArray[np.float32] = np.einsum("nij,nj->ni", poses[owner, :3], local).astype(np.float32)
     return points
 
 
-def subject_distance(poses: NDArray[np.float64], extent: float) -> float:
+def subject_distance(cameras: Sequence[Camera], extent: float) -> float:
     """How far ahead of the cameras their axes come closest to meeting, and at least one extent."""
+    poses = np.array([camera.camera_to_world for camera in cameras])
     positions, axes = poses[:, :3, 3], poses[:, :3, 2]
     across = np.eye(3) - axes[:, :, None] * axes[:, None, :]
     offsets = positions - positions.mean(axis=0)

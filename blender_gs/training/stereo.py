@@ -10,6 +10,7 @@ from torch.nn.functional import avg_pool2d, grid_sample, interpolate, pad
 
 from ..core.camera import Camera
 from .partners import to_frame
+from .photo_set import resample
 
 SWEEP_PIXELS = 100_000  # the most that a photo has in the sweep
 FEWEST_PLANES, MOST_PLANES = 24, 128
@@ -32,7 +33,7 @@ class Depth(NamedTuple):
     plane_spacing: float  # of the sweep, in inverse depth
 
 
-def prepare_shot(camera: Camera, grey: Tensor, pixels: int) -> Shot:
+def prepare_shot(camera: Camera, grey: Tensor, mask: Tensor | None, pixels: int) -> Shot:
     """Matching will end on a copy of about this many pixels, or on the photo if that is smaller."""
     scale = min(1.0, (pixels / grey.numel()) ** 0.5)
     doublings = max(1, int(np.ceil(np.log2(scale**2 * grey.numel() / SWEEP_PIXELS) / 2)))
@@ -41,6 +42,9 @@ def prepare_shot(camera: Camera, grey: Tensor, pixels: int) -> Shot:
     for level in range(doublings, -1, -1):
         grey = resample(grey[None], [side * 2 ** (level + 1) for side in cells])[0]
         textures.append(grey - box_mean(box_mean(grey)))
+        if mask is not None:  # its outline would match itself in other photos
+            mask = resample(mask[None].float(), grey.shape)[0]
+            textures[-1] *= box_mean(box_mean(mask)) > 254.99
     return Shot(camera, textures[::-1])
 
 
@@ -81,11 +85,6 @@ def frame_grid(like: Tensor) -> Tensor:
     """(x, y, 1) at each pixel's centre, in the coordinates of `to_frame`: (3, height, width)."""
     down, across = ((torch.arange(side, device=like.device) * 2 + 1) / side - 1 for side in like.shape[-2:])
     return torch.stack([*torch.meshgrid(across, down, indexing="xy"), like.new_ones(like.shape[-2:])])
-
-
-def resample(planes: Tensor, size: Sequence[int]) -> Tensor:
-    resampled: Tensor = interpolate(planes[None], tuple(size), mode="bilinear", antialias=True)[0]
-    return resampled
 
 
 def box_mean(maps: Tensor) -> Tensor:

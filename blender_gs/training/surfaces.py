@@ -1,33 +1,25 @@
 """Points on the scene's surfaces: the pixels of depth maps, each checked against the other maps."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Sequence
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..core.camera import Camera
-from .partners import PARTNERS, Match, to_frame
-from .photo_set import PhotoSet
-from .stereo import CACHED_VALUES, Shot, box_mean, find_depth, frame_grid, prepare_shot, resample
+from .depth_maps import DepthMap
+from .partners import to_frame
+from .stereo import CACHED_VALUES, box_mean, frame_grid
 
 DEPTH_TOLERANCE = 0.01  # as a share of the depth, beside the sweep's own precision
 PLANE_TOLERANCE = 0.3
 CLEARLY_IN_FRONT = 4  # tolerances
+MOST_WITNESSES = 96
+LANDMARKS = 200_000
 # The R2 sequence (Roberts 2018): whatever share of a grid falls under a threshold is evenly spread.
 DITHER_STEPS = (0.7548776662, 0.5698402910)
-
-
-class DepthMap(NamedTuple):
-    camera: Camera  # on the map's grid
-    inverse: Tensor
-    trusted: Tensor  # the inverse depth again; zero where the photo is transparent, and NaN if in doubt
-    plane_spacing: float
-    colors: Tensor  # (3, height, width)
-    detail: Tensor
 
 
 class Surfaces(NamedTuple):
@@ -49,37 +41,12 @@ class Sightings(NamedTuple):
     brightness: Tensor
 
 
-def depth_maps(
-    photos: PhotoSet, matches: Sequence[Match], pixels: int, should_stop: Callable[[], bool]
-) -> list[DepthMap]:
-    @lru_cache(maxsize=16 * PARTNERS)
-    def shot(index: int) -> Shot:
-        red, green, blue = photos[index][:3]
-        return prepare_shot(photos.cameras[index], (red.float() + green + blue).div_(3 * 255), pixels)
-
-    maps = []
-    for match in sorted(matches):  # neighbours by name tend to share their partners
-        if should_stop():
-            break
-        anchor = shot(match.anchor)
-        depth = find_depth(anchor, [shot(index) for index in match.partners], match.inverse_depths)
-        size = depth.inverse.shape
-        planes = resample(photos[match.anchor].float(), size) / 255
-        trusted = depth.inverse.where(depth.is_matched, torch.nan)
-        if len(planes) == 4:
-            trusted = trusted.where(planes[3] > 0.5, torch.nan).where(planes[3] > 0, 0)
-        detail = box_mean(resample(anchor.textures[-1].square()[None], size)[0]).sqrt_()
-        camera = anchor.camera.resized(size[1], size[0])
-        maps.append(DepthMap(camera, depth.inverse, trusted, depth.plane_spacing, planes[:3], detail))
-    return maps
-
-
 class Witnesses:
     """All the maps in flat arrays, so that a point is looked up in all of them at once."""
 
     def __init__(self, maps: Sequence[DepthMap]) -> None:
         self._trusted = torch.cat([each.trusted.flatten() for each in maps])
-        self._brightness = torch.cat([each.colors.mean(dim=0).flatten() for each in maps])
+        self._brightness = torch.cat([each.brightness.flatten() for each in maps])
         cameras, tensor = [each.camera for each in maps], self._trusted.new_tensor
         self._projections = tensor(np.array([to_frame(camera)[:3] for camera in cameras]))
         self._sizes = tensor([(camera.width, camera.height) for camera in cameras])[..., None]
@@ -88,9 +55,20 @@ class Witnesses:
         self._focal_areas = tensor([camera.fx * camera.fy for camera in cameras])[:, None]
         self._slack = tensor([PLANE_TOLERANCE * each.plane_spacing for each in maps])[:, None]
 
+    def near(self, positions: Tensor) -> Self:
+        """Of very many maps, those that frame the most of these points."""
+        if len(self._sizes) <= MOST_WITNESSES:
+            return self
+        inverse = self._look(positions[:: len(positions) // 200 + 1])[2]
+        framed, maps = (inverse > 0).sum(dim=1).topk(MOST_WITNESSES)
+        maps, some = maps[: max(1, int(framed.count_nonzero()))], copy(self)
+        for name in ("_projections", "_sizes", "_widths", "_starts", "_focal_areas", "_slack"):
+            setattr(some, name, getattr(self, name)[maps])
+        return some
+
     def hear(self, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """How many maps confirm each point, how many see through it, and the former's pixels per area."""
-        chunk = max(1, CACHED_VALUES // len(self._sizes)) if positions.is_cpu else len(positions)
+        chunk = max(1, CACHED_VALUES // len(self._sizes)) if positions.is_cpu else len(positions) + 1
         parts = []
         for part in torch.split(positions, chunk):
             _, _, inverse, excess = self._look(part)
@@ -126,9 +104,23 @@ def fuse(maps: Sequence[DepthMap], witnesses: Witnesses) -> Surfaces:
     return Surfaces(*map(torch.cat, zip(*parts, strict=True)))
 
 
+def landmarks(maps: Sequence[DepthMap]) -> tuple[Tensor, Tensor]:
+    """A sample of the points that are surest, and their brightness."""
+    witnesses, parts = Witnesses(maps), []
+    for own in maps:
+        pixels = (own.trusted.flatten() > 0).nonzero()[:, 0]
+        pixels = pixels[:: len(pixels) * len(maps) // LANDMARKS + 1]
+        positions = _rays(own)[1].flatten(0, 1)[pixels]
+        agreeing, objecting, _ = witnesses.near(positions).hear(positions)
+        is_sure = agreeing > 1 + 2 * objecting
+        parts.append((positions[is_sure], own.brightness.flatten()[pixels[is_sure]]))
+    positions, brightness = map(torch.cat, zip(*parts, strict=True))
+    return positions, brightness
+
+
 def _checked_points(own: DepthMap, witnesses: Witnesses, number: int) -> Surfaces:
     positions, normals, slant = _geometry(own)
-    agreeing, objecting, density = witnesses.hear(positions)
+    agreeing, objecting, density = witnesses.near(positions).hear(positions)
     trusted = own.trusted.flatten()
     others = agreeing - (trusted > 0).long()
     own_density = own.inverse.flatten().square() * (own.camera.fx * own.camera.fy)
@@ -144,20 +136,25 @@ def _checked_points(own: DepthMap, witnesses: Witnesses, number: int) -> Surface
         is_confirmed=others > objecting,
         dither=dither.frac_().flatten(),
     )
-    kept = ((objecting <= others) & (trusted != 0)).nonzero()[:, 0]
+    kept = ((objecting <= others) & (trusted != 0) & own.is_shown.flatten()).nonzero()[:, 0]
     return Surfaces(*(values[kept] for values in points))
+
+
+def _rays(own: DepthMap) -> tuple[Tensor, Tensor]:
+    """Each pixel's line of sight, and the surface's point on it."""
+    from_frame = own.inverse.new_tensor(np.linalg.inv(to_frame(own.camera))[:3])
+    rays = frame_grid(own.inverse).permute(1, 2, 0) @ from_frame[:, :3].T
+    return rays, rays / own.inverse[..., None] + from_frame[:, 3]
 
 
 def _geometry(own: DepthMap) -> tuple[Tensor, Tensor, Tensor]:
     """Each pixel's position and normal, and the cosine between that and its line of sight."""
-    from_frame = own.inverse.new_tensor(np.linalg.inv(to_frame(own.camera))[:3])
-    rays = frame_grid(own.inverse).permute(1, 2, 0) @ from_frame[:, :3].T
+    rays, positions = _rays(own)
     down, across = torch.gradient(rays / box_mean(own.inverse)[..., None], dim=(0, 1))
     normals = normalize(torch.cross(normalize(down, dim=2), normalize(across, dim=2), dim=2), dim=2)
     sights = normalize(rays, dim=2)
     slant = (normals * sights).sum(dim=2, keepdim=True).abs_()
     # A surface that seems edge-on is a step between two others.
     is_step = slant < 0.2
-    positions = rays / own.inverse[..., None] + from_frame[:, 3]
     normals = sights.where(is_step, normals)
     return positions.flatten(0, 1), normals.flatten(0, 1), slant.masked_fill_(is_step, 1).flatten()

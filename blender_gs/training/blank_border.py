@@ -1,0 +1,24 @@
+"""The black wedges that some programs leave around the photos that they undistort."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import minimum_filter1d
+
+BLACK_LEVEL = 12  # JPEG's ringing lifts black by about this much
+SHORTEST_RUN = 0.08  # of a side; shadows touch the frame in shorter stretches
+
+
+def blank_border(colors: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
+    """255, and zero on black that reaches in from the frame's edges. None if there is no such black.
+
+    It may as well be a backdrop or the night: `cutouts` tells them apart.
+    """
+    filled = None
+    for turns in range(4):
+        turned = np.rot90(colors, turns, axes=(1, 2))
+        is_black = turned[:, 0].max(axis=0) <= BLACK_LEVEL
+        if minimum_filter1d(is_black, 1 + round(SHORTEST_RUN * len(is_black)), mode="constant").any():
+            if filled is None:
+                filled, is_lit = np.full(colors.shape[1:], 255, np.uint8), colors.max(axis=0) > BLACK_LEVEL
+            np.rot90(filled, turns)[~np.logical_or.accumulate(np.rot90(is_lit, turns))] = 0
+    return filled

@@ -1,0 +1,105 @@
+"""Each photo's exposure and white balance: a gain for each channel, in linear light.
+
+But for its darkest levels, sRGB turns such a gain into a factor on the value plus TOE.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import grid_sample
+
+from ..core.vignette import falloff, shade, squared_radius
+from .landmarks import in_sight
+from .pair_fit import fit_pairs
+from .photo_set import Photo, PhotoSet, resample_bytes
+
+TOE, GAMMA = 0.055, 2.4
+THUMBNAIL_PIXELS = 25_000  # colours are compared at this size, where a point's exact place matters little
+MOST_SIGHTINGS, ALL_SIGHTINGS = 1500, 1_000_000  # in a photo, and in all
+CLIPPED_LEVEL, DARKEST = 250, 0.04
+TYPICAL_ERROR = 0.05  # of a pair's log ratio
+STOP = np.log(2) / GAMMA  # as the logarithm of a factor
+# Slighter differences are as likely the fit's own errors: their spread, and that of a single photo.
+LEAST_SPREAD, LEAST_OUTLIER = 0.06 * STOP, 0.3 * STOP
+SHEEN = 0.45  # the most that it changes whole photos by, over how much it scatters their points
+PHOTOS_PER_TERM = 3
+
+
+def exposed(values: Any, factors: Any) -> Any:
+    """sRGB values from 0 to 1, as a photo with these factors would show them. Not clipped."""
+    return (values + TOE) * factors - TOE
+
+
+def fit_exposures(photos: PhotoSet, points: Tensor) -> NDArray[np.float64]:
+    """The factors, (photos, 3), from `points` in random order. One is the photos' mean."""
+    most = min(MOST_SIGHTINGS, ALL_SIGHTINGS // len(photos))
+    parts = [_sightings(photos, index, points, most) for index in range(len(photos))]
+    owners = np.repeat(np.arange(len(photos)), [len(part[0]) for part in parts])
+    which, radii, colors = (torch.cat(values).numpy(force=True) for values in zip(*parts, strict=True))
+    # Each sighting of a point is paired with another, at random.
+    order = np.random.default_rng(0).permutation(len(which))
+    order = order[which[order].argsort(kind="stable")]
+    pairs = np.stack([order[:-1], order[1:]])[:, np.diff(which[order]) == 0]
+    if pairs.shape[1] < 10 * len(photos):
+        return np.ones((len(photos), 3))
+    levels = np.log(colors[pairs] + TOE)
+    logs, _, _, scatter = fit_pairs(owners[pairs], radii[pairs], levels, len(photos), TYPICAL_ERROR)
+    axes = np.array([camera.world_to_camera[2, :3] for camera in photos.cameras])
+    logs = _without_sheen(logs - logs.mean(axis=0), axes, scatter)
+    if logs.std() < LEAST_SPREAD:
+        logs *= np.abs(logs).max(axis=1, keepdims=True) > LEAST_OUTLIER
+    return np.exp(logs)
+
+
+def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]) -> Photo:
+    """The vignette is that of the mean exposure, so it is taken out there."""
+    colors = photo.colors
+    gains = _falloff(-strength, colors.shape[2], colors.shape[1], colors.device)
+    values = colors / 255
+    if (factors == 1).all():
+        return photo._replace(colors=shade(values, gains).mul_(255).round_().byte())
+    scales = values.new_tensor(factors)[:, None, None]
+    usual = exposed(values, 1 / scales).clamp_(0, 1)
+    values += shade(usual, gains).sub_(usual).mul_(scales)
+    levels = values.mul_(255).round_().clamp_(0, 255).byte()
+    return photo._replace(colors=levels.masked_fill_(colors >= CLIPPED_LEVEL, 255))
+
+
+def _without_sheen(
+    logs: NDArray[np.float64], axes: NDArray[np.float64], scatter: float
+) -> NDArray[np.float64]:
+    """A scene looks brighter from some sides, which is for the splats to show.
+
+    Unlike exposure, that changes smoothly with the direction of view, and differs widely between points.
+    """
+    terms = np.hstack([axes, (axes[:, :, None] * axes[:, None]).reshape(-1, 9)])
+    weights, _, rank, _ = np.linalg.lstsq(terms, logs, rcond=1e-6)
+    smooth = terms @ weights if len(logs) >= PHOTOS_PER_TERM * rank else logs
+    by_chance = (logs - smooth).std() * (rank / len(logs)) ** 0.5
+    return logs - smooth if 2 * by_chance <= smooth.std() < SHEEN * scatter else logs
+
+
+@lru_cache(maxsize=2)
+def _falloff(strength: float, width: int, height: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(falloff(strength, width, height)).to(device)
+
+
+def _sightings(photos: PhotoSet, index: int, points: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The points that a photo shows well: their indices, squared radii in the frame, and colours."""
+    camera, photo = photos.cameras[index], photos[index]
+    seen = in_sight(camera, points).take(slice(most))
+    is_clipped = photo.colors.amax(dim=0) >= CLIPPED_LEVEL
+    sound = torch.stack(
+        [(~is_clipped).byte() * 255, *(layer for layer in photo.cutouts if layer is not None)]
+    )
+    scale = min(1.0, (THUMBNAIL_PIXELS / is_clipped.numel()) ** 0.5)
+    size = [max(1, round(side * scale)) for side in is_clipped.shape]
+    planes = resample_bytes(torch.cat([photo.colors, sound.amin(dim=0, keepdim=True)]), size) / 255
+    samples = grid_sample(planes[None], seen.places[None, None], "bilinear", "border", False)[0, :, 0]
+    is_usable = (samples[3] > 0.99) & (samples[:3].amin(dim=0) > DARKEST)
+    radii = squared_radius(*seen.places[is_usable].T, camera.width / camera.height)
+    return seen.points[is_usable], radii, samples[:3, is_usable].T

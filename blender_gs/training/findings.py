@@ -1,0 +1,39 @@
+"""What comparing the photos reveals about the scene and about each of them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .cutouts import Meanings
+from .depth_prior import Alignment
+
+
+@dataclass
+class Findings:
+    """Kept in checkpoints, so that a resumed run needs no stereo."""
+
+    distance: float  # typical, from a camera to the scene
+    ground: float  # see `survey.ground`
+    exposures: NDArray[np.float64]  # see `exposure.fit_exposures`
+    alignment: Alignment
+    meanings: Meanings = Meanings()  # noqa: RUF009  it is immutable
+    vignette: float = 0.0
+    room: int = 0  # for splats, in the device's memory
+
+    def state(self) -> dict[str, Any]:
+        power, lines = self.alignment
+        return vars(self) | {"alignment": {"power": power, "lines": lines}, "meanings": list(self.meanings)}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        alignment = Alignment(state["alignment"]["power"], as_array(state["alignment"]["lines"]))
+        arrays = {"exposures": as_array(state["exposures"]), "alignment": alignment}
+        return cls(**state | arrays | {"meanings": Meanings(*state["meanings"])})
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """A checkpoint gives arrays back as tensors."""
+    return torch.as_tensor(values).numpy(force=True).copy()
