@@ -46,12 +46,12 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..core.vignette import vignetted
     from ..film.exposure import Sample, draw_srgb
     from ..formats.cameras_json import read_cameras
-    from ..formats.ply import read_ply
+    from ..formats.splat_files import read_splats
     from ..raster.backends import open_backend
     from ..raster.renderer import Instance, Renderer
     from .frames import frame_paths, write_frame
 
-    splats, cameras = read_ply(options.splats), read_cameras(options.cameras)
+    splats, cameras = read_splats(options.splats, observer.note), read_cameras(options.cameras)
     paths = frame_paths(options.output, list(cameras))
     renderer = Renderer(open_backend(options.device))
     scene = [Instance(renderer.upload(splats))]
@@ -59,9 +59,7 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     strength = splats.vignette if options.vignette else 0
 
     def frame(camera: Camera) -> Pixels:
-        photo_size = getattr(splats, "photo_size", 0) or min(
-            max(camera.width, camera.height), USUAL_PHOTO_SIZE
-        )
+        photo_size = splats.photo_size or min(max(camera.width, camera.height), USUAL_PHOTO_SIZE)
         if options.width:
             camera = camera.resized(
                 options.width, max(round(camera.height * options.width / camera.width), 1)

@@ -7,11 +7,11 @@ import bpy
 import numpy as np
 
 from ..core.errors import UserError
-from ..film.exposure import Picture, draw, expose
+from ..film.exposure import draw, expose
 from ..film.light import Pixels
 from ..raster.renderer import Instance
 from ..scene.colors import film_background, to_working_space
-from .samples import frame_quality, frame_samples
+from .samples import Samples, frame_quality, frame_samples
 from .stage import Stage
 
 # Blender allocates each part anew. Small ones come from warm memory; a whole frame costs its page faults.
@@ -23,13 +23,41 @@ NO_DEPTH = 1e10  # what Cycles writes where it sees nothing
 def render_frame(
     engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
 ) -> None:
-    """`sync` brings the stage up to date with the dependency graph."""
-    scene, layer = depsgraph.scene, depsgraph.view_layer.name
-    if scene.render.use_multiview:
-        raise UserError("Splats cannot be rendered in stereo. Turn Stereoscopy off in the Output properties.")
+    scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, stage._renderer
+    samples, keep_going = engine_samples(engine, depsgraph, stage, sync)
+    quality, background = frame_quality(depsgraph, samples.sharp.camera), film_background(scene)
     with_depth = depsgraph.view_layer.use_pass_z
     if with_depth:
         engine.add_pass("Depth", 1, "Z", layer=layer)
+
+    if len(samples) == 1:
+        with ThreadPoolExecutor(1) as helper:
+            drawing = helper.submit(draw, renderer, samples.sharp, quality, background, with_depth)
+            _touch_result(engine, layer)
+        pixels, depth = drawing.result()
+    else:
+        # Depth is never blurred: a mean of depths lies on no surface.
+        depth = draw(renderer, samples.sharp, quality, background, True).depth if with_depth else None
+        depth = None if depth is None else depth.copy()
+        mean = expose(renderer, samples, quality, background, keep_going)
+        if mean is None:
+            return
+        pixels = mean
+
+    crop = region(engine, scene.render)
+    passes = {"Combined": pixels[crop]}
+    to_working_space(passes["Combined"])
+    if depth is not None:
+        passes["Depth"] = np.minimum(depth[crop], NO_DEPTH, out=depth[crop])
+    deliver(engine, layer, passes)
+
+
+def engine_samples(
+    engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
+) -> tuple[Samples, Callable[[int], bool]]:
+    """The frame's samples, and a `keep_going` that shows progress and heeds Esc. `sync` updates the stage."""
+    if depsgraph.scene.render.use_multiview:
+        raise UserError("Splats cannot be rendered in stereo. Turn Stereoscopy off in the Output properties.")
 
     def seek(frame: int, subframe: float) -> list[Instance]:
         engine.frame_set(frame, subframe)
@@ -42,35 +70,26 @@ def render_frame(
         return not engine.test_break()
 
     # Unlike scene.camera, this one is evaluated and follows the markers.
-    size = engine.resolution_x, engine.resolution_y
-    samples = frame_samples(depsgraph, engine.camera_override, size, seek, stage.instances)
-    quality, background = frame_quality(depsgraph, samples.sharp.camera), film_background(scene)
-    region = _region(engine, scene.render)
-
-    if len(samples) == 1:
-        with ThreadPoolExecutor(1) as helper:
-            drawing = helper.submit(draw, stage._renderer, samples.sharp, quality, background, with_depth)
-            _touch_result(engine, layer)
-        pixels, depth = drawing.result()
-    else:
-        # Depth is never blurred: a mean of depths lies on no surface.
-        depth = draw(stage._renderer, samples.sharp, quality, background, True).depth if with_depth else None
-        depth = None if depth is None else depth.copy()
-        mean = expose(stage._renderer, samples, quality, background, keep_going)
-        if mean is None:
-            return
-        pixels = mean
-    to_working_space(pixels[region])
-    _deliver(engine, layer, Picture(pixels[region], None if depth is None else depth[region]))
+    camera, size = engine.camera_override, (engine.resolution_x, engine.resolution_y)
+    samples = frame_samples(depsgraph, camera, size, seek, stage.instances)
+    return samples, keep_going
 
 
-def _region(engine: bpy.types.RenderEngine, render: bpy.types.RenderSettings) -> tuple[slice, slice]:
+def region(engine: bpy.types.RenderEngine, render: bpy.types.RenderSettings) -> tuple[slice, slice]:
     """It is cut from the whole frame, so that regions rendered apart join without a seam."""
     result, left, bottom = engine.get_result(), 0, 0
     if render.use_border:
         left = int(np.float32(render.border_min_x) * engine.resolution_x)
         bottom = int(np.float32(render.border_min_y) * engine.resolution_y)
     return slice(bottom, bottom + result.resolution_y), slice(left, left + result.resolution_x)
+
+
+def deliver(engine: bpy.types.RenderEngine, layer: str, passes: dict[str, Pixels]) -> None:
+    """The passes by name, cut to the region."""
+    height, width = next(iter(passes.values())).shape[:2]
+    rows = max(STRIP_PIXELS // width, 1)
+    for y in range(0, height, rows):
+        _write(engine, layer, 0, y, {name: values[y : y + rows] for name, values in passes.items()})
 
 
 def _touch_result(engine: bpy.types.RenderEngine, layer: str) -> None:
@@ -81,18 +100,8 @@ def _touch_result(engine: bpy.types.RenderEngine, layer: str) -> None:
         _write(engine, layer, x, 0, {"Combined": column})
 
 
-def _deliver(engine: bpy.types.RenderEngine, layer: str, picture: Picture) -> None:
-    height, width, _ = picture.pixels.shape
-    rows = max(STRIP_PIXELS // width, 1)
-    for y in range(0, height, rows):
-        passes = {"Combined": picture.pixels[y : y + rows]}
-        if picture.depth is not None:
-            passes["Depth"] = np.minimum(picture.depth[y : y + rows], NO_DEPTH)
-        _write(engine, layer, 0, y, passes)
-
-
 def _write(engine: bpy.types.RenderEngine, layer: str, x: int, y: int, passes: dict[str, Pixels]) -> None:
-    height, width, _ = passes["Combined"].shape
+    height, width = next(iter(passes.values())).shape[:2]
     part = engine.begin_result(x, y, width, height, layer=layer)
     for name, values in passes.items():
         part.layers[0].passes[name].rect.foreach_set(values.ravel())

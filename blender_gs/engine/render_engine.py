@@ -7,14 +7,14 @@ from typing import Any
 import bpy
 
 from ..core.errors import UserError
-from ..scene import concealment, preferences
 from ..scene.settings import ENGINE_ID
 from .final import render_frame
+from .frame_engine import FrameEngine
 from .stage import Stage
 from .viewport import Viewport
 
 
-class SplatEngine(bpy.types.RenderEngine):
+class SplatEngine(FrameEngine, bpy.types.RenderEngine):
     bl_idname = ENGINE_ID
     bl_label = "Gaussian Splats"
     bl_use_postprocess = True  # or Blender skips the compositor and the sequencer
@@ -23,17 +23,10 @@ class SplatEngine(bpy.types.RenderEngine):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._stage: Stage | None = None
         self._viewport = Viewport()
 
-    def update(self, _data: bpy.types.BlendData, depsgraph: bpy.types.Depsgraph) -> None:
-        with self._failing_the_render():
-            self._sync_for_frames(depsgraph)
-
-    def render(self, depsgraph: bpy.types.Depsgraph) -> None:
-        if self._stage:
-            with self._failing_the_render():
-                render_frame(self, depsgraph, self._stage, lambda: self._sync_for_frames(depsgraph))
+    def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
+        render_frame(self, depsgraph, stage, sync)
 
     def update_render_passes(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
         self.register_pass(scene, layer, "Combined", 4, "RGBA", "COLOR")
@@ -51,29 +44,6 @@ class SplatEngine(bpy.types.RenderEngine):
         if self._stage:
             with self._showing_errors():
                 self._viewport.draw(self, context, self._stage)
-
-    def _sync_for_frames(self, depsgraph: bpy.types.Depsgraph) -> None:
-        self._sync(depsgraph, concealment.is_seen)
-
-    def _sync(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
-        # A failure leaves no stage, so nothing half-updated is ever drawn.
-        stage, self._stage = self._stage, None
-        if not stage or stage.device != preferences.device():
-            stage = Stage(preferences.device())
-        stage.sync(depsgraph, is_shown)
-        self._stage = stage
-
-    @contextmanager
-    def _failing_the_render(self) -> Iterator[None]:
-        """Without a reported error, Blender would write a blank frame and go on to the next."""
-        try:
-            yield
-        except Exception as error:
-            message = str(error) or repr(error)
-            self.error_set(message)
-            self.report({"ERROR"}, message)
-            if not isinstance(error, UserError):
-                raise
 
     @contextmanager
     def _showing_errors(self) -> Iterator[None]:

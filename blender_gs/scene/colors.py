@@ -36,8 +36,8 @@ def prepare_colors(scene: bpy.types.Scene) -> list[str]:
     if (
         world
         and world.is_editable
-        and _is_default_grey(world_color(world))
-        and (shader := _plain_shader(world))
+        and is_default_grey(world_color(world))
+        and (shader := plain_shader(world))
     ):
         shader.inputs["Color"].default_value = (*BLACK, 1)
         changes.append("a black world")
@@ -75,18 +75,18 @@ def film_background(scene: bpy.types.Scene) -> Colour | None:
 def world_color(world: bpy.types.World) -> Colour:
     """Scene-linear. A world that is more than one colour is stood in for by its viewport colour."""
     red, green, blue = world.color
-    if shader := _plain_shader(world):
+    if shader := plain_shader(world):
         strength = shader.inputs["Strength"].default_value
         shaded = [strength * value for value in shader.inputs["Color"].default_value[:3]]
         # Scripts often set the viewport colour alone.
-        if not _is_default_grey(shaded) or _is_default_grey(world.color):
+        if not is_default_grey(shaded) or is_default_grey(world.color):
             red, green, blue = shaded
-    elif _is_default_grey(world.color):
+    elif is_default_grey(world.color):
         return BLACK
     return red, green, blue
 
 
-def _plain_shader(world: bpy.types.World) -> bpy.types.Node | None:
+def plain_shader(world: bpy.types.World) -> bpy.types.Node | None:
     output = world.node_tree and world.node_tree.get_output_node("ALL")
     links = output.inputs["Surface"].links if output else ()
     shader = links[0].from_node if links else None
@@ -94,5 +94,5 @@ def _plain_shader(world: bpy.types.World) -> bpy.types.Node | None:
     return shader if shader and is_plain and not any(each.is_linked for each in shader.inputs) else None
 
 
-def _is_default_grey(color: Colour | list[float]) -> bool:
+def is_default_grey(color: Colour | list[float]) -> bool:
     return all(abs(value / DEFAULT_WORLD_GREY - 1) < 0.02 for value in color)
