@@ -4,6 +4,7 @@ import resource
 import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -59,3 +60,9 @@ def _host_frames(bench: Bench, renderer: Renderer, count: int) -> None:
     bench.save_picture("host_frame", frame[::-1] ** (1 / 2.2))
     is_sound = np.isfinite(frame).all() and frame[..., :3].any() and "torch" not in sys.modules
     bench.emit(f"frame {label(count)}", ok=is_sound, **times, upload_ms=upload_ms)
+
+    limit = np.full(frame.shape[:2], np.inf, np.float32)
+    for name, options in (("depth", {"depth_limit": limit}), ("per-pixel order", {"per_pixel_order": True})):
+        draw = partial(renderer.render_deep, scene, for_blender=True, **options)
+        times = time_rounds(lambda draw=draw: list(map(draw, cameras)), bench.options.rounds, len(cameras))
+        bench.emit(f"frame {label(count)} with {name}", **times)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from blender_gs.kernels.constants import CELL_COUNT, CELL_SUMS
 from blender_gs.raster.renderer import Instance, Renderer
 from tests.raster import device
 from tests.raster.cases import case
@@ -28,6 +29,22 @@ def test_a_model_in_two_instances_draws_as_one(backend):
     assert renderer.status.visible > 10_000
     assert np.array_equal(image, device.render(backend, whole, camera))
     assert device.gradients(backend, whole, camera, image).sh.any()
+
+
+def test_deep_frames_and_every_option_of_a_step_run(backend):
+    splats, camera = case("129x65")
+    renderer, shape = Renderer(backend), (camera.height, camera.width)
+    scene = [Instance(renderer.upload(splats))]
+    whole = renderer.render_deep(scene, camera, per_pixel_order=True)
+    front = renderer.render_deep(scene, camera, depth_limit=whole.depth)
+    assert 0 < front.pixels[..., 3].sum() < whole.pixels[..., 3].sum()
+
+    training, cells = device.Training(backend, splats), backend.allocate(4 * CELL_SUMS * CELL_COUNT)
+    mask, prior = backend.upload(np.ones(shape, np.uint8)), backend.upload(1 / whole.depth)
+    options = {"mask": mask, "cells": cells, "inverse_depth": prior, "depth_weight": 1.0}
+    training.step(camera, random_photo(camera), correction=(1, 1, 1, 0, 0, 0), **options)
+    assert training.optimizer.flush().steps == 1
+    assert 0.9 < device.read(cells, np.float32, (CELL_SUMS, -1))[-1].sum() / mask.nbytes <= 1
 
 
 def test_the_cpu_gives_the_same_bits_twice(cpu_backend):
