@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.errors import UserError
 from .capture import Lens
-from .colmap_model import REDO, Points, Pose, camera_models
+from .colmap_model import REDO, Points, Pose, by_id, camera_models
 
 _NUMBER = r"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
 _LEVEL = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.0*)?"
@@ -61,8 +61,7 @@ def read_points(path: Path, notes: list[str]) -> Points:
             rows = _rows(path, _lines(path), POINT, "POINT3D_ID X Y Z R G B")
             table = np.array([fields for _, _, fields, _ in rows], np.float64)
     _check_count(path, len(table), "points", notes)
-    order = np.argsort(table[:, 0], kind="stable")
-    return table[order, 1:4], table[:, 4:].astype(np.uint8)[order]
+    return by_id(table[:, 0], table[:, 1:4], table[:, 4:].astype(np.uint8))
 
 
 def _check_count(path: Path, count: int, what: str, notes: list[str]) -> None:

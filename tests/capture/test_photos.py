@@ -1,4 +1,5 @@
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image
 
@@ -103,3 +104,12 @@ def test_a_cut_photo_is_named(tmp_path):
     (tmp_path / "a.jpg").write_bytes((tmp_path / "a.jpg").read_bytes()[:1500])
     with pytest.raises(UserError, match=r"Cannot read the photo .*a\.jpg"):
         load_photo(view_of(tmp_path / "a.jpg", 80, 60))
+
+
+def test_a_portrait_heic(tmp_path):
+    stored, exif = np.zeros((64, 96, 3), np.uint8), Image.Exif()
+    stored[:32, :32], exif[ExifTags.Base.Orientation] = 200, 6
+    pillow_heif.from_pillow(Image.fromarray(stored)).save(tmp_path / "a.heic", exif=exif.tobytes())
+    for expected in (stored, np.rot90(stored, -1)):
+        pixels = load_photo(view_of(tmp_path / "a.heic", *expected.shape[1::-1]))[1]
+        assert np.abs(pixels - expected.astype(float)).mean() < 2

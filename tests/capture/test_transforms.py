@@ -2,6 +2,7 @@ import json
 import math
 
 import numpy as np
+import pycolmap
 import pytest
 
 from blender_gs.capture.capture import Lens
@@ -9,7 +10,7 @@ from blender_gs.capture.reader import read_capture
 from blender_gs.capture.transforms import write_transforms
 from blender_gs.core.errors import UserError
 from tests.capture.test_colmap import assert_is_the_project
-from tests.synthetic import write_photo
+from tests.synthetic import ring_of_cameras, write_colmap_text, write_photo
 
 
 def read_one_frame(folder, **settings):
@@ -70,3 +71,72 @@ def test_a_focal_length_is_not_guessed_for_shrunk_photos(tmp_path):
     (tmp_path / "transforms.json").write_text(json.dumps({"frames": frames, "fl_x": 70}))
     with pytest.raises(UserError, match="size is not given"):
         read_capture(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"camera_angle_y": 2 * math.atan(15 / 20)},
+        {"x_fov": 90},
+        {"fl_x": "40", "w": 80.0, "h": 60.0, "camera_model": "pinhole", "k1": None},
+    ],
+)
+def test_other_spellings_of_the_focal_length(tmp_path, settings):
+    camera = read_one_frame(tmp_path, **settings).camera
+    assert (camera.width, camera.fx, camera.fy) == pytest.approx((40, 20, 20))
+
+
+def test_a_phones_frames(tmp_path):
+    """Each has its own intrinsics, names lack a suffix, a pose is scaled, and tracking was lost once."""
+    poses = [np.diag([3.0, 3, 3, 1]), np.eye(4)[:3], np.full((4, 4), np.nan)]
+    frames = [
+        {
+            "file_path": f"images\\{index}",
+            "fl_x": 30 + index,
+            "w": 40,
+            "h": 30,
+            "transform_matrix": pose.tolist(),
+        }
+        for index, pose in enumerate(poses)
+    ]
+    frames[1]["mask_path"] = "cutouts/b.png"
+    for name in ("images/0.png", "images/0.depth.png", "images/1.png", "cutouts/b.png"):
+        write_photo(tmp_path / name, np.zeros((30, 40), np.uint8))
+    content = {"frames": frames, "ply_file_path": "absent.ply"}
+    (tmp_path / "transforms.json").write_text(json.dumps(content), encoding="utf-8-sig")
+    capture = read_capture(tmp_path)
+    assert [(view.photo.name, view.camera.fx, view.mask) for view in capture.views] == [
+        ("0.png", 30, None),
+        ("1.png", 31, tmp_path / "cutouts/b.png"),
+    ]
+    np.testing.assert_allclose(*(view.camera.world_to_camera for view in capture.views))
+    assert ["no pose" in capture.notes[0], "absent.ply" in capture.notes[1]] == [True, True]
+
+
+def test_nerfstudios_fourth_radial_term(tmp_path):
+    lens = read_one_frame(
+        tmp_path, w=4000, h=3000, fl_x=3000, distortion_params=[0.1, -0.2, 0.1, 0.05, 0, 0]
+    ).lens
+    model = pycolmap.Camera(model=lens.model, width=4000, height=3000, params=lens.params)
+    radii = np.linspace(0, 0.8, 20)
+    expected = 2000 + 3000 * radii * np.polyval([0.05, 0.1, -0.2, 0.1, 1], radii**2)
+    rays = np.column_stack([radii, 0 * radii, 0 * radii + 1])
+    np.testing.assert_allclose(model.img_from_cam(rays)[:, 0], expected, atol=0.3)
+
+
+def test_the_transforms_win_over_the_model_that_they_were_made_from(project, tmp_path):
+    write_transforms(read_capture(project), tmp_path / "copy")
+    write_colmap_text(tmp_path / "copy/colmap/sparse/0", ring_of_cameras(2), [], [])
+    assert_is_the_project(read_capture(tmp_path / "copy"))
+
+
+def test_either_file_of_a_split_gives_the_whole(tmp_path):
+    for part in ("train", "test"):
+        write_photo(tmp_path / part / "r_0.png", np.zeros((30, 40), np.uint8))
+        frames = [{"file_path": f"./{part}/r_0", "transform_matrix": np.eye(4).tolist()}]
+        (tmp_path / f"transforms_{part}.json").write_text(json.dumps({"frames": frames, "camera_angle_x": 1}))
+    for chosen in ("transforms_test.json", "transforms_train.json", "train/r_0.png"):
+        assert [[view.name for view in part] for part in read_capture(tmp_path / chosen).split()] == [
+            ["train/r_0"],
+            ["test/r_0"],
+        ]

@@ -117,16 +117,16 @@ def write_clip(path, frames, *, rate=30, rotation=0, transfer=None):
             {"x265-params": "log-level=none"} if transfer else {}
         )
         stream = container.add_stream("libx265" if transfer else "libx264", rate, options)
-        stream.pix_fmt = "yuv420p10le" if transfer else "yuv420p"
         codec = stream.codec_context
+        codec.pix_fmt = "yuv420p10le" if transfer else "yuv420p"
         tags = (9, 9, transfer) if transfer else (1, 1, 1)  # the numbers of ITU-T H.273
         codec.colorspace, codec.color_primaries, codec.color_trc, codec.color_range = *tags, 1
         stream.set_display_rotation(rotation)
         for index, pixels in enumerate(frames):
             if not index:
-                stream.height, stream.width = pixels.shape[:2]
+                codec.height, codec.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(pixels, "rgb48le" if transfer else "rgb24")
-            frame = frame.reformat(format=stream.pix_fmt, dst_colorspace=tags[0], dst_color_range=1)
+            frame = frame.reformat(format=codec.pix_fmt, dst_colorspace=tags[0], dst_color_range=1)
             frame.pts, frame.time_base = index, Fraction(1, rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Hashable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,7 +60,9 @@ def stage(sources: Sources, capture: Path, work: Path, watcher: Watcher, *, copy
         name = _copy(view, capture) if copy and not clip else view.name
         return _write_working_copy(view, name, clip, work, index)
 
-    return list(watcher.through("Reading the photos", map_ahead(prepare, range(len(views))), len(views)))
+    # Closed on a stop or an error, so that no thread still writes while the draft is removed.
+    with closing(map_ahead(prepare, range(len(views)))) as shots:
+        return list(watcher.through("Reading the photos", shots, len(views)))
 
 
 def _view(name: str, path: Path) -> View:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
 from ...core.errors import UserError
@@ -31,7 +31,7 @@ def write_frames(path: Path, folder: Path, watcher: Watcher) -> list[Path]:
     count = frame_count(path)
     with _open(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         aspect = float(stream.sample_aspect_ratio or 1)
 
         def write(numbered: tuple[int, Any]) -> Path:
@@ -87,7 +87,7 @@ def _picture(frame: Any, aspect: float) -> Image.Image:
     picture: Image.Image = frame.to_image(
         width=round(frame.width * aspect),
         src_colorspace=BT709 if is_untagged_hd else None,  # as players assume
-        interpolation="BICUBIC",
+        interpolation=Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT,
     )
     if frame.color_trc in {hdr.PQ, hdr.HLG}:
         picture = picture.filter(hdr.to_srgb(frame.color_trc))
