@@ -1,23 +1,44 @@
-"""A mouse, a keyboard and a screenshot, for a script inside a Blender started with --enable-event-simulate.
+"""A mouse, a keyboard and a screenshot, for a script that launch.py runs inside Blender.
 
 Each action is a generator: every yield lets Blender handle events and draw.
 """
 
+import importlib
+import json
 import os
+import struct
 import subprocess
 import sys
 import time
 import traceback
 from pathlib import Path
+from types import SimpleNamespace
 
 import bpy
 
 TICK_SECONDS = 0.05
 ROW_HEIGHT = 20
 
+job = SimpleNamespace(**json.loads(Path("job.json").read_text()))
+seen = {}  # goes back to the test
 
-def perform(script):
-    """Runs the generator, and ends Blender with a status that tells whether it failed."""
+
+def perform(enable_checkout):
+    """Runs the script's main(), and ends Blender with a status that tells whether it failed."""
+
+    def whole():
+        preferences = bpy.context.preferences
+        # Without a window manager, further windows could not be photographed.
+        preferences.view.filebrowser_display_type = preferences.view.render_display_type = "SCREEN"
+        preferences.view.show_tooltips, preferences.view.smooth_view = False, 0
+        if enable_checkout:
+            bpy.ops.preferences.addon_enable(module="blender_gs")
+            preferences.addons["blender_gs"].preferences.python = job.python
+        yield from press("ESC")  # the splash screen
+        yield from importlib.import_module("window_script").main()
+        Path("seen.json").write_text(json.dumps(seen))
+
+    script = whole()
 
     def advance():
         try:
@@ -32,7 +53,9 @@ def perform(script):
             os._exit(1)
         return TICK_SECONDS
 
-    bpy.app.timers.register(advance, first_interval=1, persistent=True)
+    bpy.app.timers.register(advance, first_interval=0.2, persistent=True)
+    # While it simulates events Blender never sleeps by itself, and would take a whole core.
+    bpy.app.timers.register(lambda: time.sleep(0.005) or 0, persistent=True)
 
 
 def window():
@@ -106,12 +129,50 @@ def click_operator(call, x, top):
     raise AssertionError(f"no button for {call}")
 
 
+def click_in_panel(call):
+    """The side panel's button that makes this call, such as "gs.train"."""
+    panel = region("VIEW_3D", "UI")
+    yield from click_operator(call, panel.x + 100, panel.y + panel.height - 40)
+
+
+def press_in_viewport(key, **modifiers):
+    view = region("VIEW_3D", "WINDOW")
+    yield from move(view.x + 100, view.y + 30)
+    yield from press(key, **modifiers)
+    yield from settle()
+
+
+def in_viewport():
+    """A context for the operators of the 3D viewport."""
+    return bpy.context.temp_override(
+        window=window(), area=area("VIEW_3D"), region=region("VIEW_3D", "WINDOW")
+    )
+
+
+def maximize_viewport():
+    with in_viewport():
+        bpy.ops.screen.screen_full_area()
+    yield from settle()
+
+
+def open_side_panel(tab="Splats"):
+    area("VIEW_3D").spaces.active.show_region_ui = True
+    yield from settle()
+    region("VIEW_3D", "UI").active_panel_category = tab
+    yield from settle()
+
+
 def capture_screen(name):
+    from PIL import Image  # it comes with the add-on
+
     # Blender's own screenshot is black under software rendering.
-    picture = b""
-    for command in (["xwd", "-root", "-silent"], ["xwdtopnm"], ["pnmtopng"]):
-        picture = subprocess.run(command, input=picture, capture_output=True, check=True).stdout
-    Path(f"{name}.png").write_bytes(picture)
+    screen = subprocess.run(["xwd", "-root", "-silent"], capture_output=True, check=True).stdout
+    header_size, _, _, _, width, height, *_, bits, stride = struct.unpack_from(">13I", screen)
+    first_pixel = header_size + 12 * struct.unpack_from(">I", screen, 76)[0]  # after the colour map
+    picture = Image.frombytes(
+        "RGB", (width, height), screen[first_pixel:], "raw", "BGRX"[: bits // 8], stride
+    )
+    picture.crop((0, height - window().height, window().width, height)).save(f"{name}.png", compress_level=1)
 
 
 def screenshot(name):
