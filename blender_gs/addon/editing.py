@@ -1,13 +1,43 @@
 """Cleaning up and changing splats."""
 
 import bpy
+from bpy.app import handlers
 
-from ..scene import applied_transforms, splat_objects
+from ..operators import clean_up, place_splats, select_outline, select_splats, splat_modifiers
+from ..panels import editing, select_tools
+from ..scene import edit_settings, splat_objects, upkeep
 from .part import Part
 
 PART = Part(
-    handlers=(
-        (bpy.app.handlers.depsgraph_update_post, applied_transforms.complete_applied_transforms),
-        (bpy.app.handlers.load_post, splat_objects.mark_native_splats),
+    classes=(
+        edit_settings.EditSettings,
+        clean_up.Reduce,
+        clean_up.RemoveFloaters,
+        place_splats.ApplyTransform,
+        place_splats.Level,
+        place_splats.SetScale,
+        select_outline.SelectBox,
+        select_outline.SelectLasso,
+        select_splats.DeleteSelected,
+        select_splats.SelectAll,
+        select_splats.SelectBy,
+        select_splats.SeparateSelected,
+        splat_modifiers.AddCrop,
+        splat_modifiers.AddLook,
+        editing.EditPanel,
+        editing.SelectPanel,
+        editing.CropPanel,
+        editing.LookPanel,
     ),
+    properties=((bpy.types.Scene, "gs_editing", edit_settings.EditSettings),),
+    handlers=(
+        (handlers.depsgraph_update_post, upkeep.after_update),
+        (handlers.frame_change_post, upkeep.after_frame_change),
+        (handlers.undo_post, upkeep.after_undo),
+        (handlers.redo_post, upkeep.after_undo),
+        (handlers.load_post, upkeep.after_load),
+        (handlers.blend_import_post, splat_objects.mark_native_splats),
+    ),
+    start=select_tools.add_tools,
+    stop=select_tools.remove_tools,
 )

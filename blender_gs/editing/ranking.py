@@ -6,12 +6,13 @@ surfaces closed, and the error that its removal leaves (Speedy-Splat, Hanson et 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.camera import Camera
-from ..core.splats import Splats
+from ..core.splats import SH_DC, Splats
 from ..raster.backends import Backend, open_backend
 from ..raster.contribution import contributions
 from ..raster.renderer import Renderer
@@ -54,7 +55,8 @@ def most_important(
     if not 0 < count < len(splats):
         return kept[: max(count, 0)]
     renderer, spread = Renderer(backend or open_backend()), Spread.of(splats.positions)
-    splats = splats.with_sh_degree(0)  # the rest changes the ranking little, and costs most of the time
+    # View-dependent colour changes the ranking little. A colour of zero would count as unseen.
+    splats = replace(splats, sh=np.fmax(splats.sh[:, :1], np.float32(-0.49 / SH_DC)))
     bulk = apparent_bulk(splats, spread)
     # Made-up views miss much, so they get a second opinion. Real ones need only a way to break ties.
     prior = bulk ** (0.05 if cameras else 1)

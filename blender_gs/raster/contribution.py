@@ -1,83 +1,70 @@
-"""What each splat adds to a picture. Both measures are sums that the backward pass makes anyway."""
+"""What each splat adds to a picture. Both measures are sums that the backward pass makes anyway.
 
-from collections.abc import Iterable
+A splat's share of a pixel is the derivative of the pixel's red by its own, so its red must be above zero.
+"""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.camera import Camera
-from ..core.splats import SH_DC
-from ..kernels.backend import Backend, Buffer
-from ..kernels.constants import (
-    BLOCK_SPLATS,
-    GRADIENT_WORDS,
-    SENSITIVITY_SUM_WORD,
-    SH_DC_WORD,
-    SPLAT_WORDS,
-    STATISTIC_WORDS,
-)
+from ..kernels.backend import Backend
+from ..kernels.constants import BLOCK_SPLATS, STATISTIC_WORDS
 from ..kernels.job import Output, Stage
-from .optimizer import Rates, Step, _adam
 from .pipeline import Instance, Model, Pipeline, slot_count
 
+type Floats = NDArray[np.float32]
+
 GREY = (0.5, 0.5, 0.5)
+RED_WORD, SQUARE_WORD = 0, 4  # of Stage.TALLY
 
 
 def blend_weights(
-    backend: Backend, model: Model, camera: Camera, pixel_weights: NDArray[np.floating]
-) -> NDArray[np.float32]:
-    """Each splat's share of each pixel, times that pixel's weight, summed. Its red must be above zero."""
-    pipeline = Pipeline(backend)
-    planes = np.zeros((3, camera.height, camera.width), np.float32)
-    planes[0] = pixel_weights
-    gradient, sums = backend.upload(planes), backend.allocate(4 * GRADIENT_WORDS * slot_count(model))
-    pipeline.job.image_gradient, pipeline.job.gradients = gradient.data_ptr(), sums.data_ptr()
-    with backend.lock:
-        pipeline.draw([Instance(model)], camera, GREY, Output.PLANES)
-        backend.run(pipeline.job, (Stage.BLEND_BACKWARD, Stage.WRITE_GRADIENTS))
-    return _word(sums, SH_DC_WORD, GRADIENT_WORDS, model) / np.float32(SH_DC)
+    backend: Backend, model: Model, camera: Camera, pixel_weights: NDArray[np.generic]
+) -> Floats:
+    """Each splat's share of each pixel, times that pixel's weight, summed."""
+    gradient = np.zeros((4, camera.height, camera.width), np.float32)
+    gradient[0] = pixel_weights
+    return _tally(backend, model, [(camera, gradient)], detailed=False)[0]
 
 
-def removal_errors(backend: Backend, model: Model, cameras: Iterable[Camera]) -> NDArray[np.float32]:
-    """The mean squared error that each splat's absence alone would leave in a frame, summed over cameras.
+def contributions(backend: Backend, model: Model, cameras: Iterable[Camera]) -> tuple[Floats, Floats]:
+    """Each splat's share of the pixels, and the squared error that its absence alone would leave in them.
 
-    A pixel is linear in a splat's alpha, so the change is its derivative by ln alpha. Random signs add the
-    channels' squares up, and a fourth on the coverage stands for the unknown background.
+    A pixel is linear in a splat's alpha, so that change is its derivative by ln alpha. Random signs add the
+    channels' squares up, and one on the coverage stands for a background that is as likely black as white.
     """
-    pipeline, random = Pipeline(backend), np.random.default_rng(0)
-    job, slots = pipeline.job, slot_count(model)
-    sums, moments = backend.allocate(4 * STATISTIC_WORDS * slots), backend.allocate(4 * SPLAT_WORDS * slots)
-    job.statistics, job.moments, job.detailed = sums.data_ptr(), moments.data_ptr(), True
-    job.adam = _adam(Step(1, model, moments, sums, None, sums, Rates(0, 0, 0, 0, 0, 0)))  # type: ignore[arg-type]
-    for camera in cameras:
-        values = 3 * camera.width * camera.height
-        signs = random.integers(2, size=(4, values // 3), dtype=np.uint8) * np.float32(2) - 1
-        signs *= np.float32(values**-1.5)
-        colour, coverage = backend.upload(signs[:3]), backend.upload(signs[3] / 2)
-        job.image_gradient, job.coverage_gradient = colour.data_ptr(), coverage.data_ptr()
-        with backend.lock:
-            pipeline.draw([Instance(model)], camera, GREY, Output.PLANES)
-            backend.run(job, (Stage.BLEND_BACKWARD, Stage.UPDATE))
-            pipeline.take_status()
-    return _word(sums, SENSITIVITY_SUM_WORD, STATISTIC_WORDS, model)
+    random = np.random.default_rng(0)
 
-
-def _word(blocks: Buffer, word: int, words: int, model: Model) -> NDArray[np.float32]:
-    values = blocks.read(blocks.nbytes).view(np.float32).reshape(-1, words, BLOCK_SPLATS)
-    return values[:, word].flatten()[: model.count]
-
-
-def contributions(
-    backend: Backend, model: Model, cameras: Iterable[Camera]
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Each splat's share of a frame and its removal error, both summed over cameras."""
-    shares = np.zeros(model.count, np.float32)
-
-    def weighed() -> Iterable[Camera]:
+    def views() -> Iterator[tuple[Camera, Floats]]:
         for camera in cameras:
-            pixels = np.full((camera.height, camera.width), 1 / (camera.height * camera.width))
-            shares[:] += blend_weights(backend, model, camera, pixels)
-            yield camera
+            signs = (
+                random.integers(2, size=(4, camera.height, camera.width), dtype=np.uint8) * np.float32(2) - 1
+            )
+            signs[0], signs[3] = 1, signs[3] * np.sqrt(3 / 4)
+            yield camera, signs
 
-    errors = removal_errors(backend, model, weighed())
-    return shares, errors
+    return _tally(backend, model, views(), detailed=True)
+
+
+def _tally(
+    backend: Backend, model: Model, views: Iterable[tuple[Camera, Floats]], *, detailed: bool
+) -> tuple[Floats, Floats]:
+    """A view's gradient is by red, green, blue and coverage."""
+    pipeline, sums = Pipeline(backend), backend.allocate(4 * STATISTIC_WORDS * slot_count(model))
+    job = pipeline.job
+    job.statistics, job.detailed = sums.data_ptr(), detailed
+    for camera, gradient in views:
+        with backend.lock:
+            planes = pipeline.buffer("image_gradient", gradient.nbytes)
+            planes.write(gradient)
+            job.image_gradient, job.coverage_gradient = (
+                planes.data_ptr(),
+                planes.data_ptr() + gradient[:3].nbytes,
+            )
+            pipeline.draw([Instance(model)], camera, GREY, Output.PLANES)
+            backend.run(job, (Stage.BLEND_BACKWARD, Stage.TALLY))
+            pipeline.take_status()  # waits, so that the next view can have the buffer
+    words = sums.read(sums.nbytes).view(np.float32).reshape(-1, STATISTIC_WORDS, BLOCK_SPLATS)
+    return words[:, RED_WORD].flatten()[: model.count], words[:, SQUARE_WORD].flatten()[: model.count]

@@ -1,59 +1,152 @@
-"""Completes Blender's Apply Transform, which moves splats' centres and leaves their shapes and colours.
+"""Applying a transform to splats, and completing Blender's Apply and Join, which move centres alone.
 
-Each splat object remembers its transform and a few centres. Apply is the one edit that changes both and keeps
-those centres in place. The memory lies in the object, so that undo and redo take it along.
+The scene remembers each point cloud's matrix and a few of its points. After Apply or Join, and nothing else,
+changed data consists of remembered points, at the same places in the world and with their old shapes.
+The memory lies in the scene so that undo and redo take it along.
 """
+
+from dataclasses import dataclass
+from typing import Any, Self
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 from numpy.typing import NDArray
 
-from ..core.reshape import mapped_shapes, sh_mixing
-from . import attributes, splat_objects
+from ..core.errors import UserError
+from ..core.reshape import mapped_points
+from . import attributes, moved_centres, splat_objects
+from .point_data import Piece, point_count, read_attribute, read_rows, reshape_points, write_columns
+from .settings import check_format
+from .undo_memory import history
 
 MEMORY_KEY = "gs_last_seen"
 PROBES = 8
+# What a completion changes, so that none is done twice. A point reflection changes only the last.
+_SHAPES = {"scale": 3, "rotation": 4, attributes.HIGHER_SH[0]: 3}
+
+type Array = NDArray[np.float64]
 
 
-def complete_applied_transforms(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    updated = [update.id.original for update in depsgraph.updates if isinstance(update.id, bpy.types.Object)]
-    completed = set()  # objects can share their data
-    for obj in updated:
-        if not (splat_objects.has_splats(obj) and obj.is_editable and obj.data.is_editable):
+@dataclass(frozen=True, eq=False)
+class _Sight:
+    """Some consecutive points of an object."""
+
+    count: int
+    to_world: Array
+    probes: (
+        Array  # a row for each of a few points: its position, then _SHAPES, with NaN for one that is absent
+    )
+
+    @classmethod
+    def of(cls, cloud: bpy.types.PointCloud, to_world: Array, start: int, count: int) -> Self:
+        indices = range(start, start + count, count // PROBES + 1)
+        parts = [
+            np.nan_to_num(read_rows(attribute, indices))
+            if (attribute := cloud.attributes.get(name))
+            and attribute.data_type in {"FLOAT_VECTOR", "QUATERNION"}
+            else np.full((len(indices), width), np.nan)
+            for name, width in ({"position": 3} | _SHAPES).items()
+        ]
+        return cls(count, to_world, np.hstack(parts))
+
+    @classmethod
+    def load(cls, stored: Any) -> Self:
+        numbers = np.array(stored)
+        return cls(
+            int(numbers[0]), numbers[1:17].reshape(4, 4), numbers[17:].reshape(-1, 3 + sum(_SHAPES.values()))
+        )
+
+    def store(self) -> list[float]:
+        return [float(self.count), *self.to_world.flat, *self.probes.flat]
+
+    def has_data_of(self, other: Self) -> bool:
+        return self.count == other.count and np.array_equal(self.probes, other.probes, equal_nan=True)
+
+    def became(self, other: Self) -> bool:
+        old, new = (mapped_points(each.to_world, each.probes[:, :3]) for each in (self, other))
+        size = max(np.abs(each).max() for each in (old, self.to_world[:3, 3], other.to_world[:3, 3]))
+        shapes = self.probes[:, 3:]
+        is_same = np.isclose(shapes, other.probes[:, 3:], rtol=1e-6, atol=0) | np.isnan(shapes)
+        return bool(np.abs(new - old).max() <= 1e-4 * size and is_same.all())
+
+
+def apply_transforms(objects: list[bpy.types.Object]) -> None:
+    """Leaves each at its parent's origin and axes, and its splats and its children where they were."""
+    for obj in objects:
+        check_format(obj.data)
+        if not obj.matrix_basis.determinant():
+            raise UserError(f'"{obj.name}" is scaled to zero, so applying that would flatten it for good.')
+    for obj in objects:
+        if obj.matrix_basis != Matrix():
+            _apply(obj, obj.matrix_basis.copy())
+
+
+def _apply(obj: bpy.types.Object, basis: Matrix) -> None:
+    if obj.data.users - obj.data.use_fake_user > 1 or not obj.data.is_editable:
+        obj.data = obj.data.copy()
+    matrix, cloud = np.array(basis, np.float64), obj.data
+    write_columns(
+        cloud, {"position": mapped_points(matrix, read_attribute(cloud.attributes["position"]))}, {}
+    )
+    _reshape(obj, [(slice(0, point_count(cloud)), matrix)], matrix)
+    obj.delta_location, obj.delta_rotation_euler, obj.delta_scale = (0, 0, 0), (0, 0, 0), (1, 1, 1)
+    obj.delta_rotation_quaternion, obj.matrix_basis = (1, 0, 0, 0), Matrix()
+    for child in obj.children:
+        child.matrix_parent_inverse = basis @ child.matrix_parent_inverse
+
+
+def complete(
+    scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, objects: list[bpy.types.Object]
+) -> set[bpy.types.PointCloud]:
+    """Must see each update, with all point cloud objects. Gives the data that it has rewritten."""
+    before = [_Sight.load(stored) for stored in scene.get(MEMORY_KEY, {}).values()]
+    rewritten, now = set(), []
+    for obj in objects:
+        if not (count := point_count(obj.data)):
             continue
-        before = np.array(obj.get(MEMORY_KEY, ())).reshape(-1, 4)
-        basis, probes = np.array(obj.matrix_basis), _probes(obj.data)
-        obj[MEMORY_KEY] = np.vstack([basis, probes]).ravel().tolist()
-        if obj.data not in completed and _was_applied(before, basis, probes):
-            completed.add(obj.data)
-            _reshape(obj, np.linalg.pinv(basis[:3, :3]) @ before[:3, :3])
+        cloud = obj.data if obj.data in rewritten else obj.data.evaluated_get(depsgraph)
+        sight = _Sight.of(cloud, np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64), 0, count)
+        may_change = splat_objects.has_splats(obj) and obj.data.is_editable and obj.data not in rewritten
+        if may_change and not any(map(sight.has_data_of, before)):
+            pieces = _origins(cloud, sight, before)
+            if any(not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-6) for _, matrix in pieces):
+                _reshape(obj, pieces, pieces[0][1])
+                rewritten.add(obj.data)
+                sight = _Sight.of(obj.data, sight.to_world, 0, count)
+        now.append(sight)
+    if now:
+        scene[MEMORY_KEY] = {str(index): sight.store() for index, sight in enumerate(now)}
+    elif before:
+        del scene[MEMORY_KEY]
+    return rewritten
 
 
-def _probes(cloud: bpy.types.PointCloud) -> NDArray[np.float64]:
-    count, positions = splat_objects.point_count(cloud), cloud.attributes["position"].data
-    indices = range(0, count, count // PROBES + 1)
-    return np.nan_to_num([(*positions[index].vector, 1) for index in indices]).reshape(-1, 4)
+def _origins(cloud: bpy.types.PointCloud, whole: _Sight, before: list[_Sight]) -> list[Piece]:
+    """The remembered objects that make the cloud up, each with the 4x4 map that brought it here; or none."""
+    pieces: list[Piece] = []
+    start, unused, from_world = 0, list(before), np.linalg.pinv(whole.to_world)
+    while start < whole.count:
+        fitting = (each for each in unused if start + each.count <= whole.count)
+        found = next(
+            (each for each in fitting if each.became(_Sight.of(cloud, whole.to_world, start, each.count))),
+            None,
+        )
+        if not found:
+            return []
+        unused.remove(found)
+        is_same = np.array_equal(found.to_world, whole.to_world)
+        pieces.append(
+            (slice(start, start + found.count), np.eye(4) if is_same else from_world @ found.to_world)
+        )
+        start += found.count
+    return pieces
 
 
-def _was_applied(
-    before: NDArray[np.float64], basis: NDArray[np.float64], probes: NDArray[np.float64]
-) -> bool:
-    old_basis, old_probes = before[:4], before[4:]
-    if len(before) != 4 + len(probes) or np.array_equal(old_probes, probes):
-        return False
-    if np.array_equal(old_basis[:3, :3], basis[:3, :3]):
-        return False
-    old, new = (old_probes @ old_basis.T)[:, :3], (probes @ basis.T)[:, :3]
-    return bool(np.abs(new - old).max() <= 1e-4 * np.abs(old).max())
-
-
-def _reshape(obj: bpy.types.Object, linear: NDArray[np.float64]) -> None:
-    columns = splat_objects.read_columns(obj)
-    scales, rotations = mapped_shapes(linear, columns["scale"], columns["rotation"])
-    sh = attributes.from_columns(columns, attributes.Provenance()).sh
-    mixing = sh_mixing(linear, sh.shape[1]).astype(np.float32)
-    constant, *higher = np.tensordot(mixing, sh, axes=(1, 1))
-    base = np.column_stack([constant, columns[attributes.BASE][:, 3]])
-    changed = {"scale": scales, "rotation": rotations, attributes.BASE: base}
-    changed.update(zip(attributes.HIGHER_SH, higher, strict=False))
-    splat_objects.write_columns(obj.data, changed, attributes.TYPES)
+def _reshape(obj: bpy.types.Object, pieces: list[Piece], applied: Array) -> None:
+    linears = [(points, matrix[:3, :3]) for points, matrix in pieces]
+    if turned := [piece for piece in linears if not np.allclose(piece[1], np.eye(3), rtol=0, atol=1e-6)]:
+        reshape_points(obj.data, turned)
+    history.note_rewrite(obj.data)
+    moved_centres.forget(obj.data)
+    obj.data[splat_objects.APPLIED_KEY] = (applied @ splat_objects.applied_matrix(obj)).ravel().tolist()

@@ -15,6 +15,11 @@ HIGHER_SH = tuple(f"radiance:sh_{index}" for index in range(sh_coefficient_count
 ANTIALIASED = "antialiased"
 REQUIRED = {"position": "FLOAT_VECTOR", BASE: "FLOAT4", "scale": "FLOAT_VECTOR", "rotation": "QUATERNION"}
 TYPES = {**REQUIRED, **dict.fromkeys(HIGHER_SH, "FLOAT_VECTOR"), ANTIALIASED: "BOOLEAN"}
+WITHOUT_HIGHER_SH = (*REQUIRED, ANTIALIASED)
+
+SELECTED_SRGB = (1.0, 0.5, 0.0)
+SELECTED_SHARE = 0.65  # of that colour, so that the shapes can still be told
+SELECTED_OPACITY = 0.1  # at least, or a selected haze would not show
 
 _TRIPLE = np.dtype((np.void, 12))  # moves a coefficient's three channels as one item
 _CHUNK = 2048  # rows whose coefficients stay in the processor's cache
@@ -78,6 +83,18 @@ def from_columns(columns: Columns, provenance: Provenance) -> Splats:
         origin=np.array(provenance.origin, np.float64),
         vignette=provenance.vignette,
     )
+
+
+def tinted(columns: Columns, selection: NDArray[np.bool_] | None) -> Columns:
+    if selection is None or not selection.any():
+        return columns
+    base, indices = columns[BASE].copy(), np.flatnonzero(selection)
+    chosen = base.take(indices, axis=0)
+    chosen *= np.array([*[1 - SELECTED_SHARE] * 3, 1], np.float32)
+    chosen += np.array([*(SELECTED_SHARE * (np.array(SELECTED_SRGB) - 0.5) / SH_DC), 0], np.float32)
+    chosen[:, 3] = np.maximum(chosen[:, 3], SELECTED_OPACITY)
+    base[indices] = chosen
+    return columns | {BASE: base}
 
 
 def dots(positions: NDArray[np.float32], radii: NDArray[np.float32], srgb: NDArray[np.float32]) -> Splats:

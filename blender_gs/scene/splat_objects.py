@@ -1,28 +1,25 @@
 """Point cloud objects: splats, and a capture's coloured points."""
 
-from typing import Any
+from collections.abc import Collection
 
 import bpy
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
+from ..core.reshape import mapped_points
 from ..core.splats import Splats
-from . import attributes
+from ..editing.viewpoints import SAMPLE, Spread
+from . import attributes, moved_centres
 from .attributes import Columns, Provenance
+from .point_data import point_count, read_attribute, write_columns
 from .settings import check_format, stamp_format
 
-ORIGIN_KEY, VIGNETTE_KEY = "gs_origin", "gs_vignette"
+__all__ = ["point_count", "read_attribute", "write_columns"]
+
+ORIGIN_KEY, VIGNETTE_KEY, APPLIED_KEY = "gs_origin", "gs_vignette", "gs_applied"
 POINT_COLOR = "color"
-# How foreach_get reaches each type of attribute: the field, a point's shape, and the type it copies fastest.
-_ACCESS: dict[str, tuple[str, tuple[int, ...], type]] = {
-    "FLOAT_VECTOR": ("vector", (3,), np.float32),
-    "FLOAT4": ("vector", (4,), np.float32),
-    "QUATERNION": ("value", (4,), np.float32),
-    "FLOAT": ("value", (), np.float32),
-    "BOOLEAN": ("value", (), np.bool_),
-    "BYTE_COLOR": ("color_srgb", (4,), np.float32),
-}
+SELECTION = ".selection"
 
 
 def has_splats(obj: bpy.types.Object | None) -> bool:
@@ -34,11 +31,6 @@ def has_colored_points(obj: bpy.types.Object) -> bool:
         return False
     color, radius = obj.data.attributes.get(POINT_COLOR), obj.data.attributes.get("radius")
     return bool(color and radius and color.data_type == "BYTE_COLOR")
-
-
-def point_count(cloud: bpy.types.PointCloud) -> int:
-    # len(cloud.points) would ask for write access, and so copy the positions.
-    return int(cloud.attributes.domain_size("POINT"))
 
 
 def new_splat_object(name: str, columns: Columns, provenance: Provenance) -> bpy.types.Object:
@@ -68,71 +60,86 @@ def new_points_object(
     return obj
 
 
-def read_columns(obj: bpy.types.Object) -> Columns:
+def read_columns(obj: bpy.types.Object, names: Collection[str] = attributes.TYPES) -> Columns:
     """The splat attributes of a point cloud object: after modifiers, if the object is an evaluated one."""
     if obj.original.data:
         check_format(obj.original.data)
-    columns: Columns = {}
-    for name, data_type in attributes.TYPES.items():
-        attribute = obj.data.attributes.get(name)
-        if attribute and attribute.data_type == data_type:
-            columns[name] = read_attribute(attribute)
-        elif attribute or name in attributes.REQUIRED:
-            raise UserError(f'The splats of "{obj.name}" need an attribute "{name}" of type {data_type}.')
+    columns = _read_cloud(obj.data, names, obj.name)
+    if obj.is_evaluated and moved_centres.has_moving_nodes(obj.original):
+        moved_centres.complete_columns(obj.data, columns)
     return columns
 
 
-def write_columns(cloud: bpy.types.PointCloud, columns: Columns, types: dict[str, str]) -> None:
-    for key, values in columns.items():
-        field, _, dtype = _ACCESS[types[key]]
-        attribute = cloud.attributes.get(key) or cloud.attributes.new(key, types[key], "POINT")
-        attribute.data.foreach_set(field, np.ascontiguousarray(values, dtype).reshape(-1))
+def read_own_columns(
+    obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, names: Collection[str] = attributes.TYPES
+) -> Columns:
+    """Before modifiers. Reading the original itself would make the next undo step keep a copy of it all."""
+    cloud = obj.original.data
+    check_format(cloud)
+    return _read_cloud(cloud.evaluated_get(depsgraph), names, obj.name)
+
+
+def _read_cloud(cloud: bpy.types.PointCloud, names: Collection[str], title: str) -> Columns:
+    columns: Columns = {}
+    for name in names:
+        attribute, data_type = cloud.attributes.get(name), attributes.TYPES[name]
+        # Geometry Nodes can store four numbers only as a colour, which Blender 5.3 draws alike.
+        if attribute and attribute.data_type.replace("FLOAT_COLOR", "FLOAT4") == data_type:
+            columns[name] = read_attribute(attribute)
+        elif attribute or name in attributes.REQUIRED:
+            raise UserError(f'The splats of "{title}" need an attribute "{name}" of type {data_type}.')
+    return columns
+
+
+def read_selection(obj: bpy.types.Object) -> NDArray[np.bool_] | None:
+    """None if there is no such attribute, which Edit Mode takes for all and the add-on does not tint."""
+    attribute = obj.data.attributes.get(SELECTION)
+    return (
+        read_attribute(attribute) > 0 if attribute and attribute.data_type in {"BOOLEAN", "FLOAT"} else None
+    )
+
+
+def applied_matrix(obj: bpy.types.Object) -> NDArray[np.float64]:
+    """From the coordinates that the splats came in to those of the data, after each Apply Transform."""
+    return np.array((obj.original.data or {}).get(APPLIED_KEY, np.eye(4)), np.float64).reshape(4, 4)
 
 
 def read_provenance(obj: bpy.types.Object) -> Provenance:
-    data, default = obj.original.data, Provenance()
+    data, default = obj.original.data or {}, Provenance()
     return Provenance(tuple(data.get(ORIGIN_KEY, default.origin)), data.get(VIGNETTE_KEY, default.vignette))
 
 
-def read_for_drawing(obj: bpy.types.Object) -> Splats:
+def read_for_drawing(obj: bpy.types.Object, *, tint_selection: bool = False) -> Splats:
     if has_splats(obj):
-        return attributes.from_columns(read_columns(obj), Provenance())
+        columns = attributes.tinted(read_columns(obj), read_selection(obj) if tint_selection else None)
+        return attributes.from_columns(columns, Provenance())
     positions, radii, colors = (
         read_attribute(obj.data.attributes[name]) for name in ("position", "radius", POINT_COLOR)
     )
     return attributes.dots(positions, radii, colors[:, :3])
 
 
-def read_attribute(attribute: bpy.types.Attribute) -> NDArray[Any]:
-    field, shape, dtype = _ACCESS[attribute.data_type]
-    values: NDArray[Any] = np.empty((len(attribute.data), *shape), dtype)
-    attribute.data.foreach_get(field, values.reshape(-1))
-    return values
+def spread_of(obj: bpy.types.Object) -> Spread:
+    """How the points lie in the world. A bounding box would follow strays."""
+    positions = read_attribute(obj.data.attributes["position"])
+    return Spread.of(mapped_points(np.array(obj.matrix_world), positions[:: len(positions) // SAMPLE + 1]))
 
 
 def vantage(obj: bpy.types.Object) -> tuple[NDArray[np.float64], float]:
-    """The middle of the points, in the world, and a distance to see them from. A box would follow strays."""
-    positions = read_attribute(obj.data.attributes["position"])
-    to_world = np.array(obj.matrix_world)
-    sample = positions[:: len(positions) // 10_000 + 1] @ to_world[:3, :3].T + to_world[:3, 3]
-    sample = sample[np.isfinite(sample).all(axis=1)]
-    if not len(sample):
-        return to_world[:3, 3], 1.0
-    centre = np.median(sample, axis=0)
-    tenth, quarter, most = np.percentile(np.linalg.norm(sample - centre, axis=1), (10, 25, 95))
-    # A place thins out into the distance and is seen from within. A thing ends, and is seen from outside.
-    return centre, float(quarter if most > 5 * tenth else 4 * most) or 1.0
+    """The middle of the points, and a distance to see them from."""
+    spread = spread_of(obj)
+    return spread.centre, spread.distance
 
 
 def mark_native_splats(*_: object) -> None:
     """Saving in Blender 5.2 drops the type by which later versions know splats."""
     for cloud in bpy.data.pointclouds:
-        if cloud.is_editable and ORIGIN_KEY in cloud:
+        if ORIGIN_KEY in cloud and attributes.BASE in cloud.attributes:
             _mark_native(cloud)
 
 
 def _mark_native(cloud: bpy.types.PointCloud) -> None:
-    if "type" in cloud.bl_rna.properties:
+    if "type" in cloud.bl_rna.properties and cloud.type != "GAUSSIAN_SPLAT":
         cloud.type = "GAUSSIAN_SPLAT"
 
 

@@ -1,32 +1,70 @@
-"""Blender's Apply Transform must not change the picture."""
+"""Neither Apply Transform nor any of Blender's own tools may leave shapes and colours behind."""
 
 import bpy
 import numpy as np
 import pytest
+from mathutils import Euler, Matrix
 
-from tests.blender.helpers import add_camera, assert_shows, blobs, import_splats, placed, render
+from blender_gs.scene import selection, splat_objects, undo_memory
+from tests.blender.editing import add_splats, assert_looks_like, everything_shown, in_world, picture, shown
+from tests.blender.helpers import (
+    add_camera,
+    add_nodes,
+    add_object,
+    assert_shows,
+    blobs,
+    import_splats,
+    placed,
+    render,
+)
+
+TURNED = {"location": (0.2, 0.1, -0.3), "rotation_euler": (0.4, 2.5, -1), "scale": (1.3, 1.3, 1.3)}
+TURN = Matrix.LocRotScale(TURNED["location"], Euler(TURNED["rotation_euler"]), TURNED["scale"])
 
 
 @pytest.mark.parametrize(
-    ("degree", "rotation", "scale", "parts"),
+    ("degree", "scale", "parts"),
     [
-        (3, (-np.pi / 2, 0, 0), (1, 1, 1), {}),
-        (3, (np.pi, 0, 0), (1.4, 1.4, 1.4), {}),
-        (2, (0.4, 2.5, -1), (-0.8, 0.8, 0.8), {}),
-        (3, (0.4, 2.5, -1), (1.3, 1.3, 1.3), {"location": False, "scale": False}),
-        (1, (0.4, 2.5, -1), (1.3, 1.3, 1.3), {"rotation": False}),
-        (0, (0.4, 2.5, -1), (0.5, -1, 1.6), {}),
+        (3, (1.4, 1.4, 1.4), None),
+        (2, (-0.8, 0.8, 0.8), None),
+        (0, (0.5, -1, 1.6), None),
+        (3, (1, 1, 1), {}),
+        (2, (-0.8, 0.8, 0.8), {}),
+        (3, (1.3, 1.3, 1.3), {"location": False, "scale": False}),
+        (1, (1.3, 1.3, 1.3), {"rotation": False}),
+        (0, (0.5, -1, 1.6), {}),
     ],
 )
-def test_apply_keeps_the_picture(scene, degree, rotation, scale, parts):
-    add_camera()
-    splats = blobs(degree=degree, count=200)
-    obj = import_splats(splats)
-    obj.location, obj.rotation_euler, obj.scale = (0.2, 0.1, -0.3), rotation, scale
-    before = placed(splats, obj)
-    bpy.ops.object.transform_apply(**parts)
-    assert not np.allclose(obj.matrix_world, before[1])
-    assert_shows(render(scene), scene, [before])
+def test_apply_keeps_the_picture_and_the_way_back(scene, degree, scale, parts):
+    splats = blobs(degree=degree)
+    obj = add_splats(splats, **TURNED | {"scale": scale})
+    wanted, (_, before) = picture(), placed(splats, obj)
+    bpy.ops.gs.apply_transform() if parts is None else bpy.ops.object.transform_apply(**parts)
+    assert not np.allclose(obj.matrix_world, before)
+    assert_looks_like(wanted)
+    assert np.allclose(np.array(obj.matrix_world) @ splat_objects.applied_matrix(obj), before, atol=1e-5)
+
+
+def test_apply_transform_leaves_children_twins_and_crops_in_place(scene):
+    obj = add_splats(
+        **TURNED, parent=add_object("Parent", rotation_euler=(1, 0, 0)), delta_location=(0.1, 0, 0)
+    )
+    add_object("Twin", obj.data, location=(1, 0, 0))
+    bpy.ops.gs.crop(shape="SPHERE")
+    obj.children[0].scale *= 0.6
+    wanted = picture()
+    assert len(shown(obj)) < 50
+    bpy.ops.gs.apply_transform()
+    assert obj.matrix_basis == Matrix()
+    assert_looks_like(wanted)
+
+
+def test_a_scale_of_zero_is_not_applied(scene):
+    splats = blobs()
+    obj = add_splats(splats, scale=(1, 0, 1))
+    with pytest.raises(RuntimeError, match="scaled to zero"):
+        bpy.ops.gs.apply_transform()
+    assert np.array_equal(shown(obj).positions, splats.positions)
 
 
 def test_apply_is_completed_once_through_undo_and_redo(scene):
@@ -39,3 +77,107 @@ def test_apply_is_completed_once_through_undo_and_redo(scene):
         getattr(bpy.ops.ed, step)()
         assert_shows(render(bpy.context.scene), bpy.context.scene, [before])
         assert np.allclose(bpy.data.objects["blobs"].matrix_world, np.eye(4)) == (step == "redo")
+
+
+def test_apply_on_an_animated_object_uses_this_frame(scene):
+    obj = add_splats()
+    obj.keyframe_insert("rotation_euler", frame=1)
+    obj.rotation_euler = (1, 2, 3)
+    obj.keyframe_insert("rotation_euler", frame=9)
+    scene.frame_set(1)
+    scene.frame_set(5)
+    wanted = picture()
+    bpy.ops.object.transform_apply()
+    obj.animation_data_clear()
+    obj.rotation_euler = (0, 0, 0)
+    assert_looks_like(wanted)
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_join_keeps_the_picture_through_undo_and_redo(scene, count):
+    first = add_splats(blobs(1, count, degree=1), **TURNED)
+    add_object("Twin", first.data, rotation_euler=(2, 0, 0), scale=(-1, 1, 1)).select_set(True)
+    add_splats(blobs(2, count, degree=0), scale=(0.5, 1, 1.5))
+    add_splats(blobs(3, count), rotation_euler=(0, 1, 0))
+    wanted = picture()
+    bpy.ops.ed.undo_push()
+    bpy.ops.object.join("EXEC_DEFAULT", True)
+    for step, objects in (("undo_push", 1), ("undo", 1), ("undo", 4), ("redo", 1)):
+        getattr(bpy.ops.ed, step)()
+        assert len(everything_shown()) == objects
+        assert_looks_like(wanted)
+
+
+def test_moving_centres_by_script_changes_nothing_else(scene):
+    splats = blobs()
+    obj = add_splats(splats)
+    bpy.context.view_layer.update()
+    obj.data.attributes["position"].data.foreach_set("vector", 2 * splats.positions[:, ::-1].ravel())
+    obj.data.update_tag()
+    assert np.allclose(shown(obj).log_scales, splats.log_scales, atol=1e-6)
+
+
+@pytest.mark.parametrize("chosen", [2, 25, 60])
+def test_rotate_and_scale_in_edit_mode_take_shapes_along(scene, chosen):
+    splats = blobs()
+    obj, mask = add_splats(splats), np.arange(60) < chosen
+    bpy.ops.object.mode_set(mode="EDIT")
+    selection.select(obj, mask)
+    bpy.ops.transform.resize(value=(1.5, 1.5, 1.5), center_override=(0, 0, 0))
+    matrix = np.diag([1.5, 1.5, 1.5, 1])
+    if chosen > 2:  # two points do not tell how they were turned
+        bpy.ops.transform.rotate(value=0.7, orient_axis="X", center_override=(0, 0, 0))
+        moved = in_world(shown(obj), obj)[mask]
+        matrix[:3, :3] = np.linalg.lstsq(splats.positions[mask], moved)[0].T
+        assert abs(matrix[1, 2]) > 0.5
+    bpy.ops.object.mode_set(mode="OBJECT")
+    assert_looks_like(
+        picture([(splats.take(mask), matrix), (splats.take(~mask), np.eye(4))][: 1 + (chosen < 60)])
+    )
+    assert not [name for name in obj.data.attributes.keys() if name.startswith(".gs")]  # noqa: SIM118
+
+
+def test_the_transform_geometry_node_takes_shapes_along_also_once_applied(scene):
+    splats = blobs()
+    obj = add_splats(splats)
+    tree, source, result = add_nodes(obj)
+    node = tree.nodes.new("GeometryNodeTransform")
+    for name, value in zip(("Translation", "Rotation", "Scale"), TURNED.values(), strict=True):
+        node.inputs[name].default_value = value
+    tree.links.new(source, node.inputs[0])
+    tree.links.new(node.outputs[0], result)
+    wanted = picture([(splats, np.array(TURN))])
+    assert_looks_like(wanted)
+    bpy.ops.object.modifier_apply(modifier=obj.modifiers[0].name)
+    assert_looks_like(wanted)
+
+
+def test_realized_instances_of_another_object_look_as_the_instances_do(scene):
+    original = add_splats(blobs(count=20), **TURNED)
+    host = add_object("Host", bpy.data.meshes.new("Host"))
+    tree, _, result = add_nodes(host)
+    names = ("ObjectInfo", "MeshLine", "InstanceOnPoints", "RealizeInstances", "InputPosition")
+    info, line, scatter, realize, position = (tree.nodes.new(f"GeometryNode{name}") for name in names)
+    info.inputs["Object"].default_value, line.inputs["Count"].default_value = original, 3
+    tree.links.new(line.outputs[0], scatter.inputs["Points"])
+    tree.links.new(position.outputs[0], scatter.inputs["Rotation"])
+    tree.links.new(info.outputs["Geometry"], scatter.inputs["Instance"])
+    tree.links.new(scatter.outputs[0], realize.inputs[0])
+    tree.links.new(scatter.outputs[0], result)
+    wanted = picture()
+    tree.links.new(realize.outputs[0], result)
+    assert sorted(len(splats) for splats, _ in everything_shown()) == [20, 60]
+    assert_looks_like(wanted)
+
+
+def test_the_undo_history_drops_old_copies_and_keeps_the_last(scene, monkeypatch):
+    monkeypatch.setattr(undo_memory, "LIMIT_BYTES", 4 * 250 * 60)
+    obj, usual = add_splats(), bpy.context.preferences.edit.undo_steps
+    bpy.ops.ed.undo_push()
+    for _ in range(12):
+        selection.select(obj, np.arange(splat_objects.point_count(obj.data)) == 0)
+        bpy.ops.gs.delete_selected("EXEC_DEFAULT", True)
+    while bpy.ops.ed.undo.poll():
+        bpy.ops.ed.undo()
+    assert 48 + 2 <= len(shown(bpy.data.objects[0])) <= 48 + 5
+    assert bpy.context.preferences.edit.undo_steps == usual

@@ -1,0 +1,31 @@
+"""Recovering a transform from the points that it moved."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+PROBES = 256
+ROUNDING = 4e-6  # of the largest coordinate: what a few float32 operations leave
+
+
+def linear_part(before: NDArray[np.floating], after: NDArray[np.floating]) -> NDArray[np.float64] | None:
+    """That of the simplest affine map from `before` to `after`. None for a shift, or if there is none."""
+    step = len(before) // PROBES + 1
+    pairs = np.array([before[::step], after[::step]], np.float64)
+    pairs = pairs[:, np.isfinite(pairs).all(axis=(0, 2))]
+    if not pairs.size:
+        return None
+    old, new = pairs - pairs.mean(axis=1, keepdims=True)
+
+    def fits(linear: NDArray[np.float64]) -> bool:
+        size = np.abs(pairs[0]).max() * np.linalg.norm(linear, 2) + np.abs(pairs[1]).max()
+        return bool(np.abs(old @ linear.T - new).max() <= ROUNDING * size)
+
+    if fits(np.eye(3)) or not old.any():
+        return None
+    # Points on a line or in a plane leave the map open, so a turn comes first (Umeyama 1991): the least one.
+    spread = new.T @ old
+    left, _, right = np.linalg.svd(spread + 1e-6 * np.abs(spread).max() * np.eye(3))
+    left[:, 2] *= np.sign(np.linalg.det(left @ right))
+    similarity = left @ right * np.linalg.norm(new) / np.linalg.norm(old)
+    general = similarity + np.linalg.lstsq(old, new - old @ similarity.T, rcond=1e-5)[0].T
+    return next(filter(fits, (similarity, general)), None)

@@ -1,0 +1,41 @@
+"""The moves of the whole world that a few picked points ask for."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.errors import UserError
+
+type Array = NDArray[np.float64]
+
+THINNEST = 1e-3  # a triangle's height over its longest side
+
+
+def floor_matrix(points: Array, above: Array, *, align_x: bool = False) -> Array:
+    """Takes three points to the plane Z = 0, the first to the origin, and the side facing `above` up.
+
+    It turns as little as it can, or with `align_x` takes the second point to the positive X axis.
+    """
+    edges = np.roll(points, -1, axis=0) - points
+    normal = np.cross(edges[0], edges[1])
+    if not np.linalg.norm(normal) > THINNEST * np.square(edges).sum(axis=1).max():
+        raise UserError("These three points lie on one line. Pick them far apart, in a triangle.")
+    normal /= np.copysign(np.linalg.norm(normal), normal @ above)
+    if align_x:
+        right = edges[0] / np.linalg.norm(edges[0])
+    elif normal[2] < -0.999999:  # any half turn is as short as another
+        right = np.cross(normal, (0, 1, 0))
+        right /= np.linalg.norm(right)
+    else:
+        right = np.eye(3)[0] - normal[0] / (1 + normal[2]) * (normal + np.eye(3)[2])
+    matrix = np.eye(4)
+    matrix[:3, :3] = right, np.cross(normal, right), normal
+    matrix[:3, 3] = -matrix[:3, :3] @ points[0]
+    return matrix
+
+
+def scale_matrix(points: Array, distance: float) -> Array:
+    """Brings two points to this distance. The origin stays, and so a level floor does."""
+    present = float(np.linalg.norm(points[1] - points[0]))
+    if not (present > 0 and 0 < distance < np.inf):
+        raise UserError("Real scale needs two different points, and a distance above zero.")
+    return np.diag([*[distance / present] * 3, 1])

@@ -1,0 +1,37 @@
+"""The measures of single splats that a selection can go by."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.reshape import mapped_shapes
+from ..core.splats import SH_DC, Splats
+
+type Floats = NDArray[np.floating]
+
+
+def sizes(splats: Splats, to_world: Floats) -> Floats:
+    """The length in the world, from one standard deviation before the centre to one after."""
+    return np.asarray(2 * np.maximum.reduce(_scales(splats, to_world)))
+
+
+def elongations(splats: Splats, to_world: Floats) -> Floats:
+    """The longest axis over the second longest: large for a needle, and 1 for a disc or a ball."""
+    x, y, z = _scales(splats, to_world)
+    longer, shorter = np.maximum(x, y), np.minimum(x, y)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.maximum(longer, z) / np.maximum(shorter, np.minimum(longer, z)))
+
+
+def opacities(splats: Splats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(splats.opacity_logits / 2))
+
+
+def color_distances(splats: Splats, srgb: tuple[float, float, float]) -> Floats:
+    """From the colour averaged over all directions. Black to white is 1."""
+    differences = (0.5 + SH_DC * splats.sh[:, 0]).clip(0, 1) - np.array(srgb, np.float32)
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", differences, differences) / 3))
+
+
+def _scales(splats: Splats, to_world: Floats) -> list[Floats]:
+    with np.errstate(over="ignore"):
+        return list(mapped_shapes(to_world[:3, :3], np.exp(splats.log_scales), splats.rotations)[0].T)

@@ -1,0 +1,130 @@
+"""Selecting splats by their properties, and what is then done with them in any mode."""
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty
+from numpy.typing import NDArray
+
+from ..core.errors import UserError
+from ..editing import traits
+from ..scene import display, selection
+from ..scene.point_data import keep_points, point_count
+from .splat_edit import EditsSplats, SelectsSplats
+
+LARGEST_SHARE = 0.01  # what Size starts at in the interface, since a scene's scale is anyone's guess
+
+
+class SelectBy(SelectsSplats, bpy.types.Operator):
+    """Select splats by a property, as it is after modifiers"""
+
+    bl_idname = "gs.select_by"
+    bl_label = "Select Splats By"
+
+    trait: EnumProperty(
+        name="Property",
+        items=[
+            ("SIZE", "Size", "Longer than a length"),
+            ("ELONGATION", "Elongation", "Needles: the longest axis over the second longest"),
+            ("OPACITY", "Opacity", "Fainter than an opacity"),
+            ("COLOR", "Color", "Close to a color"),
+        ],
+    )
+    size: FloatProperty(
+        name="Longer Than", default=0.5, min=0, step=1, precision=3, subtype="DISTANCE", options={"SKIP_SAVE"}
+    )
+    elongation: FloatProperty(name="More Than", default=20, min=1, step=50, precision=1)
+    opacity: FloatProperty(name="Fainter Than", default=0.05, min=0, max=1, subtype="FACTOR")
+    color: FloatVectorProperty(name="Color", default=(1, 1, 1), min=0, max=1, subtype="COLOR_GAMMA")
+    tolerance: FloatProperty(name="Tolerance", default=0.15, min=0, max=1, subtype="FACTOR")
+    invert: BoolProperty(name="Invert", description="Select the others", options={"SKIP_SAVE"})
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        if self.trait == "SIZE" and not self.properties.is_property_set("size"):
+            seen = selection.seen_splats(context, context.view_layer.objects.active, others=False)
+            if seen:
+                self.size = np.nanquantile(traits.sizes(*seen[0].placed)[::7], 1 - LARGEST_SHARE)
+        return self.execute(context)
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        self.layout.use_property_split = True
+        for name in (
+            "trait",
+            self.trait.lower(),
+            *(["tolerance"] if self.trait == "COLOR" else []),
+            "invert",
+            "mode",
+        ):
+            self.layout.prop(self, name)
+
+    def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> str:
+        seen = selection.seen_splats(context, obj, others=False)
+        chosen = [self._matches(part) != self.invert for part in seen]
+        mask = selection.source_mask(seen, chosen, point_count(obj.data))
+        return f"{selection.select(obj, mask, self.mode):,} splats selected"
+
+    def _matches(self, part: selection.Seen) -> NDArray[np.bool_]:
+        match self.trait:
+            case "SIZE":
+                return traits.sizes(*part.placed) > self.size
+            case "ELONGATION":
+                return traits.elongations(*part.placed) > self.elongation
+            case "OPACITY":
+                return traits.opacities(part.splats) < self.opacity
+            case _:
+                return traits.color_distances(part.splats, self.color[:]) <= self.tolerance
+
+
+class SelectAll(EditsSplats, bpy.types.Operator):
+    """Change the selection of all the splats that are shown"""
+
+    bl_idname = "gs.select_all"
+    bl_label = "Select All Splats"
+
+    action: EnumProperty(
+        name="Action", items=[("SELECT", "All", ""), ("DESELECT", "None", ""), ("INVERT", "Invert", "")]
+    )
+
+    def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
+        if self.action == "DESELECT":
+            selection.select(obj, np.zeros(point_count(obj.data), bool))
+        else:
+            selection.select(obj, selection.shown(context, obj), "XOR" if self.action == "INVERT" else "SET")
+
+
+class DeleteSelected(EditsSplats, bpy.types.Operator):
+    """Delete the selected splats"""
+
+    bl_idname = "gs.delete_selected"
+    bl_label = "Delete Splats"
+
+    def edit(self, _context: bpy.types.Context, obj: bpy.types.Object) -> str:
+        mask = _some_selected(obj)
+        keep_points(obj.data, np.flatnonzero(~mask))
+        return f"Deleted {np.count_nonzero(mask):,} splats"
+
+
+class SeparateSelected(EditsSplats, bpy.types.Operator):
+    """Move the selected splats to an object of their own"""
+
+    bl_idname = "gs.separate_selected"
+    bl_label = "Separate Splats"
+    needs_object_mode = True
+
+    def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> str:
+        mask, cloud = _some_selected(obj), obj.data.copy()
+        keep_points(cloud, np.flatnonzero(mask))
+        keep_points(obj.data, np.flatnonzero(~mask))
+        part = obj.copy()
+        part.data = cloud
+        selection.select(part, np.zeros(point_count(cloud), bool))
+        for collection in obj.users_collection:
+            collection.objects.link(part)
+        display.make_active(part, context.view_layer)
+        return f"Separated {point_count(cloud):,} splats"
+
+
+def _some_selected(obj: bpy.types.Object) -> NDArray[np.bool_]:
+    mask = selection.selected(obj)
+    if not mask.any():
+        raise UserError("No splats are selected.")
+    return mask

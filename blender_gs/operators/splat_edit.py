@@ -1,0 +1,53 @@
+"""What the operators that edit the active splat object share."""
+
+import bpy
+from bpy.props import EnumProperty
+
+from ..core.errors import UserError
+from ..scene import splat_objects
+from . import background
+
+
+class EditsSplats:
+    bl_options = {"REGISTER", "UNDO"}
+    changes_data = True
+    needs_object_mode = False  # Edit Mode's undo holds the points alone
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        obj = context.view_layer.objects.active
+        if not splat_objects.has_splats(obj):
+            trouble = "Select a splat object"
+        elif not obj.is_editable or (cls.changes_data and not obj.data.is_editable):
+            trouble = "These splats are linked from another file. Make them local first"
+        elif cls.needs_object_mode and obj.mode != "OBJECT":
+            trouble = "Leave Edit Mode first"
+        else:
+            return True
+        cls.poll_message_set(trouble)  # type: ignore[attr-defined]
+        return False
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        try:
+            message = self.edit(context, context.view_layer.objects.active)
+        except UserError as error:
+            return background.refuse(self, str(error))
+        if message:
+            self.report({"INFO"}, message)  # type: ignore[attr-defined]
+        return {"FINISHED"}
+
+    def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> str | None:
+        raise NotImplementedError
+
+
+class SelectsSplats(EditsSplats):
+    mode: EnumProperty(
+        name="Mode",
+        items=[
+            ("SET", "Set", "Replace the selection", "SELECT_SET", 0),
+            ("ADD", "Extend", "Add to the selection", "SELECT_EXTEND", 1),
+            ("SUB", "Subtract", "Take from the selection", "SELECT_SUBTRACT", 2),
+            ("AND", "Intersect", "Keep only these of the selection", "SELECT_INTERSECT", 3),
+        ],
+        options={"SKIP_SAVE"},
+    )

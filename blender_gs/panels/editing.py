@@ -1,0 +1,121 @@
+"""The Edit section of the side panel, for the active splat object."""
+
+import bpy
+
+from ..operators import background, clean_up
+from ..scene import capture_objects, crop, look, splat_objects
+from ..scene.node_builder import modifiers_of, settings_of
+from . import select_tools
+from .widgets import InSidebar, draw_job
+
+
+class EditPanel(InSidebar, bpy.types.Panel):
+    bl_idname = "GS_PT_edit"
+    bl_label = "Edit"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        obj = context.view_layer.objects.active
+        return splat_objects.has_splats(obj) or bool(obj and _cropped_by(obj))
+
+    def draw(self, context: bpy.types.Context) -> None:
+        if not splat_objects.has_splats(context.view_layer.objects.active):
+            return
+        column = self.layout.column(align=True)
+        row = column.row(align=True)
+        row.operator("gs.level", icon="VIEW_PERSPECTIVE")
+        row.operator("gs.set_scale", icon="DRIVER_DISTANCE")
+        column.operator("gs.apply_transform", icon="CHECKMARK")
+
+
+class _InEditPanel(InSidebar):
+    bl_parent_id = EditPanel.bl_idname
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return splat_objects.has_splats(context.view_layer.objects.active)
+
+
+class SelectPanel(_InEditPanel, bpy.types.Panel):
+    bl_idname = "GS_PT_select"
+    bl_label = "Select and Clean Up"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, settings, obj = self.layout, context.scene.gs_editing, context.view_layer.objects.active
+        tool = context.workspace.tools.from_space_view3d_mode(context.mode)
+        column = layout.column(align=True)
+        row = column.row(align=True)
+        for shape in select_tools.SHAPES:
+            name = select_tools.tool_name(shape)
+            is_on = bool(tool and tool.idname == name)
+            button = row.operator("wm.tool_set_by_id", text=shape.title(), depress=is_on)
+            button.name = "builtin.select_box" if is_on else name
+        row.prop(settings, "through", text="", icon="XRAY")
+        column.operator_menu_enum("gs.select_by", "trait", text="Select By")
+        row = column.row(align=True)
+        for action, text in (("SELECT", "All"), ("DESELECT", "None"), ("INVERT", "Invert")):
+            row.operator("gs.select_all", text=text).action = action
+
+        column = layout.column(align=True)
+        column.operator("gs.remove_floaters", icon="OUTLINER_DATA_VOLUME").strength = settings.strength
+        column.prop(settings, "strength")
+        row = layout.row(align=True)
+        row.operator("gs.delete_selected", text="Delete", icon="TRASH")
+        row.operator("pointcloud.separate" if obj.mode == "EDIT" else "gs.separate_selected", text="Separate")
+        row = layout.row(align=True)
+        row.operator("gs.reduce", text="Reduce...", icon="MOD_DECIM")
+        if capture_objects.capture_of(obj):
+            row.operator("gs.refine", text="Refine")
+        for job in background.jobs:
+            if job.title in clean_up.TITLES:
+                draw_job(layout, job)
+
+
+class CropPanel(InSidebar, bpy.types.Panel):
+    bl_idname = "GS_PT_crop"
+    bl_label = "Crop"
+    bl_parent_id = EditPanel.bl_idname
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, active = self.layout, context.view_layer.objects.active
+        if splat_objects.has_splats(active):
+            row = layout.row(align=True)
+            for shape in crop.SHAPES:
+                row.operator("gs.crop", text=shape).shape = shape.upper()
+        for modifier in _cropped_by(active) or modifiers_of(active, crop.ROLE):
+            column, settings = layout.box().column(), settings_of(modifier)
+            row = column.row(align=True)
+            row.prop(settings["Object"], "value", text="")
+            _draw_switches(row, modifier, removable=modifier.id_data == active)
+            column.prop(settings["Keep Outside"], "value", text="Keep Outside")
+
+
+class LookPanel(_InEditPanel, bpy.types.Panel):
+    bl_idname = "GS_PT_look"
+    bl_label = "Look"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        modifiers = modifiers_of(context.view_layer.objects.active, look.ROLE)
+        if not modifiers:
+            self.layout.operator("gs.add_look", icon="ADD")
+        for modifier in modifiers:
+            column = self.layout.column()
+            column.use_property_split = True
+            for name, setting in settings_of(modifier).items():
+                column.prop(setting, "value", text=name)
+
+    def draw_header_preset(self, context: bpy.types.Context) -> None:
+        for modifier in modifiers_of(context.view_layer.objects.active, look.ROLE)[:1]:
+            _draw_switches(self.layout.row(align=True), modifier)
+
+
+def _cropped_by(shape: bpy.types.Object) -> list[bpy.types.Modifier]:
+    """Clicking a crop's box makes it the active object, and its settings should not vanish for that."""
+    crops = modifiers_of(shape.parent, crop.ROLE) if shape.parent else []
+    return [modifier for modifier in crops if settings_of(modifier)["Object"].value == shape]
+
+
+def _draw_switches(row: bpy.types.UILayout, modifier: bpy.types.Modifier, *, removable: bool = True) -> None:
+    row.prop(modifier, "show_viewport", text="", emboss=False)
+    if removable:
+        row.operator("object.modifier_remove", text="", icon="X", emboss=False).modifier = modifier.name

@@ -1,0 +1,106 @@
+"""The Crop modifier: keeps the splats whose centres lie inside, or outside, another object."""
+
+import bpy
+from mathutils import Matrix
+
+from . import splat_objects
+from .node_builder import Nodes, Socket, add_modifier, settings_of
+
+ROLE = "Crop"
+EMPTY_DISPLAYS = {"Box": "CUBE", "Sphere": "SPHERE"}
+SHAPES = (*EMPTY_DISPLAYS, "Mesh")
+MOST_CROSSINGS = 64
+# Along no axis or diagonal, so that it does not run in a modelled face or through rows of edges.
+RAY = (0.3178, 0.5413, 0.7785)
+_WALK, _WALKING = "gs_crop_walk", "gs_crop_walking"
+
+
+def new_shape(obj: bpy.types.Object, shape: str) -> bpy.types.Object:
+    """An empty round the subject, which follows the splats when they are moved or levelled."""
+    empty = bpy.data.objects.new(f"{obj.name} Crop", None)
+    empty.empty_display_type, empty.show_in_front = EMPTY_DISPLAYS[shape], True
+    spread = splat_objects.spread_of(obj)
+    size = spread.distance * (0.8 if spread.is_place else 0.25)
+    empty.parent, empty.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
+    empty.matrix_basis = Matrix.LocRotScale(spread.centre, None, (size,) * 3)
+    obj.users_collection[0].objects.link(empty)
+    return empty
+
+
+def add_crop(
+    obj: bpy.types.Object, shape: str, bounds: bpy.types.Object | None, *, invert: bool
+) -> bpy.types.Modifier:
+    modifier = add_modifier(obj, ROLE, _build)
+    settings = settings_of(modifier)
+    settings["Shape"].value, settings["Object"].value, settings["Keep Outside"].value = shape, bounds, invert
+    return modifier
+
+
+def _build(nodes: Nodes) -> Socket:
+    geometry = nodes.input("Geometry", "Geometry")
+    shape = nodes.input("Shape", "Menu", description="A box or sphere spans -1 to 1 along the object's axes")
+    bounds = nodes.input("Object", "Object", description="What to crop by. Move, scale and animate it freely")
+    invert = nodes.input("Keep Outside", "Bool", description="Cut a hole instead", force_non_field=True)
+
+    # The test runs in the object's own space, where a mesh's search tree outlasts its moves.
+    placed = nodes.add("GeometryNodeObjectInfo", bounds, transform_space="RELATIVE")
+    inverse, has_volume = nodes.add("FunctionNodeInvertMatrix", placed["Transform"])
+    point = nodes.add("FunctionNodeTransformPoint", nodes.add("GeometryNodeInputPosition")[0], inverse)[0]
+
+    def cropped(points: Socket, inside: Socket) -> Socket:
+        gone = nodes.logic("XNOR", nodes.logic("AND", inside, has_volume), invert)
+        return nodes.add("GeometryNodeDeleteGeometry", points, gone)[0]
+
+    in_sphere = nodes.math("LESS_THAN", nodes.vector("LENGTH", point), 1)
+    mesh = nodes.add("GeometryNodeObjectInfo", bounds)["Geometry"]
+    by_mesh = cropped(*_winding(nodes, geometry, point, nodes.add("GeometryNodeRealizeInstances", mesh)[0]))
+    for name in (_WALK, _WALKING):
+        by_mesh = nodes.add("GeometryNodeRemoveAttribute", by_mesh, named={"Name": name})[0]
+
+    menu = nodes.tree.nodes.new("GeometryNodeMenuSwitch")
+    menu.enum_items.clear()
+    for name in SHAPES:
+        menu.enum_items.new(name)
+    in_box = _within(nodes, point, (-1, -1, -1), (1, 1, 1))
+    nodes.connect(menu, shape, cropped(geometry, in_box), cropped(geometry, in_sphere), by_mesh)
+    nodes.tree.interface.items_tree["Shape"].default_value = SHAPES[0]
+    # No object reads as one with an ordinary matrix and yet no scale.
+    is_missing = nodes.logic("NIMPLY", has_volume, nodes.vector("LENGTH", placed["Scale"]))
+    return nodes.either(is_missing, geometry, menu.outputs[0])
+
+
+def _within(nodes: Nodes, point: Socket, low: object, high: object) -> Socket:
+    def is_ordered(first: object, second: object) -> Socket:
+        settings = {"data_type": "VECTOR", "mode": "ELEMENT", "operation": "LESS_EQUAL"}
+        return nodes.add("FunctionNodeCompare", first, second, **settings)[0]
+
+    return nodes.logic("AND", is_ordered(low, point), is_ordered(point, high))
+
+
+def _winding(nodes: Nodes, geometry: Socket, point: Socket, mesh: Socket) -> tuple[Socket, Socket]:
+    """Counts the faces that a ray leaves by, less those that it enters by.
+
+    Unlike the nearest face's side, that holds for a mesh that is inside out, or whose parts overlap.
+    """
+    _, low, high = nodes.add("GeometryNodeBoundBox", mesh)
+    diagonal = nodes.vector("DISTANCE", low, high)
+    geometry = nodes.store(geometry, _WALKING, _within(nodes, point, low, high), "BOOLEAN")
+
+    start, end = (nodes.tree.nodes.new(f"GeometryNodeRepeat{side}") for side in ("Input", "Output"))
+    start.pair_with_output(end)
+    nodes.connect(start, MOST_CROSSINGS, geometry)
+    # The distance that each ray has gone, its count so far, and whether its last step met a face.
+    gone, count, hit = nodes.add("ShaderNodeSeparateXYZ", nodes.read(_WALK, "FLOAT_VECTOR")[0])
+    source = nodes.vector("MULTIPLY_ADD", RAY, gone, point)
+    ray = {"Source Position": source, "Ray Direction": RAY, "Ray Length": nodes.math("MULTIPLY", diagonal, 2)}
+    cast = nodes.add("GeometryNodeRaycast", mesh, named=ray)
+    walk = nodes.add(
+        "ShaderNodeCombineXYZ",
+        nodes.math("ADD", gone, nodes.math("MULTIPLY_ADD", diagonal, 1e-5, cast["Hit Distance"])),
+        nodes.math("ADD", count, nodes.math("SIGN", nodes.vector("DOT_PRODUCT", cast["Hit Normal"], RAY))),
+        cast["Is Hit"],
+    )[0]
+    walking = nodes.read(_WALKING, "BOOLEAN")[0]
+    stepped = nodes.store(start.outputs["Geometry"], _WALK, walk, "FLOAT_VECTOR", where=walking)
+    nodes.connect(end, nodes.store(stepped, _WALKING, hit, "BOOLEAN", where=walking))
+    return end.outputs[0], nodes.math("ABSOLUTE", count)

@@ -1,0 +1,84 @@
+"""What follows each change to a scene, so that Blender's own tools leave splats whole."""
+
+import bpy
+
+from . import applied_transforms, attributes, moved_centres, splat_objects
+from .undo_memory import history
+
+POLL_SECONDS = 0.05
+
+
+def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    if depsgraph.mode != "VIEWPORT" or not scene.is_editable or not bpy.data.pointclouds:
+        return
+    everything = [obj.original for obj in depsgraph.objects]
+    objects = [obj for obj in everything if obj.type == "POINTCLOUD"]
+    if any(obj.mode == "EDIT" for obj in objects) and _is_dragging():
+        # Until it is confirmed: a scale that passed through zero could not be taken back.
+        if not bpy.app.timers.is_registered(_after_drag):
+            bpy.app.timers.register(_after_drag)
+        return
+    applied = applied_transforms.complete(scene, depsgraph, objects)
+    clouds = {obj.data for obj in objects if obj.data.is_editable and _is_whole(obj.data)}
+    changed = {update.id.original for update in depsgraph.updates if update.is_updated_geometry}
+    if changed and clouds:
+        for_nodes = any(_moves_splats(obj, depsgraph) for obj in everything if obj.modifiers)
+        in_edit_mode = {obj.data for obj in objects if obj.mode == "EDIT"}
+        for cloud in clouds - applied:
+            is_edited = cloud in in_edit_mode
+            keep_marks = for_nodes or is_edited
+            if cloud in changed or keep_marks != (moved_centres.MARK in cloud.attributes):
+                moved_centres.complete(cloud, depsgraph, keep_marks=keep_marks, by_selection=is_edited)
+                if for_nodes:
+                    moved_centres.number_splats(cloud, depsgraph)
+    history.watch(clouds)
+
+
+def after_frame_change(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
+    """Animation moves objects without any other update."""
+    if depsgraph and depsgraph.mode == "VIEWPORT" and applied_transforms.MEMORY_KEY in scene:
+        objects = [obj.original for obj in depsgraph.objects if obj.original.type == "POINTCLOUD"]
+        applied_transforms.complete(scene, depsgraph, objects)
+
+
+def after_undo(*_: object) -> None:
+    history.note_undo()
+
+
+def after_load(*_: object) -> None:
+    history.clear()
+    splat_objects.mark_native_splats()
+
+
+def _is_whole(cloud: bpy.types.PointCloud) -> bool:
+    found = (cloud.attributes.get(name) for name in attributes.REQUIRED)
+    types = [each and each.data_type.replace("FLOAT_COLOR", "FLOAT4") for each in found]
+    return types == list(attributes.REQUIRED.values())
+
+
+def _moves_splats(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> bool:
+    if not moved_centres.has_moving_nodes(obj):
+        return False
+    if splat_objects.has_splats(obj):
+        return True
+    try:
+        geometry = obj.evaluated_get(depsgraph).evaluated_geometry()
+    except TypeError:  # a hidden object is not evaluated
+        return False
+    return bool(geometry.pointcloud and attributes.BASE in geometry.pointcloud.attributes)
+
+
+def _is_dragging() -> bool:
+    windows = bpy.context.window_manager.windows
+    return any(
+        each.bl_idname.startswith("TRANSFORM_OT") for window in windows for each in window.modal_operators
+    )
+
+
+def _after_drag() -> float | None:
+    if _is_dragging():
+        return POLL_SECONDS
+    for obj in bpy.data.objects:
+        if obj.type == "POINTCLOUD" and obj.mode == "EDIT":
+            obj.data.update_tag()
+    return None
