@@ -2,24 +2,36 @@
 
 import bpy
 
-from ..operators import background, install_trainer, train
-from ..panels import menus, training
-from ..scene import settings
+from ..operators import background, evaluate, install_trainer, train, training_settings
+from ..panels import loss_curve, menus, training
+from ..scene.training_settings import TrainingSettings
 from .part import Part
+
+
+def _stop() -> None:
+    background.abandon_all()
+    loss_curve.release()
+
 
 PART = Part(
     classes=(
-        settings.SceneSettings,
+        TrainingSettings,
         background.Stop,
         install_trainer.InstallTrainer,
+        install_trainer.RemoveTrainer,
         train.Train,
+        train.Continue,
+        train.Refine,
+        evaluate.Evaluate,
+        training_settings.ResetSetting,
+        training_settings.AddBox,
         training.TrainPanel,
     ),
-    properties=((bpy.types.Scene, "gs", settings.SceneSettings),),
+    properties=((bpy.types.Object, "gs_training", TrainingSettings),),
     handlers=(
         (bpy.app.handlers.load_pre, background.abandon_all),
         (bpy.app.handlers.exit_pre, background.abandon_all),
     ),
     menu_entries=((bpy.types.STATUSBAR_HT_header, menus.draw_status),),
-    stop=background.abandon_all,
+    stop=_stop,
 )

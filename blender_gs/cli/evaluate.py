@@ -7,6 +7,7 @@ from typing import Any
 
 from ..training.progress import Observer, Stopped
 from ..training.recipe import MASK_MEANINGS
+from ..training.scores import SEEN, described, summary
 from .options import add_background, add_capture, add_device, add_width, path
 
 
@@ -16,7 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=path, metavar="DIR", help="write each photo here, beside its render"
     )
-    parser.add_argument("--lpips", action="store_true", help="also give LPIPS, which needs the [lpips] extra")
+    parser.add_argument(
+        "--lpips",
+        action=argparse.BooleanOptionalAction,
+        help="also give LPIPS, which needs the [lpips] extra",
+    )
     parser.add_argument(
         "--mask-meaning",
         type=str.lower,
@@ -48,9 +53,7 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     for note in capture.notes:
         observer.note(note)
     if trained.get("held_out") is False:
-        observer.note(
-            "This run was trained without --eval, so it has seen the test photos if they are its own."
-        )
+        observer.note(SEEN)
     if views and not options.width and trained.get("width", 0) not in {0, fitted_camera(views[0]).width}:
         observer.note(f"This run was trained, and scored, at --width {trained['width']}.")
     empty = trained.get("cutouts_are_empty", USUAL_EMPTY)
@@ -75,16 +78,6 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
 
 
 def describe(result: dict[str, Any]) -> str:
-    from ..training.side_by_side import described
-
     longest = max(map(len, result["per_view"]))
     rows = [f"{name:{longest}}  {described(scores)}" for name, scores in result["per_view"].items()]
     return "\n".join([*rows, summary(result)])
-
-
-def summary(result: dict[str, Any]) -> str:
-    from ..training.side_by_side import described
-
-    plain = result["psnr_without_vignette"]
-    aside = "" if plain == result["psnr"] else f" ({plain:.2f} dB without the lens's vignette)"
-    return f"{described(result)} on {len(result['per_view'])} test photos{aside}"

@@ -8,7 +8,7 @@ from typing import Any
 from ..training.presets import DEFAULT_PRESET, PRESETS
 from ..training.progress import Observer
 from ..training.run_settings import RECIPE_FIELDS, RUN_FIELDS, RunSettings
-from .evaluate import summary
+from ..training.scores import summary
 from .options import add_capture, add_device, path
 
 OTHER_FLAGS = {"hold_out": ["--eval"]}  # the reference trainer's
@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=path, required=True, metavar="RUN", help="the folder to write")
     parser.add_argument(
         "--resume",
-        action="store_true",
+        action=argparse.BooleanOptionalAction,
+        default=False,
         help="go on with the run in RUN; it keeps the settings that are not given",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the run in RUN, once this one ends")

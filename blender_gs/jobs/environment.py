@@ -1,18 +1,25 @@
 """The trainer's private Python environment: the one thing that the add-on downloads."""
 
+import json
+import re
+import shutil
 import sys
 import tomllib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from ..core.errors import UserError
 from ..core.files import write_text
 from .job import Job
-from .process import output_lines
+from .process import running
+from .torch_build import TorchBuild, suitable_build
 
 ADDON_FOLDER = Path(__file__).parents[1]
-# PyPI's torch for Windows has no CUDA.
-WINDOWS_TORCH_INDEX = "https://download.pytorch.org/whl/cu130"
+STATUS = "Installing the trainer"
+DISK_PER_DOWNLOAD = 4  # pip's cached copy, its working copy, and the unpacked files
 
 
 @cache
@@ -27,42 +34,121 @@ def trainer_requirements() -> tuple[str, ...]:
 class Environment:
     folder: Path
     requirements: tuple[str, ...]
+    wheels: Path | None = None  # to install from, in place of the network
+    build: Callable[[], TorchBuild] = suitable_build  # asked late, since it starts the graphics driver
 
     @property
     def python(self) -> Path:
         return self.folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
     @property
+    def has_torch(self) -> bool:
+        """Whether an install was finished, with a torch that can use what this machine now has."""
+        return bool(self._installed) and (self._installed["has_cuda"] or not self.build().has_cuda)
+
+    @property
     def is_ready(self) -> bool:
-        """False also after a broken-off install, or once Blender has moved or the requirements changed."""
-        return self._receipt.exists() and self._receipt.read_text("utf-8") == self._contents
+        """False also once Blender has moved or the requirements have changed."""
+        return self.has_torch and self._installed["contents"] == self._contents
 
     def install(self, job: Job) -> None:
-        """Makes or completes the environment. Packages from an earlier attempt are kept."""
-        self._receipt.unlink(missing_ok=True)
-        # venv keeps an existing link, which may lead to a Blender that is gone.
-        for link in self.python.parent.glob("python*"):
-            link.unlink()
-        self._run(job, [sys.executable, "-I", "-m", "venv", str(self.folder)])
-        pip = [str(self.python), "-I", "-u", "-m", "pip", "install", "--no-input", "--only-binary=:all:"]
-        torch = [name for name in self.requirements if name.startswith("torch")]
-        if torch and sys.platform == "win32":
-            self._run(job, [*pip, "--index-url", WINDOWS_TORCH_INDEX, *torch])
-        self._run(job, [*pip, *self.requirements])
-        write_text(self._receipt, self._contents)
+        """Makes or updates the environment. What a broken-off attempt downloaded is used again."""
+        if self.wheels and not any(self.wheels.glob("*.whl")):
+            raise UserError(f"{self.wheels} holds no wheels. Choose another folder in the preferences.")
+        job.report(STATUS)
+        is_update, build = self.has_torch, self.build()
+        has_cuda = self._installed["has_cuda"] if is_update else build.has_cuda
+        self._make_python(job, keep_packages=is_update)
+        if not is_update and not self.wheels:
+            torch = [name for name in self.requirements if re.match(r"torch\b", name)]
+            if build.substitute and not self._reaches(job, build):
+                build, has_cuda = build.substitute, build.substitute.has_cuda
+            self._check_disk(build)
+            if build.index:
+                self._install(job, build, "--no-deps", f"--index-url={build.index}", *torch)
+        source = ["--no-index", f"--find-links={self.wheels.as_uri()}"] if self.wheels else []
+        self._install(job, build, *source, *self.requirements)
+        write_text(self._receipt, json.dumps({"contents": self._contents, "has_cuda": has_cuda}))
+        shutil.rmtree(self._downloads)
+
+    def remove(self) -> None:
+        self._receipt.unlink(missing_ok=True)  # first, so that half an environment is never used
+        for folder in filter(Path.exists, (self.folder, self._downloads)):
+            shutil.rmtree(folder)
+
+    @property
+    def takes_space(self) -> bool:
+        return self.folder.exists() or self._downloads.exists()
+
+    @property
+    def _downloads(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}-downloads")
 
     @property
     def _receipt(self) -> Path:
-        return self.folder / "installed.txt"
+        return self.folder / "installed.json"
 
     @property
-    def _contents(self) -> str:
-        return "\n".join([sys.executable, *self.requirements])
+    def _installed(self) -> dict[str, Any]:
+        return json.loads(self._receipt.read_bytes()) if self._receipt.exists() else {}
 
-    @staticmethod
-    def _run(job: Job, command: list[str]) -> None:
-        job.report("Installing the trainer")
-        for line in output_lines(job, command):
-            if line.strip():
-                job.report("Installing the trainer", line.strip())
+    @property
+    def _contents(self) -> list[str]:
+        return [sys.executable, *self.requirements]
+
+    def _make_python(self, job: Job, keep_packages: bool) -> None:
+        # An install that was broken off may have left half a package, which pip would take for a whole one.
+        options = [] if keep_packages else ["--clear"]
+        shutil.rmtree(self._downloads / "scratch", ignore_errors=True)
+        (self._downloads / "scratch").mkdir(parents=True)
+        # venv keeps an existing link, which may lead to a Blender that is gone.
+        for link in self.python.parent.glob("python*"):
+            link.unlink()
+        list(self._lines(job, sys.executable, "-I", "-m", "venv", *options, str(self.folder)))
+
+    def _check_disk(self, build: TorchBuild) -> None:
+        kept = sum(file.stat().st_size for file in self._downloads.rglob("*"))
+        needed, free = (
+            DISK_PER_DOWNLOAD * build.gigabytes - kept / 1e9,
+            shutil.disk_usage(self.folder).free / 1e9,
+        )
+        if free < needed:
+            raise UserError(
+                f"Installing the trainer needs {needed:.1f} GB, and {self.folder.parent} has {free:.1f} GB free."
+            )
+
+    def _reaches(self, job: Job, build: TorchBuild) -> bool:
+        options = (f"--index-url={build.index}", "--retries=1", "--timeout=10")
+        try:
+            list(self._pip(job, "index", "versions", "torch", *options))
+        except UserError:
+            return False
+        return True
+
+    def _install(self, job: Job, build: TorchBuild, *arguments: str) -> None:
+        package, finished, received = "", 0, 0
+        try:
+            for line in self._pip(job, "install", "--only-binary=:all:", "--progress-bar=raw", *arguments):
+                if progress := re.fullmatch(r"Progress (\d+) of \d+", line):
+                    received = int(progress[1])
+                    job.report(STATUS, package, min((finished + received) / (1e9 * build.gigabytes), 1))
+                elif line.startswith("Installing collected"):
+                    job.report(STATUS, "Unpacking")
+                elif line:
+                    package, finished, received = line, finished + received, 0
+                    job.report(STATUS, package, job.fraction)
+        except UserError as error:
+            raise UserError(
+                f"The trainer was not installed. Check the network and the disk, and try again.\n{error}"
+            ) from error
+
+    def _pip(self, job: Job, *arguments: str) -> Iterator[str]:
+        options = ("--no-input", "--disable-pip-version-check", f"--cache-dir={self._downloads}")
+        return self._lines(job, str(self.python), "-I", "-u", "-X", "utf8", "-m", "pip", *arguments, *options)
+
+    def _lines(self, job: Job, *command: str) -> Iterator[str]:
+        # The system's temporary folder is often in memory, and too small.
+        variables = {"TMPDIR": str(self._downloads / "scratch")}
+        with running(job, command, variables) as (_, output):
+            yield from (line.decode(errors="replace").strip() for line in output)
         job.raise_if_stopping()

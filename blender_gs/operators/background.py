@@ -14,6 +14,7 @@ import bpy
 from bpy.props import StringProperty
 
 from ..core.errors import UserError
+from ..jobs import live
 from ..jobs.job import Job, PrintedJob, Stopped
 
 POLL_SECONDS = 0.1
@@ -81,6 +82,7 @@ def abandon_all(*_: object) -> None:
     """A stopped training still saves its splats in its run's folder."""
     while jobs:
         jobs.pop().stop()
+    live.current = None
     messages.clear()
 
 

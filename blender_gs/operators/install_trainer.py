@@ -1,18 +1,22 @@
 """Installing the trainer's environment, and asking first."""
 
-import sys
-
 import bpy
+from bpy.props import EnumProperty
 
+from ..jobs.job import Job
 from ..scene import preferences
 from . import background
 
 TITLE = "Install"
 TRAINING_TITLE = "Training"
+NOT_INSTALLED = (
+    "The trainer is not installed. Call bpy.ops.gs.install_trainer(), "
+    f"or set {preferences.PYTHON_VARIABLE} to a Python that has it."
+)
 OFFLINE = (
     "The trainer must be downloaded, and Blender is offline.\n"
     "Turn on Preferences > System > Network > Allow Online Access,\n"
-    "or name a Python that has the trainer in this add-on's preferences."
+    "or name a folder of wheels in this add-on's preferences."
 )
 
 
@@ -21,17 +25,23 @@ def is_trainer_free(operator_type: type[bpy.types.Operator]) -> bool:
     return not background.is_running(TITLE, TRAINING_TITLE)
 
 
+def _is_offline() -> bool:
+    return not (bpy.app.online_access or preferences.private_environment().wheels)
+
+
 def ask(
     operator: bpy.types.Operator, context: bpy.types.Context, event: bpy.types.Event, confirm_text: str
 ) -> set[str]:
     """The operator runs if the user agrees."""
-    if not bpy.app.online_access:
+    environment = preferences.private_environment()
+    if _is_offline():
         return background.refuse(operator, OFFLINE)
-    source = "PyPI and pytorch.org" if sys.platform == "win32" else "PyPI"
-    message = (
-        f"Training needs PyTorch and a few smaller packages from {source}.\n"
-        "They take several gigabytes, in a folder of this add-on."
-    )
+    if environment.wheels:
+        message = f"Training needs PyTorch and some smaller packages, from {environment.wheels}."
+    elif environment.has_torch:
+        message = "The trainer is brought up to date, from PyPI. What it has is kept."
+    else:
+        message = f"Training needs {environment.build().description}"
     return context.window_manager.invoke_confirm(
         operator,
         event,
@@ -48,6 +58,11 @@ class InstallTrainer(bpy.types.Operator):
     bl_idname = "gs.install_trainer"
     bl_label = "Install Trainer"
 
+    extra: EnumProperty(
+        items=[("none", "None", ""), ("lpips", "LPIPS", ""), ("tensorboard", "TensorBoard", "")],
+        options={"HIDDEN", "SKIP_SAVE"},
+    )
+
     @classmethod
     def poll(cls, _context: bpy.types.Context) -> bool:
         return is_trainer_free(cls)
@@ -56,7 +71,34 @@ class InstallTrainer(bpy.types.Operator):
         return ask(self, context, event, "Install")
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
-        if not bpy.app.online_access:
+        if _is_offline():
             return background.refuse(self, OFFLINE)
-        install = preferences.private_environment().install
+        environment = preferences.private_environment()
+        parts = [environment, *([] if self.extra == "none" else [environment.with_extra(self.extra)])]
+
+        def install(job: Job) -> None:
+            for part in parts:
+                part.install(job)
+
         return background.run(self, TITLE, install, lambda *_: "The trainer is installed.")
+
+
+class RemoveTrainer(bpy.types.Operator):
+    """Delete the trainer's packages. Runs and splats are kept"""
+
+    bl_idname = "gs.remove_trainer"
+    bl_label = "Remove Trainer"
+
+    @classmethod
+    def poll(cls, _context: bpy.types.Context) -> bool:
+        cls.poll_message_set("A job may be using the trainer")
+        return not background.jobs
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        return context.window_manager.invoke_confirm(self, event, confirm_text="Remove")
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        environment = preferences.private_environment()
+        return background.run(
+            self, TITLE, lambda _: environment.remove(), lambda *_: "The trainer is removed."
+        )

@@ -1,43 +1,37 @@
-"""The Train button."""
+"""The Train, Continue and Refine buttons."""
 
-import itertools
+import time
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import IntProperty
+from bpy.props import BoolProperty, IntProperty
 
 from ..core.errors import UserError
-from ..jobs import worker
-from ..jobs.job import Job
-from ..scene import capture_objects, display, preferences
-from ..scene.settings import MIN_WIDTH, check_format, preset_property
+from ..jobs import runs
+from ..scene import capture_files, capture_objects, preferences, trained_objects, training_settings
+from ..scene.trained_objects import Contents
+from ..training.run_settings import FIXED_ONCE_BEGUN, REFINING_STEPS, RunSettings
 from . import background, install_trainer
-from .file_browser import absolute
-from .import_splats import LoadedSplats
+from .training_job import Request, launch, runs_folder
 
-RUNS_FOLDER = "splat_runs"
-RUN_KEY = "gs_run"
+SECONDS_BETWEEN_LOOKS = 2  # at the disk, by a panel that redraws whenever the pointer moves
 
 
-class Train(bpy.types.Operator):
-    """Train splats on the capture's photos. Blender stays usable meanwhile"""
+def _steps_property() -> Any:
+    return IntProperty(name="Steps", description="0 for those in the panel", min=0, options={"SKIP_SAVE"})
 
-    bl_idname = "gs.train"
-    bl_label = "Train"
 
-    preset: preset_property(options={"SKIP_SAVE"})
-    steps: IntProperty(name="Steps", description="0 for the preset's", min=0, options={"SKIP_SAVE"})
-    width: IntProperty(
-        name="Width", description="0 for the preset's or the photos'", min=0, options={"SKIP_SAVE"}
-    )
+class _Trains:
+    """Settings that an operator is not given are those in the panel."""
+
     may_install = False
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         if not capture_objects.current_capture(context):
-            cls.poll_message_set("Import a capture, or select part of one")
-            return False
+            return _unavailable(cls, "Import a capture, or select part of one")
         return install_trainer.is_trainer_free(cls)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
@@ -47,73 +41,111 @@ class Train(bpy.types.Operator):
         return install_trainer.ask(self, context, event, "Install and Train")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        python, environment = preferences.trainer_python(), preferences.private_environment()
-        if not python and not self.may_install:
-            return background.refuse(
-                self,
-                "The trainer is not installed. Call bpy.ops.gs.install_trainer(), "
-                f"or set {preferences.PYTHON_VARIABLE} to a Python that has it.",
-            )
-        if 0 < self.width < MIN_WIDTH:
-            return background.refuse(
-                self, f"The width must be at least {MIN_WIDTH} pixels, or 0 for the default."
-            )
+        if not preferences.trainer_python() and not self.may_install:
+            return background.refuse(self, install_trainer.NOT_INSTALLED)
         root = capture_objects.current_capture(context)
-        assert root
+        context.view_layer.update()  # a script may just have moved the box
         try:
-            check_format(root)
+            request = self.request(context, root, training_settings.chosen(root))
+            RunSettings().changed(request.options)
+            return launch(self, root, request)
         except UserError as error:
             return background.refuse(self, str(error))
-        name, root_uid, placement = root.name, root.session_uid, root.matrix_world.copy()
-        capture = absolute(bpy.path.abspath(root.gs_capture.path, library=root.library))
-        runs = (absolute("//") if bpy.data.is_saved else preferences.user_folder()) / RUNS_FOLDER
-        options = {
-            "preset": self.preset,
-            "steps": self.steps or None,
-            "width": self.width or None,
-            "device": preferences.device(),
-        }
 
-        def train(job: Job) -> tuple[dict[str, Any], LoadedSplats]:
-            if not python:
-                environment.install(job)
-            run = _claim_run_folder(runs, capture.name)
-            try:
-                result = worker.train(job, python or environment.python, capture, run, options)
-            finally:
-                if not any(run.glob("*")):
-                    run.rmdir()
-            return result, LoadedSplats.read(Path(result["ply"]))
-
-        def add(
-            trained: tuple[dict[str, Any], LoadedSplats],
-            scene: bpy.types.Scene,
-            view_layer: bpy.types.ViewLayer,
-        ) -> str:
-            result, loaded = trained
-            obj = loaded.new_object(f"{name} Splats")
-            obj[RUN_KEY] = result["run"]
-            if root := next((each for each in scene.objects if each.session_uid == root_uid), None):
-                capture_objects.adopt_splats(root, obj, view_layer)
-            else:
-                obj.matrix_world = placement
-                scene.collection.objects.link(obj)
-            display.make_active(obj, view_layer)
-            changes = display.prepare_for_splats(scene)
-            return f"Trained {result['splats']:,} splats in {result['steps']:,} steps.{changes}"
-
-        return background.run(self, install_trainer.TRAINING_TITLE, train, add)
+    def request(self, context: bpy.types.Context, root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
+        raise NotImplementedError
 
 
-def _claim_run_folder(runs: Path, name: str) -> Path:
-    """A new folder, also while another Blender trains beside this one."""
-    for number in itertools.count(1):
-        run = runs / f"{name}_{number:03}"
-        try:
-            run.mkdir(parents=True)
-        except OSError as error:
-            if not run.exists():
-                raise UserError(f"Cannot make {run}: {error.strerror}.") from error
-        else:
-            break
-    return run
+class Train(_Trains, bpy.types.Operator):
+    """Train new splats on the photos. Earlier ones are hidden, and lend their transform and modifiers"""
+
+    bl_idname = "gs.train"
+    bl_label = "Train"
+
+    preset: training_settings.preset_property(options={"SKIP_SAVE"})
+    steps: _steps_property()
+    width: IntProperty(name="Width", description="0 for that in the panel", min=0, options={"SKIP_SAVE"})
+
+    def request(self, context: bpy.types.Context, root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
+        given = _given(self, "preset", "steps", "width")
+        return Request(chosen | given, trained_objects.last_result(root, context.view_layer))
+
+
+class Continue(_Trains, bpy.types.Operator):
+    """Go on with a stopped training, or train these splats further. Your edits and modifiers are kept"""
+
+    bl_idname = "gs.continue_training"
+    bl_label = "Continue"
+
+    steps: _steps_property()
+    interrupted: BoolProperty(
+        name="Interrupted",
+        description="Go on with the capture's last run, whose splats never reached this scene",
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        return properties.bl_rna.properties["interrupted"].description if properties.interrupted else ""
+
+    def request(self, context: bpy.types.Context, root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
+        options, obj = chosen | _given(self, "steps"), trained_objects.current_splats(context)
+        changeable = {name: value for name, value in options.items() if name not in FIXED_ONCE_BEGUN}
+        if self.interrupted or not obj:
+            _interrupted_run.cache_clear()
+            if not (run := interrupted_run(root)):
+                raise UserError("There is no training to continue. Select splats, or press Train.")
+            return Request(changeable, trained_objects.last_result(root, context.view_layer), resumed=run)
+        run = trained_objects.run_of(obj)
+        if run and runs.was_stopped_at(run, obj.get(trained_objects.STEP_KEY)):
+            return Request(changeable, obj, Contents.of(obj), run)
+        return Request(options, obj, Contents.of(obj))
+
+
+class Refine(_Trains, bpy.types.Operator):
+    """Adjust these splats to the capture's photos for a few steps, without adding any"""
+
+    bl_idname = "gs.refine"
+    bl_label = "Refine"
+
+    steps: IntProperty(name="Steps", default=REFINING_STEPS, min=1, options={"SKIP_SAVE"})
+    count: IntProperty(
+        name="Splats", description="First reduce them to so many; 0 keeps all", min=0, options={"SKIP_SAVE"}
+    )
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if not trained_objects.current_splats(context):
+            return _unavailable(cls, "Select splats, and import the capture that they show")
+        return super().poll(context)
+
+    def request(self, context: bpy.types.Context, _root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
+        obj = trained_objects.current_splats(context)
+        options = {name: chosen.get(name) for name in (*FIXED_ONCE_BEGUN, "depths", "keep_edits")}
+        options |= {"refine": True, "steps": self.steps, "budget": self.count or None}
+        return Request(options, obj, Contents.of(obj))
+
+
+def interrupted_run(root: bpy.types.Object) -> Path | None:
+    """The capture's last run, if it was left unfinished by a crash or by quitting."""
+    now = time.monotonic() // SECONDS_BETWEEN_LOOKS
+    run = _interrupted_run(runs_folder(), root.name, capture_files.source(root)[0], now)
+    has_object = any(
+        trained_objects.run_of(obj) == run for obj in bpy.data.objects if run and obj.type == "POINTCLOUD"
+    )
+    return None if has_object else run
+
+
+@lru_cache(maxsize=1)
+def _interrupted_run(folder: Path, name: str, capture: Path, _time: float) -> Path | None:
+    return runs.interrupted(folder, name, capture)
+
+
+def _given(operator: bpy.types.Operator, *names: str) -> dict[str, Any]:
+    values = {name: getattr(operator, name) for name in names if operator.properties.is_property_set(name)}
+    return {name: value for name, value in values.items() if value}
+
+
+def _unavailable(operator_type: Any, reason: str) -> bool:
+    operator_type.poll_message_set(reason)
+    return False

@@ -2,10 +2,13 @@
 
 import bpy
 
-from ..operators import background
-from ..scene import capture_objects
-from ..training.presets import PRESETS
-from .widgets import InSidebar, draw_job
+from ..core.errors import UserError
+from ..jobs import live, pace
+from ..operators import background, train
+from ..scene import capture_objects, preferences, trained_objects, training_settings
+from .loss_curve import draw_loss_curve
+from .training_options import draw_options, draw_setting, settings_column
+from .widgets import InSidebar, draw_job, draw_paragraph
 
 
 class TrainPanel(InSidebar, bpy.types.Panel):
@@ -13,27 +16,49 @@ class TrainPanel(InSidebar, bpy.types.Panel):
     bl_label = "Training"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, settings = self.layout, context.scene.gs
-        column = layout.column()
-        column.use_property_split, column.use_property_decorate = True, False
-        column.enabled = not background.jobs
-        column.prop(settings, "preset")
-        root, recipe = capture_objects.current_capture(context), PRESETS[settings.preset].recipe
-        steps = recipe.for_photos(root.gs_capture.photo_count).steps if root else recipe.steps
-        for name, automatic in (("steps", f"{steps:,}"), ("width", "Automatic")):
-            row = column.row(heading=name.title(), align=True)
-            row.prop(settings, f"use_{name}", text="")
-            if getattr(settings, f"use_{name}"):
-                row.prop(settings, name, text="")
-            else:
-                row.label(text=automatic)
-
+        layout, root = self.layout, capture_objects.current_capture(context)
+        if root and not live.current:
+            _draw_plan(layout, root)
         for job in background.jobs:
             draw_job(layout, job)
+        if live.current and live.current.curve:
+            draw_loss_curve(layout, live.current.curve)
+            if tested := [point for point in live.current.curve if point.psnr is not None]:
+                layout.label(text=f"{tested[-1].psnr:.2f} dB at step {tested[-1].step:,}")
         if not background.jobs:
-            row = layout.row()
+            row = layout.row(align=True)
             row.scale_y = 1.5
-            train = row.operator("gs.train", icon="PLAY")
-            train.preset = settings.preset
-            train.steps = settings.steps if settings.use_steps else 0
-            train.width = settings.width if settings.use_width else 0
+            row.operator("gs.train", icon="PLAY")
+            if trained_objects.current_splats(context):
+                row.operator("gs.continue_training", icon="FF")
+            if root and train.interrupted_run(root):
+                resume = layout.operator(
+                    "gs.continue_training", text="Resume the Interrupted Run", icon="RECOVER_LAST"
+                )
+                resume.interrupted = True
+        if root and not live.current:
+            draw_options(layout, root)
+
+
+def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
+    column = settings_column(layout)
+    column.prop(root.gs_training, "preset")
+    numbers = column.column(align=True)
+    for name in ("width", "steps", "budget"):
+        draw_setting(numbers, root, name)
+    try:
+        cost = training_settings.estimate(root).cost
+    except UserError as error:
+        draw_paragraph(layout, str(error), "ERROR")
+        return
+    seconds = pace.expected_seconds(preferences.user_folder(), preferences.device(), cost)
+    row = column.split(factor=0.4)
+    row.alignment = "RIGHT"
+    row.label(text="Time")
+    row.row().label(text=f"About {_roughly(seconds)}")
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 90:
+        return f"{10 * round(seconds / 10)} s"
+    return f"{round(seconds / 60)} min" if seconds < 90 * 60 else f"{seconds / 3600:,.1f} h"

@@ -15,8 +15,9 @@ from .checkpoint import read_checkpoint
 from .device import open_device
 from .given_splats import aligned
 from .progress import Observer
-from .run_folder import CHECKPOINT, model_path, read_metrics
+from .run_folder import CHECKPOINT, metrics_beside, model_path, read_metrics
 from .run_settings import RunSettings
+from .scores import SEEN
 from .trainer import TOTALS, Trainer
 
 
@@ -86,6 +87,8 @@ def _read_start(
 ) -> Splats:
     observer.status(f"Reading {path.name}")
     splats, changes = aligned(read_splats(path, observer.note), capture.origin), settings.changes
+    if settings.hold_out and metrics_beside(path).get("held_out") is False:
+        observer.note(SEEN)
     if changes.get("sh_degree", splats.sh_degree) < splats.sh_degree:
         splats = splats.with_sh_degree(changes["sh_degree"])
     limit = changes.get("max_splats", settings.budget)

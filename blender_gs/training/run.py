@@ -118,6 +118,7 @@ class _Run:
             run_folder.save_model(place, splats, step)
             if stopped:
                 milestones.save_checkpoint()
+            camera = fitted_camera(views[0], settings.photo_width)
             metrics = {
                 "steps": step,
                 "splats": len(splats),
@@ -125,7 +126,8 @@ class _Run:
                 "stopped": stopped,
                 "loop_seconds": trainer.loop_seconds,
                 "device": trainer.backend.name,
-                "width": fitted_camera(views[0], settings.photo_width).width,
+                "width": camera.width,
+                "height": camera.height,
                 "near": capture.near,
                 "origin": capture.origin.tolist(),
                 "vignette": splats.vignette,

@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw
 
 from .evaluation import Comparison
 from .metrics import Pixels
+from .scores import described
 
 DIFFERENCE_GAIN = 4
 LEAST_TEXT_SIZE, WIDTH_PER_TEXT_SIZE = 9, 50
@@ -22,8 +23,3 @@ def side_by_side(comparison: Comparison) -> Pixels:
         captions.append(np.asarray(caption) / np.float32(255))
     pictures = [photo, render, DIFFERENCE_GAIN * np.abs(render - photo)]
     return np.vstack([np.hstack(pictures), np.hstack(captions)])
-
-
-def described(scores: dict[str, float]) -> str:
-    lpips = f", LPIPS {scores['lpips']:.4f}" if "lpips" in scores else ""
-    return f"PSNR {scores['psnr']:.2f} dB, SSIM {scores['ssim']:.4f}{lpips}"

@@ -1,0 +1,50 @@
+"""How long a training takes on this machine: a guess at first, and then what the last one took."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import UserError
+from ..core.files import write_text
+from ..core.threads import usable_cores
+from ..training.estimate import cost
+from ..training.recipe import Recipe
+
+FORMAT_VERSION = 1
+STARTING_SECONDS = 10
+# For a unit of `estimate.cost`. The card is taken to be four times slower than an H100.
+CORE_SECONDS, CARD_SECONDS = 2.2e-7, 3e-9
+SHORTEST_LESSON = 3  # seconds; a briefer loop is mostly Python
+
+
+def expected_seconds(folder: Path, device: str, run_cost: float) -> float:
+    return STARTING_SECONDS + run_cost * _pace(folder, device)
+
+
+def remember(folder: Path, device: str, metrics: Mapping[str, Any]) -> None:
+    if metrics["stopped"] or metrics["loop_seconds"] < SHORTEST_LESSON:
+        return
+    run_cost = cost(Recipe(**metrics["recipe"]), metrics["width"] * metrics["height"], metrics["splat_steps"])
+    content = {"format_version": FORMAT_VERSION, "seconds": metrics["loop_seconds"] / run_cost}
+    with suppress(OSError, UserError):  # the training's result matters more
+        folder.mkdir(parents=True, exist_ok=True)
+        write_text(_file(folder, device), json.dumps(content))
+    _pace.cache_clear()
+
+
+@cache
+def _pace(folder: Path, device: str) -> float:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        content = json.loads(_file(folder, device).read_bytes())
+        if content["format_version"] == FORMAT_VERSION:
+            return float(content["seconds"])
+    has_card = device == "cuda" or (device == "auto" and shutil.which("nvidia-smi"))
+    return CARD_SECONDS if has_card else CORE_SECONDS / usable_cores()
+
+
+def _file(folder: Path, device: str) -> Path:
+    return folder / f"pace-{device}.json"

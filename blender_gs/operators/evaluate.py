@@ -1,0 +1,72 @@
+"""The Score button."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..core.errors import UserError
+from ..formats.ply import write_ply
+from ..jobs import runs, worker
+from ..jobs.job import Job
+from ..scene import capture_files, capture_objects, preferences, trained_objects, training_settings
+from ..training.run_folder import read_metrics, save_metrics
+from ..training.scores import SEEN, summary
+from . import background, install_trainer
+from .training_job import runs_folder
+
+TITLE = "Scoring"
+
+last_folder: Path | None = None
+
+
+class Evaluate(bpy.types.Operator):
+    """Score these splats, as edited, on the capture's test photos, and put each photo beside its render"""
+
+    bl_idname = "gs.evaluate"
+    bl_label = "Score"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Select splats, and import the capture that they show")
+        return bool(trained_objects.current_splats(context)) and not background.is_running(TITLE)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        root, obj = capture_objects.current_capture(context), trained_objects.current_splats(context)
+        has_lpips, (capture, photos) = root.gs_training.lpips, capture_files.source(root)
+        python = preferences.trainer_python() if has_lpips else None
+        if has_lpips and not python:
+            return background.refuse(self, install_trainer.NOT_INSTALLED)
+        try:
+            contents, chosen = trained_objects.Contents.of(obj, as_seen=True), training_settings.chosen(root)
+            trained = read_metrics(run) if (run := trained_objects.run_of(obj)) else {}
+        except UserError as error:
+            return background.refuse(self, str(error))
+        # As the splats were trained, where that is known.
+        options = {name: trained.get(name, chosen.get(name)) for name in ("width", "background")}
+        if options["background"] == "random":
+            options["background"] = None
+        options |= {
+            "images": photos,
+            "device": preferences.device(),
+            "mask_meaning": chosen.get("mask_meaning"),
+        }
+        name, parent = f"{root.name} scores", runs_folder()
+
+        def score(job: Job) -> tuple[dict[str, Any], Path]:
+            job.report("Handing the splats over")
+            job.notes += [SEEN] if trained.get("held_out") is False else []
+            with runs.new_folder(parent, name) as folder, tempfile.TemporaryDirectory() as scratch:
+                write_ply(file := Path(scratch, "splats.ply"), contents.in_capture())
+                flags = worker.flags(options | {"output": folder, "lpips": has_lpips})
+                scores = worker.run(job, python, ["eval", file, capture, *flags])
+                save_metrics(folder, scores)
+            return scores, folder
+
+        def finish(scored: tuple[dict[str, Any], Path], *_: object) -> str:
+            global last_folder
+            last_folder = scored[1]
+            return f"{summary(scored[0])}. Each photo's scores and picture are in {scored[1]}"
+
+        return background.run(self, TITLE, score, finish)

@@ -1,0 +1,66 @@
+"""The training's less used settings, in sections that start closed."""
+
+import bpy
+
+from ..operators import evaluate
+from ..scene import preferences, training_settings
+from ..training.run_settings import RECIPE_FIELDS
+
+
+def settings_column(layout: bpy.types.UILayout) -> bpy.types.UILayout:
+    column = layout.column()
+    column.use_property_split, column.use_property_decorate = True, False
+    return column
+
+
+def draw_setting(layout: bpy.types.UILayout, root: bpy.types.Object, name: str) -> None:
+    """One that follows the preset until it is set, and then has a button to undo that."""
+    row = layout.row(align=True)
+    row.prop(root.gs_training, name)
+    if training_settings.is_set(root, name):
+        row.operator("gs.reset_training_setting", text="", icon="LOOP_BACK").name = name
+
+
+def draw_options(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
+    settings = root.gs_training
+    if body := _section(layout, "Options"):
+        column = settings_column(body)
+        row = column.row(align=True)
+        row.prop(settings, "box")
+        row.operator("gs.add_training_box", text="", icon="ADD")
+        column.prop(settings, "background")
+        if settings.background == "custom":
+            column.prop(settings, "background_color")
+        draw_setting(column, root, "sh_degree")
+        for name in ("depths", "save_at", "seed", "keep_edits"):
+            column.prop(settings, name)
+    if body := _section(layout, "Testing"):
+        _draw_testing(settings_column(body), settings)
+    if body := _section(layout, "Advanced"):
+        for group in dict.fromkeys(setting.metadata["group"] for setting in RECIPE_FIELDS.values()):
+            if inner := _section(body, group):
+                column = inner.column(align=True)  # not split, which leaves the long names more room
+                for name, setting in RECIPE_FIELDS.items():
+                    if setting.metadata["group"] == group:
+                        draw_setting(column, root, name)
+
+
+def _draw_testing(column: bpy.types.UILayout, settings: bpy.types.PropertyGroup) -> None:
+    column.prop(settings, "hold_out")
+    column.prop(settings, "test_at")
+    for extra in ("tensorboard", "lpips"):
+        column.prop(settings, extra)
+        is_private = getattr(settings, extra) and not preferences.named_python()
+        if is_private and not preferences.private_environment().with_extra(extra).is_ready:
+            title = settings.bl_rna.properties[extra].name
+            column.operator("gs.install_trainer", text=f"Install {title}", icon="IMPORT").extra = extra
+    row = column.row(align=True)
+    row.operator("gs.evaluate", icon="CHECKMARK")
+    if evaluate.last_folder:
+        row.operator("wm.path_open", text="", icon="FILE_FOLDER").filepath = str(evaluate.last_folder)
+
+
+def _section(layout: bpy.types.UILayout, title: str) -> bpy.types.UILayout | None:
+    header, body = layout.panel(f"GS_PT_train_{title.lower()}", default_closed=True)
+    header.label(text=title)
+    return body

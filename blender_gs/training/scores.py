@@ -1,0 +1,17 @@
+"""Scores in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+SEEN = "These splats were trained without --eval or Hold Out, so they have seen their test photos."
+
+
+def described(scores: Mapping[str, Any]) -> str:
+    lpips = f", LPIPS {scores['lpips']:.4f}" if "lpips" in scores else ""
+    return f"PSNR {scores['psnr']:.2f} dB, SSIM {scores['ssim']:.4f}{lpips}"
+
+
+def summary(result: Mapping[str, Any]) -> str:
+    plain = result["psnr_without_vignette"]
+    aside = "" if plain == result["psnr"] else f" ({plain:.2f} dB without the lens's vignette)"
+    return f"{described(result)} on {len(result['per_view'])} test photos{aside}"
