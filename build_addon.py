@@ -96,13 +96,16 @@ def fetch_wheels(dependencies: list[str], platform: str, python_version: str) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--platform", choices=PLATFORMS, help="default: this one")
+    parser.add_argument(
+        "--platform", choices=[*PLATFORMS, "all"], default=host_platform(), help="default: this one"
+    )
     parser.add_argument("--python-version", default=BLENDER_PYTHON, help="Blender's (default: %(default)s)")
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist", help="folder (default: dist)")
     options = parser.parse_args()
-    if (options.platform or host_platform()) not in PLATFORMS:
+    if options.platform not in (*PLATFORMS, "all"):
         parser.error(f"choose a --platform: pycolmap has no wheel for {host_platform()}")
-    print(build(options.platform, options.python_version, options.output))
+    for platform in PLATFORMS if options.platform == "all" else [options.platform]:
+        print(build(platform, options.python_version, options.output))
 
 
 if __name__ == "__main__":

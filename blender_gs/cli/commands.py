@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..core.errors import UserError
-from . import doctor, evaluate, info, render, snapshot, train
+from . import convert, doctor, evaluate, info, reconstruct, render, snapshot, train
 
 COMMANDS = {
     "train": train,
     "render": render,
     "eval": evaluate,
+    "convert": convert,
+    "reconstruct": reconstruct,
     "info": info,
     "doctor": doctor,
     "snapshot": snapshot,

@@ -6,15 +6,15 @@ import shutil
 import sys
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..core.errors import UserError
 from ..core.files import write_text
 from .job import Job
-from .process import running
+from .process import output_lines
 from .torch_build import TorchBuild, suitable_build
 
 ADDON_FOLDER = Path(__file__).parents[1]
@@ -23,11 +23,14 @@ DISK_PER_DOWNLOAD = 4  # pip's cached copy, its working copy, and the unpacked f
 
 
 @cache
-def trainer_requirements() -> tuple[str, ...]:
+def _project() -> Any:
     # The zip holds the project file; in a checkout it lies one folder up.
     candidates = (folder / "pyproject.toml" for folder in (ADDON_FOLDER, ADDON_FOLDER.parent))
-    project = tomllib.loads(next(filter(Path.exists, candidates)).read_text("utf-8"))["project"]
-    return (*project["dependencies"], *project["optional-dependencies"]["train"])
+    return tomllib.loads(next(filter(Path.exists, candidates)).read_text("utf-8"))["project"]
+
+
+def trainer_requirements() -> tuple[str, ...]:
+    return (*_project()["dependencies"], *_project()["optional-dependencies"]["train"])
 
 
 @dataclass(frozen=True)
@@ -49,26 +52,24 @@ class Environment:
     @property
     def is_ready(self) -> bool:
         """False also once Blender has moved or the requirements have changed."""
-        return self.has_torch and self._installed["contents"] == self._contents
+        return self.has_torch and set(self._contents) <= set(self._installed["contents"])
+
+    def with_extra(self, name: str) -> Self:
+        return replace(self, requirements=(*self.requirements, *_project()["optional-dependencies"][name]))
 
     def install(self, job: Job) -> None:
         """Makes or updates the environment. What a broken-off attempt downloaded is used again."""
         if self.wheels and not any(self.wheels.glob("*.whl")):
             raise UserError(f"{self.wheels} holds no wheels. Choose another folder in the preferences.")
         job.report(STATUS)
-        is_update, build = self.has_torch, self.build()
-        has_cuda = self._installed["has_cuda"] if is_update else build.has_cuda
-        self._make_python(job, keep_packages=is_update)
-        if not is_update and not self.wheels:
-            torch = [name for name in self.requirements if re.match(r"torch\b", name)]
-            if build.substitute and not self._reaches(job, build):
-                build, has_cuda = build.substitute, build.substitute.has_cuda
-            self._check_disk(build)
-            if build.index:
-                self._install(job, build, "--no-deps", f"--index-url={build.index}", *torch)
-        source = ["--no-index", f"--find-links={self.wheels.as_uri()}"] if self.wheels else []
-        self._install(job, build, *source, *self.requirements)
-        write_text(self._receipt, json.dumps({"contents": self._contents, "has_cuda": has_cuda}))
+        receipt = self._installed if self.has_torch else {}
+        self._make_python(job, keep_packages=bool(receipt))
+        receipt = receipt or self._start_torch(job)
+        source = [f"--extra-index-url={receipt['index']}"] if receipt["index"] else []
+        if self.wheels:
+            source = ["--no-index", f"--find-links={self.wheels.as_uri()}"]
+        self._install(job, receipt["gigabytes"], *source, *self.requirements)
+        write_text(self._receipt, json.dumps(receipt | {"contents": self._contents}))
         shutil.rmtree(self._downloads)
 
     def remove(self) -> None:
@@ -106,16 +107,23 @@ class Environment:
             link.unlink()
         list(self._lines(job, sys.executable, "-I", "-m", "venv", *options, str(self.folder)))
 
+    def _start_torch(self, job: Job) -> dict[str, Any]:
+        """Settles on a build, and fetches it first if PyPI's would be taken in its place."""
+        build = self.build()
+        if not self.wheels:
+            if build.substitute and not self._reaches(job, build):
+                build = build.substitute
+            self._check_disk(build)
+            if build.index:
+                torch = [name for name in self.requirements if re.match(r"torch\b", name)]
+                self._install(job, build.gigabytes, "--no-deps", f"--index-url={build.index}", *torch)
+        return {"has_cuda": build.has_cuda, "gigabytes": build.gigabytes, "index": build.index}
+
     def _check_disk(self, build: TorchBuild) -> None:
-        kept = sum(file.stat().st_size for file in self._downloads.rglob("*"))
-        needed, free = (
-            DISK_PER_DOWNLOAD * build.gigabytes - kept / 1e9,
-            shutil.disk_usage(self.folder).free / 1e9,
-        )
+        kept = sum(file.stat().st_size for file in self._downloads.rglob("*")) / 1e9
+        needed, free = DISK_PER_DOWNLOAD * build.gigabytes - kept, shutil.disk_usage(self.folder).free / 1e9
         if free < needed:
-            raise UserError(
-                f"Installing the trainer needs {needed:.1f} GB, and {self.folder.parent} has {free:.1f} GB free."
-            )
+            raise UserError(f"The trainer needs {needed:.1f} GB, and {self.folder} has {free:.1f} GB free.")
 
     def _reaches(self, job: Job, build: TorchBuild) -> bool:
         options = (f"--index-url={build.index}", "--retries=1", "--timeout=10")
@@ -125,13 +133,13 @@ class Environment:
             return False
         return True
 
-    def _install(self, job: Job, build: TorchBuild, *arguments: str) -> None:
+    def _install(self, job: Job, gigabytes: float, *arguments: str) -> None:
         package, finished, received = "", 0, 0
         try:
             for line in self._pip(job, "install", "--only-binary=:all:", "--progress-bar=raw", *arguments):
                 if progress := re.fullmatch(r"Progress (\d+) of \d+", line):
                     received = int(progress[1])
-                    job.report(STATUS, package, min((finished + received) / (1e9 * build.gigabytes), 1))
+                    job.report(STATUS, package, min((finished + received) / (1e9 * gigabytes), 1))
                 elif line.startswith("Installing collected"):
                     job.report(STATUS, "Unpacking")
                 elif line:
@@ -149,6 +157,5 @@ class Environment:
     def _lines(self, job: Job, *command: str) -> Iterator[str]:
         # The system's temporary folder is often in memory, and too small.
         variables = {"TMPDIR": str(self._downloads / "scratch")}
-        with running(job, command, variables) as (_, output):
-            yield from (line.decode(errors="replace").strip() for line in output)
+        yield from map(str.strip, output_lines(job, command, variables))
         job.raise_if_stopping()

@@ -53,6 +53,8 @@ def running(
             raise UserError("\n".join([f"{command[0]} ended with status {process.returncode}.", *lines]))
 
 
-def output_lines(job: Job, command: Sequence[str]) -> Generator[str]:
-    with running(job, command) as (_, output):
+def output_lines(
+    job: Job, command: Sequence[str], variables: Mapping[str, str] | None = None
+) -> Generator[str]:
+    with running(job, command, variables) as (_, output):
         yield from (line.decode(errors="replace") for line in output)

@@ -1,14 +1,17 @@
 """Installing the trainer's environment, and asking first."""
 
+from functools import reduce
+
 import bpy
 from bpy.props import EnumProperty
 
-from ..jobs.job import Job
+from ..jobs.environment import Environment
 from ..scene import preferences
 from . import background
 
 TITLE = "Install"
 TRAINING_TITLE = "Training"
+EXTRAS = ("lpips", "tensorboard")
 NOT_INSTALLED = (
     "The trainer is not installed. Call bpy.ops.gs.install_trainer(), "
     f"or set {preferences.PYTHON_VARIABLE} to a Python that has it."
@@ -59,7 +62,7 @@ class InstallTrainer(bpy.types.Operator):
     bl_label = "Install Trainer"
 
     extra: EnumProperty(
-        items=[("none", "None", ""), ("lpips", "LPIPS", ""), ("tensorboard", "TensorBoard", "")],
+        items=[(name, name, "") for name in ("none", *EXTRAS)],
         options={"HIDDEN", "SKIP_SAVE"},
     )
 
@@ -74,13 +77,10 @@ class InstallTrainer(bpy.types.Operator):
         if _is_offline():
             return background.refuse(self, OFFLINE)
         environment = preferences.private_environment()
-        parts = [environment, *([] if self.extra == "none" else [environment.with_extra(self.extra)])]
-
-        def install(job: Job) -> None:
-            for part in parts:
-                part.install(job)
-
-        return background.run(self, TITLE, install, lambda *_: "The trainer is installed.")
+        if self.extra != "none":
+            extras = [name for name in EXTRAS if name == self.extra or environment.with_extra(name).is_ready]
+            environment = reduce(Environment.with_extra, extras, environment)
+        return background.run(self, TITLE, environment.install, lambda *_: "The trainer is installed.")
 
 
 class RemoveTrainer(bpy.types.Operator):

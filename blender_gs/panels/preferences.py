@@ -29,6 +29,11 @@ class Preferences(bpy.types.AddonPreferences):
         description="A Python that has the trainer's packages. Leave empty to let the add-on install its own",
         subtype="FILE_PATH",
     )
+    wheels: StringProperty(
+        name="Offline Wheels",
+        description="A folder of wheels to install the trainer from, on a machine with no network",
+        subtype="DIR_PATH",
+    )
 
     def draw(self, _context: bpy.types.Context) -> None:
         layout = self.layout
@@ -50,6 +55,9 @@ class Preferences(bpy.types.AddonPreferences):
         elif python:
             draw_paragraph(layout, f"Training uses {python}", "INFO")
         else:
+            layout.prop(self, "wheels")
             layout.operator("gs.install_trainer", icon="IMPORT")
+        if preferences.private_environment().takes_space:
+            layout.operator("gs.remove_trainer", icon="TRASH")
         for job in background.jobs:
             draw_job(layout, job)

@@ -30,13 +30,17 @@ def user_folder() -> Path:
 
 
 def private_environment() -> Environment:
-    name = f"trainer-python{sys.version_info.major}.{sys.version_info.minor}"
-    return Environment(user_folder() / name, trainer_requirements())
+    name = f"py{sys.version_info.major}{sys.version_info.minor}"  # short, for Windows' limit on paths
+    wheels = _typed_path(_preference("wheels", ""))
+    return Environment(user_folder() / name, trainer_requirements(), wheels and wheels.absolute())
 
 
 def named_python() -> Path | None:
-    # Windows' "Copy as path" adds the quotes.
-    name = (os.environ.get(PYTHON_VARIABLE) or _preference("python", "")).strip().strip('"')
+    return _typed_path(os.environ.get(PYTHON_VARIABLE) or _preference("python", ""))
+
+
+def _typed_path(text: str) -> Path | None:
+    name = text.strip().strip('"')  # Windows' "Copy as path" adds the quotes
     return Path(name).expanduser() if name else None
 
 
