@@ -90,7 +90,7 @@ class Laboratory:
         depths = Path(trial["depths"]) if "depths" in trial else None
         views = views[:: trial.get("every", 1)]
         key = (trial["scene"], width, len(views), depths, str(trial.get("box")))
-        key += tuple((getattr(recipe, name) for name in PREPARED_BY))
+        key += tuple(getattr(recipe, name) for name in PREPARED_BY)
         started = self._clock()
         if key not in self._prepared:
             place = (width, backend.torch_device, range(len(views)))
