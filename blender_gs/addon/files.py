@@ -7,7 +7,7 @@ from ..panels import menus
 from .part import Part
 
 PART = Part(
-    classes=(export_splats.ExportSplats, import_splats.ImportSplats),
+    classes=(export_splats.ExportSplats, import_splats.ImportSplats, import_splats.DroppedSplats),
     menu_entries=(
         (bpy.types.TOPBAR_MT_file_import, menus.draw_import),
         (bpy.types.TOPBAR_MT_file_export, menus.draw_export),

@@ -1,4 +1,4 @@
-"""SuperSplat's compressed PLY: 16 bytes a splat within the bounds of each 256, and a byte for each higher SH."""
+"""SuperSplat's compressed PLY: 16 bytes a splat within the bounds of each 256, and the higher SH as bytes."""
 
 from pathlib import Path
 from typing import Any

@@ -74,9 +74,7 @@ def _primitive(file: GltfFile, primitive: Any, note: Note) -> Splats:
             check_count(file.path, len(indices), splats.sh.shape[1], file.size)
             splats = splats.take(indices)
     if settings.get("colorSpace") == "lin_rec709_display":
-        note(
-            "The file's colours are linear. They were turned to sRGB, in which splats blend a little otherwise."
-        )
+        note("The file's colours are linear. They were turned to sRGB, where splats blend a bit differently.")
         return replace(splats, sh=_to_srgb(splats))
     return splats
 

@@ -9,14 +9,14 @@ from ..core.threads import map_ahead
 
 MAGIC = b"\x1f\x8b"
 HAS_COMMENT, HEADER_SIZE = 16, 10
+LEVEL = 4  # on splats, the usual 6 takes three times as long to save 3%
 
 
 def write_gzip(stream: BinaryIO, blocks: Iterable[bytes], comment: str) -> None:
     """One member, as some readers stop after the first. Each block is packed apart, as pigz does."""
 
     def pack(block: bytes) -> tuple[bytes, bytes]:
-        # Splats' bytes repeat only in runs. A search for other matches is slow, and makes the file larger.
-        packer = zlib.compressobj(wbits=-15, memLevel=9, strategy=zlib.Z_RLE)
+        packer = zlib.compressobj(LEVEL, wbits=-15, memLevel=9)
         return block, packer.compress(block) + packer.flush(zlib.Z_SYNC_FLUSH)
 
     stream.write(MAGIC + struct.pack("<BBIBB", zlib.DEFLATED, HAS_COMMENT if comment else 0, 0, 0, 255))

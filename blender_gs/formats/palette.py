@@ -8,30 +8,35 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.splats import Splats
 from .codebook import REACH, few_values
 from .pieces import in_pieces
-from .values import Floats
+from .values import FLAT, Floats, opacities
 
 type Labels = NDArray[np.intp]
 
 MOST_ENTRIES = 2**16
-LEAST_ENTRIES = 1024
-SPLATS_PER_ENTRY = 2
+LEAST_ENTRIES = 4096
+SPLATS_PER_ENTRY = 16  # an entry takes the bytes of two splats
 SAMPLES_PER_CENTRE = 64
-COARSE_ROUNDS, FINE_ROUNDS = 6, 2
+COARSE_ROUNDS, FINE_ROUNDS = 6, 3
 BLOCK = 1024  # rows whose distances stay in the processor's cache
 
 
-def palette(rows: Floats, weights: Floats) -> tuple[Floats, Labels, float]:
-    """The entries, each row's label, and the weighted RMS error of a coefficient."""
-    if len(rows) <= LEAST_ENTRIES:
+def palette_size(count: int) -> int:
+    return min(count, max(count // SPLATS_PER_ENTRY, LEAST_ENTRIES), MOST_ENTRIES)
+
+
+def palette(splats: Splats) -> tuple[Floats, Labels, float]:
+    """The entries, each splat's label, and the weighted RMS error of a coefficient."""
+    rows, size = splats.sh.reshape(len(splats), -1)[:, 3:], palette_size(len(splats))
+    if len(rows) == size:
         return rows, np.arange(len(rows)), 0.0
     if few_values(rows[:, 0]) is not None:  # as when they come from a palette
         _, firsts, labels = np.unique(_hashes(rows), return_index=True, return_inverse=True)
         if len(firsts) <= MOST_ENTRIES:
             return rows[firsts], labels, 0.0
-    size = min(max(len(rows) // SPLATS_PER_ENTRY, LEAST_ENTRIES), MOST_ENTRIES)
-    random = np.random.default_rng(0)
+    weights, random = _weights(splats), np.random.default_rng(0)
     sample = rows[_drawn(weights, SAMPLES_PER_CENTRE * math.isqrt(size), random)].clip(-REACH, REACH)
     starts = random.permutation(sample)[: math.isqrt(size)]
     centres, _ = _k_means(sample, np.ones(len(sample), np.float32), starts, COARSE_ROUNDS)
@@ -58,6 +63,14 @@ def palette(rows: Floats, weights: Floats) -> tuple[Floats, Labels, float]:
         entries.append(own_entries)
         squares += square
     return np.concatenate(entries), labels, math.sqrt(squares / shares.sum() / rows.shape[1])
+
+
+def _weights(splats: Splats) -> Floats:
+    """How much each splat shows, damped: a few huge ones must not take the whole palette."""
+    x, y, z = splats.log_scales.clip(FLAT, -FLAT).T
+    log_areas = np.maximum(np.maximum(x + y, y + z), x + z)
+    weights: Floats = np.sqrt(opacities(splats.opacity_logits) + 1e-3) * np.exp(log_areas / 4)
+    return weights
 
 
 def _drawn(weights: Floats, count: int, random: np.random.Generator) -> Labels:

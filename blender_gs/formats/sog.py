@@ -42,6 +42,10 @@ def read_sog(path: Path, note: Note) -> Splats:
         return _decode(path, meta, files, size, note)
 
 
+def loose_images(path: Path) -> list[Path]:
+    return [companion(path, name) for name in _image_names(_meta(path, path.read_bytes()))]
+
+
 def _member(archive: zipfile.ZipFile, name: PurePosixPath) -> bytes:
     if str(name) not in archive.namelist():
         raise KeyError(str(name))
@@ -64,7 +68,7 @@ def _meta(path: Path, text: bytes) -> Any:
 
 
 def _image_names(meta: Any) -> list[str]:
-    """The positions' low and high bytes, rotations, scales, colours, and perhaps the palette and its labels."""
+    """The positions' low and high bytes, rotations, scales, colours, and any palette and its labels."""
     groups = zip(GROUPS if meta.get("shN") else GROUPS[:4], (2, 1, 1, 1, 2), strict=False)
     return [meta[group]["files"][index] for group, count in groups for index in range(count)]
 

@@ -20,7 +20,6 @@ from .marks import comments_of
 from .ordering import spatial_order
 from .palette import palette
 from .pieces import in_pieces
-from .prominence import prominence
 from .sog import GROUPS, META, PALETTE_ROW
 from .values import Bytes, Floats
 
@@ -89,10 +88,9 @@ def _colors(splats: Splats, order: NDArray[np.intp]) -> Group:
 
 
 def _higher_sh(splats: Splats, order: NDArray[np.intp]) -> Group:
-    rows = splats.sh.reshape(len(splats), -1)[:, 3:]
-    entries, labels, error = palette(rows, prominence(splats))
+    entries, labels, error = palette(splats)
     book, levels = codebook(entries, PALETTE_STEP * error)
-    width, height = PALETTE_ROW * rows.shape[1] // 3, math.ceil(len(entries) / PALETTE_ROW)
+    width, height = PALETTE_ROW * entries.shape[1] // 3, math.ceil(len(entries) / PALETTE_ROW)
     images = {
         "shN_centroids.webp": webp.encode(levels.reshape(-1, 3), width, height),
         "shN_labels.webp": _image(labels.take(order).astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]),

@@ -7,15 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import UserError
+from ..core.reshape import transformed
 from ..core.splats import ARRAYS, MAX_SH_DEGREE, Splats, sh_coefficient_count
 from .compressed_ply import write_compressed_ply
 from .dot_splat import read_dot_splat, write_dot_splat
 from .gltf import read_gltf
 from .gltf_writer import write_gltf
+from .palette import palette_size
 from .ply import read_ply, write_ply
 from .refusals import Note, ignore
 from .screening import screened
-from .sog import META, read_sog
+from .sog import META, loose_images, read_sog
 from .sog_writer import write_sog
 from .spz import read_spz
 from .spz_writer import write_spz
@@ -36,7 +38,7 @@ class Format:
         higher = sh_coefficient_count(min(sh_degree, self.most_sh_degree)) - 1
         size = count * (self.splat_bytes + self.coefficient_bytes * higher)
         if self.write is write_sog and higher:  # a label for each splat, and the palette
-            size += 2 * count + 1.7 * higher * min(count // 2, 2**16)
+            size += 2 * count + 1.4 * higher * palette_size(count)
         return round(size)
 
 
@@ -44,12 +46,13 @@ FORMATS = {
     "PLY": Format("PLY", ".ply", read_ply, write_ply, 68, 12),
     "COMPRESSED_PLY": Format("Compressed PLY", ".compressed.ply", read_ply, write_compressed_ply, 16.3, 3),
     "SPLAT": Format("Splat", ".splat", read_dot_splat, write_dot_splat, 32, most_sh_degree=0),
-    "SPZ": Format("SPZ", ".spz", read_spz, write_spz, 16, 0.3),
-    "SOG": Format("SOG", ".sog", read_sog, write_sog, 12),
+    "SPZ": Format("SPZ", ".spz", read_spz, write_spz, 15, 0.35),
+    "SOG": Format("SOG", ".sog", read_sog, write_sog, 11.8),
     "GLB": Format("glTF Binary", ".glb", read_gltf, write_gltf, 60, 12),
     "GLTF": Format("glTF Embedded", ".gltf", read_gltf, write_gltf, 80, 16),
 }
 SUFFIXES = tuple(each.suffix for each in FORMATS.values())
+UNREAD_SUFFIXES = (".ksplat", ".lcc", ".lcc2", ".rad", ".usdz")  # other programs' splats
 LOOSE_SOG = replace(FORMATS["SOG"], suffix=META)
 
 
@@ -61,8 +64,8 @@ def read_splats(path: Path, note: Note = ignore) -> Splats:
     return screened(format_of(path).read(path, note), note)
 
 
-def write_splats(path: Path, splats: Splats, note: Note = ignore) -> None:
-    """A failure leaves an older file of that name whole. `note` hears of what the format cannot hold."""
+def write_splats(path: Path, splats: Splats, note: Note = ignore) -> int:
+    """Gives the size in bytes. A failure leaves an older file whole. `note` hears of what was left out."""
     path = Path(path)
     chosen = format_of(path)
     arrays = {name: np.asarray(getattr(splats, name), np.float32) for name in ARRAYS}
@@ -78,6 +81,13 @@ def write_splats(path: Path, splats: Splats, note: Note = ignore) -> None:
         if lost := [what for what, is_there in held.items() if is_there]:
             note(f"A .splat file has no place for {' or '.join(lost)}.")
     chosen.write(path, splats)
+    images = loose_images(path) if chosen is LOOSE_SOG else []
+    return sum(file.stat().st_size for file in (path, *images))
+
+
+def flipped(splats: Splats) -> Splats:
+    """Turned half round X, which is what programs disagree by on SPZ."""
+    return replace(transformed(splats, np.diag([1.0, -1, -1, 1])), origin=splats.origin * (1, -1, -1))
 
 
 def format_of(path: Path) -> Format:

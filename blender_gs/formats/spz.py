@@ -1,4 +1,4 @@
-"""Reading Niantic's SPZ: versions 1 to 3 are one gzip stream, and version 4 a zstd stream for each attribute."""
+"""Reading Niantic's SPZ: versions 1 to 3 are one gzip stream, and 4 has a zstd stream for each attribute."""
 
 import gzip
 import io

@@ -14,15 +14,13 @@ from . import values
 from .gzip_stream import write_gzip
 from .marks import comments_of
 from .pieces import PIECE, in_pieces
-from .prominence import prominence
 from .spz import ANTIALIASED, COLOR_SCALE, HEADER, MAGIC
 from .values import Bytes, Floats
 
 USUAL_FRACTION_BITS = 12
 SAMPLES = 4096
-SH_STEP = 16  # of 256 levels, for a splat of the usual prominence; Niantic's packer has it for all
-DEAD = 0.4
-POWER = 0.5
+# Steps of the higher SH, in 128ths. Coarse ones pack smaller; Niantic's packer takes 8 for degree 1, else 16.
+FINEST_SH_STEP, COARSEST_SH_STEP = 8, 14
 SMALL_W = 0.4
 
 
@@ -30,13 +28,13 @@ def write_spz(path: Path, splats: Splats) -> None:
     sample = splats.take(slice(None, None, len(splats) // SAMPLES + 1))
     fraction_bits = _fraction_bits(splats, sample)
     position_signs, sh_signs = values.half_turn_signs("x", splats.sh.shape[1])
-    is_packed = not (sample.sh[:, 1:] * 128 % 1).any()  # an SPZ's own SH are not rounded a second time
-    weights = None if is_packed else prominence(splats)
+    sh_step = _sh_step(sample)
+    sh_factors = 128 / sh_step * sh_signs[1:].ravel()
 
     def encode(part: slice) -> list[bytes]:
         piece = splats.take(part)
         fixed = np.rint(piece.positions * np.ldexp(position_signs, fraction_bits)).astype("<i4", order="C")
-        rest = piece.sh.reshape(len(piece), -1)[:, 3:] * (128 * sh_signs[1:].ravel())
+        rest = piece.sh.reshape(len(piece), -1)[:, 3:] * sh_factors
         tables = (
             np.stack([fixed.reshape(-1).view(np.uint8)[byte::4] for byte in range(3)], axis=1),
             values.to_bytes(255 * values.opacities(piece.opacity_logits)),
@@ -45,7 +43,7 @@ def write_spz(path: Path, splats: Splats) -> None:
             _rotations(
                 values.unit_planes(piece.rotations) * np.array([1, *position_signs], np.float32)[:, None]
             ),
-            values.to_bytes(rest + 128) if weights is None else _coarse(rest, weights[part]),
+            values.to_bytes(np.rint(rest) * sh_step + 128),
         )
         return [table.tobytes() for table in tables]
 
@@ -89,12 +87,8 @@ def _rotations(planes: Floats) -> Bytes:
     return result.T
 
 
-def _coarse(levels: Floats, weights: Floats) -> Bytes:
-    """Fewer levels pack smaller. A splat that shows more gets finer ones."""
-    steps = np.exp2(np.rint(np.log2(SH_STEP / weights**POWER)).clip(1, 5))[:, None]
-    levels /= steps
-    levels += np.copysign(np.float32(DEAD), levels)
-    np.trunc(levels, out=levels)
-    levels *= steps
-    levels += 128
-    return levels.clip(0, 255, out=levels).astype(np.uint8)
+def _sh_step(sample: Splats) -> int:
+    levels = 128 * sample.sh[:, 1:].clip(-1, 1)
+    if not (levels % 1).any():  # an SPZ's own SH are not rounded a second time
+        return 1
+    return int(np.clip(4 * levels.std(), FINEST_SH_STEP, COARSEST_SH_STEP))

@@ -10,7 +10,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from .values import Bytes
 
-METHOD, QUALITY = 1, 0
+EFFORT = {"method": 1, "quality": 0}  # less makes splats' images 7% larger, and more no smaller
 
 
 def size(name: str, data: bytes) -> tuple[int, int]:
@@ -31,7 +31,7 @@ def encode(pixels: Bytes, width: int, height: int) -> bytes:
     padded.reshape(-1, pixels.shape[1])[: len(pixels)] = pixels
     stream = io.BytesIO()
     # Without `exact`, the encoder would change the colours of pixels whose alpha is zero.
-    Image.fromarray(padded).save(stream, "WEBP", lossless=True, exact=True, method=METHOD, quality=QUALITY)
+    Image.fromarray(padded).save(stream, "WEBP", lossless=True, exact=True, **EFFORT)
     return stream.getvalue()
 
 
@@ -42,3 +42,5 @@ def _opened(name: str, data: bytes) -> Iterator[Image.Image]:
             yield image
     except (OSError, SyntaxError, EOFError) as error:
         raise ValueError(f"{name} is not a whole WebP image") from error
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"{name} would unpack to more pixels than a file may hold splats") from error

@@ -1,53 +1,127 @@
 """File > Export > Gaussian Splats."""
 
+from pathlib import Path
+
 import bpy
-from bpy.props import StringProperty
-from bpy_extras.io_utils import ExportHelper
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from ..core.errors import UserError
-from ..formats.ply import write_ply
+from ..core.files import size_text
+from ..core.splats import MAX_SH_DEGREE
+from ..editing.ranking import reduced
+from ..formats.splat_files import FORMATS, flipped, format_of, is_splat_file, model_name, write_splats
 from ..jobs.job import Job
-from ..scene import attributes, splat_objects
+from ..scene import export_parts
 from . import background
-from .file_browser import absolute, file_path_property
+from .file_browser import SPLAT_FILES, absolute, file_path_property
+
+PURPOSES = {
+    "PLY": "Every value as it is. All splat programs open it",
+    "COMPRESSED_PLY": "A quarter of the size, for SuperSplat and PlayCanvas",
+    "SPLAT": "For simple web viewers. Colours do not change with the view",
+    "SPZ": "Small and quick to write, for Scaniverse, Babylon.js and Spark",
+    "SOG": "The smallest for its quality, for the web",
+    "GLB": "For engines that know KHR_gaussian_splatting",
+    "GLTF": "The same as text, a third larger",
+}
 
 
-class ExportSplats(bpy.types.Operator, ExportHelper):
-    """Export the active object's splats as a PLY file: after modifiers, in the object's own coordinates"""
+class ExportSplats(bpy.types.Operator):
+    """Export the selected splat objects, or all that are shown, with their modifiers and transforms"""
 
     bl_idname = "gs.export_splats"
     bl_label = "Export Splats"
 
-    filename_ext = ".ply"
     filepath: file_path_property()
-    filter_glob: StringProperty(default="*.ply", options={"HIDDEN"})
+    filter_glob: StringProperty(default=SPLAT_FILES, options={"HIDDEN"})
+    check_existing: BoolProperty(default=True, options={"HIDDEN"})
+    file_format: EnumProperty(
+        name="Format",
+        description="Sets the ending of the file's name, which decides the format",
+        items=[(key, f"{each.name} ({each.suffix})", PURPOSES[key]) for key, each in FORMATS.items()],
+    )
+    sh_degree: IntProperty(
+        name="SH Degree",
+        description="How finely colours change with the view. A lower degree makes a smaller file",
+        default=MAX_SH_DEGREE,
+        min=0,
+        max=MAX_SH_DEGREE,
+    )
+    max_splats: IntProperty(
+        name="Splat Limit",
+        description="Keep this many, of those that add most to the picture; 0 keeps all",
+        min=0,
+    )
+    original_coordinates: BoolProperty(
+        name="Original Coordinates",
+        description="Write in the coordinates of the active object's capture or file, instead of upright",
+    )
+    flip: BoolProperty(
+        name="Y Down, for SuperSplat",
+        description="Turn an SPZ half round X. SuperSplat takes its Y for down, and other viewers for up",
+    )
 
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Select a splat object")
-        return splat_objects.has_splats(context.view_layer.objects.active)
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        self._measures, self._named_format = export_parts.measure(context), self.file_format
+        if not self._measures[0]:
+            return background.refuse(self, export_parts.NOTHING_SHOWN)
+        if not self.filepath:
+            self.filepath = bpy.data.filepath.removesuffix(".blend") or "splats"
+        self.check(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def check(self, _context: bpy.types.Context) -> bool:
+        """Keeps the name's ending and the format in step, whichever the user changed."""
+        path, before = Path(self.filepath), (self.filepath, self.file_format)
+        if not bpy.path.basename(self.filepath):
+            return False
+        if is_splat_file(path) and not path.is_dir() and self.file_format == self._named_format:
+            self.file_format = next(key for key, each in FORMATS.items() if each.name == format_of(path).name)
+        else:
+            folder = self.filepath.removesuffix(path.name)
+            self.filepath = folder + model_name(path) + FORMATS[self.file_format].suffix
+        self._named_format = self.file_format
+        return before != (self.filepath, self.file_format)
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        layout, chosen = self.layout, FORMATS[self.file_format]
+        layout.use_property_split, layout.use_property_decorate = True, False
+        layout.prop(self, "file_format")
+        row = layout.row()
+        row.active = bool(chosen.most_sh_degree)
+        row.prop(self, "sh_degree")
+        layout.prop(self, "max_splats")
+        options = layout.column()
+        options.use_property_split = False
+        options.prop(self, "original_coordinates")
+        if self.file_format == "SPZ":
+            options.prop(self, "flip")
+        objects, count, degree = self._measures
+        count = min(count, self.max_splats or count)
+        summary = layout.box().column(align=True)
+        summary.label(text=f"{count:,} splats of {objects} object{'s' * (objects != 1)}")
+        summary.label(text=f"About {size_text(chosen.estimated_bytes(count, min(degree, self.sh_degree)))}")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        path = absolute(self.filepath)
-        if path.suffix.lower() != self.filename_ext:
-            return background.refuse(self, f"Splats are exported as PLY: end {path.name} in .ply.")
-        obj = context.view_layer.objects.active.evaluated_get(context.evaluated_depsgraph_get())
-        geometry = obj.evaluated_geometry()
-        if geometry.instance_references():
-            message = (
-                f'"{obj.name}" holds instances, which a PLY cannot. End its nodes with Realize Instances.'
-            )
-            return background.refuse(self, message)
+        path, limit, degree = absolute(self.filepath), self.max_splats, self.sh_degree
         try:
-            columns, provenance = splat_objects.read_columns(obj), splat_objects.read_provenance(obj)
+            is_flipped = format_of(path) is FORMATS["SPZ"] and self.flip
+            parts = export_parts.ExportParts.read(context, self.original_coordinates)
         except UserError as error:
             return background.refuse(self, str(error))
 
-        def write(job: Job) -> int:
-            job.report(f"Writing {path.name}")
-            splats = attributes.from_columns(columns, provenance)
-            job.raise_if_stopping()
-            write_ply(path, splats)
-            return len(splats)
+        def write(job: Job) -> str:
+            def progress(fraction: float) -> None:
+                job.report("Choosing splats", fraction=fraction)
+                job.raise_if_stopping()
 
-        return background.run(self, "Export", write, lambda count, *_: f"Exported {count:,} splats to {path}")
+            splats = parts.merged(job.notes.append)
+            splats = reduced(splats, limit or len(splats), progress=progress)
+            splats = splats.with_sh_degree(min(splats.sh_degree, degree))
+            job.report(f"Writing {path.name}")
+            job.raise_if_stopping()
+            size = write_splats(path, flipped(splats) if is_flipped else splats, job.notes.append)
+            return f"Exported {len(splats):,} splats to {path} ({size_text(size)})"
+
+        return background.run(self, "Export", write, lambda message, *_: message)

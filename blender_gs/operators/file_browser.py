@@ -6,6 +6,10 @@ from typing import Any
 import bpy
 from bpy.props import StringProperty
 
+from ..formats.splat_files import SUFFIXES
+
+SPLAT_FILES = ";".join(["*meta.json", *(f"*{suffix}" for suffix in SUFFIXES if suffix.count(".") == 1)])
+
 
 def absolute(path: str) -> Path:
     """Resolves Blender's // for the .blend's folder, and ~."""

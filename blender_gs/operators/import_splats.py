@@ -1,17 +1,18 @@
-"""File > Import > Gaussian Splats."""
+"""File > Import > Gaussian Splats, and files dropped on the viewport."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import bpy
-from bpy.props import StringProperty
+from bpy.props import CollectionProperty, StringProperty
 
-from ..formats.ply import read_ply
+from ..formats.refusals import Note, ignore
+from ..formats.splat_files import model_name, read_splats
 from ..jobs.job import Job
 from ..scene import attributes, display, splat_objects
 from ..scene.capture_objects import Y_DOWN_TO_Z_UP
 from . import background
-from .file_browser import ChoosesFile, absolute
+from .file_browser import SPLAT_FILES, ChoosesFile, absolute
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class LoadedSplats:
     provenance: attributes.Provenance
 
     @classmethod
-    def read(cls, path: Path) -> "LoadedSplats":
-        splats = read_ply(path)
+    def read(cls, path: Path, note: Note = ignore) -> "LoadedSplats":
+        splats = read_splats(path, note)
         return cls(attributes.to_columns(splats), attributes.Provenance.of(splats))
 
     def new_object(self, name: str) -> bpy.types.Object:
@@ -31,30 +32,57 @@ class LoadedSplats:
 
 
 class ImportSplats(bpy.types.Operator, ChoosesFile):
-    """Import Gaussian splats from a PLY file"""
+    """Import Gaussian splats from PLY, compressed PLY, .splat, SPZ, SOG or glTF files"""
 
     bl_idname = "gs.import_splats"
     bl_label = "Import Splats"
 
-    filter_glob: StringProperty(default="*.ply", options={"HIDDEN"})
+    filter_glob: StringProperty(default=SPLAT_FILES, options={"HIDDEN"})
+    directory: StringProperty(
+        subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE", "PATH_SUPPORTS_BLEND_RELATIVE"}
+    )
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        was_dropped = self.filepath or self.files
+        return self.execute(context) if was_dropped else ChoosesFile.invoke(self, context, event)
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
-        path = absolute(self.filepath)
+        paths = [absolute(self.directory) / file.name for file in self.files] or [absolute(self.filepath)]
 
-        def read(job: Job) -> LoadedSplats:
-            job.report(f"Reading {path.name}")
-            loaded = LoadedSplats.read(path)
-            job.raise_if_stopping()
-            return loaded
+        def read(job: Job) -> list[LoadedSplats]:
+            models = []
+            for path in paths:
+                job.report(f"Reading {path.name}")
+                notes: list[str] = []
+                models.append(LoadedSplats.read(path, notes.append))
+                job.notes += [f"{path.name}: {note}" for note in notes]
+                job.raise_if_stopping()
+            return models
 
-        def add(loaded: LoadedSplats, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
-            obj = loaded.new_object(path.stem)
-            obj.matrix_world = Y_DOWN_TO_Z_UP
-            scene.collection.objects.link(obj)
-            display.make_active(obj, view_layer)
-            display.look_at(scene, *splat_objects.vantage(obj))
-            return (
-                f"Imported {splat_objects.point_count(obj.data):,} splats.{display.prepare_for_splats(scene)}"
-            )
+        def add(models: list[LoadedSplats], scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
+            objects = [model.new_object(model_name(path)) for model, path in zip(models, paths, strict=True)]
+            for obj in objects:
+                obj.matrix_world = Y_DOWN_TO_Z_UP
+                scene.collection.objects.link(obj)
+            display.make_active(objects[0], view_layer)
+            for obj in objects[1:]:
+                obj.select_set(True, view_layer=view_layer)
+            display.look_at(scene, *splat_objects.vantage(objects[0]))
+            count = sum(splat_objects.point_count(obj.data) for obj in objects)
+            return f"Imported {count:,} splats.{display.prepare_for_splats(scene)}"
 
         return background.run(self, "Import", read, add)
+
+
+class DroppedSplats(bpy.types.FileHandler):
+    """Where Blender's own importers take the same ending, it asks which to use."""
+
+    bl_idname = "GS_FH_splats"
+    bl_label = "Gaussian Splats"
+    bl_import_operator = ImportSplats.bl_idname
+    bl_file_extensions = SPLAT_FILES.replace("*meta", "").replace("*", "")
+
+    @classmethod
+    def poll_drop(cls, context: bpy.types.Context) -> bool:
+        return bool(context.area and context.area.type in {"VIEW_3D", "OUTLINER"})

@@ -5,7 +5,7 @@ import bpy
 from ..operators import background
 from .widgets import draw_progress
 
-SPLAT_FILE = "Gaussian Splats (.ply)"
+SPLAT_FILE = "Gaussian Splats (.ply, .spz, .sog, .splat, .glb)"
 
 
 def draw_import(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:

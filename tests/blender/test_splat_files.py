@@ -84,18 +84,7 @@ def test_export_applies_modifiers(scene, tmp_path):
     )
 
 
-def test_export_refuses_instances(scene, tmp_path):
-    tree, source, result = add_nodes(import_splats(blobs()))
-    instance, join = map(tree.nodes.new, ("GeometryNodeGeometryToInstance", "GeometryNodeJoinGeometry"))
-    tree.links.new(source, instance.inputs[0])
-    for output in (source, instance.outputs[0]):
-        tree.links.new(output, join.inputs[0])
-    tree.links.new(join.outputs[0], result)
-    with pytest.raises(RuntimeError, match="Realize Instances"):
-        bpy.ops.gs.export_splats(filepath=str(tmp_path / "out.ply"))
-
-
-@pytest.mark.parametrize(("name", "message"), [("out.spz", r"\.ply"), ("missing/out.ply", "Cannot write")])
+@pytest.mark.parametrize(("name", "message"), [("out.obj", r"\.ply"), ("missing/out.ply", "Cannot write")])
 def test_a_bad_export_path_is_explained(scene, tmp_path, name, message):
     import_splats(blobs())
     with pytest.raises(RuntimeError, match=message):

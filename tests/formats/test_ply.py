@@ -9,7 +9,8 @@ from plyfile import PlyData, PlyElement
 
 from blender_gs.core.errors import UserError
 from blender_gs.core.files import replacing
-from blender_gs.formats.ply import CHUNK, read_ply, read_point_cloud, write_ply, write_point_cloud
+from blender_gs.formats.pieces import PIECE
+from blender_gs.formats.ply import read_ply, read_point_cloud, write_ply, write_point_cloud
 from tests.synthetic import random_splats
 
 
@@ -25,7 +26,7 @@ def file(tmp_path):
 
 
 @given(
-    count=st.sampled_from([0, 1, 7, CHUNK, CHUNK + 1]),
+    count=st.sampled_from([0, 1, 7, PIECE, PIECE + 1]),
     degree=st.integers(0, 3),
     antialiased=st.booleans(),
     origin=st.tuples(*[st.floats(-1e8, 1e8)] * 3),
@@ -127,7 +128,7 @@ def test_infinite_logits_are_written_finite(file):
         (lambda data: b"", "not a PLY file"),
         (lambda data: b"\xff\xd8\xff\xe0" + data, "not a PLY file"),
         (lambda data: data.replace(b"vertex 5", b"vertex 5000000000000"), "not a whole PLY"),
-        (lambda data: data.replace(b"vertex 5", b"point 5"), "no table of vertices"),
+        (lambda data: data.replace(b"vertex 5", b"point 5"), "mesh or a plain point cloud"),
         (lambda data: data.replace(b"rot_3", b"other"), "lacks the properties rot_3"),
         (lambda data: data.replace(b"f_rest_44", b"other"), "44 f_rest"),
         (lambda data: data.replace(b"element", b"comment blender_gs_origin 1 2\nelement", 1), "origin"),

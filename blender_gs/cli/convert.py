@@ -1,0 +1,41 @@
+"""Turn a splat file into another format, chosen by the ending of its name."""
+
+import argparse
+from typing import Any
+
+from ..core.files import size_text
+from ..training.progress import Observer
+from .options import add_splats, at_least, path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_splats(parser)
+    add = parser.add_argument
+    add("output", type=path, help=".ply, .compressed.ply, .splat, .spz, .sog, meta.json, .glb or .gltf")
+    add("--sh-degree", type=int, choices=range(4), default=3, help="leave out the SH above this degree")
+    add("--max-splats", type=at_least(1), metavar="N", help="keep those that add most to the picture")
+    add("--flip", action="store_true", help="turn half round X, as SPZ files to and from SuperSplat need")
+
+
+def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
+    from ..formats.splat_files import flipped, format_of, read_splats, write_splats
+
+    chosen = format_of(options.output)
+    splats = read_splats(options.splats, observer.note)
+    if options.max_splats:
+        from ..editing.ranking import reduced
+
+        splats = reduced(splats, options.max_splats)
+    splats = splats.with_sh_degree(min(splats.sh_degree, options.sh_degree))
+    size = write_splats(options.output, flipped(splats) if options.flip else splats, observer.note)
+    return {
+        "path": str(options.output),
+        "format": chosen.name,
+        "splats": len(splats),
+        "sh_degree": min(splats.sh_degree, chosen.most_sh_degree),
+        "bytes": size,
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    return f"Wrote {result['splats']:,} splats to {result['path']} ({size_text(result['bytes'])})"

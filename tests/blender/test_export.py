@@ -1,0 +1,114 @@
+"""An export is what the user sees."""
+
+import bpy
+import numpy as np
+import pytest
+from mathutils import Matrix
+
+from blender_gs.formats.splat_files import SUFFIXES, read_splats, write_splats
+from blender_gs.scene.export_parts import measure
+from tests.blender.helpers import add_camera, add_nodes, add_object, blobs, expected, import_splats, placed
+from tests.formats.compare import EXACT, STEPS, assert_close
+from tests.raster.measures import psnr
+
+Y_DOWN_TO_Z_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+ORIGIN = np.array([4_100_000.125, -650_000.1, 0])
+
+
+@pytest.fixture
+def export(scene, tmp_path):
+    def export(name="out.ply", **options):
+        bpy.ops.gs.export_splats(filepath=str(tmp_path / name), **options)
+        return read_splats(tmp_path / name)
+
+    return export
+
+
+def assert_looks_like(scene, splats, instances):
+    add_camera()
+    wanted = expected(scene, instances)
+    assert wanted[..., 3].mean() > 0.02
+    assert psnr(expected(scene, [(splats, Y_DOWN_TO_Z_UP)]), wanted) > 60
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_untouched_file_gives_back_the_same_splats(export, tmp_path, suffix):
+    path = tmp_path / f"in{suffix}"
+    write_splats(path, blobs(count=600, antialiased=True, origin=ORIGIN, photo_size=800))
+    bpy.ops.gs.import_splats(filepath=str(path))
+    assert bpy.context.object.name == "in"
+    before, after = read_splats(path), export(f"out{suffix}")
+    assert_close(after, before, EXACT | {"turn": STEPS[suffix]["turn"]})
+    assert (after.antialiased, after.photo_size, *after.origin) == (
+        before.antialiased,
+        before.photo_size,
+        *before.origin,
+    )
+
+
+def test_several_objects_with_their_transforms(scene, export):
+    first, second = blobs(0), blobs(1, degree=1)
+    one, two, unselected = import_splats(first), import_splats(second), import_splats(blobs(2))
+    one.matrix_world = Matrix.Rotation(1, 4, (1, 2, 3)) @ Matrix.Diagonal((1.5, 0.7, -1, 1))
+    two.parent = add_object("Parent", location=(1, 0, 0), rotation_euler=(0, 1, 0))
+    for obj in scene.objects:
+        obj.select_set(obj in (one, two.parent))
+    assert measure(bpy.context) == (2, 120, 3)
+    assert_looks_like(scene, export(), [placed(first, one), placed(second, two)])
+    bpy.ops.object.select_all(action="DESELECT")
+    assert len(export()) == 180
+    unselected.hide_set(True)
+    assert len(export()) == 120
+
+
+def test_instances_are_written_where_they_stand(scene, export):
+    obj = import_splats(blobs())
+    tree, source, result = add_nodes(obj)
+    kinds = ("GeometryToInstance", "RotateInstances", "JoinGeometry")
+    instance, turn, join = (tree.nodes.new(f"GeometryNode{kind}") for kind in kinds)
+    turn.inputs["Rotation"].default_value = (0, 0, 1)
+    links = ((source, instance), (instance.outputs[0], turn), (turn.outputs[0], join), (source, join))
+    for output, node in links:
+        tree.links.new(output, node.inputs[0])
+    tree.links.new(join.outputs[0], result)
+    matrices = (Y_DOWN_TO_Z_UP, Y_DOWN_TO_Z_UP @ Matrix.Rotation(1, 4, "Z"))
+    assert_looks_like(scene, export(), [(blobs(), matrix) for matrix in matrices])
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_original_coordinates_keep_the_origin(export, is_applied):
+    obj = import_splats(blobs(origin=ORIGIN))
+    obj.matrix_world = Matrix.Translation((1, 2, 3)) @ Matrix.Rotation(1, 4, "Y") @ Matrix.Scale(2, 4)
+    bpy.context.view_layer.update()
+    if is_applied:
+        bpy.ops.object.transform_apply()
+    assert not export().origin.any()
+    original = export(original_coordinates=True)
+    assert_close(original, blobs())
+    assert np.array_equal(original.origin, ORIGIN)
+
+
+def test_the_degree_and_the_limit(export):
+    import_splats(blobs())
+    splats = export("out.spz", sh_degree=1, max_splats=20)
+    assert (len(splats), splats.sh_degree) == (20, 1)
+    assert np.array_equal(
+        export("out.spz", sh_degree=1, max_splats=20, flip=True).positions, splats.positions * (1, -1, -1)
+    )
+
+
+def test_an_object_with_nothing_left_is_not_swapped_for_others(export, tmp_path):
+    import_splats(blobs(1))
+    add_nodes(import_splats(blobs()))
+    with pytest.raises(RuntimeError, match="no splats to export"):
+        export()
+    assert not (tmp_path / "out.ply").exists()
+
+
+def test_several_files_come_in_at_once(scene, tmp_path):
+    for name in ("a.spz", "b.sog"):
+        write_splats(tmp_path / name, blobs())
+    bpy.ops.gs.import_splats(
+        "INVOKE_DEFAULT", directory=str(tmp_path), files=[{"name": "a.spz"}, {"name": "b.sog"}]
+    )
+    assert sorted(obj.name for obj in bpy.context.selected_objects) == ["a", "b"]
