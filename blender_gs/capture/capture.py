@@ -41,6 +41,7 @@ class View:
     mask: Path | None = None
     turn: int = 1  # the EXIF orientation that takes the decoded photo to the camera's grid
     orientation: int = 1  # and the one that would show that grid upright
+    warp: NDArray[np.float32] | None = None  # `lens.photo_warp`, in a capture read from a snapshot
 
 
 @dataclass(frozen=True, eq=False)

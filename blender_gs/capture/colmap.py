@@ -85,6 +85,11 @@ def _read_points(files: ModelFiles, finder: Finder, notes: list[str]) -> Points:
         from ..formats.ply import read_point_cloud
 
         return read_point_cloud(cloud)
+    if not len(points[0]):
+        absent = (
+            f"{files.points} holds no points" if files.points else f"{files.cameras.parent} has no points3D"
+        )
+        notes.append(f"{absent}. Training does without; if there should be some, export the model again.")
     return points
 
 

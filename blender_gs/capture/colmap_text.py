@@ -6,10 +6,10 @@ or absent. Training uses neither tracks nor observations, so both are passed ove
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from ..core.errors import UserError
 from .capture import Lens
@@ -22,6 +22,7 @@ POSE = re.compile(rf"(\d+(?:\s+{_NUMBER}){{7}}\s+\d+)(\s.+)")
 POINT = re.compile(rf"(\d+(?:\s+(?:{_NUMBER}|-?nan|-?inf)){{3}}(?:\s+{_LEVEL}){{3}})($|\s.*)")
 # Triples of x, y and a point's id. The first four tell them from a pose, whose tenth field starts a name.
 OBSERVATIONS = re.compile(rf"(?:{_NUMBER}\s+{_NUMBER}\s+-?\d+(?:\s+|$)){{1,4}}")
+POINT_ROW = np.dtype([("id", "u8"), ("position", "f8", 3), ("color", "u1", 3)])
 STATED_COUNT = re.compile(rb"# Number of (?:images|points): (\d+)")
 
 
@@ -52,16 +53,17 @@ def read_poses(path: Path, notes: list[str]) -> list[Pose]:
 
 
 def read_points(path: Path, notes: list[str]) -> Points:
-    table = np.empty((0, 7))
-    if next(_lines(path), None):
-        with suppress(ValueError):
-            table = np.loadtxt(path, usecols=range(7), ndmin=2, encoding="utf-8-sig")
-        if not (len(table) and 0 <= table[:, 4:].min() <= table[:, 4:].max() <= 255):
-            # Line by line is slow, but names the fault.
-            rows = _rows(path, _lines(path), POINT, "POINT3D_ID X Y Z R G B")
-            table = np.array([fields for _, _, fields, _ in rows], np.float64)
+    try:
+        table = np.empty(0, POINT_ROW)
+        if next(_lines(path), None):
+            table = np.loadtxt(path, POINT_ROW, usecols=range(7), ndmin=1, encoding="utf-8-sig")
+    except ValueError:
+        # Line by line is slow, but names the fault.
+        rows = _rows(path, _lines(path), POINT, "POINT3D_ID X Y Z R G B")
+        numbers = np.array([fields for _, _, fields, _ in rows], np.float64)
+        table = unstructured_to_structured(numbers, POINT_ROW)
     _check_count(path, len(table), "points", notes)
-    return by_id(table[:, 0], table[:, 1:4], table[:, 4:].astype(np.uint8))
+    return by_id(table["id"], table["position"], table["color"])
 
 
 def _check_count(path: Path, count: int, what: str, notes: list[str]) -> None:

@@ -16,6 +16,7 @@ from .capture import Lens, View
 
 MESH_CELLS = 48  # along each side; the warp is exact at their corners and bilinear between them
 WIDEST_SLOPE = 1.5  # 56 degrees off the axis: past it, a pinhole spends its pixels on a fisheye's rim
+WARP_POINTS = 17
 PANORAMA = "EQUIRECTANGULAR"
 # A cube's faces: the right, down and forward of each, in a panorama's own axes.
 FACES = {
@@ -69,6 +70,22 @@ def undistort(photo: Image.Image, lens: Lens, camera: Camera, resample: Image.Re
         for y, x in product(range(len(ys) - 1), range(len(xs) - 1))
     ]
     return photo.transform((camera.width, camera.height), Image.Transform.MESH, mesh, resample)
+
+
+def photo_warp(view: View) -> NDArray[np.float32] | None:
+    """Where an even grid over the frame of `view.camera` lies in the decoded photo, as (u, v) from 0 to 1.
+
+    None where the photo fills the frame as it is, or has no frame.
+    """
+    if view.photo is None or (view.lens.face if view.lens else view.turn == 1):
+        return None
+    camera, places = view.camera, np.indices((WARP_POINTS,) * 2).T / (WARP_POINTS - 1)
+    if view.lens:
+        slopes = (places * (camera.width, camera.height) - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
+        places = _places(_colmap_camera(view.lens), slopes)
+    if view.turn != 1:
+        places = np.abs((view.turn in {7, 8}, view.turn in {6, 7}) - places[..., ::-1].clip(0, 1))
+    return places.astype(np.float32)
 
 
 @lru_cache(maxsize=16384)

@@ -58,11 +58,6 @@ def load_layers(view: View, width: int | None = None) -> Photo:
     return Photo(camera, planes[:3], planes[3] if len(planes) == 4 else None, mask)
 
 
-def load_planes(view: View, width: int | None = None) -> NDArray[np.uint8]:
-    """The pixels over black as (3, height, width), and alpha as a fourth plane if any is transparent."""
-    return np.stack([np.asarray(plane) for plane in _load(view, fitted_camera(view, width)).split()])
-
-
 def load_map(
     view: View, values: NDArray[Any], width: int | None = None, nearest: bool = False
 ) -> NDArray[np.float32]:

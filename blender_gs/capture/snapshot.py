@@ -16,18 +16,26 @@ FORMAT_VERSION = 1
 
 
 def write_snapshot(path: Path, capture: Capture) -> None:
+    warps = [view.warp for view in capture.views]
     header = {
         "format_version": FORMAT_VERSION,
         "path": capture.path,
         "model": capture.model,
-        "views": capture.views,
+        "views": [
+            vars(view) | {"warp": warp is not None} for view, warp in zip(capture.views, warps, strict=True)
+        ],
         "test_names": sorted(capture.test_names),
         "notes": capture.notes,
     }
     text = json.dumps(header, default=_plain)
     with replacing(path) as stream:
         np.savez(
-            stream, header=text.encode(), points=capture.points, colors=capture.colors, origin=capture.origin
+            stream,
+            header=text.encode(),
+            points=capture.points,
+            colors=capture.colors,
+            origin=capture.origin,
+            warps=[warp for warp in warps if warp is not None],
         )
 
 
@@ -36,9 +44,12 @@ def read_snapshot(path: Path) -> Capture:
         header = json.loads(arrays["header"].item())
         if header["format_version"] != FORMAT_VERSION:
             raise UserError(f"{path} was written by another version of blender-gs.")
+        warps = iter(arrays["warps"])
         return Capture(
             Path(header["path"]),
-            tuple(_view(entry) for entry in header["views"]),
+            tuple(
+                _view(entry | {"warp": next(warps) if entry["warp"] else None}) for entry in header["views"]
+            ),
             arrays["points"],
             arrays["colors"],
             arrays["origin"],

@@ -91,7 +91,7 @@ def _views(
     if not isinstance(content, dict):
         raise TypeError("it holds no object with frames")
     finder, home = Finder(), path.parent
-    frames = [content | frame for frame in content["frames"]]
+    frames = [_given(content) | _given(frame) for frame in content["frames"]]
     # A phone that loses its tracking writes frames without a pose.
     if lost := [frame for frame in frames if not _is_posed(frame)]:
         names = [_name(frame["file_path"]) for frame in lost]
@@ -118,6 +118,10 @@ def _views(
     if any(frame.get("mask_path") for frame in frames) and not any(view.mask for view in views):
         notes.append(f"The masks that {path} names were not found, so whole photos are used.")
     return views
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None and value != ""}
 
 
 def _is_posed(frame: Mapping[str, Any]) -> bool:

@@ -60,6 +60,8 @@ def _lens(model: str, settings: Mapping[str, Any], camera: Camera) -> Lens | Non
     row = [float(number) for number in settings.get("distortion_params") or ()]
     given = dict(zip(COEFFICIENTS, row, strict=False)) or settings
     k1, k2, k3, k4, p1, p2, k5, k6 = (float(given.get(key) or 0) for key in (*COEFFICIENTS, "k5", "k6"))
+    if not np.isfinite([*row, k1, k2, k3, k4, p1, p2, k5, k6]).all():
+        raise ValueError("a distortion coefficient is not a number")
     if model == PANORAMA:
         return Lens(model, *size, size)
     if model == "FISHEYE624" and len(row) == 12:

@@ -1,6 +1,7 @@
 """Write a capture's cameras, photo paths and points into one npz file."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from ..training.progress import Observer
@@ -13,12 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
+    from ..capture.lens import photo_warp
     from ..capture.reader import read_capture
     from ..capture.snapshot import write_snapshot
 
     observer.status("Reading the capture")
     capture = read_capture(options.capture, options.images)
-    write_snapshot(options.output, capture)
+    views = tuple(replace(view, warp=photo_warp(view)) for view in capture.views)
+    write_snapshot(options.output, replace(capture, views=views))
     return {
         "path": str(options.output.absolute()),
         "images": len(capture.views),

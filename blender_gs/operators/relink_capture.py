@@ -34,8 +34,10 @@ class RelinkCapture(bpy.types.Operator, ChoosesFile):
         model = chosen / root.gs_capture.model
 
         def read(job: Job) -> tuple[Capture, Path | None]:
+            trial = Job(job.title)  # a failure ends the job that it happens in
+            trial.notes = job.notes
             try:
-                return worker.read_capture(job, model if model.exists() else chosen, photos), photos
+                return worker.read_capture(trial, model if model.exists() else chosen, photos), photos
             except UserError:
                 if not (old.exists() and chosen.exists()):
                     raise

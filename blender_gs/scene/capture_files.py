@@ -9,6 +9,7 @@ import bpy
 
 from ..capture.capture import Capture, View
 
+WARP_KEY = "gs_photo_warp"
 # Blender shows a photo as it is stored. By EXIF orientation: quarter turns clockwise, and a mirroring.
 _TURNS = {5: (1, True), 6: (1, False), 7: (-1, True), 8: (-1, False)}
 
@@ -47,6 +48,8 @@ def link(
 def _show_photo(data: bpy.types.Camera, view: View) -> None:
     if not view.photo or (view.lens and view.lens.face):
         return
+    if view.warp is not None:
+        data[WARP_KEY] = view.warp.ravel()
     if data.background_images and data.background_images[0].image:
         data.background_images[0].image.filepath = str(view.photo)
         return

@@ -74,6 +74,8 @@ def add_capture(scene: bpy.types.Scene, capture: Capture, photos: Path | None = 
         data = camera.data
         data.gs_photo.order, data.display_size = order, size
         data.clip_start, data.clip_end = capture.near * scale, CLIP_END * max(depth * scale, 1)
+        if not math.isclose(data.display_size, size, rel_tol=0.01):  # Blender keeps it from 0.01 to 1000
+            camera.scale *= size / data.display_size
         camera.parent = root
         camera_group.objects.link(camera)
     collection.children.link(camera_group)

@@ -1,5 +1,6 @@
 """Importing a capture, and camera moves through it."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,13 @@ import pycolmap
 import pytest
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
+from PIL import ExifTags, Image
 
+from blender_gs.scene import capture_files, thinning
 from tests.blender.helpers import add_camera, blobs, import_splats, render
+from tests.capture.walk import Room, pose_at
 from tests.raster.scenes import affine
-from tests.synthetic import ring_of_cameras, write_colmap_text
+from tests.synthetic import ring_of_cameras, write_colmap_text, write_photo
 
 POINTS = np.random.default_rng(0).uniform(-0.7, 0.7, (40, 3))
 COLORS = np.random.default_rng(1).integers(0, 256, (40, 3))
@@ -104,6 +108,79 @@ def test_a_tilted_capture_stands_upright(scene, tmp_path):
     root = import_model(tmp_path, cameras)
     up = np.linalg.inv(tilt)[:3, :3] @ (0, -1, 0)
     assert np.allclose(np.array(root.matrix_world)[:3, :3] @ up, (0, 0, 1), atol=1e-4)
+
+
+def up_of(root):
+    return np.array(root.matrix_world.normalized())[2, :3]
+
+
+def test_portraits_stored_sideways_stand_upright(scene, tmp_path):
+    exif, roll = Image.Exif(), affine((0, 0, -np.pi / 2))
+    exif[ExifTags.Base.Orientation] = 6
+    cameras = dict(list(ring_of_cameras(40).items())[:8])
+    for name, camera in cameras.items():
+        cameras[name] = replace(camera, world_to_camera=roll @ camera.world_to_camera)
+        write_photo(tmp_path / "images" / name, np.zeros((48, 64), np.uint8), exif=exif)
+    assert np.allclose(up_of(import_model(tmp_path, cameras)), (0, -1, 0), atol=0.01)
+
+
+@pytest.mark.parametrize("turns_about", [False, True])
+def test_a_survey_that_looks_straight_down_stands_upright(scene, tmp_path, turns_about):
+    tilt, cameras = affine((0.7, -0.4, 1.9)), {}
+    for index, camera in enumerate(ring_of_cameras(16).values()):
+        pose = affine((0, 0, np.pi * (index // 4) * turns_about))
+        pose[:3, 3] = pose[:3, :3] @ (index % 4 - 1.5, index // 4 - 1.5, 2)
+        cameras[f"{index}.jpg"] = replace(camera, world_to_camera=pose @ tilt)
+    assert np.allclose(up_of(import_model(tmp_path, cameras)), -tilt[2, :3], atol=0.01)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_any_unit_gives_a_usable_size(scene, tmp_path, unit):
+    cameras = ring_of_cameras(8)
+    for camera in cameras.values():
+        camera.world_to_camera[:3, 3] *= unit
+    write_colmap_text(tmp_path, cameras, POINTS * unit, COLORS)
+    root, camera = import_capture(tmp_path), scene.camera
+    distance = camera.matrix_world.translation.length
+    assert 3 < distance < 8
+    assert camera.data.display_size * camera.matrix_world.median_scale < 0.05 * distance
+    assert camera.data.clip_start == pytest.approx(root.gs_capture.near * root.scale.x)
+
+
+def test_a_large_cloud_keeps_its_points_and_shows_fewer(scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_SHOWN", 10)
+    import_model(tmp_path, ring_of_cameras(2))
+    (obj,) = (obj for obj in scene.objects if obj.type == "POINTCLOUD")
+    shown = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+    assert (len(obj.data.points), len(shown.points), "color" in shown.attributes) == (40, 10, True)
+
+
+def test_a_moved_capture_and_moved_photos_are_relinked(scene, rendered_capture, tmp_path):
+    def shown():
+        return Path(scene.camera.data.background_images[0].image.filepath)
+
+    shutil.copytree(rendered_capture, tmp_path / "old")
+    root = import_capture(tmp_path / "old")
+    new = (tmp_path / "old").rename(tmp_path / "new")
+    assert capture_files.has_moved(root)
+    bpy.ops.gs.relink_capture(filepath=str(new))
+    assert (capture_files.source(root), shown()) == ((new / "sparse/0", None), new / "images/photo_00.png")
+    photos = (new / "images").rename(tmp_path / "pictures")
+    bpy.ops.gs.relink_capture(filepath=str(photos))
+    assert (capture_files.source(root), shown()) == ((new / "sparse/0", photos), photos / "photo_00.png")
+    write_colmap_text(tmp_path / "other", ring_of_cameras(3), [], [])
+    with pytest.raises(RuntimeError, match="another capture"):
+        bpy.ops.gs.relink_capture(filepath=str(tmp_path / "other"))
+
+
+def test_photos_alone_become_an_upright_capture(scene, tmp_path):
+    room = Room()
+    for index, lap in enumerate(np.linspace(0.3, 0.45, 5)):
+        write_photo(tmp_path / f"room/{index}.png", np.asarray(room.photograph(*pose_at(lap), (400, 300))))
+    bpy.ops.gs.reconstruct(filepath=str(tmp_path / "room"))
+    root = bpy.context.view_layer.objects.active
+    assert (Path(root.gs_capture.path), root.gs_capture.photo_count) == (tmp_path / "room_capture", 5)
+    assert -scene.camera.matrix_world.normalized()[2][2] == pytest.approx(pose_at(0.3)[1][2, 2], abs=0.05)
 
 
 def test_import_leaves_the_users_camera_and_format(scene, rendered_capture):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from blender_gs.capture.lens import photo_warp
 from blender_gs.capture.photos import load_layers, load_map
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.errors import UserError
@@ -78,3 +79,8 @@ def test_photo_mask_and_map_agree_whichever_was_turned(tmp_path, suffix, posed_t
     photo, values = load_layers(view), load_map(view, np.rot90(LEVELS, mask_turns)[::2, ::2], nearest=True)
     np.testing.assert_array_equal([photo.colors[0], photo.mask, values], [expected] * 3)
     assert view.orientation == (1 if posed_turns else 6)
+    if (warp := photo_warp(view)) is not None:
+        decoded = np.asarray(Image.open(view.photo))[..., 0]
+        columns, rows = (warp[1::2, 1::2] * decoded.shape[::-1]).astype(int).T
+        frame = np.indices((17, 17)).T[1::2, 1::2] / 16 * expected.shape[::-1]
+        assert np.mean(decoded[rows, columns] == expected[*frame.astype(int).T[::-1]]) == 1
