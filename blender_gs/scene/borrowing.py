@@ -10,7 +10,7 @@ type Owner = bpy.types.ID | bpy.types.ViewLayer
 
 
 def assign(owner: bpy.types.bpy_struct, name: str, value: Any) -> None:
-    """Any write, even of the same value, would make Blender evaluate the scene and call its handlers again."""
+    """Even a write of the same value would make Blender evaluate the scene and call its handlers again."""
     if getattr(owner, name) != value:
         setattr(owner, name, value)
 

@@ -1,0 +1,53 @@
+"""The engine of a shot's hidden scene: the splats, whole and cut at the depth of the meshes just rendered."""
+
+from collections.abc import Callable
+
+import bpy
+import numpy as np
+
+from ..compositing.depth_limit import depth_limit
+from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
+from ..core.camera import Camera
+from ..core.errors import UserError
+from ..scene.colors import film_background, to_working_space
+from ..scene.shot.splat_scene import PASSES, SHOT_ENGINE_ID
+from . import final, shot_run
+from .frame_engine import FrameEngine
+from .samples import frame_quality
+from .stage import Stage
+
+
+class ShotEngine(FrameEngine, bpy.types.RenderEngine):
+    bl_idname = SHOT_ENGINE_ID
+    bl_label = "Splat Layers (for Set Up Shot)"
+
+    def update_render_passes(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
+        for each in PASSES:
+            kind = "COLOR" if each.channels == "RGBA" else "VALUE"
+            self.register_pass(scene, layer, each.name, len(each.channels), each.channels, kind)
+
+    def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
+        run, scene = shot_run.current(), depsgraph.scene
+        for each in PASSES[1:]:
+            self.add_pass(each.name, len(each.channels), each.channels)
+        samples, keep_going = final.engine_samples(self, depsgraph, stage, sync)
+        camera = samples.sharp.camera
+        if not isinstance(camera, Camera):
+            raise UserError("A shot needs a perspective or orthographic camera.")
+
+        region = final.region(self, scene.render)
+        meshes = Meshes(*np.zeros((2, camera.height, camera.width), np.float32))
+        depth, alpha = run.meshes()
+        # A bake's one sample misses most of a soft edge.
+        wanted = np.ones(alpha.shape, bool) if run.scene.gs_shot.is_baking else alpha > 0
+        meshes.limit[region], meshes.alpha[region] = depth_limit(depth, wanted), alpha
+
+        look = frame_quality(depsgraph, camera), film_background(scene)
+        layers = sharp_layers(stage.renderer, samples.sharp, meshes, *look)
+        if len(samples) > 1:
+            layers = Layers(*blurred_layers(stage.renderer, samples, meshes, *look, keep_going), layers.depth)
+        if not self.test_break():
+            to_working_space(layers.whole[region])
+            to_working_space(layers.front[region])
+            passes = {each.name: pixels[region] for each, pixels in zip(PASSES, layers, strict=True)}
+            final.deliver(self, depsgraph.view_layer.name, passes)

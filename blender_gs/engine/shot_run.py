@@ -1,0 +1,106 @@
+"""Handlers around the render of a shot, and the way by which the meshes' depth reaches the splats.
+
+Python cannot read another engine's result, and a render started inside a render crashes Blender. But with
+Cache Result on, Blender writes the result to a file before it goes on to the compositor's other scenes.
+"""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import bpy
+
+from ..compositing.render_cache import read_channels
+from ..core.errors import UserError
+from ..film.light import Pixels
+from ..scene.settings import check_format
+from ..scene.shot import bake, rig, splat_scene
+from ..scene.shot.shadows import mesh_layer
+from .shot_light import conceal_sources, relight
+
+
+@dataclass
+class Run:
+    """One F12 or Render Animation."""
+
+    scene: bpy.types.Scene
+    folder: Path  # of this process alone, as Blender's own would be shared by all that render the same file
+    users_cache: tuple[bool, str]
+    is_frame_ready: bool = False
+    failure: Exception | None = None  # a handler cannot stop a render, so the engine raises it
+
+    def meshes(self) -> list[Pixels]:
+        """Their depth and alpha."""
+        files = sorted(self.folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)
+        if not files:
+            raise UserError(f"Blender did not write the meshes' render to {self.folder}. Is that drive full?")
+        layer = mesh_layer(self.scene).name
+        return read_channels(files[0], f"{layer}.Depth.Z", f"{layer}.Combined.A")
+
+
+_runs: list[Run] = []  # at most one
+
+
+def current() -> Run:
+    if not _runs:
+        raise UserError("This scene only serves a shot. Render the scene that has the meshes.")
+    if _runs[0].failure:
+        raise _runs[0].failure
+    return _runs[0]
+
+
+def begin(scene: bpy.types.Scene, *_: object) -> None:
+    end()
+    shot, paths = scene.gs_shot, bpy.context.preferences.filepaths
+    if not shot.is_set_up or (shot.bake_folder and not shot.is_baking):
+        rig.keep_in_step(scene)
+        return
+    folder = Path(tempfile.mkdtemp(prefix="shot_", dir=bpy.app.tempdir))
+    run = Run(scene, folder, (scene.render.use_render_cache, paths.render_cache_directory))
+    _runs.append(run)
+    scene.render.use_render_cache, paths.render_cache_directory = True, str(folder)
+    try:
+        check_format(scene)
+        if not (shot.is_baking or rig.is_intact(scene)):
+            raise UserError("This scene's shot is a copy, or has lost a part. Click Set Up Shot again.")
+        rig.keep_in_step(scene)
+    except Exception as error:  # noqa: BLE001
+        run.failure = error
+
+
+def begin_frame(*_: object) -> None:
+    for run in _runs:
+        run.is_frame_ready = False
+        for path in run.folder.iterdir():
+            path.unlink()
+
+
+def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None = None) -> None:
+    """At the first evaluation for a frame. Motion blur and each further view layer bring more."""
+    for run in _runs:
+        if (
+            run.is_frame_ready
+            or run.failure
+            or scene != run.scene
+            or not depsgraph
+            or depsgraph.mode != "RENDER"
+        ):
+            return
+        run.is_frame_ready = True
+        try:
+            splat_scene.match(scene, depsgraph.scene_eval, mesh_layer(scene))
+            conceal_sources(depsgraph)
+            has_changed = relight(scene, depsgraph)
+            if scene.gs_shot.is_baking:
+                bake.write_light(scene, has_changed)
+        except Exception as error:  # noqa: BLE001
+            run.failure = error
+
+
+def end(*_: object) -> None:
+    while _runs:
+        run, paths = _runs.pop(), bpy.context.preferences.filepaths
+        shutil.rmtree(run.folder, ignore_errors=True)
+        paths.render_cache_directory = run.users_cache[1]
+        run.scene.render.use_render_cache = run.users_cache[0]

@@ -1,0 +1,145 @@
+"""The splats' share of a shot as files, for a Blender that lacks the add-on.
+
+A bake renders a copy of the scene with one sample, which is all that the meshes' depth takes.
+"""
+
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import bpy
+
+from ...core.errors import UserError
+from ...core.files import replacing
+from ..borrowing import KEY as BORROWED
+from ..node_graph import Graph, new_group
+from . import compositor, rig
+from .formula import add_file_output, use_exr
+from .shadows import mesh_layer
+from .splat_scene import PASSES
+
+LIGHT = "light_"
+FILES = (*(each.file for each in PASSES), LIGHT)
+
+
+def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
+    """Gives the scene to render, and then to `finish`."""
+    if not bpy.data.filepath:
+        raise UserError("Save the .blend first: the layers go into a folder beside it.")
+    if scene.frame_start < 0:
+        raise UserError("Blender cannot play an image sequence before frame 0. Start the scene later.")
+    if linked := next((obj for obj in bpy.data.objects if BORROWED in obj and not obj.is_editable), None):
+        raise UserError(
+            f'Make "{linked.name}" local or override it: another Blender would draw it as points.'
+        )
+    free(scene)
+    names = Path(bpy.data.filepath).stem, scene.name
+    folder = "//splat_layers/" + "".join(f"{_file_name(name)}/" for name in names)
+    try:
+        _absolute(folder).mkdir(parents=True, exist_ok=True)
+        for name in FILES:
+            for stale in _absolute(folder).glob(f"{name}[0-9]*.exr"):
+                stale.unlink()
+    except OSError as error:
+        raise UserError(f"Cannot write to {_absolute(folder)}: {error.strerror}.") from error
+
+    copy = scene.copy()
+    shot, render = copy.gs_shot, copy.render
+    shot.is_baking, shot.bake_folder = True, folder
+    shot.bake_start, shot.bake_end = scene.frame_start, scene.frame_end
+    layer = mesh_layer(copy)
+    for each in copy.view_layers:
+        each.use, each.samples = each == layer, 0
+    copy.eevee.taa_render_samples = 1
+    if render.engine == "CYCLES":
+        copy.cycles.samples, copy.cycles.use_denoising = 1, False
+    render.save_output = render.use_sequencer = render.use_freestyle = False
+    render.use_overwrite, render.use_placeholder = True, False
+    render.image_settings.media_type = "IMAGE"
+    copy.compositing_node_group = _writing_nodes(copy, layer)
+    return copy
+
+
+def write_light(copy: bpy.types.Scene, has_changed: bool) -> None:
+    shot = copy.gs_shot
+    if has_changed or copy.frame_current == shot.bake_start:
+        with replacing(_file(shot, LIGHT, copy.frame_current)) as stream:
+            stream.write(shot.panorama.packed_file.data)
+
+
+def finish(scene: bpy.types.Scene, copy: bpy.types.Scene) -> str:
+    baked, shot = copy.gs_shot, scene.gs_shot
+    frames = range(baked.bake_start, baked.bake_end + 1, copy.frame_step)
+    try:
+        shot.lit_for = baked.lit_for
+        if not all(_file(baked, each.file, frame).is_file() for frame in frames for each in PASSES):
+            raise UserError("The bake did not finish, so the shot still needs the add-on.")
+        lights = [_file(baked, LIGHT, frame) for frame in frames]
+        light_moves = any(path.is_file() for path in lights[1:])
+        if light_moves:
+            for last, path in pairwise(lights):
+                if not path.is_file():
+                    shutil.copyfile(last, path)
+        else:
+            lights[0].unlink()  # it is the one in the .blend
+        shot.bake_folder, shot.bake_start, shot.bake_end = baked.bake_folder, baked.bake_start, baked.bake_end
+    finally:
+        bpy.data.batch_remove([copy.compositing_node_group, copy])
+    if light_moves:
+        sequence = compositor.baked_sequence(shot, LIGHT)
+        sequence.alpha_mode = shot.panorama.alpha_mode
+        _light_with(shot, sequence)
+    rig.keep_in_step(scene)
+    return f"Baked frames {shot.bake_start} to {shot.bake_end} into {shot.bake_folder}. Save the .blend."
+
+
+def free(scene: bpy.types.Scene) -> None:
+    """The files stay."""
+    shot = scene.gs_shot
+    if shot.bake_folder and rig.is_intact(scene):
+        _light_with(shot, shot.panorama)
+        shot.bake_folder = ""
+        rig.keep_in_step(scene)
+
+
+def _writing_nodes(copy: bpy.types.Scene, layer: bpy.types.ViewLayer) -> bpy.types.NodeTree:
+    graph = Graph(new_group("Splat Bake", "CompositorNodeTree", {}, {"Image": "Color"}))
+    graph.node("CompositorNodeRLayers", scene=copy, layer=layer.name)
+    splats = graph.node("CompositorNodeRLayers", scene=copy.gs_shot.splat_scene).outputs
+    graph.node("NodeGroupOutput", splats["Image"])
+    for each in PASSES:
+        node = add_file_output(
+            graph, copy.gs_shot.bake_folder, "", {f"{each.file}####": splats[each.socket]}, "IMAGE"
+        )
+        if each.channels == "RGBA":
+            use_exr(node.format, "IMAGE", "16")
+    return graph.tree
+
+
+def _light_with(shot: bpy.types.PropertyGroup, image: bpy.types.Image) -> None:
+    textures = [
+        node
+        for tree in (shot.world_nodes, shot.material.node_tree)
+        for node in tree.nodes
+        if hasattr(node, "image")
+    ]
+    replaced = {node.image for node in textures} - {image, shot.panorama, None}
+    for node in textures:
+        node.image = image
+        compositor.play_bake(node.image_user, shot)
+    bpy.data.batch_remove(replaced)
+
+
+def _file_name(name: str) -> str:
+    """Blender expands # and braces in a path, and systems forbid some other signs."""
+    return "".join(
+        sign if sign.isalnum() or sign in "-_" else f"%{ord(sign):X}" for sign in name.replace(" ", "_")
+    )
+
+
+def _absolute(folder: str) -> Path:
+    return Path(bpy.path.abspath(folder))
+
+
+def _file(shot: bpy.types.PropertyGroup, name: str, frame: int) -> Path:
+    return _absolute(shot.bake_folder) / f"{name}{frame:04}.exr"

@@ -1,0 +1,176 @@
+"""The shot's nodes in the scene's compositor: between the render and whatever the user does with it.
+
+Blender renders another scene only for a Render Layers node at the top level, so the sources lie there.
+"""
+
+import re
+
+import bpy
+
+from ..borrowing import borrow
+from ..node_graph import Socket, new_group
+from .formula import Options, write_formula
+from .marks import MARK, add_marked, marked, source_of
+from .shadows import SHADOWED, UNSHADOWED, mesh_layer, shadow_layers
+from .splat_scene import PASSES, has_textured_world
+
+GROUP, MESHES = "Splat Shot", "Meshes"
+FLOAT_FORMATS = {"OPEN_EXR", "OPEN_EXR_MULTILAYER", "HDR"}
+
+
+def splice(scene: bpy.types.Scene) -> None:
+    """Does nothing while the nodes are as the scene needs them."""
+    shot, options, layers = scene.gs_shot, _options(scene), shadow_layers(scene)
+    tree = _own_tree(scene)
+    if options.has_world:
+        borrow(mesh_layer(scene), "use_pass_environment", True)
+    names = [layer.name for layer in (mesh_layer(scene), *layers.values())]
+    plan = repr((options, scene.render.engine, names, shot.bake_folder))
+    if GROUP not in marked(tree):
+        _insert_group(scene, tree)
+    elif shot.built_for == plan and len(marked(tree)) == 2 + len(layers) + (
+        len(PASSES) if shot.bake_folder else 1
+    ):
+        return
+    shot.built_for = plan
+    write_formula(shot.compositor_nodes, options)
+    group = marked(tree)[GROUP]
+    _remove_sources(tree)
+
+    def feed(node: bpy.types.Node, **sockets: str) -> None:
+        for output, name in sockets.items():
+            if output in node.outputs:
+                tree.links.new(node.outputs[output], group.inputs[name])
+
+    def source(role: str, kind: str = "CompositorNodeRLayers") -> bpy.types.Node:
+        node = add_marked(
+            tree, kind, role, (group.location.x - 350, group.location.y - 45 * len(marked(tree)))
+        )
+        node.hide = True
+        return node
+
+    def render_of(role: str, owner: bpy.types.Scene, layer: bpy.types.ViewLayer) -> bpy.types.Node:
+        node = source(role)
+        node.scene, node.layer = owner, layer.name
+        return node
+
+    meshes = render_of(MESHES, scene, mesh_layer(scene))
+    feed(meshes, Depth="Mesh Depth", Environment="World")
+    if not group.inputs["Meshes"].is_linked:
+        feed(meshes, Image="Meshes")
+    if SHADOWED in layers:
+        catcher = "Image" if UNSHADOWED in layers else "Shadow Catcher"
+        feed(render_of(SHADOWED, scene, layers[SHADOWED]), **{catcher: "Shadowed"}, Depth="Proxy Depth")
+    if UNSHADOWED in layers:
+        feed(render_of(UNSHADOWED, scene, layers[UNSHADOWED]), Image="Unshadowed")
+    if shot.bake_folder:
+        for each in PASSES:
+            node = source(each.role, "CompositorNodeImage")
+            node.image = baked_sequence(shot, each.file)
+            play_bake(node, shot)
+            feed(node, Image=each.role)
+    else:
+        node = render_of("Splats", shot.splat_scene, shot.splat_scene.view_layers[0])
+        feed(node, **{each.socket: each.role for each in PASSES})
+
+
+def unsplice(tree: bpy.types.NodeTree, scene: bpy.types.Scene) -> None:
+    if group := marked(tree).get(GROUP):
+        render, image = _users_render(scene, tree), source_of(group.inputs["Meshes"])
+        for name, output in group.outputs.items():
+            original = image if name == "Image" else render and render.outputs.get(name)
+            if original:
+                _move_links(tree, output, original)
+        tree.nodes.remove(group)
+    _remove_sources(tree)
+
+
+def baked_sequence(shot: bpy.types.PropertyGroup, name: str) -> bpy.types.Image:
+    image = bpy.data.images.load(bpy.path.abspath(f"{shot.bake_folder}{name}{shot.bake_start:04}.exr"))
+    image.source, image.filepath = "SEQUENCE", f"{shot.bake_folder}{name}{shot.bake_start:04}.exr"
+    return image
+
+
+def play_bake(user: bpy.types.Node | bpy.types.ImageUser, shot: bpy.types.PropertyGroup) -> None:
+    """One frame too long: Blender holds the last, and past the bake that must be a missing file."""
+    user.frame_start, user.frame_offset = shot.bake_start, shot.bake_start - 1
+    user.frame_duration, user.use_auto_refresh = shot.bake_end - shot.bake_start + 2, True
+
+
+def _options(scene: bpy.types.Scene) -> Options:
+    shot, file_format = scene.gs_shot, scene.render.image_settings.file_format
+    clips = scene.view_settings.view_transform == "Standard" and file_format not in FLOAT_FORMATS
+    layers_file = None
+    if shot.use_layers_file or file_format == "OPEN_EXR_MULTILAYER":
+        name = re.split(r"[/\\]", scene.render.filepath)[-1]
+        stem = re.sub(r"#|\.[a-zA-Z]\w{1,3}$", "", name).rstrip("_.")
+        layers_file = scene.render.filepath.removesuffix(name), f"{stem}_layers_####".removeprefix("_")
+    return Options(
+        has_shadows=bool(shadow_layers(scene)),
+        has_world=has_textured_world(scene) and not shot.use_transparent,
+        is_transparent=shot.use_transparent,
+        has_soft_highlights=shot.use_soft_highlights and clips,
+        layers_file=layers_file,
+    )
+
+
+def _own_tree(scene: bpy.types.Scene) -> bpy.types.NodeTree:
+    tree = scene.compositing_node_group
+    is_shared = any(each.compositing_node_group == tree for each in bpy.data.scenes if each != scene)
+    if tree is None:
+        tree = new_group("Compositor", "CompositorNodeTree", {}, {"Image": "Color"})
+    elif not tree.is_editable or (is_shared and GROUP not in marked(tree)):
+        tree = tree.copy()
+    else:
+        return tree
+    tree[MARK] = True
+    borrow(scene, "compositing_node_group", tree)
+    return tree
+
+
+def _users_render(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> bpy.types.Node | None:
+    place = scene, mesh_layer(scene).name
+    renders = (node for node in tree.nodes if node.type == "R_LAYERS" and MARK not in node)
+    ours = [node for node in renders if (node.scene, node.layer) == place]
+    return max(ours, key=lambda node: node.outputs["Image"].is_linked, default=None)
+
+
+def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
+    render = _users_render(scene, tree)
+    if render is None:
+        render = tree.nodes.new("CompositorNodeRLayers")
+        render.scene, render.layer, render.location = scene, mesh_layer(scene).name, (-400, 0)
+    outputs = [node for node in tree.nodes if node.type == "GROUP_OUTPUT" and node.is_active_output]
+    end = (outputs[0] if outputs else tree.nodes.new("NodeGroupOutput")).inputs[0]
+    if not end.is_linked:
+        tree.links.new(render.outputs["Image"], end)
+    image = render.outputs["Image"]
+    if not image.is_linked:  # the user builds the picture from other passes
+        image = source_of(end)
+    for link in image.links:
+        # Its guide passes know nothing of the splats, which it would smear.
+        if link.to_node.type == "DENOISE" and link.to_node.outputs[0].is_linked:
+            image = link.to_node.outputs[0]
+
+    x, y = render.location
+    group = add_marked(tree, "CompositorNodeGroup", GROUP, (x + 100, y - 450))
+    group.node_tree = scene.gs_shot.compositor_nodes
+    _move_links(tree, image, group.outputs["Image"])
+    if image.node == render:
+        for name in {"Alpha", "Depth"} & set(render.outputs.keys()):
+            _move_links(tree, render.outputs[name], group.outputs[name])
+    tree.links.new(image, group.inputs["Meshes"])
+
+
+def _move_links(tree: bpy.types.NodeTree, old: Socket, new: Socket) -> None:
+    for target in [link.to_socket for link in old.links]:
+        tree.links.new(new, target)
+
+
+def _remove_sources(tree: bpy.types.NodeTree) -> None:
+    for role, node in marked(tree).items():
+        if role != GROUP:
+            image = getattr(node, "image", None)
+            tree.nodes.remove(node)
+            if image and not image.users:
+                bpy.data.images.remove(image)

@@ -1,0 +1,111 @@
+"""The node group that makes one frame of the meshes, the splats' layers and the shadow."""
+
+from typing import NamedTuple
+
+import bpy
+
+from ..node_graph import Graph, Socket, new_group
+
+INPUTS = {
+    "Meshes": "Color", "Mesh Depth": "Float", "World": "Color",
+    "Splats": "Color", "Front": "Color", "Splat Depth": "Float",
+    "Shadowed": "Color", "Unshadowed": "Color", "Proxy Depth": "Float",
+}
+OUTPUTS = {"Image": "Color", "Alpha": "Float", "Depth": "Float"}
+KNEE = 0.76  # the meshes' light is unchanged up to here, and then nears 1 without reaching it
+# A splat's depth over the proxy's. Nearer splats, such as twigs, are not what the proxy's shadow lies on.
+OFF_PROXY, ON_PROXY = 0.8, 0.92
+DARK = 1e-3  # light so faint that its ratios are noise
+MISSING = (1.0, 0.0, 1.0, 1.0)
+
+
+class Options(NamedTuple):
+    has_shadows: bool
+    has_world: bool  # behind the splats, which otherwise hold its colour
+    is_transparent: bool
+    has_soft_highlights: bool
+    layers_file: tuple[str, str] | None  # a folder and a name
+
+
+def new_formula() -> bpy.types.NodeTree:
+    tree = new_group("Splat Shot", "CompositorNodeTree", INPUTS, OUTPUTS)
+    tree.interface.items_tree["Unshadowed"].default_value = 1, 1, 1, 1
+    return tree
+
+
+def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
+    graph = Graph(tree)
+    given = graph.node("NodeGroupInput").outputs
+    mesh_alpha, splat_alpha, front_alpha = (
+        graph.node("CompositorNodeSeparateColor", given[name]).outputs["Alpha"]
+        for name in ("Meshes", "Splats", "Front")
+    )
+    splats = graph.mix(mesh_alpha, given["Splats"], given["Front"], "VECTOR")
+    meshes = _softened(graph, given["Meshes"]) if options.has_soft_highlights else given["Meshes"]
+    meshes = graph.mix(front_alpha, meshes, (0, 0, 0), "VECTOR")
+    shadow = _shadow(graph, given) if options.has_shadows else graph.vector("ADD", 1, 0)
+    layers = {"splats": splats, "shadow": shadow, "meshes": meshes}
+    colour = graph.vector("MULTIPLY_ADD", splats, shadow, meshes)
+    if options.has_world:
+        layers["world"] = graph.mix(splat_alpha, given["World"], (0, 0, 0), "VECTOR")
+        colour = graph.vector("ADD", colour, layers["world"])
+
+    is_whole = _is_whole(graph, given)
+    alpha = graph.mix(is_whole, 1, graph.mix(mesh_alpha, splat_alpha, 1) if options.is_transparent else 1)
+    image = _with_alpha(graph, graph.mix(is_whole, MISSING, colour, "RGBA"), alpha)
+    mesh_share = graph.math("MULTIPLY", mesh_alpha, graph.math("SUBTRACT", 1, front_alpha))
+    shows_mesh = graph.math("GREATER_THAN", mesh_share, 0.5)
+    shows_mesh = graph.math("MULTIPLY", shows_mesh, graph.math("LESS_THAN", given["Mesh Depth"], 1e9))
+    depth = graph.mix(shows_mesh, given["Splat Depth"], given["Mesh Depth"])
+    graph.node("NodeGroupOutput", image, alpha, depth)
+
+    if options.layers_file:
+        layers["splats"] = _with_alpha(graph, splats, graph.mix(mesh_alpha, splat_alpha, front_alpha))
+        layers["meshes"] = _with_alpha(graph, meshes, mesh_share)
+        layers = {"final": image, **layers, "plate": given["Splats"], "depth": depth}
+        add_file_output(graph, *options.layers_file, layers, "MULTI_LAYER_IMAGE")
+
+
+def add_file_output(
+    graph: Graph, folder: str, name: str, layers: dict[str, Socket], media_type: str
+) -> bpy.types.Node:
+    node = graph.node("CompositorNodeOutputFile", directory=folder, file_name=name, save_as_render=False)
+    use_exr(node.format, media_type, "32")
+    for label, socket in layers.items():
+        node.file_output_items.new("FLOAT" if socket.type == "VALUE" else "RGBA", label)
+    graph.feed(node, *layers.values())
+    return node
+
+
+def use_exr(settings: bpy.types.ImageFormatSettings, media_type: str, bits: str) -> None:
+    settings.media_type = media_type
+    if media_type == "IMAGE":
+        settings.file_format, settings.color_mode = "OPEN_EXR", "RGBA"
+    settings.color_depth, settings.exr_codec = bits, "ZIP"
+
+
+def _with_alpha(graph: Graph, colour: Socket, alpha: Socket) -> Socket:
+    return graph.out("CompositorNodeSetAlpha", colour, alpha, "Replace Alpha")
+
+
+def _softened(graph: Graph, light: Socket) -> Socket:
+    excess = graph.vector("MAXIMUM", graph.vector("SUBTRACT", light, KNEE), 0)
+    squeezed = graph.vector("DIVIDE", excess, graph.vector("MULTIPLY_ADD", excess, 1 / (1 - KNEE), 1))
+    return graph.vector("ADD", graph.vector("MINIMUM", light, KNEE), squeezed)
+
+
+def _shadow(graph: Graph, given: bpy.types.NodeOutputs) -> Socket:
+    ratio = graph.vector(
+        "DIVIDE", *(graph.vector("ADD", given[name], DARK) for name in ("Shadowed", "Unshadowed"))
+    )
+    # Where the shadows' layer was not rendered this divides by zero, which gives zero.
+    nearness = graph.math("DIVIDE", given["Splat Depth"], given["Proxy Depth"])
+    on_proxy = graph.out("ShaderNodeMapRange", nearness, OFF_PROXY, ON_PROXY, interpolation_type="SMOOTHSTEP")
+    return graph.mix(on_proxy, (1, 1, 1), ratio, "VECTOR")
+
+
+def _is_whole(graph: Graph, given: bpy.types.NodeOutputs) -> Socket:
+    """Zero without the add-on or a baked file, which both leave no depth, and for a bake of another size."""
+    sizes = (graph.out("CompositorNodeImageInfo", given[name]) for name in ("Meshes", "Splats"))
+    fits = graph.math("LESS_THAN", graph.vector("DISTANCE", *sizes), 0.5)
+    return graph.math("MULTIPLY", fits, graph.math("GREATER_THAN", given["Splat Depth"], 0))

@@ -1,0 +1,110 @@
+"""The proxy, and the view layers in which it catches the meshes' shadows.
+
+In the user's layer the camera does not see it: it is rough, and would hide meshes that the splats do not.
+"""
+
+import math
+
+import bpy
+import numpy as np
+from mathutils import Vector
+
+from ...compositing.lighting import main_light
+from ...compositing.surface_nets import Surface
+from ...film.light import Pixels
+from ..borrowing import assign
+from .light import IS_PROXY, MESHES_CAST, SHOWS_PROXY, SUN_SHARE
+from .marks import MARK
+
+SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
+# Cycles has a pass for it. In EEVEE the shadow is the ratio of two renders.
+ENGINE_LAYERS = {"CYCLES": (SHADOWED,), "BLENDER_EEVEE": (SHADOWED, UNSHADOWED)}
+SKY_ANGLE = math.radians(90)
+
+
+def proxy_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
+    mesh = bpy.data.meshes.new("Splat Proxy")
+    mesh.vertices.add(len(surface.vertices))
+    mesh.loops.add(surface.quads.size)
+    mesh.polygons.add(len(surface.quads))
+    mesh.vertices.foreach_set("co", surface.vertices.astype(np.float32).ravel())
+    mesh.loops.foreach_set("vertex_index", surface.quads.astype(np.int32).ravel())
+    mesh.polygons.foreach_set("loop_start", np.arange(0, surface.quads.size, 4, dtype=np.int32))
+    mesh.update(calc_edges=True)
+    mesh.materials.append(material)
+    return mesh
+
+
+def new_proxy(mesh: bpy.types.Mesh) -> bpy.types.Object:
+    proxy = bpy.data.objects.new("Splat Proxy", mesh)
+    proxy.is_shadow_catcher, proxy[IS_PROXY] = True, 1.0
+    return proxy
+
+
+def aim_sky_light(sun: bpy.types.Object, panorama: Pixels) -> None:
+    toward, irradiance = main_light(panorama)
+    sun.rotation_euler = Vector(toward).to_track_quat("Z", "Y").to_euler()
+    sun.data.energy, sun.data.angle = SUN_SHARE * irradiance / max(toward[2], 0.2), SKY_ANGLE
+    sun.data.use_shadow_jitter = True
+
+
+def mesh_layer(scene: bpy.types.Scene) -> bpy.types.ViewLayer:
+    """The first that is rendered, which is also the one whose objects a background set shows."""
+    layers = [layer for layer in scene.view_layers if MARK not in layer] or scene.view_layers
+    return next((layer for layer in layers if layer.use), layers[0])
+
+
+def shadow_layers(scene: bpy.types.Scene) -> dict[str, bpy.types.ViewLayer]:
+    return {layer[MARK]: layer for layer in scene.view_layers if MARK in layer}
+
+
+def arrange_layers(scene: bpy.types.Scene) -> None:
+    """Follows the engine, and the collections of the user's layer. It writes only what has to change."""
+    shot, is_cycles = scene.gs_shot, scene.render.engine == "CYCLES"
+    wanted = ENGINE_LAYERS.get(scene.render.engine, ()) if shot.use_shadows and shot.proxy else ()
+    for role, layer in shadow_layers(scene).items():
+        if role not in wanted:
+            scene.view_layers.remove(layer)
+    for role in wanted:
+        if role not in shadow_layers(scene):
+            scene.view_layers.new(role)[MARK] = role
+
+    # Objects that lie directly in the scene can be hidden from one layer's camera only through a collection.
+    loose, casters = set(scene.collection.objects), shot.casters.objects
+    for obj in loose.symmetric_difference(casters):
+        (casters.link if obj in loose else casters.unlink)(obj)
+
+    theirs = mesh_layer(scene).layer_collection
+    for layer in scene.view_layers:
+        is_ours = MARK in layer
+        for child in layer.layer_collection.children:
+            if child.collection == shot.collection:
+                assign(child, "indirect_only", not is_ours)
+            elif child.collection == shot.casters:
+                assign(child, "exclude", not is_ours)
+                assign(child, "indirect_only", True)
+            elif child.collection == shot.sky_light:
+                assign(child, "exclude", is_cycles or not is_ours)
+            elif is_ours:
+                _cast_only(child, theirs.children[child.name])
+        if is_ours:
+            _configure(layer, None if is_cycles else shot.material)
+
+
+def _cast_only(ours: bpy.types.LayerCollection, theirs: bpy.types.LayerCollection) -> None:
+    assign(ours, "exclude", theirs.exclude)
+    assign(ours, "indirect_only", True)
+    for pair in zip(ours.children, theirs.children, strict=True):
+        _cast_only(*pair)
+
+
+def _configure(layer: bpy.types.ViewLayer, override: bpy.types.Material | None) -> None:
+    is_shadowed = layer[MARK] == SHADOWED
+    assign(layer, "use", True)
+    assign(layer, "use_pass_z", is_shadowed)
+    assign(layer, "material_override", override)
+    if not override:
+        assign(layer.cycles, "use_pass_shadow_catcher", True)
+    for name, value in ((SHOWS_PROXY, float(bool(override))), (MESHES_CAST, float(is_shadowed))):
+        if layer.get(name) != value:
+            layer[name] = value

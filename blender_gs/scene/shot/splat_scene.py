@@ -1,0 +1,82 @@
+"""The hidden scene that draws the splats. Blender renders it after the meshes and before the compositor.
+
+The user's scene is its background set, so it has the same objects with no copies to keep in step.
+"""
+
+from typing import NamedTuple
+
+import bpy
+
+from ..borrowing import assign
+from ..colors import is_default_grey, plain_shader, world_color
+
+SHOT_ENGINE_ID = "GAUSSIAN_SPLAT_SHOT"
+COPIED = (
+    *("use_motion_blur", "motion_blur_shutter", "motion_blur_position", "use_multiview"),
+    *("pixel_aspect_x", "pixel_aspect_y", "fps", "fps_base", "frame_map_old", "frame_map_new"),
+    *("resolution_x", "resolution_y", "resolution_percentage", "use_border", "use_crop_to_border"),
+    *("border_min_x", "border_min_y", "border_max_x", "border_max_y"),
+)
+
+
+class Pass(NamedTuple):
+    name: str
+    channels: str
+    socket: str  # of a Render Layers node
+    role: str  # the input of the shot's node group
+    file: str  # the start of a baked file's name
+
+
+# In the order of compositing.layers.Layers. No other engine has a pass named like the last.
+PASSES = (
+    Pass("Combined", "RGBA", "Image", "Splats", "splats_"),
+    Pass("Front", "RGBA", "Front", "Front", "front_"),
+    Pass("Splat Depth", "Z", "Splat Depth", "Splat Depth", "depth_"),
+)
+
+
+def new_splat_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
+    hidden = bpy.data.scenes.new(".Splat Layers")
+    hidden.render.engine, hidden.render.use_persistent_data = SHOT_ENGINE_ID, True
+    hidden.background_set, hidden.camera = scene, scene.camera
+    return hidden
+
+
+def has_textured_world(scene: bpy.types.Scene) -> bool:
+    return scene.world is not None and plain_shader(scene.world) is None
+
+
+def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
+    """Gives the hidden scene this frame's camera and settings."""
+    shot, world = scene.gs_shot, scene.world
+    hidden = shot.splat_scene
+    assign(hidden, "camera", scene.camera)
+    for name in COPIED:
+        assign(hidden.render, name, getattr(evaluated.render, name))
+    for name in evaluated.gs_film.__annotations__:
+        assign(hidden.gs_film, name, getattr(evaluated.gs_film, name))
+    assign(hidden.view_layers[0], "use_motion_blur", layer.use_motion_blur)
+    _copy_curve(scene.render.motion_blur_shutter_curve, hidden.render.motion_blur_shutter_curve)
+    # Splats blend over one colour as they do in their own engine. Blender's default grey is nobody's choice.
+    is_textured = has_textured_world(scene)
+    assign(hidden.render, "film_transparent", shot.use_transparent or is_textured)
+    assign(
+        hidden, "world", None if not world or is_textured or is_default_grey(world_color(world)) else world
+    )
+
+
+def _copy_curve(source: bpy.types.CurveMapping, target: bpy.types.CurveMapping) -> None:
+    wanted, present = (
+        [(tuple(point.location), point.handle_type) for point in mapping.curves[0].points]
+        for mapping in (source, target)
+    )
+    if wanted != present:
+        points = target.curves[0].points
+        while len(points) > len(wanted):
+            points.remove(points[1])
+        while len(points) < len(wanted):
+            points.new(0.5, 0.5)
+        for point, (location, handle_type) in zip(points, wanted, strict=True):
+            point.location, point.handle_type = location, handle_type
+        target.update()
+        target.id_data.update_tag()
