@@ -43,7 +43,9 @@ LIBRARIES = {
     "Xrender": "libxrender1",
     "xkbcommon": "libxkbcommon0",
 }
-TEST_PROGRAMS = {"g++": "g++", "qemu-aarch64": "qemu-user"}
+TEST_PROGRAMS = {"g++": "g++", "qemu-aarch64": "qemu-user", "npm": "npm"}
+NODE_TOOLS = ROOT / "build" / "node"
+NODE_PACKAGES = ("@playcanvas/splat-transform@3.13.1", "gltf-validator@2.0.0-dev.3.10")
 
 
 def program(environment: Path, name: str) -> Path:
@@ -122,6 +124,12 @@ def install_python_packages() -> None:
     stamp.write_text(digest)
 
 
+def install_node_packages() -> None:
+    """The programs that the splat formats are tested against."""
+    if (npm := shutil.which("npm")) and not (NODE_TOOLS / "package.json").exists():
+        run(npm, "install", "--silent", "--prefix", NODE_TOOLS, *NODE_PACKAGES)
+
+
 def main() -> None:
     task, *arguments = sys.argv[1:] or [""]
     if task not in TASKS:
@@ -129,6 +137,8 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # each worker would compile torch anew
     install_system_packages(TEST_PROGRAMS if task == "test" else {})
     install_python_packages()
+    if task == "test":
+        install_node_packages()
     if task != "lint":
         run(program(ENVIRONMENT, "python"), "-m", "kernel_build")
     for name, *rest in TASKS[task]:
