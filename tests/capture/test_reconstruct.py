@@ -9,7 +9,7 @@ from scipy.spatial import procrustes
 
 from blender_gs.capture.photos import load_photo
 from blender_gs.capture.reader import read_capture
-from blender_gs.capture.sfm import matching, spacing, staging
+from blender_gs.capture.sfm import matching, staging, video
 from blender_gs.capture.sfm.reconstruct import reconstruct
 from blender_gs.capture.sfm.sources import gather
 from blender_gs.capture.sfm.watcher import Cancelled, Watcher
@@ -61,7 +61,7 @@ def test_photos_in_heic_and_with_a_stranger_and_a_mask(tmp_path, pictures, monke
 
 
 def test_two_videos_join(tmp_path, monkeypatch):
-    monkeypatch.setattr(spacing, "LEAST_FRAMES", 5)
+    monkeypatch.setattr(video, "LEAST_FRAMES", 5)
     clips = {"one": np.linspace(0.3, 0.41, 30), "two": np.linspace(0.5, 0.39, 30)}
     for name, laps in clips.items():
         write_clip(tmp_path / f"{name}.mp4", walk(laps, (400, 300)))

@@ -32,7 +32,7 @@ def test_a_clip_comes_out_upright_and_in_srgb(tmp_path, transfer, rotation):
     frame = (
         np.rint(65535 * as_hdr(stored, transfer)).astype(np.uint16) if transfer else stored.astype(np.uint8)
     )
-    write_clip(tmp_path / "a.mov", [frame] * 2, rotation=rotation, transfer=transfer)
+    write_clip(tmp_path / "a.mov", [frame] * 4, rotation=rotation, transfer=transfer)
     (photo,) = write_frames(tmp_path / "a.mov", tmp_path / "frames", Watcher())
     pixels = np.asarray(Image.open(photo))
     height, width, _ = pixels.shape
@@ -51,6 +51,12 @@ def test_frames_are_sharp_and_spaced_by_movement_not_time():
     chosen = np.array(list(well_spaced(enumerate(frame.astype(np.uint8) for frame in frames), 10_000)))
     assert np.mean(chosen % 3 == 0) > 0.9
     assert 0.03 * 320 <= np.diff(places[chosen]).min() <= np.diff(places[chosen]).max() <= 0.12 * 320
+
+
+def test_a_time_lapse_keeps_every_frame():
+    wall = 128 + 500 * gaussian_filter(np.random.default_rng(0).normal(size=(180, 1400)), 4)
+    frames = [wall[:, place : place + 320].clip(0, 255).astype(np.uint8) for place in range(0, 1000, 50)]
+    assert list(well_spaced(enumerate(frames), 10_000)) == list(range(20))
 
 
 @pytest.mark.parametrize(("length", "cause"), [(0, "empty"), (-300, "damaged or cut short")])

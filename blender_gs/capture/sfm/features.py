@@ -19,10 +19,10 @@ DOUBLED_BELOW = 1100  # pixels; in larger photos, the doubled octave costs more 
 USUAL_FOCAL = 0.85  # of the long side, where the file does not say: a phone's, and not far from a kit lens
 
 
-def extract(shots: Sequence[Shot], work: Path, database_path: Path, watcher: Watcher) -> None:
+def extract(shots: Sequence[Shot], images: Path, work: Path, database_path: Path, watcher: Watcher) -> None:
     """Shot i gets the image id i + 1."""
     with pycolmap.Database.open(database_path) as database:
-        _list_shots(shots, database)
+        _list_shots(shots, images, database)
     options = pycolmap.FeatureExtractionOptions(num_threads=min(usable_cores(), 2 * MOST_THREADS))
     options.sift.max_num_features, options.sift.peak_threshold = MOST_FEATURES, PEAK_THRESHOLD
     options.sift.first_octave = -1 if np.median([max(shot.size) for shot in shots]) < DOUBLED_BELOW else 0
@@ -36,18 +36,19 @@ def extract(shots: Sequence[Shot], work: Path, database_path: Path, watcher: Wat
         _drop_masked(work / "masks", database)
 
 
-def _list_shots(shots: Sequence[Shot], database: Any) -> None:
+def _list_shots(shots: Sequence[Shot], images: Path, database: Any) -> None:
     cameras: dict[Hashable, tuple[Any, int]] = {}
     for index, shot in enumerate(shots):
         if shot.camera not in cameras:
             width, height = np.multiply(shot.size, shot.scale)
-            focal = (shot.focal or USUAL_FOCAL * max(shot.size)) * shot.scale
+            known = _exif_focal(images / shot.name)
+            focal = (known or USUAL_FOCAL * max(shot.size)) * shot.scale
             camera = pycolmap.Camera(
                 model="SIMPLE_RADIAL",
                 width=max(1, int(width + 1e-6)),
                 height=max(1, int(height + 1e-6)),
                 params=[focal, width / 2, height / 2, 0],
-                has_prior_focal_length=shot.focal is not None,
+                has_prior_focal_length=known is not None,
             )
             camera.camera_id = database.write_camera(camera)
             rig = pycolmap.Rig()
@@ -59,6 +60,14 @@ def _list_shots(shots: Sequence[Shot], database: Any) -> None:
         frame = pycolmap.Frame(rig_id=rig_id)
         frame.add_data_id(image.data_id)
         database.write_frame(frame)
+
+
+def _exif_focal(photo: Path) -> float | None:
+    try:
+        camera = pycolmap.infer_camera_from_image(photo)
+    except (ValueError, RuntimeError):  # a format that only Pillow reads
+        return None
+    return camera.focal_length if camera.has_prior_focal_length else None
 
 
 def _drop_masked(masks: Path, database: Any) -> None:

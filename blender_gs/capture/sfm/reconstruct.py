@@ -49,7 +49,7 @@ def reconstruct(paths: Sequence[Path], output: Path, watcher: Watcher | None = N
         shots = stage(sources, capture, work, watcher, copy=copy)
         _check_count(len(shots), paths, can_grow=False)
         database_path = work / "database.db"
-        features.extract(shots, work, database_path, watcher)
+        features.extract(shots, (capture if copy else output) / "images", work, database_path, watcher)
         with pycolmap.Database.open(database_path) as database:
             matching.match(database, len(shots), watcher)
         models = mapping.solve(len(shots), work, database_path, watcher)

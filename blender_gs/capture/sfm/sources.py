@@ -60,6 +60,9 @@ def _in_folder(folder: Path) -> list[tuple[Path, str]]:
     """Of a project's images, images_2 and so on, only the largest."""
     found = [(file, file.relative_to(folder).as_posix()) for file in files_below(folder)]
     tops = {name.partition("/")[0] for _, name in found if "/" in name}
+    # The frames of an earlier reconstruction are not more photos.
+    captures = tuple(f"{top}/" for top in tops if (folder / top / "sparse").is_dir())
+    found = [(file, name) for file, name in found if not name.startswith(captures)]
     copies = sorted(
         (len(top), top) for top in tops if PHOTO_FOLDER.fullmatch(top) and top.lower().startswith("images")
     )

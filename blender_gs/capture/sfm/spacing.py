@@ -1,6 +1,7 @@
 """Choosing a video's frames: the sharpest in each stretch of movement."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,34 +10,41 @@ from PIL import Image
 GREY_SIDE = 960  # sharpness is judged at this size
 TILE, TILES = 16, (6, 4)  # movement is followed in tiles of a thumbnail, along its long side and its short
 STEP = 0.08  # the most that the picture moves between chosen frames, of its long side
-LEAST_FRAMES = 40  # a short or slow clip takes smaller steps, to give about this many
 SMALLEST_STEP = STEP / 6
+LOST = 0.2  # of the variance; a change that shifts leave more of, as in a time-lapse, counts as a whole step
 
 type Grey = NDArray[np.uint8]
 
 
-def well_spaced[Frame](frames: Iterable[tuple[Frame, Grey]], count: int) -> Iterator[Frame]:
-    """Standing still gives no more frames, and a quick turn gives many. `count` is about how many come."""
-    best: tuple[float, Frame, NDArray[np.float32], int] | None = None
-    previous = None
-    # Shifts are summed with their signs, so that the shake of a hand cancels.
-    place = chosen_place = np.zeros((TILES[0] * TILES[1], 2), np.float32)
-    chosen_at = None
-    for index, (frame, grey) in enumerate(frames):
+class _Mark(NamedTuple):
+    number: int
+    place: NDArray[np.float32]  # each tile's shifts, summed with their signs so that a hand's shake cancels
+
+
+def well_spaced[Frame](frames: Iterable[tuple[Frame, Grey]], patience: float) -> Iterator[Frame]:
+    """Standing still gives no more frames, and a quick turn gives many.
+
+    Circling a subject moves the picture little, so after `patience` frames a small step will do.
+    """
+    best: tuple[float, Frame, _Mark] | None = None
+    now = last = _Mark(0, np.zeros((TILES[0] * TILES[1], 2), np.float32))
+    previous, is_first = None, True
+
+    def steps(weights: NDArray[np.float32]) -> float:
+        distance = float(np.linalg.norm(now.place - last.place, axis=1) @ weights)
+        waited = (now.number - last.number) / patience
+        return max(distance / STEP, min(waited, distance / SMALLEST_STEP)) + 0.5 * is_first
+
+    for number, (frame, grey) in enumerate(frames):
         thumbnail = _thumbnail(grey)
         shifts, weights = _shifts(thumbnail if previous is None else previous, thumbnail)
-        previous, place = thumbnail, place + shifts
-        distance = float(np.linalg.norm(place - chosen_place, axis=1) @ weights)
-        waited = (index - (chosen_at or 0)) * LEAST_FRAMES / max(count, 1)
-        due = max(distance / STEP, min(waited, distance / SMALLEST_STEP))
-        if due >= 0.5 or chosen_at is None:
+        previous, now = thumbnail, _Mark(number, now.place + shifts)
+        if best and steps(weights) > 1:
+            yield best[1]
+            last, best, is_first = best[2], None, False
+        if steps(weights) >= 0.5:
             score = sharpness(grey)
-            if best is None or score > best[0]:
-                best = score, frame, place, index
-        if best and due >= (0.5 if chosen_at is None else 1):
-            _, chosen, chosen_place, chosen_at = best
-            best = None
-            yield chosen
+            best = best if best and best[0] >= score else (score, frame, now)
     if best:
         yield best[1]
 
@@ -70,5 +78,9 @@ def _shifts(
     normal = slopes @ slopes.swapaxes(1, 2)
     detail = np.trace(normal, axis1=1, axis2=2) + 1e-6
     damped = normal + (0.02 * detail + 1e-4)[:, None, None] * np.eye(2, dtype=np.float32)
-    shifts = np.linalg.solve(damped, slopes @ tiles(before - after)[..., None])[..., 0]
+    change = tiles(before - after)
+    shifts = np.linalg.solve(damped, slopes @ change[..., None])[..., 0]
+    unexplained = (change - (shifts[:, None] @ slopes)[:, 0]).var(axis=1).sum()
+    if unexplained > LOST * (tiles(before).var(axis=1) + tiles(after).var(axis=1) + 1e-4).sum():
+        return np.full_like(shifts, STEP), detail / detail.sum()
     return shifts / (TILE * TILES[0]), detail / detail.sum()

@@ -20,7 +20,6 @@ from .sources import Sources
 from .watcher import Watcher
 
 WORKING_SIDE = 1600
-FULL_FRAME_DIAGONAL = 43.27  # millimetres
 FOR_BLENDER = HEIF_SUFFIXES | {".avif"}  # saved again as JPEG, which every program opens
 
 
@@ -29,8 +28,6 @@ class Shot:
     name: str  # below the capture's images
     size: Size
     camera: Hashable  # shots with the same one share their intrinsics
-    focal: float | None  # in pixels, if the file says
-    clip: str | None = None
 
     @property
     def scale(self) -> float:
@@ -42,7 +39,6 @@ def stage(sources: Sources, capture: Path, work: Path, watcher: Watcher, *, copy
     """Fills `capture`'s images and masks, if `copy`. Shot i's working copy is `work`/images/i.jpg."""
     views = [_view(name, path) for name, path in sources.photos.items()]
     views = pair_up(views, [view.photo for view in views], sources.homes)
-    clips: list[str | None] = [None] * len(views)
     if sources.videos:
         from .video import frame_count, write_frames  # photos need no PyAV
 
@@ -51,14 +47,13 @@ def stage(sources: Sources, capture: Path, work: Path, watcher: Watcher, *, copy
         for clip, path in sources.videos.items():
             frames = write_frames(path, capture / "images" / clip, watcher)
             views += [_view(f"{clip}/{frame.name}", frame) for frame in frames]
-            clips += [clip] * len(frames)
     for folder in ("images", "masks"):
         (work / folder).mkdir(parents=True)
 
     def prepare(index: int) -> Shot:
-        view, clip = views[index], clips[index]
-        name = _copy(view, capture) if copy and not clip else view.name
-        return _write_working_copy(view, name, clip, work, index)
+        view = views[index]
+        name = _copy(view, capture) if copy and index < len(sources.photos) else view.name
+        return _write_working_copy(view, name, work, index)
 
     # Closed on a stop or an error, so that no thread still writes while the draft is removed.
     with closing(map_ahead(prepare, range(len(views)))) as shots:
@@ -91,7 +86,7 @@ def _copy(view: View, capture: Path) -> str:
     return name
 
 
-def _write_working_copy(view: View, name: str, clip: str | None, work: Path, index: int) -> Shot:
+def _write_working_copy(view: View, name: str, work: Path, index: int) -> Shot:
     assert view.photo
     with opened(view.photo) as image:
         exif = exif_of(image)
@@ -100,12 +95,9 @@ def _write_working_copy(view: View, name: str, clip: str | None, work: Path, ind
             exif.get(ExifTags.Base.Model),
             *map(details.get, (ExifTags.Base.LensModel, ExifTags.Base.FocalLength)),
         ]
-        equivalent = details.get(ExifTags.Base.FocalLengthIn35mmFilm)
-        focal = equivalent * np.hypot(*image.size) / FULL_FRAME_DIAGONAL if isinstance(equivalent, int) else 0
+        zoom = details.get(ExifTags.Base.FocalLengthIn35mmFilm)
         folder = name.rpartition("/")[0] if not lens[0] else ""  # without EXIF, a folder stands for a camera
-        shot = Shot(
-            name, image.size, (image.size, folder, repr(lens), equivalent), float(focal) or None, clip
-        )
+        shot = Shot(name, image.size, (image.size, folder, repr([*lens, zoom])))
         # Cut to whole pixels, not stretched to them: the copy must have one scale on both axes.
         exact = np.multiply(image.size, shot.scale)
         width, height = (max(1, int(side + 1e-6)) for side in exact)

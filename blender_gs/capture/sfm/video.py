@@ -14,6 +14,7 @@ from . import hdr
 from .spacing import GREY_SIDE, Grey, well_spaced
 from .watcher import Watcher
 
+LEAST_FRAMES = 40  # a short clip takes smaller steps, to give about this many; a long one gives one a second
 BT709, UNSPECIFIED = 1, 2  # in ITU-T H.273
 
 
@@ -32,6 +33,7 @@ def write_frames(path: Path, folder: Path, watcher: Watcher) -> list[Path]:
     with _open(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_type = "AUTO"
+        patience = min(count / LEAST_FRAMES, float(stream.average_rate or 30))
         aspect = float(stream.sample_aspect_ratio or 1)
 
         def write(numbered: tuple[int, Any]) -> Path:
@@ -42,7 +44,7 @@ def write_frames(path: Path, folder: Path, watcher: Watcher) -> list[Path]:
         frames = watcher.through(
             f"Choosing frames of {path.name}", _decode(path, container, count, watcher), count
         )
-        photos = list(map_ahead(write, well_spaced(frames, count)))
+        photos = list(map_ahead(write, well_spaced(frames, patience)))
     if not photos:
         raise UserError(f"The video {path} has no frame that can be read. Copy it from the camera again.")
     return photos
