@@ -119,7 +119,7 @@ class Laboratory:
         judge, state = self._judges[key], trainer.state
         model = Model(state.parameters, state.count, recipe.sh_degree, recipe.antialias)
         if trial.get("sheet"):
-            self._sheet.add(trial["name"], judge.pictures(model, trainer.extent), self._output / "sheet.jpg")
+            self._sheet.add(trial["name"], judge.pictures(model, trainer.extent), self._output / "sheet.png")
         counts = {
             "splats": state.count,
             "splat_steps_g": trainer.splat_steps / 1e9,
@@ -153,7 +153,7 @@ def main() -> None:
     started = time.perf_counter()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plan", type=Path)
-    parser.add_argument("-o", "--output", type=Path, required=True, help="for trials.jsonl and sheet.jpg")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="for trials.jsonl and sheet.png")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="no trial starts after this long")
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()

@@ -86,4 +86,4 @@ class ContactSheet:
             row.paste(Image.fromarray(picture).resize(TILE), (index * TILE[0], 0))
         ImageDraw.Draw(row).text((6, 4), name, "yellow", font_size=20, stroke_width=2, stroke_fill="black")
         self._rows.append(np.asarray(row))
-        Image.fromarray(np.vstack(self._rows)).save(path, quality=88)
+        Image.fromarray(np.vstack(self._rows)).save(path)

@@ -49,10 +49,9 @@ def fit_exposures(photos: PhotoSet, points: Tensor) -> NDArray[np.float64]:
     levels = np.log(colors[pairs] + TOE)
     logs, _, _, scatter = fit_pairs(owners[pairs], radii[pairs], levels, len(photos), TYPICAL_ERROR)
     axes = np.array([camera.world_to_camera[2, :3] for camera in photos.cameras])
-    logs = _without_sheen(logs - logs.mean(axis=0), axes, scatter)
-    if logs.std() < LEAST_SPREAD:
-        logs *= np.abs(logs).max(axis=1, keepdims=True) > LEAST_OUTLIER
-    return np.exp(logs)
+    logs -= logs.mean(axis=0)
+    grey = logs.mean(axis=1, keepdims=True)
+    return np.exp(_clear_part(grey, axes, scatter) + _clear_part(logs - grey, axes, scatter))
 
 
 def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]) -> Photo:
@@ -69,18 +68,19 @@ def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]
     return photo._replace(colors=levels.masked_fill_(colors >= CLIPPED_LEVEL, 255))
 
 
-def _without_sheen(
-    logs: NDArray[np.float64], axes: NDArray[np.float64], scatter: float
-) -> NDArray[np.float64]:
-    """A scene looks brighter from some sides, which is for the splats to show.
+def _clear_part(logs: NDArray[np.float64], axes: NDArray[np.float64], scatter: float) -> NDArray[np.float64]:
+    """Without the fit's noise, and without sheen, which is for the splats to show.
 
-    Unlike exposure, that changes smoothly with the direction of view, and differs widely between points.
+    Unlike exposure, sheen changes smoothly with the direction of view, and differs widely between points.
     """
     terms = np.hstack([axes, (axes[:, :, None] * axes[:, None]).reshape(-1, 9)])
     weights, _, rank, _ = np.linalg.lstsq(terms, logs, rcond=1e-6)
     smooth = terms @ weights if len(logs) >= PHOTOS_PER_TERM * rank else logs
     by_chance = (logs - smooth).std() * (rank / len(logs)) ** 0.5
-    return logs - smooth if 2 * by_chance <= smooth.std() < SHEEN * scatter else logs
+    if 2 * by_chance <= smooth.std() < SHEEN * scatter:
+        logs = logs - smooth
+    is_outlier = np.abs(logs).max(axis=1, keepdims=True) > LEAST_OUTLIER
+    return logs if logs.std() > LEAST_SPREAD else logs * is_outlier
 
 
 @lru_cache(maxsize=2)

@@ -16,8 +16,9 @@ class Preset:
 STANDARD = Recipe(
     steps=2600,
     least_rounds=10,
+    least_looks=240,
     most_rounds=150,
-    max_splats=3_000_000,
+    max_splats=4_000_000,
     splat_density=0.1085,
     ground_density=0.25,
     sh_interval=90,
@@ -56,10 +57,11 @@ STANDARD = Recipe(
     prune_opacity=0.016,
     reset_interval=10**9,  # never
 )
-PREVIEW = replace(STANDARD.lasting(700), least_rounds=3, most_rounds=60, max_splats=200_000)
+PREVIEW = replace(STANDARD.lasting(700), least_rounds=3, least_looks=60, most_rounds=60, max_splats=200_000)
 BEST = replace(
     STANDARD.lasting(9000),
     least_rounds=30,
+    least_looks=600,
     most_rounds=300,
     max_splats=6_000_000,
     splat_density=2 * STANDARD.splat_density,

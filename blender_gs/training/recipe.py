@@ -40,7 +40,8 @@ class Recipe:
 
     steps: int = _size(30_000, "steps to train; they rescale the schedule, or cut paper's short", 1)
     least_rounds: int = _size(0, "unless steps are given, train on each photo at least this often")
-    most_rounds: int = _size(0, "and at most this often, if above zero")
+    least_looks: int = _size(0, "and on each part of the scene at least this often")
+    most_rounds: int = _size(0, "but on each photo at most this often, if above zero")
     max_splats: int = _size(MOST_SPLATS, "limit on the splats, and on any budget", 1, MOST_SPLATS)
     splat_density: float = _size(0.0, "budget, per pixel of a photo and square root of their number")
     ground_density: float = _size(
@@ -154,7 +155,7 @@ class Recipe:
 
     def lasting(self, steps: int) -> Self:
         """The same schedule, stretched or squeezed into `steps`. The paper's is only cut short."""
-        recipe = replace(self, steps=steps, least_rounds=0, most_rounds=0)
+        recipe = replace(self, steps=steps, least_rounds=0, least_looks=0, most_rounds=0)
         if not self.settle_steps:
             return recipe
         lengths: dict[str, Any] = {
@@ -167,7 +168,8 @@ class Recipe:
         return replace(recipe, **lengths, stereo_photos=stereo_photos)
 
     def for_photos(self, count: int, ground: float = 0.0) -> Self:
-        """Longer for a capture of very many photos, and shorter for one of few."""
-        steps = min(self.steps, self.most_rounds * count or self.steps)
+        """Longer for a capture of very many photos or much `ground`, and shorter for one of few."""
+        steps = max(self.steps, round(self.least_looks * ground))
+        steps = min(steps, self.most_rounds * count or steps)
         steps = max(steps, self.least_rounds * count)
         return self if steps == self.steps else self.lasting(steps)

@@ -16,7 +16,7 @@ from .recipe import SCHEDULE_LENGTHS, Recipe
 LEAST_WIDTH = 16
 REFINING_STEPS = 300
 RECIPE_FIELDS = {setting.name: setting for setting in fields(Recipe)}
-ROUNDS = ("least_rounds", "most_rounds")
+ROUNDS = ("least_rounds", "least_looks", "most_rounds")
 # A checkpoint holds what was learnt from these.
 FIXED_ONCE_BEGUN = (
     *("preset", "width", "hold_out", "seed", "background", "box", "refine", "antialias"),

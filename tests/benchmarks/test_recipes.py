@@ -52,4 +52,4 @@ def test_a_plan_outlives_a_failure_and_scores_as_eval_does(tmp_path, monkeypatch
     scores = evaluate(trainer.splats(), capture.split()[1], trainer.backend)
     expected = (scores.psnr, scores.psnr_without_vignette, scores.ssim)
     assert (good["psnr"], good["psnr_plain"], good["ssim"]) == pytest.approx(expected, abs=2e-3)
-    assert (tmp_path / "sheet.jpg").is_file()
+    assert (tmp_path / "sheet.png").is_file()
