@@ -23,7 +23,7 @@ NO_DEPTH = 1e10  # what Cycles writes where it sees nothing
 def render_frame(
     engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
 ) -> None:
-    scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, stage._renderer
+    scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, stage.renderer
     samples, keep_going = engine_samples(engine, depsgraph, stage, sync)
     quality, background = frame_quality(depsgraph, samples.sharp.camera), film_background(scene)
     with_depth = depsgraph.view_layer.use_pass_z

@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
+from ..core.threads import map_ahead
+from ..raster.panorama import render_panorama
 from ..raster.pipeline import BLACK, Colour
 from ..raster.renderer import Instance, Renderer
 from .light import Pixels, add_vignette, linear_pixels
@@ -74,15 +77,23 @@ def draw(
 def draw_srgb(
     renderer: Renderer, sample: Sample, quality: Quality, background: Colour, with_depth: bool = False
 ) -> Picture:
-    """As `Renderer.render` gives it, with no vignette. It shrinks sRGB values, as training does photos."""
+    """As `Renderer.render` gives it, with no vignette."""
     pixels, depth = _rasterize(renderer, sample, quality, background, with_depth, for_blender=False)
-    factor = quality.supersampling
-    if factor > 1:
-        rows = pixels.reshape(sample.camera.height, factor, -1, 4).sum(axis=1)
-        pixels = np.einsum("yxnc->yxc", rows.reshape(len(rows), -1, factor, 4)) / factor**2
+    if quality.supersampling > 1:
+        pixels = _shrunk(pixels, (sample.camera.width, sample.camera.height))
     # A mean of depths across an edge would lie on neither side of it.
-    middle = slice(factor // 2, None, factor)
+    middle = slice(quality.supersampling // 2, None, quality.supersampling)
     return Picture(pixels, None if depth is None else depth[middle, middle])
+
+
+def _shrunk(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    """As training shrinks photos: sRGB values, by a cubic. A box would let fine patterns alias."""
+
+    def channel(index: int) -> Pixels:
+        plane = Image.fromarray(np.ascontiguousarray(pixels[..., index]))
+        return np.asarray(plane.resize(size, Image.Resampling.BICUBIC)).clip(0, 1 if index == 3 else None)
+
+    return np.stack(list(map_ahead(channel, range(4))), axis=-1)
 
 
 def _rasterize(
@@ -101,8 +112,6 @@ def _rasterize(
             limit = limit.repeat(factor, axis=0).repeat(factor, axis=1)
         limit = limit if for_blender else np.ascontiguousarray(limit[::-1])
     if isinstance(view, Panorama):
-        from ..raster.panorama import render_panorama
-
         frame = render_panorama(
             renderer,
             instances,

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from ..core.camera import Camera
 
 GOLDEN = (math.sqrt(5) - 1) / 2
+# Each pinhole blurs its splats a little, which hides the gaps between a few of them. That blur is of sRGB
+# values, so more of it would dim small highlights.
+GAP_FILL = 0.3
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,19 @@ class Lens:
 
     def pinhole(self, camera: Camera, index: int, count: int) -> Camera:
         """One of `count` cameras whose mean picture is the lens's. The index may be a shutter time's too."""
-        offset = (
-            self.radius * _aperture_points(count, self.blades, self.rotation)[index] * (1 / self.ratio, -1)
-        )
+        sigma = GAP_FILL / math.sqrt(count)
+        reach = self.radius * math.sqrt(1 - 4 * sigma**2)  # so that the two blurs add up to the aperture's
+        offset = reach * _aperture_points(count, self.blades, self.rotation)[index] * (1 / self.ratio, -1)
         # A shear that moves the eye and holds the plane of focus. In perspective that is a shifted camera
         # with a shifted principal point; an orthographic one gets slanted rays.
         shear = np.eye(4)
         shear[:2, 2], shear[:2, 3] = offset / self.focus_distance, -offset
-        return replace(camera, world_to_camera=shear @ camera.world_to_camera)
+        return replace(
+            camera,
+            world_to_camera=shear @ camera.world_to_camera,
+            aperture_sigma=sigma * self.radius / max(self.ratio, 1),
+            focus_distance=self.focus_distance,
+        )
 
 
 @lru_cache(maxsize=1)

@@ -8,6 +8,7 @@ from ..core.vignette import falloff, shade
 type Pixels = NDArray[np.float32]
 
 STRIP_PIXELS = 16 * 1024  # whose temporaries stay in the processor's cache
+BRIGHTEST = 2  # a filter's negative lobes can leave a colour with next to no alpha
 
 
 def to_linear(values: Pixels) -> Pixels:
@@ -23,7 +24,8 @@ def to_srgb(values: Pixels) -> Pixels:
 def linear_pixels(pixels: Pixels) -> Pixels:
     """From premultiplied sRGB with alpha."""
     alpha = pixels[..., 3:]
-    return np.concatenate([to_linear(pixels[..., :3] / np.maximum(alpha, 1e-10)) * alpha, alpha], axis=-1)
+    straight = np.minimum(pixels[..., :3] / np.maximum(alpha, 1e-10), BRIGHTEST)
+    return np.concatenate([to_linear(straight) * alpha, alpha], axis=-1)
 
 
 def add_vignette(pixels: Pixels, strength: float) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.blender.film import encoded, linear, render_light, set_world
 from tests.blender.helpers import add_camera, assert_shows, blobs, expected, import_splats, placed, render
+from tests.film.shrinking import shrunk
 from tests.raster.measures import psnr
 
 SPLATS = blobs(degree=0)  # no color above 1, which a PNG with straight alpha would clip
@@ -87,7 +88,7 @@ def test_a_transparent_film_keeps_the_splats_coverage(scene, supersampling):
     scene.gs_film.use_auto_supersampling, scene.gs_film.supersampling = False, supersampling
     frame = render(scene)
     scene.render.resolution_percentage = 100 * supersampling
-    wanted = expected(scene, shown).reshape(60, supersampling, 90, supersampling, 4).mean(axis=(1, 3))
+    wanted = shrunk(expected(scene, shown), supersampling)
     assert psnr(frame[..., 3], wanted[..., 3]) > 50
     # A PNG's alpha is straight, and laid over black it is the same picture again.
     assert psnr(frame[..., :3] * frame[..., 3:], wanted[..., :3]) > 45

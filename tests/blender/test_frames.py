@@ -104,16 +104,12 @@ def test_splats_scattered_by_a_mesh(scene, as_instance):
 
 def test_thousands_of_instances_each_under_a_transform_of_its_own(scene):
     add_camera()
-    splats, random = blobs(count=2), np.random.default_rng(0)
+    splats, random = blobs(count=2, degree=1), np.random.default_rng(0)
     obj = import_splats(splats)
     obj.hide_render = True
     matrices = np.tile(np.eye(4), (2000, 1, 1))
-    matrices[:, :3] = random.normal(size=(2000, 3, 4)) * (
-        0.15,
-        0.15,
-        0.15,
-        1,
-    )  # sheared, and half of them mirrored
+    # Sheared, and half of them mirrored.
+    matrices[:, :3] = random.normal(size=(2000, 3, 4)) * (0.07, 0.07, 0.07, 1)
     mesh = bpy.data.meshes.new("Places")
     mesh.vertices.add(len(matrices))
     mesh.attributes.new("place", "FLOAT4X4", "POINT").data.foreach_set("value", matrices.mT.ravel())
