@@ -48,7 +48,7 @@ class AddCrop(_AddsModifier, bpy.types.Operator):
         crop.add_crop(obj, shape, bounds, invert=self.invert)
         look.keep_after_crops(obj)
         # The splats stay active, so that the panel stays. G, R and S go to the shape.
-        if bounds:
+        if bounds and self.options.is_invoke:
             context.view_layer.update()
             for each in context.view_layer.objects:
                 each.select_set(each == bounds)

@@ -93,6 +93,7 @@ class CropPanel(InSidebar, bpy.types.Panel):
 class LookPanel(_InEditPanel, bpy.types.Panel):
     bl_idname = "GS_PT_look"
     bl_label = "Look"
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
         modifiers = modifiers_of(context.view_layer.objects.active, look.ROLE)

@@ -90,6 +90,8 @@ def _apply(obj: bpy.types.Object, basis: Matrix) -> None:
         cloud, {"position": mapped_points(matrix, read_attribute(cloud.attributes["position"]))}, {}
     )
     _reshape(obj, [(slice(0, point_count(cloud)), matrix)], matrix)
+    for scene in obj.users_scene:  # or a mere shift would be taken for Blender's Apply, and counted twice
+        scene.pop(MEMORY_KEY, None)
     obj.delta_location, obj.delta_rotation_euler, obj.delta_scale = (0, 0, 0), (0, 0, 0), (1, 1, 1)
     obj.delta_rotation_quaternion, obj.matrix_basis = (1, 0, 0, 0), Matrix()
     for child in obj.children:
@@ -109,7 +111,7 @@ def complete(
         sight = _Sight.of(cloud, np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64), 0, count)
         may_change = splat_objects.has_splats(obj) and obj.data.is_editable and obj.data not in rewritten
         if may_change and not any(map(sight.has_data_of, before)):
-            pieces = _origins(cloud, sight, before)
+            pieces = _origins(cloud, count, sight.to_world, before)
             if any(not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-6) for _, matrix in pieces):
                 _reshape(obj, pieces, pieces[0][1])
                 rewritten.add(obj.data)
@@ -122,20 +124,20 @@ def complete(
     return rewritten
 
 
-def _origins(cloud: bpy.types.PointCloud, whole: _Sight, before: list[_Sight]) -> list[Piece]:
+def _origins(cloud: bpy.types.PointCloud, count: int, to_world: Array, before: list[_Sight]) -> list[Piece]:
     """The remembered objects that make the cloud up, each with the 4x4 map that brought it here; or none."""
     pieces: list[Piece] = []
-    start, unused, from_world = 0, list(before), np.linalg.pinv(whole.to_world)
-    while start < whole.count:
-        fitting = (each for each in unused if start + each.count <= whole.count)
+    start, unused, from_world = 0, list(before), np.linalg.pinv(to_world)
+    while start < count:
+        fitting = (each for each in unused if start + each.count <= count)
         found = next(
-            (each for each in fitting if each.became(_Sight.of(cloud, whole.to_world, start, each.count))),
+            (each for each in fitting if each.became(_Sight.of(cloud, to_world, start, each.count))),
             None,
         )
         if not found:
             return []
         unused.remove(found)
-        is_same = np.array_equal(found.to_world, whole.to_world)
+        is_same = np.array_equal(found.to_world, to_world)
         pieces.append(
             (slice(start, start + found.count), np.eye(4) if is_same else from_world @ found.to_world)
         )

@@ -32,10 +32,11 @@ class Provenance(NamedTuple):
 
     origin: Sequence[float] = (0.0, 0.0, 0.0)
     vignette: float = 0.0
+    photo_size: int = 0
 
     @classmethod
     def of(cls, splats: Splats) -> Self:
-        return cls(splats.origin.tolist(), float(splats.vignette))
+        return cls(splats.origin.tolist(), float(splats.vignette), int(splats.photo_size))
 
 
 def to_columns(splats: Splats) -> Columns:
@@ -82,6 +83,7 @@ def from_columns(columns: Columns, provenance: Provenance) -> Splats:
         antialiased=bool(2 * np.count_nonzero(columns.get(ANTIALIASED, ())) > len(base)),
         origin=np.array(provenance.origin, np.float64),
         vignette=provenance.vignette,
+        photo_size=provenance.photo_size,
     )
 
 

@@ -4,7 +4,8 @@ import bpy
 from mathutils import Matrix
 
 from . import splat_objects
-from .node_builder import Nodes, Socket, add_modifier, settings_of
+from .node_builder import Nodes, add_modifier, settings_of
+from .node_graph import Socket, Value
 
 ROLE = "Crop"
 EMPTY_DISPLAYS = {"Box": "CUBE", "Sphere": "SPHERE"}
@@ -43,36 +44,36 @@ def _build(nodes: Nodes) -> Socket:
     invert = nodes.input("Keep Outside", "Bool", description="Cut a hole instead", force_non_field=True)
 
     # The test runs in the object's own space, where a mesh's search tree outlasts its moves.
-    placed = nodes.add("GeometryNodeObjectInfo", bounds, transform_space="RELATIVE")
-    inverse, has_volume = nodes.add("FunctionNodeInvertMatrix", placed["Transform"])
-    point = nodes.add("FunctionNodeTransformPoint", nodes.add("GeometryNodeInputPosition")[0], inverse)[0]
+    placed = nodes.node("GeometryNodeObjectInfo", bounds, transform_space="RELATIVE").outputs
+    inverse, has_volume = nodes.node("FunctionNodeInvertMatrix", placed["Transform"]).outputs
+    point = nodes.out("FunctionNodeTransformPoint", nodes.out("GeometryNodeInputPosition"), inverse)
 
     def cropped(points: Socket, inside: Socket) -> Socket:
         gone = nodes.logic("XNOR", nodes.logic("AND", inside, has_volume), invert)
-        return nodes.add("GeometryNodeDeleteGeometry", points, gone)[0]
+        return nodes.out("GeometryNodeDeleteGeometry", points, gone)
 
     in_sphere = nodes.math("LESS_THAN", nodes.vector("LENGTH", point), 1)
-    mesh = nodes.add("GeometryNodeObjectInfo", bounds)["Geometry"]
-    by_mesh = cropped(*_winding(nodes, geometry, point, nodes.add("GeometryNodeRealizeInstances", mesh)[0]))
+    mesh = nodes.node("GeometryNodeObjectInfo", bounds).outputs["Geometry"]
+    by_mesh = cropped(*_winding(nodes, geometry, point, nodes.out("GeometryNodeRealizeInstances", mesh)))
     for name in (_WALK, _WALKING):
-        by_mesh = nodes.add("GeometryNodeRemoveAttribute", by_mesh, named={"Name": name})[0]
+        by_mesh = nodes.out("GeometryNodeRemoveAttribute", by_mesh, None, name)
 
     menu = nodes.tree.nodes.new("GeometryNodeMenuSwitch")
     menu.enum_items.clear()
     for name in SHAPES:
         menu.enum_items.new(name)
     in_box = _within(nodes, point, (-1, -1, -1), (1, 1, 1))
-    nodes.connect(menu, shape, cropped(geometry, in_box), cropped(geometry, in_sphere), by_mesh)
+    nodes.feed(menu, shape, cropped(geometry, in_box), cropped(geometry, in_sphere), by_mesh)
     nodes.tree.interface.items_tree["Shape"].default_value = SHAPES[0]
     # No object reads as one with an ordinary matrix and yet no scale.
     is_missing = nodes.logic("NIMPLY", has_volume, nodes.vector("LENGTH", placed["Scale"]))
     return nodes.either(is_missing, geometry, menu.outputs[0])
 
 
-def _within(nodes: Nodes, point: Socket, low: object, high: object) -> Socket:
-    def is_ordered(first: object, second: object) -> Socket:
+def _within(nodes: Nodes, point: Socket, low: Value, high: Value) -> Socket:
+    def is_ordered(first: Value, second: Value) -> Socket:
         settings = {"data_type": "VECTOR", "mode": "ELEMENT", "operation": "LESS_EQUAL"}
-        return nodes.add("FunctionNodeCompare", first, second, **settings)[0]
+        return nodes.out("FunctionNodeCompare", first, second, **settings)
 
     return nodes.logic("AND", is_ordered(low, point), is_ordered(point, high))
 
@@ -82,25 +83,26 @@ def _winding(nodes: Nodes, geometry: Socket, point: Socket, mesh: Socket) -> tup
 
     Unlike the nearest face's side, that holds for a mesh that is inside out, or whose parts overlap.
     """
-    _, low, high = nodes.add("GeometryNodeBoundBox", mesh)
+    _, low, high = nodes.node("GeometryNodeBoundBox", mesh).outputs
     diagonal = nodes.vector("DISTANCE", low, high)
     geometry = nodes.store(geometry, _WALKING, _within(nodes, point, low, high), "BOOLEAN")
 
     start, end = (nodes.tree.nodes.new(f"GeometryNodeRepeat{side}") for side in ("Input", "Output"))
     start.pair_with_output(end)
-    nodes.connect(start, MOST_CROSSINGS, geometry)
+    nodes.feed(start, MOST_CROSSINGS, geometry)
     # The distance that each ray has gone, its count so far, and whether its last step met a face.
-    gone, count, hit = nodes.add("ShaderNodeSeparateXYZ", nodes.read(_WALK, "FLOAT_VECTOR")[0])
+    gone, count, hit = nodes.node("ShaderNodeSeparateXYZ", nodes.read(_WALK, "FLOAT_VECTOR")).outputs
     source = nodes.vector("MULTIPLY_ADD", RAY, gone, point)
-    ray = {"Source Position": source, "Ray Direction": RAY, "Ray Length": nodes.math("MULTIPLY", diagonal, 2)}
-    cast = nodes.add("GeometryNodeRaycast", mesh, named=ray)
-    walk = nodes.add(
+    cast = nodes.node(
+        "GeometryNodeRaycast", mesh, None, None, source, RAY, nodes.math("MULTIPLY", diagonal, 2)
+    ).outputs
+    walk = nodes.out(
         "ShaderNodeCombineXYZ",
         nodes.math("ADD", gone, nodes.math("MULTIPLY_ADD", diagonal, 1e-5, cast["Hit Distance"])),
         nodes.math("ADD", count, nodes.math("SIGN", nodes.vector("DOT_PRODUCT", cast["Hit Normal"], RAY))),
         cast["Is Hit"],
-    )[0]
-    walking = nodes.read(_WALKING, "BOOLEAN")[0]
+    )
+    walking = nodes.read(_WALKING, "BOOLEAN")
     stepped = nodes.store(start.outputs["Geometry"], _WALK, walk, "FLOAT_VECTOR", where=walking)
-    nodes.connect(end, nodes.store(stepped, _WALKING, hit, "BOOLEAN", where=walking))
+    nodes.feed(end, nodes.store(stepped, _WALKING, hit, "BOOLEAN", where=walking))
     return end.outputs[0], nodes.math("ABSOLUTE", count)

@@ -7,7 +7,8 @@ import bpy
 from ..core.splats import SH_DC
 from . import crop
 from .attributes import BASE, HIGHER_SH
-from .node_builder import Nodes, Socket, add_modifier, modifiers_of
+from .node_builder import Nodes, add_modifier, modifiers_of
+from .node_graph import Socket
 
 ROLE = "Look"
 GAMMA = 2.2  # splats hold sRGB values, in which a gain in light is very nearly its root
@@ -44,13 +45,13 @@ def _build(nodes: Nodes) -> Socket:
     opacity = number("Opacity", 1, 0, 10, "Multiplies each splat's opacity")
     size = number("Size", 1, 0, 10, "Multiplies each splat's size")
 
-    light = nodes.vector("SCALE", nodes.vector("MAXIMUM", tint, (0, 0, 0)), nodes.math("POWER", 2, exposure))
-    gain = nodes.vector("POWER", light, (1 / GAMMA,) * 3)
-    own = nodes.vector("SCALE", gain, saturation)
+    light = nodes.scaled(nodes.vector("MAXIMUM", tint, 0), nodes.math("POWER", 2, exposure))
+    gain = nodes.vector("POWER", light, 1 / GAMMA)
+    own = nodes.scaled(gain, saturation)
     grey = nodes.vector("SUBTRACT", gain, own)
 
     def graded(color: Socket) -> Socket:
-        luma = nodes.vector("SCALE", grey, nodes.vector("DOT_PRODUCT", color, LUMA))
+        luma = nodes.scaled(grey, nodes.vector("DOT_PRODUCT", color, LUMA))
         return nodes.vector("MULTIPLY_ADD", color, own, luma)
 
     def is_off(distance: Socket) -> Socket:
@@ -59,17 +60,17 @@ def _build(nodes: Nodes) -> Socket:
     # The grade is linear, so it applies to each coefficient. Those that are absent stay so.
     shaded = geometry
     for name in HIGHER_SH:
-        value, exists = nodes.read(name, "FLOAT_VECTOR")
-        present = nodes.add("GeometryNodeSampleIndex", geometry, exists, 0, data_type="BOOLEAN")[0]
+        value, exists = nodes.read(name, "FLOAT_VECTOR").node.outputs
+        present = nodes.out("GeometryNodeSampleIndex", geometry, exists, 0, data_type="BOOLEAN")
         shaded = nodes.either(present, nodes.store(shaded, name, graded(value), "FLOAT_VECTOR"), shaded)
-    grades = nodes.math("ADD", nodes.vector("DISTANCE", own, (1, 1, 1)), nodes.vector("LENGTH", grey))
+    grades = nodes.math("ADD", nodes.vector("DISTANCE", own, 1), nodes.vector("LENGTH", grey))
     geometry = nodes.either(is_off(grades), shaded, geometry)
 
-    base = nodes.read(BASE, "FLOAT_COLOR")[0]
-    lift = nodes.vector("SCALE", nodes.vector("SUBTRACT", gain, (1, 1, 1)), 0.5 / SH_DC)  # colour is 0.5 + SH
-    rgb = nodes.add("ShaderNodeSeparateXYZ", nodes.vector("ADD", graded(base), lift))
-    alpha = nodes.math("MULTIPLY", nodes.add("FunctionNodeSeparateColor", base)["Alpha"], opacity)
-    color = nodes.add("FunctionNodeCombineColor", *rgb, nodes.math("MINIMUM", alpha, 1))[0]
+    base = nodes.read(BASE, "FLOAT_COLOR")
+    lift = nodes.scaled(nodes.vector("SUBTRACT", gain, 1), 0.5 / SH_DC)  # colour is 0.5 + SH
+    rgb = nodes.node("ShaderNodeSeparateXYZ", nodes.vector("ADD", graded(base), lift)).outputs
+    alpha = nodes.math("MULTIPLY", nodes.node("FunctionNodeSeparateColor", base).outputs["Alpha"], opacity)
+    color = nodes.out("FunctionNodeCombineColor", *rgb, nodes.math("MINIMUM", alpha, 1))
     geometry = nodes.store(geometry, BASE, color, "FLOAT_COLOR")
-    scale = nodes.vector("SCALE", nodes.read("scale", "FLOAT_VECTOR")[0], size)
+    scale = nodes.scaled(nodes.read("scale", "FLOAT_VECTOR"), size)
     return nodes.store(geometry, "scale", scale, "FLOAT_VECTOR")

@@ -17,7 +17,8 @@ from .settings import check_format, stamp_format
 
 __all__ = ["point_count", "read_attribute", "write_columns"]
 
-ORIGIN_KEY, VIGNETTE_KEY, APPLIED_KEY = "gs_origin", "gs_vignette", "gs_applied"
+ORIGIN_KEY, VIGNETTE_KEY, PHOTO_SIZE_KEY = PROVENANCE_KEYS = "gs_origin", "gs_vignette", "gs_photo_size"
+APPLIED_KEY = "gs_applied"
 POINT_COLOR = "color"
 SELECTION = ".selection"
 
@@ -36,7 +37,8 @@ def has_colored_points(obj: bpy.types.Object) -> bool:
 def new_splat_object(name: str, columns: Columns, provenance: Provenance) -> bpy.types.Object:
     obj = _new_cloud_object(name, columns, attributes.TYPES)
     # Custom properties, because only those hold float64.
-    obj.data[ORIGIN_KEY], obj.data[VIGNETTE_KEY] = provenance
+    for key, value in zip(PROVENANCE_KEYS, provenance, strict=True):
+        obj.data[key] = value
     _mark_native(obj.data)
     return obj
 
@@ -80,6 +82,10 @@ def read_own_columns(
 
 
 def _read_cloud(cloud: bpy.types.PointCloud, names: Collection[str], title: str) -> Columns:
+    if not point_count(cloud):  # nodes that delete every point leave no attributes either
+        return attributes.to_columns(
+            attributes.dots(np.empty((0, 3), "f"), np.empty(0, "f"), np.empty((0, 3), "f"))
+        )
     columns: Columns = {}
     for name in names:
         attribute, data_type = cloud.attributes.get(name), attributes.TYPES[name]
@@ -105,12 +111,19 @@ def applied_matrix(obj: bpy.types.Object) -> NDArray[np.float64]:
 
 
 def read_provenance(obj: bpy.types.Object) -> Provenance:
-    data, default = obj.original.data or {}, Provenance()
-    return Provenance(tuple(data.get(ORIGIN_KEY, default.origin)), data.get(VIGNETTE_KEY, default.vignette))
+    origin, *rest = map((obj.original.data or {}).get, PROVENANCE_KEYS, Provenance())
+    return Provenance(tuple(origin), *rest)
+
+
+def inherit(cloud: bpy.types.PointCloud, source: bpy.types.PointCloud) -> None:
+    """Blender's Separate makes a point cloud with the attributes alone."""
+    for key, value in source.items():
+        cloud[key] = value
+    _mark_native(cloud)
 
 
 def read_for_drawing(obj: bpy.types.Object, *, tint_selection: bool = False) -> Splats:
-    if has_splats(obj):
+    if has_splats(obj) or not point_count(obj.data):
         columns = attributes.tinted(read_columns(obj), read_selection(obj) if tint_selection else None)
         return attributes.from_columns(columns, Provenance())
     positions, radii, colors = (

@@ -26,6 +26,8 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
         in_edit_mode = {obj.data for obj in objects if obj.mode == "EDIT"}
         for cloud in clouds - applied:
             is_edited = cloud in in_edit_mode
+            if in_edit_mode and not is_edited and not cloud.keys() and moved_centres.MARK in cloud.attributes:
+                splat_objects.inherit(cloud, next(iter(in_edit_mode)))
             keep_marks = for_nodes or is_edited
             if cloud in changed or keep_marks != (moved_centres.MARK in cloud.attributes):
                 moved_centres.complete(cloud, depsgraph, keep_marks=keep_marks, by_selection=is_edited)
@@ -36,7 +38,7 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
 
 def after_frame_change(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
     """Animation moves objects without any other update."""
-    if depsgraph and depsgraph.mode == "VIEWPORT" and applied_transforms.MEMORY_KEY in scene:
+    if depsgraph and depsgraph.mode == "VIEWPORT" and scene.is_editable and bpy.data.pointclouds:
         objects = [obj.original for obj in depsgraph.objects if obj.original.type == "POINTCLOUD"]
         applied_transforms.complete(scene, depsgraph, objects)
 
@@ -48,6 +50,8 @@ def after_undo(*_: object) -> None:
 def after_load(*_: object) -> None:
     history.clear()
     splat_objects.mark_native_splats()
+    if bpy.data.pointclouds and applied_transforms.MEMORY_KEY not in bpy.context.scene:
+        after_frame_change(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
 
 
 def _is_whole(cloud: bpy.types.PointCloud) -> bool:

@@ -1,11 +1,13 @@
 """Neither Apply Transform nor any of Blender's own tools may leave shapes and colours behind."""
 
+from operator import attrgetter
+
 import bpy
 import numpy as np
 import pytest
 from mathutils import Euler, Matrix
 
-from blender_gs.scene import selection, splat_objects, undo_memory
+from blender_gs.scene import applied_transforms, selection, splat_objects, undo_memory
 from tests.blender.editing import add_splats, assert_looks_like, everything_shown, in_world, picture, shown
 from tests.blender.helpers import (
     add_camera,
@@ -88,8 +90,6 @@ def test_apply_on_an_animated_object_uses_this_frame(scene):
     scene.frame_set(5)
     wanted = picture()
     bpy.ops.object.transform_apply()
-    obj.animation_data_clear()
-    obj.rotation_euler = (0, 0, 0)
     assert_looks_like(wanted)
 
 
@@ -106,6 +106,36 @@ def test_join_keeps_the_picture_through_undo_and_redo(scene, count):
         getattr(bpy.ops.ed, step)()
         assert len(everything_shown()) == objects
         assert_looks_like(wanted)
+
+
+def test_join_is_completed_at_once_in_a_file_that_was_saved_without_the_add_on(scene, tmp_path):
+    add_splats(blobs(1), **TURNED)
+    add_splats(blobs(2))
+    wanted = picture()
+    del scene[applied_transforms.MEMORY_KEY]
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "plain.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "plain.blend"))
+    bpy.ops.object.join()
+    assert_looks_like(wanted)
+
+
+@pytest.mark.parametrize(
+    "operator", ["gs.apply_transform", "object.transform_apply", "object.join", "modifier"]
+)
+def test_what_a_model_carries_outlasts_each_rewrite(scene, operator):
+    splats = blobs(origin=np.array([5e5, 4e6, 30.25]), vignette=0.5, photo_size=1297)
+    add_splats()
+    obj = add_splats(splats, location=(1, 2, 3))
+    if operator == "modifier":
+        bpy.ops.gs.add_look()
+        bpy.ops.object.modifier_apply(modifier="Look")
+    else:
+        attrgetter(operator)(bpy.ops)()
+    assert splat_objects.read_provenance(obj) == ((5e5, 4e6, 30.25), 0.5, 1297)
+    assert np.allclose(
+        obj.matrix_basis @ Matrix(splat_objects.applied_matrix(obj)), Matrix.Translation((1, 2, 3))
+    )
+    assert getattr(obj.data, "type", "GAUSSIAN_SPLAT") == "GAUSSIAN_SPLAT"  # 5.2 has no type
 
 
 def test_moving_centres_by_script_changes_nothing_else(scene):
