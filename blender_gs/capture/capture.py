@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..core.camera import DEFAULT_NEAR, Camera
 from ..core.errors import UserError
 
+DEFAULT_LONG_SIDE = 1600  # of the photos in training
 TEST_INTERVAL = 8  # as in the Mip-NeRF 360 benchmark
 NEAR_PER_EXTENT = 0.05  # COLMAP scales models to an extent of about 5, which keeps the default near plane
 # This many extents from zero, float32 no longer resolves the optimizer's last, smallest steps.

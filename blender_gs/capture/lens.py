@@ -133,13 +133,15 @@ def _cube_face(photo: Image.Image, lens: Lens, camera: Camera, resample: Image.R
 
     def sample(places: NDArray[np.floating]) -> NDArray[Any]:
         columns, rows = places.astype(int).T
-        return pixels[rows.clip(0, photo.height - 1), columns % photo.width]
+        return np.asarray(pixels[rows.clip(0, photo.height - 1), columns % photo.width])
 
     if resample == Image.Resampling.NEAREST:
         face = sample(at.round())
     else:
         corners = (np.floor(at) + offset for offset in product((0, 1), repeat=2))
-        face = sum(sample(each) * (1 - np.abs(at - each)).prod(axis=1, keepdims=True) for each in corners)
+        face = np.sum(
+            [sample(each) * (1 - np.abs(at - each)).prod(axis=1)[:, None] for each in corners], axis=0
+        )
         face = (face if photo.mode == "F" else face + 0.5).astype(pixels.dtype)
     return Image.frombytes(photo.mode, (camera.width, camera.height), face.tobytes())
 

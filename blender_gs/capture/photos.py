@@ -11,11 +11,10 @@ from PIL import Image
 from ..core.camera import Camera
 from ..core.errors import UserError
 from ..core.pixels import to_8_bit
-from .capture import View
+from .capture import DEFAULT_LONG_SIDE, View
 from .lens import undistort, undistorted_camera
 from .photo_file import QUARTER_TURNS, TURNS, Size, has_shape, mask_levels, opened, shrunk
 
-DEFAULT_LONG_SIDE = 1600
 NEAREST, BILINEAR, BICUBIC = Image.Resampling.NEAREST, Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
 
 

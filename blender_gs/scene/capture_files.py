@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def link(
     settings.names_digest = _digest(capture)
     found = sum(view.photo is not None for view in capture.views)
     settings.photo_count, settings.missing_count = found or len(capture.views), len(capture.views) - found
+    sizes = ((view.camera.width, view.camera.height) for view in capture.views if view.photo or not found)
+    settings.photo_size = statistics.mode(sizes)
     for camera in cameras:
         if camera.data.gs_photo.order < len(capture.views):
             _show_photo(camera.data, capture.views[camera.data.gs_photo.order])

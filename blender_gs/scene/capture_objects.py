@@ -13,7 +13,6 @@ from mathutils import Matrix, Vector
 
 from ..capture.capture import Capture, sample, scene_extent, strays, typical_depth
 from . import cameras, capture_files, poses, splat_objects, thinning, upright
-from .capture_files import source as source
 from .settings import stamp_format
 
 # From COLMAP's and the splat PLY's axes (Y down) to Blender's (Z up).

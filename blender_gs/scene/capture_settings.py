@@ -1,7 +1,7 @@
 """What a .blend stores of a capture."""
 
 import bpy
-from bpy.props import FloatProperty, IntProperty, StringProperty
+from bpy.props import FloatProperty, IntProperty, IntVectorProperty, StringProperty
 
 from ..core.camera import DEFAULT_NEAR
 
@@ -25,6 +25,7 @@ class CaptureSettings(bpy.types.PropertyGroup):
     names_digest: StringProperty(description="Of the photos' names, to know the capture in another place")
     near: FloatProperty(name="Near Plane", default=DEFAULT_NEAR)
     photo_count: IntProperty(name="Photos", description="Those that were found, or all if none was")
+    photo_size: IntVectorProperty(name="Photo Size", description="That of most photos", size=2)
     missing_count: IntProperty(name="Missing Photos")
     point_count: IntProperty(name="Points")
     depth: FloatProperty(name="Depth", description="The typical distance from a camera to what it sees")

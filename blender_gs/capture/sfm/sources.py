@@ -27,7 +27,8 @@ def gather(paths: Sequence[Path]) -> Sources:
         prefix = f"{path.resolve().name}/" if path.is_dir() and len(paths) > 1 else ""
         files |= {file.absolute(): prefix + name for file, name in found}
     stills = {file.with_suffix("") for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
-    sources, taken, seen = Sources({}, {}, [path.absolute() for path in paths if path.is_dir()]), set(), set()
+    sources = Sources({}, {}, [path.absolute() for path in paths if path.is_dir()])
+    taken, seen = set[str](), set[Path]()
     # A phone's export may hold each photo twice, as JPEG and HEIC, and a Live Photo's clip beside it.
     for file in sorted(files, key=lambda file: (file.with_suffix(""), file.suffix.lower() != ".jpg")):
         stem, suffix = files[file].removesuffix(file.suffix), file.suffix

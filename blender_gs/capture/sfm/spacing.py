@@ -74,7 +74,7 @@ def _shifts(
     def tiles(image: NDArray[np.float32]) -> NDArray[np.float32]:
         return image.reshape(TILES[1], TILE, TILES[0], TILE).swapaxes(1, 2).reshape(-1, TILE**2)
 
-    slopes = np.stack([tiles(slope) for slope in np.gradient((before + after) / 2)], axis=1)
+    slopes = np.stack([tiles(np.gradient((before + after) / 2, axis=axis)) for axis in (0, 1)], axis=1)
     normal = slopes @ slopes.swapaxes(1, 2)
     detail = np.trace(normal, axis1=1, axis2=2) + 1e-6
     damped = normal + (0.02 * detail + 1e-4)[:, None, None] * np.eye(2, dtype=np.float32)

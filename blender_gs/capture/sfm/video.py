@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
@@ -55,7 +56,7 @@ def _open(path: Path) -> Any:
         container = av.open(str(path.absolute()))
     except av.FFmpegError as error:
         cause = "it is damaged or cut short" if path.stat().st_size else "it is empty"
-        cause = error.strerror if isinstance(error, PermissionError) else cause
+        cause = str(error.strerror) if isinstance(error, PermissionError) else cause
         raise UserError(f"Cannot read the video {path}: {cause}. Copy it from the camera again.") from error
     if not container.streams.video:
         container.close()
@@ -72,10 +73,8 @@ def _decode(
             scale = min(1, GREY_SIDE / max(frame.width, frame.height))
             size = max(8, round(frame.width * scale)), max(8, round(frame.height * scale))
             if not frame.is_corrupt:
-                yield (
-                    (index, frame),
-                    reformatter.reformat(frame, *size, "gray", interpolation="AREA").to_ndarray(),
-                )
+                grey = reformatter.reformat(frame, *size, "gray", interpolation="AREA")
+                yield (index, frame), np.asarray(grey.to_ndarray(), np.uint8)
     except av.FFmpegError:
         is_damaged = True
     if is_damaged or index + 1 < 0.8 * count:
