@@ -9,6 +9,7 @@ import numpy as np
 from ..core.errors import UserError
 from ..film.exposure import draw, expose
 from ..film.light import Pixels
+from ..film.shutter import by_owner, held
 from ..raster.renderer import Instance
 from ..scene.colors import film_background, to_working_space
 from .samples import Samples, frame_quality, frame_samples
@@ -59,10 +60,12 @@ def engine_samples(
     if depsgraph.scene.render.use_multiview:
         raise UserError("Splats cannot be rendered in stereo. Turn Stereoscopy off in the Output properties.")
 
+    at_frame = by_owner(stage.owners, stage.instances)
+
     def seek(frame: int, subframe: float) -> list[Instance]:
         engine.frame_set(frame, subframe)
         sync()
-        return stage.instances
+        return held(at_frame, by_owner(stage.owners, stage.instances))
 
     def keep_going(done: int) -> bool:
         engine.update_stats("", f"Sample {done + 1}/{len(samples)}")

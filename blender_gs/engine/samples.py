@@ -15,9 +15,8 @@ from ..film.views import View
 from ..raster.renderer import Instance
 from ..scene.attributes import BASE
 from ..scene.cameras import camera_lens, is_photo_camera, render_camera
-from ..scene.splat_objects import VIGNETTE_KEY, point_count
+from ..scene.splat_objects import PHOTO_SIZE_KEY, VIGNETTE_KEY, point_count
 
-PHOTO_SIZE_KEY = "gs_photo_size"
 SHUTTER_STARTS = {"START": 0.0, "CENTER": -0.5, "END": -1.0}  # in shutter times, from the frame
 CURVE_SLICES = 256
 

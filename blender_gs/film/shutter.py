@@ -1,8 +1,12 @@
-"""Motion blur: when to look while the shutter is open."""
+"""Motion blur: when to look while the shutter is open, and at what."""
 
 from collections.abc import Sequence
 
 import numpy as np
+
+from ..raster.renderer import Instance
+
+type Cast = dict[int, list[Instance]]  # by the object that put them there
 
 
 def shutter_times(openness: Sequence[float], count: int) -> list[float]:
@@ -13,3 +17,27 @@ def shutter_times(openness: Sequence[float], count: int) -> list[float]:
         (np.arange(count) + 0.5) / count, passed, np.linspace(0, 1, len(passed))
     ).tolist()
     return times
+
+
+def by_owner(owners: Sequence[int], instances: Sequence[Instance]) -> Cast:
+    cast: Cast = {}
+    for owner, instance in zip(owners, instances, strict=True):
+        cast.setdefault(owner, []).append(instance)
+    return cast
+
+
+def held(at_frame: Cast, now: Cast) -> list[Instance]:
+    """The frame's own objects as they stand now. A switch is not a motion, and must not become a dissolve.
+
+    As in Cycles, an object keeps the frame's visibility, and the frame's splats if their number differs.
+    """
+    instances = []
+    for owner, own in at_frame.items():
+        moved = now.get(owner, own)
+        if len(moved) == len(own):
+            moved = [
+                new if new.model.count == old.model.count else Instance(old.model, new.object_to_world)
+                for old, new in zip(own, moved, strict=True)
+            ]
+        instances += moved
+    return instances

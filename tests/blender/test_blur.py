@@ -97,6 +97,33 @@ def test_motion_blur_leaves_a_still_shot_alone(scene):
     np.testing.assert_allclose(render_light(scene), sharp, atol=1e-5)
 
 
+def test_a_switch_at_the_frame_does_not_dissolve(scene):
+    add_camera()
+    going, coming, cut = (import_splats(blobs(seed, count=10)) for seed in range(3))
+    tree, source, result = add_nodes(cut)
+    delete, kept = map(tree.nodes.new, ("GeometryNodeDeleteGeometry", "FunctionNodeRandomValue"))
+    kept.data_type = "BOOLEAN"
+    tree.links.new(source, delete.inputs["Geometry"])
+    tree.links.new(kept.outputs["Value"], delete.inputs["Selection"])
+    tree.links.new(delete.outputs[0], result)
+    for frame in (1, 2):
+        going.hide_render, coming.hide_render, cut.modifiers[0].show_render = (
+            frame == 2,
+            frame == 1,
+            frame == 2,
+        )
+        for owner, path in (
+            (going, "hide_render"),
+            (coming, "hide_render"),
+            (cut.modifiers[0], "show_render"),
+        ):
+            owner.keyframe_insert(path, frame=frame)
+    scene.frame_set(2)
+    sharp = render_light(scene)
+    scene.render.use_motion_blur = True
+    np.testing.assert_allclose(render_light(scene), sharp, atol=1e-5)
+
+
 def blur_in_both_engines(scene, ball, blur):
     """For the splat engine and for Cycles: what turning `blur` on adds to the moments of a small light."""
     add_lamp_ball(ball, 0.08)
