@@ -30,7 +30,7 @@ PART = Part(
     properties=((bpy.types.Object, "gs_training", TrainingSettings),),
     handlers=(
         (bpy.app.handlers.load_pre, background.abandon_all),
-        (bpy.app.handlers.exit_pre, background.abandon_all),
+        (bpy.app.handlers.exit_pre, background.stop_all),
     ),
     menu_entries=((bpy.types.STATUSBAR_HT_header, menus.draw_status),),
     stop=_stop,

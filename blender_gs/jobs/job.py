@@ -17,6 +17,7 @@ class Job:
         self.detail = ""
         self.fraction: float | None = None  # None while the work cannot tell how far it is
         self.notes: list[str] = []  # warnings to show at the end
+        self.shows_notes = False  # already while it runs
         self.stopping = False
         self._interrupt: Callable[[], None] | None = None
         self._lock = threading.Lock()

@@ -78,10 +78,14 @@ def refuse(operator: bpy.types.Operator, message: str) -> set[str]:
     return {"CANCELLED"}
 
 
-def abandon_all(*_: object) -> None:
+def stop_all(*_: object) -> None:
     """A stopped training still saves its splats in its run's folder."""
     while jobs:
         jobs.pop().stop()
+
+
+def abandon_all(*_: object) -> None:
+    stop_all()
     live.current = None
     messages.clear()
 
@@ -110,7 +114,9 @@ def _watch[T](job: Job, outcome: Future[T], finish: Finish[T], place: Place) -> 
         if not isinstance(error, UserError):
             traceback.print_exception(error)
         messages[:] = [("CANCEL", str(error) or repr(error))]
-    if trouble := [text for icon, text in messages if icon in {"ERROR", "CANCEL"}]:
+    # A note that the panel has shown for minutes need not interrupt whatever the user now does.
+    urgent = {"CANCEL"} if job.shows_notes else {"CANCEL", "ERROR"}
+    if trouble := [text for icon, text in messages if icon in urgent]:
         _in_window(partial(_pop_up, job.title, "\n".join(trouble)))
     return None
 

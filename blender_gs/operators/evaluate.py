@@ -34,6 +34,7 @@ class Evaluate(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         root, obj = capture_objects.current_capture(context), trained_objects.current_splats(context)
+        assert root
         has_lpips, (capture, photos) = root.gs_training.lpips, capture_files.source(root)
         python = preferences.trainer_python() if has_lpips else None
         if has_lpips and not python:

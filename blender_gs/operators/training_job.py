@@ -62,6 +62,7 @@ class _Training:
         self.live = live.Live(root.session_uid, frozenset(obj.session_uid for obj in clouds if obj))
 
     def work(self, job: Job) -> Trained:
+        job.shows_notes = True
         if not self._python:
             self._environment.install(job)
         python, resumed = self._python or self._environment.python, self._resumed
@@ -79,9 +80,9 @@ class _Training:
         live.current = None
         objects = {obj.session_uid: obj for obj in scene.objects}
         root, earlier = objects.get(self.live.root_uid), objects.get(self._earlier_uid)
-        # Only the same run's earlier splats may be replaced, and only as it gave them.
-        in_place = bool(earlier and self._follows and self._resumed and earlier.is_editable)
-        in_place = in_place and earlier.mode == "OBJECT" and trained_objects.is_unedited(earlier)
+        in_place = bool(
+            earlier and self._follows and self._resumed and trained_objects.is_replaceable(earlier)
+        )
         name = f"{self._name} Splats"
         obj = trained_objects.new_result(name, loaded.columns, loaded.provenance, earlier, in_place=in_place)
         trained_objects.note_run(obj, result)

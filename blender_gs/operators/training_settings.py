@@ -26,7 +26,9 @@ class ResetSetting(_OnCapture, bpy.types.Operator):
     name: StringProperty()
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        capture_objects.current_capture(context).gs_training.property_unset(self.name)
+        root = capture_objects.current_capture(context)
+        assert root
+        root.gs_training.property_unset(self.name)
         return {"FINISHED"}
 
 
@@ -38,6 +40,7 @@ class AddBox(_OnCapture, bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         root = capture_objects.current_capture(context)
+        assert root
         box = bpy.data.objects.new(f"{root.name} Box", None)
         box.empty_display_type, box.show_in_front, box.parent = "CUBE", True, root
         size = BOX_SIZE * root.gs_capture.depth * root.matrix_world.median_scale

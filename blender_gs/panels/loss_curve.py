@@ -6,12 +6,12 @@ import bpy
 import bpy.utils.previews
 import numpy as np
 
-from ..training.curves import BLUE, line
-from ..training.plot import chart
+from ..training.plot import Line, chart
 from ..training.progress import Measurement
 
-ROWS = 7  # its height in the panel; Blender keeps it square
+ROWS = 8  # its height in the panel; Blender keeps it square
 SIDE, TEXT_SIZE = 256, 18
+LIGHT_BLUE = "#6db0ff"
 
 _previews: bpy.utils.previews.ImagePreviewCollection | None = None
 _last_drawn: Measurement | None = None
@@ -24,7 +24,10 @@ def draw_loss_curve(layout: bpy.types.UILayout, curve: Sequence[Measurement]) ->
         _previews.new("loss")
     preview, points = _previews["loss"], list(curve)
     if points[-1] is not _last_drawn:
-        picture = chart([line(points, "loss", "Loss", BLUE)], (SIDE, SIDE), TEXT_SIZE).convert("RGBa")
+        text = bpy.context.preferences.themes[0].user_interface.wcol_regular.text
+        red, green, blue = (round(255 * value) for value in text[:3])
+        lines = [Line.of(points, "loss", "Loss", LIGHT_BLUE)]
+        picture = chart(lines, (SIDE, SIDE), TEXT_SIZE, (red, green, blue), logarithmic=True).convert("RGBa")
         preview.image_size, _last_drawn = picture.size, points[-1]
         preview.image_pixels.foreach_set(np.asarray(picture)[::-1].copy().view(np.int32).ravel())
     layout.template_icon(preview.icon_id, scale=ROWS)

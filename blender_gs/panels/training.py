@@ -25,14 +25,17 @@ class TrainPanel(InSidebar, bpy.types.Panel):
             draw_loss_curve(layout, live.current.curve)
             if tested := [point for point in live.current.curve if point.psnr is not None]:
                 layout.label(text=f"{tested[-1].psnr:.2f} dB at step {tested[-1].step:,}")
+        for note in (note for job in background.jobs if job.shows_notes for note in job.notes):
+            draw_paragraph(layout, note, "INFO")
         if not background.jobs:
-            row = layout.row(align=True)
+            buttons = layout.column(align=True)
+            row = buttons.row(align=True)
             row.scale_y = 1.5
             row.operator("gs.train", icon="PLAY")
             if trained_objects.current_splats(context):
-                row.operator("gs.continue_training", icon="FF")
+                buttons.operator("gs.continue_training", icon="FF")
             if root and train.interrupted_run(root):
-                resume = layout.operator(
+                resume = buttons.operator(
                     "gs.continue_training", text="Resume the Interrupted Run", icon="RECOVER_LAST"
                 )
                 resume.interrupted = True

@@ -50,8 +50,10 @@ def digest(columns: Columns) -> str:
     return " ".join(f"{zlib.crc32(np.ascontiguousarray(columns[name]).data):x}" for name in sorted(columns))
 
 
-def is_unedited(obj: bpy.types.Object) -> bool:
-    return bool(obj.get(DIGEST_KEY) == digest(Contents.of(obj).columns))
+def is_replaceable(obj: bpy.types.Object) -> bool:
+    """Whether it holds nothing but what its run gave, and still has on disk."""
+    is_free = obj.is_editable and obj.mode == "OBJECT"
+    return bool(is_free and obj.get(DIGEST_KEY) == digest(Contents.of(obj).columns))
 
 
 def run_of(obj: bpy.types.Object) -> Path | None:

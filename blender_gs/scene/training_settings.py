@@ -14,7 +14,6 @@ from ..core.errors import UserError
 from ..training.estimate import Estimate
 from ..training.presets import DEFAULT_PRESET, PRESETS
 from ..training.run_settings import LEAST_WIDTH, RECIPE_FIELDS, RUN_FIELDS, RunSettings
-from . import cameras
 
 LARGEST = 2**31 - 1
 SMALLEST_SHOWN = 1e-6  # Blender shows a smaller number as zero, so such a setting is text
@@ -58,11 +57,8 @@ def is_set(root: bpy.types.Object, name: str) -> bool:
 
 def estimate(root: bpy.types.Object) -> Estimate:
     """Raises UserError while a setting is wrong."""
-    photos = (
-        obj.data.gs_photo for obj in bpy.data.objects if obj.parent == root and cameras.is_photo_camera(obj)
-    )
-    size = next(((photo.width, photo.height) for photo in photos), (1600, 1200))
-    return _estimate(tuple(chosen(root).items()), root.gs_capture.photo_count, size)
+    capture = root.gs_capture
+    return _estimate(tuple(chosen(root).items()), capture.photo_count, tuple(capture.photo_size))
 
 
 @lru_cache(maxsize=4)

@@ -42,7 +42,7 @@ def begin(
         checkpoint = read_checkpoint(folder / CHECKPOINT, backend.torch_device)
         saved, seconds = checkpoint["trainer"], checkpoint["seconds"]
         if has_new_start:
-            saved, totals = None, saved["totals"]
+            saved, totals = None, checkpoint["trainer"]["totals"]
         del checkpoint
     elif (metrics := read_metrics(folder)) and not metrics["stopped"]:
         # A finished run keeps no checkpoint, which is larger than its splats.

@@ -37,7 +37,7 @@ class CleanUp:
         """`dealt` holds a step's camera, photo and background, and perhaps a mask to build on."""
         photo, shown = dealt["photo"], self._thumbnail(dealt["camera"]) / 255
         stride = max(1, max(photo.shape) // (2 * SAMPLES * CELLS))
-        wanted = adaptive_avg_pool2d(photo[:, ::stride, ::stride] / 255, shown.shape[1:])
+        wanted = adaptive_avg_pool2d(photo[:, ::stride, ::stride] / 255, (shown.shape[1], shown.shape[2]))
         is_covered = shown[3] > COVERED
         colors = shown[:3] + torch.stack([(1 - shown[3]) * value for value in dealt["background"]])
         # The photo's exposure and white balance are no edit.

@@ -17,6 +17,7 @@ from .progress import Measurement, Observer
 
 TABLE, PICTURE, EVENTS = "curves.csv", "curves.png", "tensorboard"
 CHART_SIZE, TEXT_SIZE = (900, 260), 14
+INK = (70, 70, 70)
 BLUE, ORANGE, GREEN = "#3d84d6", "#e0782a", "#2f9e5b"
 
 
@@ -67,23 +68,18 @@ def event_writer() -> Any:
     return SummaryWriter
 
 
-def line(points: list[Measurement], name: str, label: str, color: str, *, is_marked: bool = False) -> Line:
-    values = [(point.step, value) for point in points if (value := getattr(point, name)) is not None]
-    return Line(label, color, values, is_marked)
-
-
 def picture(points: list[Measurement]) -> Image.Image:
     charts = (
-        [line(points, "loss", "Loss", BLUE)],
+        [Line.of(points, "loss", "Loss", BLUE)],
         [
-            line(points, "sample_psnr", "PSNR of a few photos (dB)", ORANGE),
-            line(points, "psnr", "PSNR of all test photos (dB)", GREEN, is_marked=True),
+            Line.of(points, "sample_psnr", "PSNR of a few photos (dB)", ORANGE),
+            Line.of(points, "psnr", "PSNR of all test photos (dB)", GREEN, is_marked=True),
         ],
-        [line(points, "splats", "Splats", BLUE)],
+        [Line.of(points, "splats", "Splats", BLUE)],
     )
     width, height = CHART_SIZE
     page = Image.new("RGB", (width, height * len(charts)), "white")
     for index, lines in enumerate(charts):
-        drawn = chart(lines, CHART_SIZE, TEXT_SIZE)
+        drawn = chart(lines, CHART_SIZE, TEXT_SIZE, INK, logarithmic=index == 0)
         page.paste(drawn, (0, index * height), drawn)
     return page

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ..capture.photos import DEFAULT_LONG_SIDE
+from ..capture.capture import DEFAULT_LONG_SIDE
 from .recipe import Recipe
 from .run_settings import RunSettings
 from .schedule import work

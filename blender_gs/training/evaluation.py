@@ -22,6 +22,7 @@ from .metrics import Kept, Pixels, psnr, ssim
 # Whether a photo's alpha, and whether its mask, marks empty space. If not, it marks pixels to ignore.
 USUAL_EMPTY = (True, False)
 WHOLE = 250  # a pixel that is less kept than this has some of what is ignored in it
+MEANS = ("psnr", "ssim", "psnr_without_vignette")
 SAMPLE_PHOTOS, SAMPLE_SIDE = 3, 400
 
 
@@ -73,7 +74,7 @@ def evaluate(
         per_view[each.name] = each.scores
     if not per_view:
         raise UserError("None of the capture's test photos was found, or all of them are masked out.")
-    return Scores(*(mean(per_view, name) for name in ("psnr", "ssim", "psnr_without_vignette")), per_view)
+    return Scores(**{name: mean(per_view, name) for name in MEANS}, per_view=per_view)
 
 
 def mean(per_view: dict[str, dict[str, float]], name: str) -> float:

@@ -19,6 +19,7 @@ from .progress import Observer
 from .recipe import Recipe
 from .run_claim import claimed, move_up, newest_run
 from .run_folder import CHECKPOINT, Record
+from .run_inputs import save_inputs
 from .run_settings import RunSettings
 
 
@@ -154,7 +155,7 @@ class _Run:
         elif place != folder:
             move_up(place, folder)
             place = folder
-        run_folder.save_inputs(place, capture, [*test_views, *views], settings, splats.sh_degree)
+        save_inputs(place, capture, [*test_views, *views], settings, splats.sh_degree)
         metrics["total_seconds"] = seconds + time.perf_counter() - self._started
         run_folder.save_metrics(place, metrics)
         if not stopped:

@@ -1,22 +1,18 @@
 """A run's folder, laid out as the reference trainer's so that its viewers and scripts open it."""
 
 import json
-import os
 import zlib
-from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..capture.capture import Capture, View
-from ..capture.photos import fitted_camera
+from ..capture.capture import Capture
 from ..core.errors import UserError
 from ..core.files import write_text
 from ..core.splats import Splats
-from ..formats.cameras_json import write_cameras
-from ..formats.ply import write_ply, write_point_cloud
+from ..formats.ply import write_ply
 from .recipe import Recipe
 from .run_settings import RUN_FIELDS, RunSettings
 
@@ -80,27 +76,6 @@ def save_model(folder: Path, splats: Splats, step: int) -> None:
     write_ply(path, splats)
 
 
-def save_inputs(
-    folder: Path, capture: Capture, views: Sequence[View], settings: RunSettings, degree: int
-) -> None:
-    cameras = {view.name: fitted_camera(view, settings.photo_width) for view in views}
-    write_cameras(folder / "cameras.json", cameras)
-    write_point_cloud(folder / "input.ply", capture.points, capture.colors)
-    arguments = Namespace(
-        sh_degree=degree,
-        source_path=str(capture.path),
-        model_path=str(folder),
-        images=_photo_folder(capture),
-        depths=str(settings.depths or ""),
-        resolution=cameras[views[-1].name].width,
-        white_background=settings.background == (1, 1, 1),
-        train_test_exp=False,
-        data_device="cuda",
-        eval=settings.hold_out,
-    )
-    write_text(folder / "cfg_args", str(arguments))
-
-
 def save_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
     _write(folder / METRICS, metrics)
 
@@ -116,13 +91,6 @@ def metrics_beside(splats: Path) -> dict[str, Any]:
         if splats.absolute().match(MODELS):
             return read_metrics(splats.absolute().parents[2])
     return {}
-
-
-def _photo_folder(capture: Capture) -> str:
-    """What the views' names are relative to: within the capture if it can be."""
-    folders = {view.photo.parents[: view.name.count("/") + 1][-1] for view in capture.views if view.photo}
-    folder = Path(os.path.commonpath(folders))
-    return str(folder.relative_to(capture.path) if folder.is_relative_to(capture.path) else folder)
 
 
 def _write(path: Path, content: Mapping[str, Any]) -> None:

@@ -148,4 +148,4 @@ def test_training_again_keeps_the_transform_and_modifiers(root, again):
     assert [each.name for each in second.modifiers] == ["Mine"]
     assert (first.hide_render, second.hide_render, second.visible_get()) == (True, False, True)
     np.testing.assert_allclose(*(np.sort(positions(obj), axis=0) for obj in (first, second)), atol=0.1)
-    assert trained_objects.is_unedited(second)
+    assert trained_objects.is_replaceable(second)

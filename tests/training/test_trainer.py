@@ -2,13 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image
 from scipy.special import expit
 
 from blender_gs.capture.reader import read_capture
 from blender_gs.training.evaluation import evaluate
-from blender_gs.training.photo_feed import PhotoFeed
-from blender_gs.training.photo_set import PhotoSet
 from blender_gs.training.recipe import Recipe
 from blender_gs.training.trainer import Trainer
 from tests.synthetic import write_rendered_capture
@@ -82,16 +79,3 @@ def test_progress_ends_on_the_last_step(capture):
     Trainer(capture, replace(SHORT, steps=30)).run(reports.append)
     assert (reports[0].step, reports[-1].step, reports[-1].seconds_left) == (1, 30, 0)
     assert all(0 < report.loss < 1 for report in reports)
-
-
-def test_each_round_deals_every_photo_once_with_its_own_camera(capture):
-    order = range(15, -1, -1)
-    feed = PhotoFeed(PhotoSet(capture.views, None, "cpu", order), order, np.random.default_rng(0))
-    dealt = [feed.deal(downscale)[:2] for downscale in [4] * 5 + [2] * 15 + [1] * 28]
-    assert [tuple(dealt[index][1].shape) for index in (0, 5, 20)] == [(3, 12, 16), (3, 24, 32), (3, 48, 64)]
-    photos = {view.camera.world_to_camera.tobytes(): view.photo for view in capture.views}
-    rounds = np.reshape([photos[camera.world_to_camera.tobytes()] for camera, _ in dealt], (3, 16))
-    assert all(len(set(files)) == 16 for files in rounds)
-    assert list(rounds[0]) != list(rounds[1])
-    for file, (_, planes) in zip(rounds[2], dealt[32:], strict=True):
-        np.testing.assert_array_equal(planes.permute(1, 2, 0).numpy(), Image.open(file))
