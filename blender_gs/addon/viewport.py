@@ -2,12 +2,52 @@
 
 import bpy
 
-from ..operators import show_splats, view_photo
+from ..engine import viewport, viewport_scene
+from ..operators import pick_object, show_splats, view_photo
 from ..panels import preferences
-from ..scene import display
+from ..panels.viewport import ViewportPanel
+from ..scene import view_settings
 from .part import Part
 
+_keys: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
+
+
+def _start() -> None:
+    viewport.start()
+    if config := bpy.context.window_manager.keyconfigs.addon:  # there is none without a window
+        keymap = config.keymaps.new(name="Object Mode")
+        add = keymap.keymap_items.new
+        items = [add("gs.pick_object", button, "CLICK", shift=-1) for button in ("LEFTMOUSE", "RIGHTMOUSE")]
+        _keys.extend((keymap, item) for item in (*items, add("gs.flip_photo", "F", "PRESS")))
+
+
+def _stop() -> None:
+    viewport.stop()
+    while _keys:
+        keymap, item = _keys.pop()
+        keymap.keymap_items.remove(item)
+
+
 PART = Part(
-    classes=(preferences.Preferences, show_splats.ShowSplats, view_photo.ViewPhoto),
-    handlers=((bpy.app.handlers.load_post, display.restore_shading),),
+    classes=(
+        preferences.Preferences,
+        view_settings.ViewSettings,
+        view_settings.ComparisonSettings,
+        pick_object.PickObject,
+        show_splats.ShowSplats,
+        view_photo.ViewPhoto,
+        view_photo.FlipPhoto,
+        ViewportPanel,
+    ),
+    properties=(
+        (bpy.types.Scene, "gs_view", view_settings.ViewSettings),
+        (bpy.types.WindowManager, "gs_comparison", view_settings.ComparisonSettings),
+    ),
+    handlers=(
+        (bpy.app.handlers.depsgraph_update_post, viewport_scene.note_update),
+        (bpy.app.handlers.frame_change_post, viewport_scene.note_update),
+        (bpy.app.handlers.load_pre, viewport.forget_all),
+    ),
+    start=_start,
+    stop=_stop,
 )

@@ -8,7 +8,7 @@ import numpy as np
 from ..compositing.lighting import environment
 from ..scene import concealment, preferences
 from ..scene.attributes import BASE
-from ..scene.shot.light import fill_panorama
+from ..scene.shot.light import fill_panorama, needs_sky
 from ..scene.shot.probe import read_probe
 from ..scene.splat_objects import has_splats, point_count
 from .stage import Stage
@@ -19,7 +19,7 @@ DECIMALS = 4
 
 def new_stage(depsgraph: bpy.types.Depsgraph) -> Stage:
     stage = Stage(preferences.device())
-    stage.sync(depsgraph, lambda obj: concealment.is_seen(obj) and not obj.original.hide_render)
+    stage.sync(depsgraph, lambda obj: concealment.is_seen(obj.original) and not obj.original.hide_render)
     return stage
 
 
@@ -29,7 +29,8 @@ def relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> bool:
     if digest == shot.lit_for:
         return False
     stage, probe = new_stage(depsgraph), read_probe(shot.probe.evaluated_get(depsgraph))
-    fill_panorama(shot.panorama, environment(stage.renderer, stage.instances, probe, shot.light_width))
+    pixels = environment(stage.renderer, stage.instances, probe, shot.light_width, needs_sky(scene))
+    fill_panorama(shot.panorama, pixels)
     shot.lit_for = digest
     return True
 
@@ -38,7 +39,7 @@ def light_digest(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> str:
     """A few splats stand for all: reading a million at each frame would cost more than drawing them."""
     shot = scene.gs_shot
     probe = read_probe(shot.probe.evaluated_get(depsgraph))
-    values = [*probe.place, probe.radius, shot.light_width]
+    values = [*probe.place, probe.radius, shot.light_width, needs_sky(scene)]
     sampled = set()
     for instance in depsgraph.object_instances:
         obj = instance.object

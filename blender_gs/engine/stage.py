@@ -5,13 +5,11 @@ from functools import cache
 
 import bpy
 import numpy as np
-from mathutils import Color
-from numpy.typing import NDArray
 
-from ..core.camera import Camera
 from ..raster.backends import open_backend
 from ..raster.renderer import Instance, Model, Renderer
 from ..scene import splat_objects
+from ..scene.settings import FORMAT_KEY
 
 shared_backend = cache(open_backend)
 
@@ -21,63 +19,62 @@ type Source = tuple[int, int]
 
 
 class Stage:
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, *, tint_selection: bool = False) -> None:
         self.device = device
+        self.renderer = Renderer(shared_backend(device))
         self.instances: list[Instance] = []
-        self.has_splats = False  # rather than only a capture's points
-        self._renderer = Renderer(shared_backend(device))
+        self.owners: list[int] = []  # for each instance, the session_uid of the object that put it there
+        self._tint_selection = tint_selection
         self._models: dict[Source, Model] = {}
-        self._uploads = 0
-
-    @property
-    def content(self) -> object:
-        """Equal from one call to the next only if the same splats stand in the same places."""
-        return self._uploads, [(id(each.model), each.object_to_world.tobytes()) for each in self.instances]
 
     def sync(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
-        """Must see every update of the graph."""
-        changed = {
-            update.id.original.session_uid for update in depsgraph.updates if update.is_updated_geometry
-        }
-        # Drop first: the device may have no room for stale models beside their successors.
-        self.instances, self.has_splats = [], False
-        self._models = {source: model for source, model in self._models.items() if source[0] not in changed}
-        present = {_source(instance) for instance in depsgraph.object_instances if _is_drawable(instance)}
-        self._models = {source: model for source, model in self._models.items() if source in present}
-        by_address = {address: model for (_, address), model in self._models.items()}
+        """This or `forget_changed` must see every update of the graph."""
+        self.forget_changed(depsgraph)
+        self.read(depsgraph, is_shown)
 
+    def read(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
+        """Uploads what is not on the device yet. `is_shown` is asked once for each owner."""
+        self.instances, self.owners = [], []
+        known, self._models = self._models, {}
+        by_address: dict[int, Model] = {}  # objects that share their data evaluate to one point cloud
+        drawable: dict[int, bool] = {}
+        shown: dict[int, bool] = {}
         for instance in depsgraph.object_instances:
-            if not _is_drawable(instance) or not is_shown(instance.parent or instance.object):
+            obj = instance.object
+            if obj.type != "POINTCLOUD" or not instance.show_self:
                 continue
-            _, address = source = _source(instance)
+            _, address = source = obj.original.session_uid, obj.data.as_pointer()
+            if address not in drawable:
+                drawable[address] = is_drawable(obj)
+            if not drawable[address]:
+                continue
+            if source in known:
+                self._models[source] = by_address[address] = known[source]
+            owner = instance.parent or obj
+            uid = owner.original.session_uid
+            if uid not in shown:
+                shown[uid] = is_shown(owner)
+            if not shown[uid]:
+                continue
             if address not in by_address:
-                by_address[address] = self._renderer.upload(splat_objects.read_for_drawing(instance.object))
-                self._uploads += 1
+                splats = splat_objects.read_for_drawing(obj, tint_selection=self._tint_selection)
+                by_address[address] = self.renderer.upload(splats)
             self._models[source] = by_address[address]
             self.instances.append(Instance(by_address[address], np.array(instance.matrix_world, np.float64)))
-            self.has_splats |= splat_objects.has_splats(instance.object)
+            self.owners.append(uid)
 
-    def draw(self, camera: Camera, background: tuple[float, float, float] | None) -> NDArray[np.float32]:
-        """Scene-linear premultiplied pixels, bottom row first, valid until the next call."""
-        pixels = self._renderer.render(self.instances, camera, background, for_blender=True)
-        primaries = np.array(
-            [Color(row).from_rec709_linear_to_scene_linear() for row in np.eye(3)], np.float32
-        )
-        if not np.allclose(primaries, np.eye(3), atol=1e-3):
-            pixels[..., :3] = pixels[..., :3] @ primaries
-        return pixels
+    def forget_changed(self, depsgraph: bpy.types.Depsgraph) -> None:
+        """Comes before any upload: the device may have no room for stale models beside their successors."""
+        changed = changed_geometry(depsgraph)
+        self.instances, self.owners = [], []
+        self._models = {source: model for source, model in self._models.items() if source[0] not in changed}
 
 
-def film_background(scene: bpy.types.Scene) -> tuple[float, float, float] | None:
-    return None if scene.render.film_transparent else tuple(scene.gs.background)
+def changed_geometry(depsgraph: bpy.types.Depsgraph) -> set[int]:
+    return {update.id.original.session_uid for update in depsgraph.updates if update.is_updated_geometry}
 
 
-def _source(instance: bpy.types.DepsgraphObjectInstance) -> Source:
-    return instance.object.original.session_uid, instance.object.data.as_pointer()
-
-
-def _is_drawable(instance: bpy.types.DepsgraphObjectInstance) -> bool:
-    obj = instance.object
-    if not (splat_objects.has_splats(obj) or splat_objects.has_colored_points(obj)):
-        return False
-    return bool(instance.show_self and splat_objects.point_count(obj.data))
+def is_drawable(obj: bpy.types.Object) -> bool:
+    """Whether an evaluated object is splats, or a capture's points."""
+    is_guide = splat_objects.has_colored_points(obj) and FORMAT_KEY in (obj.original.data or ())
+    return bool((splat_objects.has_splats(obj) or is_guide) and splat_objects.point_count(obj.data))

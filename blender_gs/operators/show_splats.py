@@ -2,17 +2,19 @@
 
 import bpy
 
-from ..scene import display
+from ..scene import colors
+from ..scene.settings import ENGINE_ID
 
 
 class ShowSplats(bpy.types.Operator):
-    """Switch to the Gaussian Splats engine, Rendered shading and the Standard view transform"""
+    """Switch to the Gaussian Splats engine and the Standard view transform, so that renders match the photos"""
 
     bl_idname = "gs.show_splats"
-    bl_label = "Show Splats"
+    bl_label = "Use the Splat Engine"
     bl_options = {"UNDO"}
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        display.show_splats(context.scene)
-        display.use_photo_colors(context.scene)
+        context.scene.render.engine = ENGINE_ID
+        colors.prepare_colors(context.scene)
+        colors.use_photo_colors(context.scene)
         return {"FINISHED"}

@@ -1,25 +1,59 @@
-"""Looking through one of a capture's cameras."""
+"""Looking through a capture's cameras, and flipping between their photos and their renders."""
 
 import bpy
+from bpy.props import IntProperty
 
-from ..scene import cameras, display
+from ..scene import cameras, capture_objects, display, view_settings
 
 
 class ViewPhoto(bpy.types.Operator):
-    """Make the selected capture camera the scene's, with its photo's size and pixel shape"""
+    """Make a capture's camera the scene's, with its photo's size and pixel shape"""
 
     bl_idname = "gs.view_photo"
     bl_label = "Look Through Photo"
     bl_options = {"UNDO"}
 
+    step: IntProperty(
+        name="Step",
+        description="How many photos to go on from the scene's camera; 0 for the selected one",
+        options={"SKIP_SAVE"},
+    )
+
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Select one of a capture's cameras")
-        return cameras.is_photo_camera(context.view_layer.objects.active)
+        cls.poll_message_set("Import a capture, or select one of its cameras")
+        active = context.view_layer.objects.active
+        return cameras.is_photo_camera(active) or bool(capture_objects.current_capture(context))
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        scene = context.scene
-        scene.camera = context.view_layer.objects.active
-        cameras.use_photo_format(scene, scene.camera)
+        scene, camera = context.scene, context.view_layer.objects.active
+        if self.step or not cameras.is_photo_camera(camera):
+            root = capture_objects.current_capture(context)
+            if not (photos := capture_objects.photo_cameras(root) if root else []):
+                self.report({"ERROR"}, "The capture has no cameras left.")
+                return {"CANCELLED"}
+            place = photos.index(scene.camera) + self.step if scene.camera in photos else 0
+            camera = photos[place % len(photos)]
+        scene.camera = camera
+        cameras.use_photo_format(scene, camera)
         display.look_through_camera(scene)
+        return {"FINISHED"}
+
+
+class FlipPhoto(bpy.types.Operator):
+    """Flip between the photo of the camera that you look through and its render"""
+
+    bl_idname = "gs.flip_photo"
+    bl_label = "Flip Photo and Render"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Look through one of a capture's cameras")
+        return bool(view_settings.viewed_photo_camera(context))
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        comparison = context.window_manager.gs_comparison
+        comparison.shows = "RENDER" if comparison.shows == "PHOTO" else "PHOTO"
+        for area in context.screen.areas:
+            area.tag_redraw()
         return {"FINISHED"}

@@ -18,10 +18,6 @@ class CapturePanel(InSidebar, bpy.types.Panel):
         column.operator("gs.import_splats", icon="IMPORT")
         if root := capture_objects.current_capture(context):
             _draw_files(layout, root)
-            row = layout.row(align=True)
-            row.operator("gs.view_photo", icon="IMAGE_DATA")
-            if cameras := capture_objects.camera_layer(root, context.view_layer):
-                row.prop(cameras, "hide_viewport", text="")
 
 
 def _draw_files(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:

@@ -17,7 +17,7 @@ class RenderPanel(InSidebar, bpy.types.Panel):
         active = context.view_layer.objects.active
         if splat_objects.has_splats(active):
             layout.label(text=f"{splat_objects.point_count(active.data):,} splats", icon="POINTCLOUD_DATA")
-        shown = scene.render.engine == ENGINE_ID and context.space_data.shading.type == "RENDERED"
+        shown = scene.render.engine == ENGINE_ID
         if not shown or scene.view_settings.view_transform != "Standard":
             layout.operator(
                 "gs.show_splats", text="Match the Photos' Colors" if shown else None, icon="SHADING_RENDERED"

@@ -111,6 +111,14 @@ def _shifted(low: float, high: float, shift: float) -> tuple[float, float]:
     return low + shift * (high - low), high + shift * (high - low)
 
 
+def photo_camera(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Camera:
+    """The view through an evaluated camera of a capture, in its photo's format whatever the scene's is."""
+    data, photo = obj.data, obj.data.gs_photo
+    projection = obj.calc_matrix_camera(depsgraph, x=photo.width, y=photo.height, scale_y=photo.focal_ratio)
+    view, size = np.linalg.inv(np.array(obj.matrix_world.normalized())), (photo.width, photo.height)
+    return _camera(view, np.array(projection), size, (data.clip_start, data.clip_end))
+
+
 def viewport_camera(view: bpy.types.RegionView3D, width: int, height: int) -> Camera:
     projection = np.array(view.window_matrix)
     # The clipping planes are where the projected depth is -1 and 1.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import bpy
 
+from . import colors
 from .settings import ENGINE_ID
 
 TAB = "Splats"
@@ -22,47 +23,16 @@ def make_active(obj: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> None:
     view_layer.objects.active = obj
 
 
-def show_splats(scene: bpy.types.Scene) -> None:
-    scene.render.engine = ENGINE_ID
-    for space in viewports(scene):
-        space.shading.type = "RENDERED"
-        # Blender draws these over an engine's picture, whatever is in front of them.
-        space.overlay.show_floor = space.overlay.show_axis_x = space.overlay.show_axis_y = False
-        space.overlay.show_relationship_lines = False
-        space.overlay.show_outline_selected = False  # it would ring each splat of a selected object
-
-
-def restore_shading(*_: object) -> None:
-    """Blender opens every file in Solid shading, where splats are mere specks."""
-    scene = bpy.context.scene
-    if scene.render.engine == ENGINE_ID:
-        for space in viewports(scene):
-            if space.shading.type == "SOLID":
-                space.shading.type = "RENDERED"
-
-
-def use_photo_colors(scene: bpy.types.Scene) -> None:
-    """Splats hold finished sRGB colours, which any other view transform would grade a second time."""
-    scene.view_settings.view_transform = "Standard"
-    scene.render.dither_intensity = 0
-
-
-def has_default_colors(scene: bpy.types.Scene) -> bool:
-    view = scene.view_settings
-    graded = view.exposure != 0 or view.gamma != 1 or view.use_curve_mapping or view.use_white_balance
-    return view.view_transform == "AgX" and view.look == "None" and not graded
-
-
 def prepare_for_splats(scene: bpy.types.Scene) -> str:
-    """Changes only what is still at Blender's default. Gives a sentence on what it changed, if anything."""
+    """For renders: viewports show splats as they are. Changes only defaults, and says what it changed."""
     changes = []
-    if scene.render.engine == "BLENDER_EEVEE":
+    if scene.render.engine == "BLENDER_EEVEE" and not scene.gs_shot.is_set_up:
+        scene.render.engine = ENGINE_ID
         changes.append("the Gaussian Splats engine")
-        show_splats(scene)
-    if scene.render.engine == ENGINE_ID and has_default_colors(scene):
-        changes.append("the Standard view transform")
-        use_photo_colors(scene)
-    return f" Switched to {' and '.join(changes)}." if changes else ""
+    if scene.render.engine == ENGINE_ID:
+        changes += colors.prepare_colors(scene)
+    listed = " and ".join(filter(None, (", ".join(changes[:-1]), *changes[-1:])))
+    return f" Switched to {listed}." if changes else ""
 
 
 def viewports(scene: bpy.types.Scene) -> Iterator[bpy.types.SpaceView3D]:

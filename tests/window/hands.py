@@ -15,6 +15,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import bpy
+from bpy_extras.view3d_utils import location_3d_to_region_2d
+from mathutils import Vector
 
 TICK_SECONDS = 0.05
 ROW_HEIGHT = 20
@@ -160,6 +162,30 @@ def open_side_panel(tab="Splats"):
     yield from settle()
     region("VIEW_3D", "UI").active_panel_category = tab
     yield from settle()
+
+
+def record_view(name, view=None):
+    """A screenshot, and in `seen` what is needed to draw the same: where Blender itself puts two points."""
+    yield from screenshot(name)
+    view, space = view or region("VIEW_3D", "WINDOW"), area("VIEW_3D").spaces.active
+    matrix = view.data.view_matrix
+    probes = [matrix.inverted() @ Vector(point) for point in ((0, 0, -1), (1, 1, -1))]
+    seen.setdefault("views", {})[name] = {
+        "box": [view.x, window().height - view.y - view.height, view.width, view.height],
+        "view_matrix": [list(row) for row in matrix],
+        "probes": [list(location_3d_to_region_2d(view, view.data, probe)) for probe in probes],
+        "orthographic": not view.data.is_perspective,
+        "near": (
+            bpy.context.scene.camera.data if view.data.view_perspective == "CAMERA" else space
+        ).clip_start,
+    }
+
+
+def show_interface(shown):
+    """All that lies over the viewport's picture, but for the overlays."""
+    space = area("VIEW_3D").spaces.active
+    space.show_gizmo = space.show_region_toolbar = space.show_region_header = space.overlay.show_text = shown
+    space.show_region_ui = shown
 
 
 def capture_screen(name):

@@ -1,0 +1,118 @@
+"""Reads what Blender has drawn in a viewport, and puts a frame of splats among it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import gpu
+import numpy as np
+from gpu_extras.batch import batch_for_shader
+from numpy.typing import NDArray
+
+from ..core.camera import Camera
+from ..raster.renderer import Frame
+from ..scene.colors import to_working_space
+from ..viewing.surfaces import Depths, without_overlays
+from .splat_shader import Paint, splat_shader
+
+type Triple = tuple[float, float, float]
+
+CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
+EMPTY = Frame(np.zeros((1, 1, 4), np.float32), np.zeros((1, 1), np.float32))
+
+
+class Drawn(NamedTuple):
+    """The active frame buffer's content, bottom row first."""
+
+    depth: Depths
+    overlays: NDArray[np.uint8]  # sRGB and alpha
+
+    @classmethod
+    def read(cls, *, has_overlays: bool) -> Self:
+        source = gpu.state.active_framebuffer_get()
+        _, _, width, height = box = source.viewport_get()
+        depth = np.empty((height, width), np.float32)
+        source.read_depth(*box, data=_buffer("FLOAT", depth))
+        if not has_overlays:
+            return cls(depth, np.zeros((1, 1, 4), np.uint8))
+        overlays = np.empty((height, width, 4), np.uint8)
+        source.read_color(*box, 4, 0, "UBYTE", data=_buffer("UBYTE", overlays))
+        return cls(depth, overlays)
+
+    def surfaces(self) -> Depths:
+        return without_overlays(self.depth, self.overlays[..., 3])
+
+
+@dataclass(frozen=True)
+class Look:
+    """The viewport's settings that bear on the painting. Colours are linear."""
+
+    x_ray: float | None = None  # how opaque it leaves meshes
+    is_editing: bool = False  # splats
+    is_side_view: bool = False
+    backdrop: tuple[float, ...] = (0, 0, 0, 0)
+    cursor: Triple = (0, 0, 0)  # x, y and radius in pixels
+    selection: tuple[Triple, Triple] = ((0, 0, 0), (0, 0, 0))
+
+
+class Painter:
+    def __init__(self) -> None:
+        self._textures: dict[str, gpu.types.GPUTexture] = {}
+
+    def take(self, frame: Frame) -> None:
+        self._textures = {"colors": texture(frame.pixels), "middles": texture(frame.depth)}
+
+    def paint(self, paint: Paint, drawn: Drawn, camera: Camera, look: Look, *, is_cut: bool) -> None:
+        """`is_cut` tells that the frame ends at the meshes. Any other is hidden pixel by pixel, by its depth."""
+        if not self._textures:
+            self.take(EMPTY)
+        primaries = np.eye(3, 4, dtype=np.float32)[None]
+        if paint is Paint.INTO_SCENE:
+            to_working_space(primaries)
+        settings = [
+            (camera.near, camera.far if camera.orthographic else 1 / camera.far, camera.orthographic, paint),
+            (
+                0 if look.x_ray is None else 1 - look.x_ray,
+                look.x_ray is not None,
+                look.is_editing,
+                look.is_side_view,
+            ),
+            look.backdrop,
+            (*look.cursor, is_cut and look.x_ray is None),
+            *((*tone, 0) for tone in look.selection),
+            *primaries[0],
+        ]
+        block = gpu.types.GPUUniformBuf(np.array(settings, np.float32).tobytes())
+        textures = self._textures | {
+            "depths": texture(drawn.depth),
+            "overlays": texture(as_floats(drawn.overlays)),
+        }
+        shader = splat_shader()
+        shader.bind()
+        shader.uniform_block("settings", block)
+        for name, each in textures.items():
+            shader.uniform_sampler(name, each)
+        gpu.state.depth_test_set("NONE")
+        gpu.state.blend_set("MULTIPLY" if paint is Paint.HIDE_OVERLAYS else "ALPHA_PREMULT")
+        batch_for_shader(shader, "TRI_STRIP", {"corner": CORNERS}).draw(shader)
+        gpu.state.blend_set("NONE")
+
+
+def texture(values: NDArray[np.float32]) -> gpu.types.GPUTexture:
+    """Of one channel, or of four that are filtered."""
+    has_colour = values.ndim == 3
+    size, data = values.shape[1::-1], _buffer("FLOAT", values)
+    made = gpu.types.GPUTexture(size, format="RGBA32F" if has_colour else "R32F", data=data)
+    made.filter_mode(has_colour)
+    return made
+
+
+def as_floats(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Blender uploads only floats. Without red's two lowest bits, a pixel fits one that is always normal."""
+    words = pixels.view(np.uint32)[..., 0] >> 2
+    words += 0x20000000
+    return words.view(np.float32)
+
+
+def _buffer(kind: str, values: NDArray[Any]) -> gpu.types.Buffer:
+    """It shares the array's memory."""
+    return gpu.types.Buffer(kind, values.size, values.reshape(-1))

@@ -1,0 +1,189 @@
+"""The shader that puts a frame of splats among what Blender has drawn.
+
+Blender keeps its overlays in a buffer of their own, which it lays over the scene after the view transform.
+Splats drawn there keep the photos' colours. In that buffer the viewport's background has colour but no alpha,
+so alpha tells where an overlay is.
+
+The source keeps to what Metal has too: no global variables, arrays or `out` parameters, and no infinity.
+"""
+
+from enum import IntEnum
+from functools import cache
+
+import gpu
+
+
+class Paint(IntEnum):
+    AMONG_OVERLAYS = 0  # into the overlays' buffer
+    INTO_SCENE = 1  # into the scene's, with a backdrop
+    HIDE_OVERLAYS = 2  # after that: a factor for the overlays' buffer
+
+
+SETTINGS = """
+struct Settings {
+  vec4 planes;      /* near, one over far (far if orthographic), is orthographic, a Paint */
+  vec4 modes;       /* what hidden splats still show, is X-ray, is editing splats, is a side view */
+  vec4 backdrop;    /* linear and premultiplied */
+  vec4 cursor;      /* x, y and radius in pixels; w is whether the frame is cut by the meshes */
+  vec4 active_tone; /* of the theme, linear */
+  vec4 selected_tone;
+  vec4 working_red; /* the primaries, in the scene's working space */
+  vec4 working_green;
+  vec4 working_blue;
+};
+"""
+
+VERTEX = "void main() { uv = corner; gl_Position = vec4(corner * 2.0 - 1.0, 0.0, 1.0); }"
+
+FRAGMENT = """
+vec3 gs_linear(vec3 value)
+{
+  vec3 curve = pow((max(value, vec3(0.04045)) + 0.055) / 1.055, vec3(2.4));
+  return mix(value / 12.92, curve, step(vec3(0.04045), value));
+}
+
+vec3 gs_srgb(vec3 value)
+{
+  vec3 curve = 1.055 * pow(max(value, vec3(0.0031308)), vec3(1.0 / 2.4)) - 0.055;
+  return mix(value * 12.92, curve, step(vec3(0.0031308), value));
+}
+
+float gs_depth(ivec2 at)
+{
+  return texelFetch(depths, clamp(at, ivec2(0), textureSize(depths, 0) - 1), 0).r;
+}
+
+/* Undoes painter.as_floats. */
+vec4 gs_overlay(ivec2 at)
+{
+  float word = texelFetch(overlays, clamp(at, ivec2(0), textureSize(overlays, 0) - 1), 0).r;
+  uint bytes = ((floatBitsToUint(word) - 0x20000000u) << 2u) + 1u;
+  return vec4(float(bytes & 255u), float((bytes >> 8u) & 255u), float((bytes >> 16u) & 255u),
+              float(bytes >> 24u)) / 255.0;
+}
+
+bool gs_is_before(float stored, float distance_of_splats)
+{
+  vec4 planes = settings.planes;
+  float away = planes.z > 0.5 ? planes.x + stored * (planes.y - planes.x) :
+                                1.0 / max(planes.y + (1.0 - stored) * (1.0 / planes.x - planes.y), 1e-30);
+  return stored < 1.0 && away < distance_of_splats;
+}
+
+vec3 gs_hue(vec3 tone)
+{
+  vec3 chroma = tone - (tone.r + tone.g + tone.b) / 3.0;
+  return chroma / max(length(chroma), 0.02);
+}
+
+/* Outlines, origins and the 3D cursor have no depth of their own, and Blender shows them through everything. */
+bool gs_is_always_seen(vec3 tone, vec2 place)
+{
+  vec3 hue = gs_hue(tone);
+  float likeness = max(dot(hue, gs_hue(settings.active_tone.rgb)), dot(hue, gs_hue(settings.selected_tone.rgb)));
+  return likeness > 0.985 || distance(place, settings.cursor.xy) < settings.cursor.z;
+}
+
+void main()
+{
+  int paint = int(settings.planes.w);
+  vec4 splats = texture(colors, uv);
+  if (splats.a <= 0.0 && paint != 1) {
+    discard;
+  }
+  vec2 place = uv * vec2(textureSize(depths, 0));
+  ivec2 at = ivec2(place);
+  float middle = min(texelFetch(middles, ivec2(uv * vec2(textureSize(middles, 0))), 0).r, 1e30);
+  float surface = gs_depth(at);
+  vec4 overlay = gs_overlay(at);
+  vec3 overlay_tone = gs_linear(overlay.rgb);
+  vec3 under = overlay_tone;
+  bool is_in_front = false;
+
+  if (overlay.a > 0.0) {
+    /* A line hides the depth and the background under it, so those come from around it. */
+    float nearest = 1.0;
+    float clearest = 2.0;
+    for (int y = -2; y <= 2; y++) {
+      for (int x = -2; x <= 2; x++) {
+        if (abs(x) + abs(y) <= 2) {
+          float other_depth = gs_depth(at + ivec2(x, y));
+          vec4 other = gs_overlay(at + ivec2(x, y));
+          surface = max(surface, other_depth);
+          if (other.a > 0.0 && abs(x) < 2 && abs(y) < 2) {
+            nearest = min(nearest, other_depth);
+          }
+          if (other.a < clearest) {
+            clearest = other.a;
+            under = other.rgb;
+          }
+        }
+      }
+    }
+    under = clearest < 0.25 ? gs_linear(under) : vec3(0.0);
+    bool has_no_depth = nearest == 1.0 || settings.modes.y > 0.5;
+    bool is_side_grid = settings.modes.w > 0.5 && overlay.a < 0.7 && length(gs_hue(overlay_tone)) < 0.5 &&
+                        overlay_tone.g > 0.01;
+    is_in_front = has_no_depth ? !is_side_grid : gs_is_before(nearest, middle);
+    if (settings.modes.z > 0.5) {
+      /* Edit Mode puts a dot on each splat, and a million would cover the picture. */
+      is_in_front = false;
+      surface = clearest > 0.0 ? 1.0 : surface;
+    }
+    else {
+      is_in_front = is_in_front || gs_is_always_seen(overlay_tone, place);
+    }
+  }
+  if ((settings.cursor.w < 0.5 || overlay.a > 0.0) && gs_is_before(surface, middle)) {
+    splats *= settings.modes.x;
+  }
+
+  /* Splats were trained to blend as sRGB values, and Blender blends light. Where the colour under them is
+   * known, this gives the same. Elsewhere it does for black and for a middle grey. */
+  vec4 backdrop = surface == 1.0 ? settings.backdrop : vec4(0.0);
+  under = paint == 0 ? (surface == 1.0 ? under : vec3(0.0)) : backdrop.rgb;
+  bool is_known = backdrop.a > 0.0 || under.r + under.g + under.b > 0.01;
+  vec3 guess = is_known ? max(under, vec3(1e-4)) : vec3(0.2);
+  vec3 own = gs_srgb(splats.rgb / max(splats.a, 1e-10)) * splats.a;
+  vec3 tone = gs_linear(own);
+  vec3 blended = gs_linear(own + (1.0 - splats.a) * gs_srgb(guess));
+  vec3 passed = clamp((blended - tone) / guess, 0.0, 1.0);
+  float through = is_known ? min(passed.r, min(passed.g, passed.b)) : (passed.r + passed.g + passed.b) / 3.0;
+  if (is_known) {
+    tone = blended - through * guess;
+  }
+
+  if (paint == 0) {
+    if (is_in_front) {
+      tone = (1.0 - overlay.a) * tone + (1.0 - through) * max(overlay_tone - (1.0 - overlay.a) * under, 0.0);
+    }
+    result = vec4(tone, 1.0 - through);
+  }
+  else if (paint == 1) {
+    vec4 whole = vec4(tone, 1.0 - through) + through * backdrop;
+    result = vec4(whole.r * settings.working_red.rgb + whole.g * settings.working_green.rgb +
+                      whole.b * settings.working_blue.rgb,
+                  whole.a);
+  }
+  else {
+    result = vec4(is_in_front || overlay.a == 0.0 ? 1.0 : through);
+  }
+}
+"""
+
+
+@cache
+def splat_shader() -> gpu.types.GPUShader:
+    between = gpu.types.GPUStageInterfaceInfo("gs_splats")
+    between.smooth("VEC2", "uv")
+    info = gpu.types.GPUShaderCreateInfo()
+    info.typedef_source(SETTINGS)
+    info.uniform_buf(0, "Settings", "settings")
+    for slot, name in enumerate(("colors", "middles", "depths", "overlays")):
+        info.sampler(slot, "FLOAT_2D", name)
+    info.vertex_in(0, "VEC2", "corner")
+    info.vertex_out(between)
+    info.fragment_out(0, "VEC4", "result")
+    info.vertex_source(VERTEX)
+    info.fragment_source(FRAGMENT)
+    return gpu.shader.create_from_info(info)

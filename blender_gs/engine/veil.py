@@ -1,0 +1,71 @@
+"""Keeps Blender from drawing splat objects itself in the viewport, where the add-on draws them.
+
+Only evaluated copies are changed, so nothing reaches the file, the undo history or a final render.
+"""
+
+import bpy
+import numpy as np
+
+from ..scene.concealment import RAYS
+from ..scene.point_data import point_count, write_columns
+from ..scene.splat_objects import has_splats
+from .stage import is_drawable
+
+# Solid shading heeds the first, and the renderers heed the others.
+VEIL = {"display_type": "BOUNDS", **{f"visible_{ray}": False for ray in RAYS}}
+
+
+def veil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> set[int]:
+    """Call it after each update, with the session_uids that the last call gave."""
+    sources, solids = set(), set()
+    if may_have_splats(depsgraph):
+        seen = set()
+        for instance in depsgraph.object_instances:
+            obj = instance.object
+            if (
+                obj.type in {"POINTCLOUD", "MESH"}
+                and (key := (obj.original, obj.data.as_pointer())) not in seen
+            ):
+                seen.add(key)
+                if is_drawable(obj):
+                    sources.add(obj.original)
+                elif obj.type == "MESH" and len(obj.data.polygons):
+                    solids.add(obj.original)
+    if mixed := sources & solids:  # nodes gave one object both, and its faces must stay
+        for instance in depsgraph.object_instances:
+            if instance.object.original in mixed and has_splats(instance.object):
+                _shrink(instance.object.data)
+    wanted = {obj.session_uid for obj in sources - solids}
+    for obj in sources - solids:
+        _set(obj.evaluated_get(depsgraph), VEIL)
+    if veiled - wanted:
+        unveil(depsgraph, veiled - wanted)
+    return wanted
+
+
+def unveil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> None:
+    for obj in bpy.data.objects:
+        if obj.session_uid in veiled:
+            _set(obj.evaluated_get(depsgraph), {name: getattr(obj, name) for name in VEIL})
+
+
+def may_have_splats(depsgraph: bpy.types.Depsgraph) -> bool:
+    """Spares other scenes a walk through all their instances at each update."""
+    with_nodes = (obj for obj in depsgraph.objects if any(each.type == "NODES" for each in obj.modifiers))
+    return bool(bpy.data.pointclouds) or any(
+        obj.type in {"MESH", "CURVES"} and obj.evaluated_geometry().pointcloud for obj in with_nodes
+    )
+
+
+def _set(evaluated: bpy.types.Object, values: dict[str, object]) -> None:
+    for name, value in values.items():
+        if evaluated.is_evaluated and getattr(evaluated, name) != value:  # each write causes another update
+            setattr(evaluated, name, value)
+
+
+def _shrink(cloud: bpy.types.PointCloud) -> None:
+    if getattr(cloud, "type", "") == "GAUSSIAN_SPLAT":
+        cloud.type = "POINTS"
+    radius = cloud.attributes.get("radius")
+    if not radius or radius.data[0].value:
+        write_columns(cloud, {"radius": np.zeros(point_count(cloud), np.float32)}, {"radius": "FLOAT"})

@@ -1,0 +1,149 @@
+"""What all viewports of one view layer share: its splats on the device, and those of a training."""
+
+import time
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+from ..core.errors import UserError
+from ..jobs import live
+from ..raster.renderer import Instance, Model
+from ..scene import concealment, preferences
+from . import veil
+from .mesh_pass import MeshPass
+from .stage import Stage
+
+
+class Shown(NamedTuple):
+    instance: Instance
+    owner: bpy.types.Object  # an original; for a training's splats, the capture's empty
+
+
+class ViewportScene:
+    def __init__(self) -> None:
+        self.meshes = MeshPass()
+        self.stage: Stage | None = None
+        self.veiled: set[int] = set()
+        self._is_synced = False
+        self._error: str | None = None
+        self._owners: dict[int, tuple[str, str | None]] = {}  # names, since undo replaces the objects
+        self._live: tuple[live.LiveSplats, Model] | None = None
+
+    def note_update(self, depsgraph: bpy.types.Depsgraph) -> None:
+        """Reading the splats waits for a redraw: a script may change them many times before that."""
+        self._is_synced = False
+        if self.stage:
+            self.stage.forget_changed(depsgraph)
+        self.meshes.forget_changed(depsgraph)
+        self.veiled = veil.veil(depsgraph, self.veiled)
+
+    def shown(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> list[Shown]:
+        """The splats that the context's viewport shows."""
+        self._sync(depsgraph)
+        shown = []
+        if self.stage:
+            owners = {uid: bpy.data.objects.get(name) for uid, name in self._owners.items()}
+            seen = {uid: obj for uid, obj in owners.items() if obj and _is_seen(obj, context, depsgraph)}
+            pairs = zip(self.stage.instances, self.stage.owners, strict=True)
+            shown = [Shown(instance, seen[uid]) for instance, uid in pairs if uid in seen]
+        return self._with_training(shown, context, depsgraph)
+
+    def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
+        if self.stage and self.stage.device != preferences.device():
+            self.stage, self._live, self._is_synced = None, None, False
+        if not self._is_synced:
+            self._is_synced, self._error, self._owners = True, None, {}
+            try:
+                # Opening a device takes a while, which a scene with no splats should not pay.
+                if self.stage or veil.may_have_splats(depsgraph):
+                    self._open_stage().read(depsgraph, self._note_owner)
+            except UserError as error:
+                self._error = str(error)
+        if self._error:
+            raise UserError(self._error)
+
+    def _open_stage(self) -> Stage:
+        self.stage = self.stage or Stage(preferences.device(), tint_selection=True)
+        return self.stage
+
+    def _note_owner(self, obj: bpy.types.Object) -> bool:
+        original = obj.original
+        self._owners[original.session_uid] = original.name, original.library and original.library.filepath
+        return True
+
+    def _with_training(
+        self, shown: list[Shown], context: bpy.types.Context, depsgraph: bpy.types.Depsgraph
+    ) -> list[Shown]:
+        training, space = live.current, context.space_data
+        if not training:
+            self._live = None
+            return shown
+        objects = context.view_layer.objects
+        root = next((obj for obj in objects if obj.session_uid == training.root_uid), None)
+        if not root:
+            return shown
+        replaced = [each for each in shown if each.owner.session_uid in training.replaces]
+        if space.local_view and not replaced and not root.local_view_get(space):
+            return shown
+        splats = training.splats
+        is_new = bool(splats and (not self._live or self._live[0] is not splats))
+        _ask_for_splats(training, time.perf_counter() if is_new else None)
+        if not splats:
+            return shown
+        if is_new or not self._live:
+            self._live = None  # first, or the device holds two
+            parameters = self._open_stage().renderer.backend.upload(splats.blocks)
+            self._live = splats, Model(parameters, splats.count, splats.sh_degree, splats.antialiased)
+        instance = Instance(self._live[1], np.array(root.evaluated_get(depsgraph).matrix_world, np.float64))
+        return [*(each for each in shown if each not in replaced), Shown(instance, root)]
+
+
+scenes: dict[int, ViewportScene] = {}  # by the address of the dependency graph
+
+
+def scene_of(depsgraph: bpy.types.Depsgraph) -> ViewportScene:
+    if depsgraph.as_pointer() not in scenes:
+        scenes[depsgraph.as_pointer()] = ViewportScene()
+        scenes[depsgraph.as_pointer()].note_update(depsgraph)
+    return scenes[depsgraph.as_pointer()]
+
+
+def note_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    """For every update of every graph. Those that no window shows are let go."""
+    if depsgraph.mode != "VIEWPORT" or bpy.app.background:
+        return
+    graphs = (window.view_layer.depsgraph for window in bpy.context.window_manager.windows)
+    in_windows = {graph.as_pointer() for graph in graphs if graph}
+    for address in scenes.keys() - in_windows:
+        del scenes[address]
+    if depsgraph.as_pointer() in scenes:
+        scenes[depsgraph.as_pointer()].note_update(depsgraph)
+    elif depsgraph.as_pointer() in in_windows:
+        scene_of(depsgraph)
+
+
+def forget_all(*_: object) -> None:
+    scenes.clear()
+
+
+def unveil_all() -> None:
+    for window in bpy.context.window_manager.windows:
+        depsgraph = window.view_layer.depsgraph
+        if depsgraph and (scene := scenes.get(depsgraph.as_pointer())):
+            veil.unveil(depsgraph, scene.veiled)
+    forget_all()
+
+
+def _is_seen(obj: bpy.types.Object, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> bool:
+    space = context.space_data
+    if space.shading.type == "RENDERED":
+        is_wanted = concealment.is_seen(obj)
+    else:
+        is_wanted = obj.display_type not in {"BOUNDS", "WIRE"}
+    return bool(is_wanted and obj.evaluated_get(depsgraph).visible_in_viewport_get(space))
+
+
+def _ask_for_splats(training: live.Live, since: float | None) -> None:
+    """A timer runs once all viewports are on the screen, so that it can tell what new splats cost in all."""
+    bpy.app.timers.register(lambda: training.watch(time.perf_counter() - since if since else 0.0))

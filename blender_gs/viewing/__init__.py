@@ -1,0 +1,1 @@
+"""What a viewport draws, and when: coarsely while things move, and exactly at rest. Needs numpy alone."""
