@@ -14,7 +14,10 @@ template <class Canvas>
 class BinBlender {
   public:
     INLINE BinBlender(Canvas& canvas, const BinArea& area) : canvas(canvas), area(area) {
-        for (uint32_t strip = 0; strip < STRIPS; ++strip) open[strip] = {0, strip < area.strips() ? area.vectors() : 0};
+        for (uint32_t strip = 0; strip < STRIPS; ++strip) {
+            open[strip] = {0, strip < area.strips() ? area.vectors() : 0};
+            narrow(strip, 0);
+        }
     }
 
     // `order` indexes the pairs from `first_pair` on. Returns the number of plans, which go to `kept` unless it is
@@ -40,7 +43,7 @@ class BinBlender {
                     Canvas::prefetch(frame, frame.pairs[pair_at(start + Plan::SIZE + ahead)].value);
                 runs.start(batch, plan, strip);
                 canvas.paint(frame, plan, batch, runs, strip);
-                is_open |= narrow(strip);
+                is_open |= narrow(strip, order[start + plan.size - 1].key);
             }
         }
         return plans;
@@ -66,11 +69,9 @@ class BinBlender {
             plan.has_run[strip] = has_run[strip] & ~uint64_t(0) >> (64 - plan.size);
     }
 
-    // Drops the vectors at a strip's ends in which every pixel has stopped. False once none is left.
-    INLINE bool narrow(uint32_t strip) {
-        const auto stopped = [&](uint32_t vector) {
-            return !lane_bits(canvas.strips[strip][vector].transmittance >= MIN_TRANSMITTANCE);
-        };
+    // Drops the vectors at a strip's ends that want no splat from this key on. False once none is left.
+    INLINE bool narrow(uint32_t strip, uint32_t key) {
+        const auto stopped = [&](uint32_t vector) { return !any_lane(canvas.wants(strip, vector, key)); };
         auto& [first, end] = open[strip];
         while (first < end && stopped(first)) ++first;
         while (first < end && stopped(end - 1)) --end;
@@ -107,7 +108,8 @@ bool blend_bins(Frame& frame, const Job& job) {
         Canvas& canvas = reinterpret_cast<Canvas*>(&frame.canvas_space[0])[thread];
         canvas.start(job, area);
         Plan* const kept = keeps_history(job) ? frame.plans_of(bin) : nullptr;
-        frame.plan_counts[bin] = BinBlender(canvas, area).blend_pairs(frame, first, order, count, kept);
+        do frame.plan_counts[bin] = BinBlender(canvas, area).blend_pairs(frame, first, order, count, kept);
+        while (canvas.end_pass(area));
         canvas.write(job, area);
     });
 }

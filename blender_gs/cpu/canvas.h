@@ -1,7 +1,8 @@
 // A bin's pixels while they are blended, for each kind of frame.
 #pragma once
-#include "deep_blending.h"
 #include "runs.h"
+
+#include "deep_blending.h"
 
 // Writes the vector of pixels that starts at (x, first_y).
 INLINE void write_pixels(const Job& job, uint32_t x, uint32_t first_y, Pixel blended) {
@@ -49,6 +50,12 @@ struct PlainCanvas {
         }
     }
 
+    INLINE Mask wants(uint32_t strip, uint32_t vector, uint32_t) const {
+        return strips[strip][vector].transmittance >= MIN_TRANSMITTANCE;
+    }
+
+    INLINE bool end_pass(const BinArea&) const { return false; }
+
     INLINE void write(const Job& job, const BinArea& area) const {
         area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t x, uint32_t y) {
             write_pixels(job, x, y, strips[strip][vector].pixel);
@@ -58,28 +65,22 @@ struct PlainCanvas {
     alignas(64) State strips[STRIPS][STRIP_VECTORS];
 };
 
-template <bool Ordered>
+template <class State>
 struct DeepCanvas {
-    struct State {
-        Real transmittance;
-        DeepPixel<Ordered> deep;
-    };
-
     static INLINE void prefetch(const Frame& frame, uint32_t record) {
         __builtin_prefetch(frame.records + record), __builtin_prefetch(frame.reliefs + record);
     }
 
     INLINE void start(const Job& job, const BinArea& area) {
-        style = job.deep.style;
+        view = job.view, style = job.deep.style;
         area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t x, uint32_t y) {
             Octet rows[OCTETS] = {};
             if (job.deep.limit)
                 for_rows(job, x, y, [&](int part, size_t index, uint32_t count) {
                     rows[part] = read_some<Octet>(job.deep.limit + index, count);
                 });
-            State& state = strips[strip][vector];
-            state.transmittance = area.first_transmittance(strip, vector);
-            state.deep.start(job.view, job.deep.limit ? read_as<Real>(rows) : Real(NO_DEPTH), state.transmittance);
+            const Real limit = job.deep.limit ? read_as<Real>(rows) : Real(NO_DEPTH);
+            strips[strip][vector].start(view, area.first_transmittance(strip, vector), limit);
         });
     }
 
@@ -90,26 +91,42 @@ struct DeepCanvas {
             const size_t entry = runs.runs[index].entry;
             const SplatRelief stored = frame.reliefs[plan.records[entry]];
             const Relief relief = {Real(stored.centre), Real(stored.by_s), Real(stored.by_v)};
-            const Real y = vector_rows(runs.runs[index].first);
-            const Real first = relief.at(batch.s_at(entry, x, y), batch.v_at(entry, y));
-            const Real step = relief.rise(Real(batch.q[entry]), Real(batch.r[entry])) * float(VECTOR_ROWS);
+            // Not summed along the run: a pixel must get the very same rank in every pass.
+            const Real top = relief.at(batch.s_at(entry, x, Real(0.0f)), Real(batch.v[entry]));
+            const Real slope = relief.rise(Real(batch.q[entry]), Real(batch.r[entry]));
             const Vec3 colour = batch.colour(entry);
-            Real rise = Real(0.0f);
+            Real y = vector_rows(runs.runs[index].first);
             runs.walk(batch, index, strips[strip], [&](auto density, State& state) {
-                state.deep.add(own_style, alpha_of(density), first + rise, colour, state.transmittance);
-                rise += step;
+                Real alpha = alpha_of(density);
+                Vec3 shaded = colour;
+                shade(own_style, alpha, shaded);
+                state.add(alpha, top + slope * y, shaded);
+                y += float(VECTOR_ROWS);
             });
         }
     }
 
-    INLINE void write(const Job& job, const BinArea& area) {
+    INLINE Mask wants(uint32_t strip, uint32_t vector, uint32_t key) const {
+        return strips[strip][vector].wants(view, key);
+    }
+
+    INLINE bool end_pass(const BinArea& area) {
+        bool goes_on = false;
+        if constexpr (State::PEELS)
+            area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t, uint32_t) {
+                if (any_lane(wants(strip, vector, 0))) goes_on |= any_lane(strips[strip][vector].end_pass());
+            });
+        return goes_on;
+    }
+
+    INLINE void write(const Job& job, const BinArea& area) const {
         area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t x, uint32_t y) {
-            State& state = strips[strip][vector];
-            const Real depth = state.deep.finish(job.view, state.transmittance);
+            const State& state = strips[strip][vector];
+            const Real depth = state.depth(view);
             for_rows(job, x, y, [&](int part, size_t index, uint32_t count) {
                 write_some(job.deep.depth + index, octet(depth, part), count);
             });
-            write_pixels(job, x, y, state.deep.pixel);
+            write_pixels(job, x, y, state.pixel);
         });
     }
 
@@ -123,5 +140,6 @@ struct DeepCanvas {
     }
 
     alignas(64) State strips[STRIPS][STRIP_VECTORS];
+    View view;
     uint32_t style;
 };

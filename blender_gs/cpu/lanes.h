@@ -15,6 +15,7 @@ INLINE uint32_t lane_bits(Mask mask) {
     const auto bits = __builtin_convertvector(mask < 0, Vector<bool>);
     return __builtin_bit_cast(unsigned _BitInt(LANES), bits);
 }
+INLINE bool any_lane(Mask mask) { return lane_bits(mask); }
 INLINE Mask lanes_of(uint32_t bits) { return (Word(bits) & Word(1u) << lane_numbers()) != 0u; }
 
 INLINE Octet octet(Real value, int which) { return read_as<Octet>(reinterpret_cast<const float*>(&value) + 8 * which); }

@@ -28,16 +28,3 @@ bool pass_pixels(Frame& frame, const Job& shared_job) {
     });
     return true;
 }
-
-inline bool measure_cells(Frame& frame, const Job& job) {
-    const size_t width = job.view.width, pixels = width * job.view.height;
-    frame.pool.run(CELL_COUNT, [&](uint32_t number, uint32_t) {
-        const Cell cell(job.view, number);
-        Real sums[CELL_SUMS] = {};
-        for (uint32_t y = cell.top; y < cell.bottom; y += cell.row_step)
-            for (uint32_t x = cell.left; x < cell.right; x += LANES)
-                add_to_cell(job, PixelsAt{y * width + x, pixels, cell.right - x}, lane_numbers() + x < cell.right, sums);
-        for (uint32_t k = 0; k < CELL_SUMS; ++k) job.correction.cells[k * CELL_COUNT + number] = lane_sum(sums[k]);
-    });
-    return true;
-}

@@ -1,6 +1,5 @@
 // PROJECT: a vector of splats at a time.
 #pragma once
-#include "depth_prior.h"
 #include "frame.h"
 #include "relief.h"
 

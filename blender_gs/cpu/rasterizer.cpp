@@ -30,9 +30,8 @@ EXPORT bool run_stage(Frame* frame, const Job* job, uint32_t stage) {
         case STAGE_PROJECT_DEEP: return project_splats<true>(*frame, *job);
         case STAGE_BIN: return bin_splats(*frame, *job);
         case STAGE_BLEND: return blend_bins<PlainCanvas>(*frame, *job);
-        case STAGE_BLEND_DEEP: return blend_bins<DeepCanvas<false>>(*frame, *job);
-        case STAGE_BLEND_ORDERED: return blend_bins<DeepCanvas<true>>(*frame, *job);
-        case STAGE_MEASURE: return measure_cells(*frame, *job);
+        case STAGE_BLEND_DEEP: return blend_bins<DeepCanvas<DeepPixel>>(*frame, *job);
+        case STAGE_BLEND_ORDERED: return blend_bins<DeepCanvas<OrderedPixel>>(*frame, *job);
         case STAGE_CORRECT: return pass_pixels<Correct>(*frame, *job);
         case STAGE_LOSS: return photo_loss(*frame, *job);
         case STAGE_CORRECT_BACKWARD: return pass_pixels<CorrectBackward>(*frame, *job);

@@ -3,34 +3,39 @@
 #include "blend.cuh"
 #include "deep_blending.h"
 
-template <bool Ordered>
+// The rank of this lane's staged splat at the tile's first pixel, its slopes across and down, and its depth key.
+INLINE float4 staged_ranks(const WarpStage& stage) {
+    const uint32_t slot = stage.slots[lane_index()];
+    if (slot == HIDDEN) return {};
+    const float4 stored = __ldg(scratch.reliefs + slot);
+    const Relief relief = {stored.x, stored.y, stored.z};
+    const StagedSplat own = stage.splat(lane_index());
+    return make_float4(relief.at(own.s0, own.v0), relief.rise(own.p, 0.0f), relief.rise(own.q, own.r), stored.w);
+}
+
+template <class State>
 INLINE void blend_deep_tile() {
-    constexpr uint32_t ROUND = Ordered ? 1 : BLEND_ROUND;  // a window's code is too long to repeat
+    constexpr uint32_t ROUND = State::PEELS ? 1 : BLEND_ROUND;  // an insertion's code is too long to repeat
     __shared__ WarpStage stages[BLEND_WARPS];
-    __shared__ float4 all_ranks[BLEND_WARPS][WARP];  // at the tile's first pixel, and their slopes across and down
+    __shared__ float4 all_ranks[BLEND_WARPS][WARP];
     const uint32_t warp = uniform_warp_index<BLEND_WARPS>();
     WarpStage& stage = stages[warp];
     float4* ranks = all_ranks[warp];
     const Tile tile = numbered_tile(blockIdx.x * BLEND_WARPS + warp);
     if (tile.left >= job.view.width || tile.top >= job.view.height || job.status->overflowed) return;
 
-    DeepPixel<Ordered> pixels[LANE_PIXELS];
-    float transmittance[LANE_PIXELS] = {float(tile.has_pixel(0)), float(tile.has_pixel(1))};
+    State pixels[LANE_PIXELS];
+    float wanted[LANE_PIXELS] = {};  // in place of the transmittances that end a walk
     const float x = tile.lane_x() - tile.left, y = tile.lane_y() - tile.top;
     const uint32_t index = pixel_index(tile.lane_x(), tile.lane_y());
     UNROLL
     for (uint32_t k = 0; k < LANE_PIXELS; ++k) {
         const float limit = job.deep.limit && tile.has_pixel(k) ? job.deep.limit[index + k] : NO_DEPTH;
-        pixels[k].start(job.view, limit, transmittance[k]);
+        pixels[k].start(job.view, tile.has_pixel(k), limit);
     }
-    walk_tile<ROUND, false>(tile, stage, transmittance, [&](uint32_t first) {
+    const auto blend_round = [&](uint32_t first) {
         if (first == 0) {  // new splats have been staged
-            const uint32_t slot = stage.slots[lane_index()];
-            const float4 stored = slot == HIDDEN ? float4{} : __ldg(scratch.reliefs + slot);
-            const Relief relief = {stored.x, stored.y, stored.z};
-            const StagedSplat own = stage.splat(lane_index());
-            ranks[lane_index()] =
-                make_float4(relief.at(own.s0, own.v0), relief.rise(own.p, 0.0f), relief.rise(own.q, own.r), 0.0f);
+            ranks[lane_index()] = staged_ranks(stage);
             __syncwarp();
         }
         UNROLL
@@ -41,18 +46,27 @@ INLINE void blend_deep_tile() {
             splat.exponents(exponents);
             UNROLL
             for (uint32_t k = 0; k < LANE_PIXELS; ++k) {
-                const float rank = plane.x + plane.y * (x + k) + plane.z * y;
-                pixels[k].add(job.deep.style, alpha_of(exponents[k]), rank, splat.colour, transmittance[k]);
+                float alpha = alpha_of(exponents[k]);
+                Vec3 colour = splat.colour;
+                shade(job.deep.style, alpha, colour);
+                pixels[k].add(alpha, plane.x + plane.y * (x + k) + plane.z * y, colour);
+                wanted[k] = pixels[k].wants(job.view, as_word(plane.w));
             }
         }
-    });
+    };
+    for (bool goes_on = true; __any_sync(ALL_LANES, goes_on);) {
+        __syncwarp();
+        walk_tile<ROUND, false>(tile, stage, wanted, blend_round);
+        goes_on = false;
+        if constexpr (State::PEELS) goes_on = pixels[0].end_pass() | pixels[1].end_pass();
+    }
     UNROLL
     for (uint32_t k = 0; k < LANE_PIXELS; ++k) {
         if (!tile.has_pixel(k)) continue;
-        job.deep.depth[index + k] = pixels[k].finish(job.view, transmittance[k]);
+        job.deep.depth[index + k] = pixels[k].depth(job.view);
         store_pixel(tile.lane_x() + k, tile.lane_y(), finish_pixel(job, pixels[k].pixel));
     }
 }
 
-KERNEL(BLEND_WARPS * WARP) blend_tiles_deep() { blend_deep_tile<false>(); }
-KERNEL(BLEND_WARPS * WARP) blend_tiles_ordered() { blend_deep_tile<true>(); }
+KERNEL(BLEND_WARPS * WARP) blend_tiles_deep() { blend_deep_tile<DeepPixel>(); }
+KERNEL(BLEND_WARPS * WARP) blend_tiles_ordered() { blend_deep_tile<OrderedPixel>(); }

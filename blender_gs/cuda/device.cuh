@@ -22,6 +22,7 @@ template <class T>
 INLINE T select(Mask mask, T chosen, T other) { return mask ? chosen : other; }
 template <class T>
 INLINE T opaque(T value) { return value; }
+INLINE bool any_lane(Mask mask) { return mask; }
 INLINE Real minimum(Real a, Real b) { return fminf(a, b); }
 INLINE Real maximum(Real a, Real b) { return fmaxf(a, b); }
 INLINE Real absolute(Real value) { return fabsf(value); }

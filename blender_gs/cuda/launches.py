@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
-from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS, CELL_COUNT, TILE_SIZE
+from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS, TILE_SIZE
 from ..kernels.job import Job, Stage
 from .scratch import COUNTER_STRIDE, PIXEL_THREADS, SPARE_ENTRIES, TASK_LISTS, Shapes
 
@@ -105,8 +105,6 @@ def stage_launches(shapes: Shapes, sizes: Sizes, stage: Stage) -> Iterator[Launc
             yield Launch("sort_bins", sizes.bins, shapes.sort_threads)
         case _ if stage in _BLENDS:
             yield _thread_each(_BLENDS[stage], tile_threads, shapes.blend_warps * _WARP)
-        case Stage.MEASURE:
-            yield Launch("measure_cells", CELL_COUNT, _WARP)
         case _ if stage in _PIXEL_PASSES:
             yield _thread_each(_PIXEL_PASSES[stage], sizes.width * sizes.height, PIXEL_THREADS)
         case Stage.LOSS:

@@ -1,7 +1,6 @@
 // A thread per splat: its record, its box of bins and its depth key.
 #pragma once
 #include "pairs.cuh"
-#include "depth_prior.h"
 #include "relief.h"
 
 // An opaque ball round a splat, as a row. It needs only the position and scales.
@@ -50,7 +49,8 @@ INLINE void project_splat() {
         });
         store_record(slot, make_record(projection.footprint, colour));
         const Relief& relief = projection.relief;
-        if (IsDeep && job.deep.depth) scratch.reliefs[slot] = make_float4(relief.centre, relief.by_s, relief.by_v, 0.0f);
+        const float key = as_real(depth_key(job.view, projection.order));
+        if (IsDeep && job.deep.depth) scratch.reliefs[slot] = make_float4(relief.centre, relief.by_s, relief.by_v, key);
     }
     scratch.boxes[slot] = box;
     if (job.output == OUTPUT_PLANES) {  // a backward pass may follow

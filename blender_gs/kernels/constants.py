@@ -27,12 +27,6 @@ ABSOLUTE_GRADIENT_SUM_WORD = 3  # as the gradient above, but pixels cannot cance
 SENSITIVITY_SUM_WORD = 4  # (dL/d ln alpha)^2 over pixels and views, as if the loss were a sum and not a mean
 STATISTIC_WORDS = 5
 
-# A step can compare its render with its photo in a grid of cells, for fitting the photo's exposure.
-CELLS_ACROSS = 16
-CELL_COUNT = CELLS_ACROSS**2
-CELL_SUMS = 7  # the render's red, green and blue, the photo's, and the number of pixels
-CLIPPED_WHITE = 0.982  # from 251 of 255: JPEG does not keep a clipped highlight at the very top
-
 # Splats are sorted into bins. A 32-bit mask then says which of a bin's 8x4 tiles a splat reaches.
 TILE_SIZE = 8
 BIN_WIDTH = 64

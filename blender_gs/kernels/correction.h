@@ -41,30 +41,3 @@ struct CorrectBackward {
         }
     }
 };
-
-// The pixels that a cell samples: whole rows, up to about eight.
-struct Cell {
-    uint32_t left, right, top, bottom, row_step;
-
-    INLINE Cell(const View& view, uint32_t number)
-        : left(number % CELLS_ACROSS * view.width / CELLS_ACROSS),
-          right((number % CELLS_ACROSS + 1) * view.width / CELLS_ACROSS),
-          top(number / CELLS_ACROSS * view.height / CELLS_ACROSS),
-          bottom((number / CELLS_ACROSS + 1) * view.height / CELLS_ACROSS),
-          row_step((bottom - top) / 8 + 1) {}
-};
-
-template <class At>
-INLINE void add_to_cell(const Job& job, const At& at, Mask inside, Real (&sums)[CELL_SUMS]) {
-    Real values[CELL_SUMS];
-    Mask counts = inside & is_unmasked(job, at);
-    UNROLL
-    for (int channel = 0; channel < 3; ++channel) {
-        values[channel] = at.read(job.image, channel);
-        values[3 + channel] = photo_value(at.read(job.photo, channel));
-        counts = counts & (values[3 + channel] < CLIPPED_WHITE);
-    }
-    values[6] = Real(1.0f);
-    UNROLL
-    for (uint32_t k = 0; k < CELL_SUMS; ++k) sums[k] += select(counts, values[k], Real(0.0f));
-}

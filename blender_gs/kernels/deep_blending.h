@@ -1,4 +1,7 @@
 // A pixel of a deep frame: it has a depth and a depth limit, and may put its splats in its own order.
+//
+// A back end passes over a bin's splats while `wants` holds for some pixel. If the pixels peel, it then calls
+// `end_pass`, and starts again while that holds for some.
 #pragma once
 #include "blending.h"
 #include "record.h"
@@ -7,97 +10,124 @@
 constexpr float NO_DEPTH = 3e38f;
 constexpr float RIM_SHADE = 0.7f;  // how much darker an ellipsoid is where it turns away
 
-// The fragments that wait in a pixel for nearer ones, as in StopThePop (Radl et al. 2024).
-class Window {
+INLINE void shade(uint32_t style, Real& alpha, Vec3& colour) {
+    if (style != STYLE_ELLIPSOIDS) return;
+    colour = colour * (1.0f - RIM_SHADE * reciprocal(maximum(255.0f * alpha, Real(1.0f))));
+    alpha = select(alpha > 0.0f, Real(MAX_ALPHA), Real(0.0f));
+}
+
+class DeepPixel {
   public:
-    static constexpr int SIZE = 16;
+    static constexpr bool PEELS = false;
 
-    // In three words, so that a GPU keeps the window in registers.
-    struct Entry {
-        Real rank;
-        Word red_green, blue_alpha;
-
-        INLINE Real alpha() const { return to_real(blue_alpha >> 16) * (1.0f / 65535.0f); }
-        INLINE Vec3 colour() const { return record_colour(red_green, blue_alpha); }
-    };
-
-    INLINE void clear() {
-        UNROLL
-        for (Entry& entry : entries) entry = {Real(-NO_DEPTH), Word(0u), Word(0u)};
-    }
-
-    // Takes a fragment in, and gives the nearest out. One with no alpha passes straight through.
-    INLINE Entry exchange(Real alpha, Real rank, Vec3 colour) {
-        Entry moving = {select(alpha > 0.0f, rank, Real(-NO_DEPTH)), pack_halves(colour.x, colour.y),
-                        pack_halves(colour.z, Real(0.0f)) | to_word(alpha * 65535.0f + 0.5f) << 16};
-        UNROLL
-        for (int place = SIZE - 1; place >= 0; --place) {
-            const Entry held = entries[place];
-            const Mask stays = moving.rank >= held.rank;
-            entries[place] = {opaque(maximum(moving.rank, held.rank)),
-                              opaque(select(stays, moving.red_green, held.red_green)),
-                              opaque(select(stays, moving.blue_alpha, held.blue_alpha))};
-            moving = {minimum(moving.rank, held.rank), select(stays, held.red_green, moving.red_green),
-                      select(stays, held.blue_alpha, moving.blue_alpha)};
-        }
-        return moving;
-    }
-
-    Entry entries[SIZE];  // nearest first
-};
-
-template <bool Ordered>
-struct WindowIf {};
-template <>
-struct WindowIf<true> : Window {};
-
-template <bool Ordered>
-class DeepPixel : WindowIf<Ordered> {
-  public:
-    INLINE void start(const View& view, Real depth_limit, Real& transmittance) {
-        transmittance = select(depth_limit <= view.near_depth, Real(0.0f), transmittance);  // nothing to wait for
+    // A pixel beyond the image starts with no light.
+    INLINE void start(const View& view, Real light, Real depth_limit) {
+        transmittance = select(depth_limit <= view.near_depth, Real(0.0f), light);
+        limit = select(depth_limit < NO_DEPTH, rank_of(view, depth_limit), Real(NO_DEPTH));
         pixel = {};
         rank = Real(0.0f);
-        limit = select(depth_limit < NO_DEPTH, rank_of(view, depth_limit), Real(NO_DEPTH));
-        if constexpr (Ordered) this->clear();
     }
 
-    INLINE void add(uint32_t style, Real alpha, Real splat_rank, Vec3 colour, Real& transmittance) {
-        alpha = select(splat_rank < limit, alpha, Real(0.0f));
-        if (style == STYLE_ELLIPSOIDS) {
-            colour = colour * (1.0f - RIM_SHADE * reciprocal(maximum(255.0f * alpha, Real(1.0f))));
-            alpha = select(alpha > 0.0f, Real(MAX_ALPHA), Real(0.0f));
-        }
-        if constexpr (Ordered) settle(this->exchange(alpha, splat_rank, colour), transmittance);
-        else settle(alpha, splat_rank, colour, transmittance);
+    INLINE void add(Real alpha, Real splat_rank, Vec3 colour) {
+        settle(select(splat_rank < limit, alpha, Real(0.0f)), splat_rank, colour);
     }
 
-    // Completes `pixel`, and returns its depth.
-    INLINE Real finish(const View& view, Real& transmittance) {
-        if constexpr (Ordered) {
-            UNROLL
-            for (const Window::Entry& entry : this->entries) settle(entry, transmittance);
-        }
+    // Whether splats from this depth key on can still matter.
+    INLINE Mask wants(const View&, uint32_t) const { return transmittance >= MIN_TRANSMITTANCE; }
+
+    INLINE Real depth(const View& view) const {
         const Real typical = select(transmittance > 0.5f, rank * reciprocal(pixel.coverage), rank);
-        const Real depth = clamp(depth_of(view, typical), Real(view.near_depth), Real(view.far_depth));
-        return select(pixel.coverage > 0.0f, depth, as_real(Word(0x7F800000u)));
+        const Real found = clamp(depth_of(view, typical), Real(view.near_depth), Real(view.far_depth));
+        return select(pixel.coverage > 0.0f, found, as_real(Word(0x7F800000u)));
     }
 
     Pixel pixel;
 
-  private:
-    INLINE void settle(const Window::Entry& entry, Real& transmittance) {
-        settle(entry.alpha(), entry.rank, entry.colour(), transmittance);
-    }
-
-    INLINE void settle(Real alpha, Real splat_rank, Vec3 colour, Real& transmittance) {
+  protected:
+    INLINE void settle(Real alpha, Real splat_rank, Vec3 colour) {
         const Mask undecided = transmittance > 0.5f;
         const Real weight = blend(alpha, colour, transmittance, pixel);
         rank = opaque(select(undecided, select(transmittance > 0.5f, rank + weight * splat_rank, splat_rank), rank));
     }
 
+    Real transmittance, limit;
     // A weighted sum until half of the light is gone, and from then on the rank at which that happened. A mean
     // would put the edge of every object somewhere between it and what lies behind.
     Real rank;
-    Real limit;
+};
+
+// Each pass blends the nearest few fragments that are left. Equal ranks keep the bin's order.
+class OrderedPixel : public DeepPixel {
+  public:
+    static constexpr bool PEELS = true;
+
+    INLINE void start(const View& view, Real light, Real depth_limit) {
+        DeepPixel::start(view, light, depth_limit);
+        floor = Real(-NO_DEPTH);
+        blended_at_floor = Real(0.0f);
+        start_pass(transmittance >= MIN_TRANSMITTANCE);
+    }
+
+    INLINE void add(Real alpha, Real splat_rank, Vec3 colour) {
+        const Mask exists = alpha > 0.0f, tied = exists & (splat_rank == floor);
+        const Mask is_new = (exists & (splat_rank > floor)) | (tied & (ties_to_skip <= 0.0f));
+        ties_to_skip -= select(tied, Real(1.0f), Real(0.0f));
+        if (!any_lane(is_new & (splat_rank < nearest[KEPT - 1].rank))) return;
+        insert({select(is_new, splat_rank, Real(NO_DEPTH)), pack_halves(colour.x, colour.y),
+                pack_halves(colour.z, Real(0.0f)) | to_word(alpha * 65535.0f + 0.5f) << 16});
+    }
+
+    INLINE Mask wants(const View& view, uint32_t key) const {
+        constexpr uint32_t ROUNDING = 64;
+        const Real farthest = nearest[KEPT - 1].rank;
+        return (farthest > -NO_DEPTH) & (depth_key(view, depth_of(view, farthest)) + ROUNDING >= key);
+    }
+
+    // Returns whether another pass is needed.
+    INLINE Mask end_pass() {
+        const Layer last = nearest[KEPT - 1];
+        blended_at_floor = select(last.rank == floor, blended_at_floor, Real(0.0f));
+        floor = last.rank;
+        UNROLL
+        for (const Layer& layer : nearest) {
+            settle(layer.alpha(), layer.rank, record_colour(layer.red_green, layer.blue_alpha));
+            blended_at_floor += select(layer.rank == floor, Real(1.0f), Real(0.0f));
+        }
+        const Mask goes_on = (last.alpha() > 0.0f) & (transmittance >= MIN_TRANSMITTANCE);
+        start_pass(goes_on);
+        return goes_on;
+    }
+
+  private:
+    static constexpr int KEPT = 16;
+
+    // In three words, so that a GPU keeps them all in registers.
+    struct Layer {
+        Real rank;
+        Word red_green, blue_alpha;
+        INLINE Real alpha() const { return to_real(blue_alpha >> 16) * (1.0f / 65535.0f); }
+    };
+
+    // Empty places lie at the limit, or before everything in a pixel that is done.
+    INLINE void start_pass(Mask is_open) {
+        ties_to_skip = blended_at_floor;
+        UNROLL
+        for (Layer& layer : nearest) layer = {select(is_open, limit, Real(-NO_DEPTH)), Word(0u), Word(0u)};
+    }
+
+    INLINE void insert(const Layer& added) {
+        Layer before = added;  // what a place gets if it is moved up
+        UNROLL
+        for (Layer& place : nearest) {
+            const Layer held = place;
+            const Mask moves = added.rank < held.rank;
+            place = {opaque(minimum(before.rank, held.rank)), opaque(select(moves, before.red_green, held.red_green)),
+                     opaque(select(moves, before.blue_alpha, held.blue_alpha))};
+            before = {maximum(held.rank, added.rank), select(moves, held.red_green, added.red_green),
+                      select(moves, held.blue_alpha, added.blue_alpha)};
+        }
+    }
+
+    Real floor, blended_at_floor, ties_to_skip;  // the rank that earlier passes reached
+    Layer nearest[KEPT];
 };

@@ -7,13 +7,6 @@
 // The red of a depth of one. It centres a scene of any size in float16's range.
 INLINE float inverse_depth_unit(const View& view) { return 1024.0f * view.near_depth; }
 
-template <int Degree, bool IsDeep, class Row>
-INLINE Vec3 drawn_colour(const Job& job, const Row& row, const Projection& projection) {
-    if (IsDeep && job.deep.style == STYLE_INVERSE_DEPTH)
-        return {inverse_depth_unit(job.view) * projection.inverse_depth, Real(0.0f), Real(0.0f)};
-    return sh_colour<Degree>(job, row);
-}
-
 // `At` is as in correction.h.
 struct DepthLoss {
     template <class At>

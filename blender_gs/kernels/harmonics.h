@@ -93,9 +93,9 @@ INLINE Sight line_of_sight(const Job& job, const Row& row) {
 
 // Not yet clamped at zero.
 template <int Degree, class Row>
-INLINE Vec3 sh_colour(const Job& job, const Row& row) {
+INLINE Vec3 sh_colour(const Row& row, Vec3 direction) {
     Real basis[15];
-    sh_basis(line_of_sight(job, row).direction, basis);
+    sh_basis(direction, basis);
     Vec3 colour = read_vec3(row, SH_DC_WORD) * SH_0 + Vec3{Real(0.5f), Real(0.5f), Real(0.5f)};
     UNROLL
     for (int k = 0; k < Harmonics<Degree>::COEFFICIENTS; ++k) {

@@ -32,16 +32,15 @@ class Stage(IntEnum):
     BLEND = 3  # into job.image
     BLEND_DEEP = 4  # also into job.deep.depth, and only up to its limit
     BLEND_ORDERED = 5  # the same, in each pixel's own order
-    MEASURE = 6  # job.image and job.photo, into job.correction.cells
-    CORRECT = 7  # job.image, in place
-    LOSS = 8  # job.image against job.photo, into job.image_gradient and the status
-    CORRECT_BACKWARD = 9  # job.image and job.image_gradient, in place
-    DEPTH_LOSS = 10  # job.image against job.inverse_depth, into job.image_gradient
-    BLEND_BACKWARD = 11  # job.image_gradient, into sums for each splat
-    UPDATE = 12  # those sums through the projection into Adam and the statistics
-    WRITE_GRADIENTS = 13  # the same, into job.gradients instead
-    DEPTH_BACKWARD = 14  # the sums of an inverse depth, into Adam's moments
-    TALLY = 15  # adds to job.statistics the sums dL/d(red, green, blue) and u, and if detailed u^2
+    CORRECT = 6  # job.image, in place
+    LOSS = 7  # job.image against job.photo, into job.image_gradient and the status
+    CORRECT_BACKWARD = 8  # job.image and job.image_gradient, in place
+    DEPTH_LOSS = 9  # job.image against job.inverse_depth, into job.image_gradient
+    BLEND_BACKWARD = 10  # job.image_gradient, into sums for each splat
+    UPDATE = 11  # those sums through the projection into Adam and the statistics
+    WRITE_GRADIENTS = 12  # the same, into job.gradients instead
+    DEPTH_BACKWARD = 13  # the sums of an inverse depth, into Adam's moments
+    TALLY = 14  # adds to job.statistics the sums dL/d(red, green, blue) and u, and if detailed u^2
 
 
 class Style(IntEnum):
@@ -105,13 +104,13 @@ class Deep(Structure):
         ("order", c_uint32),
         ("aperture_sigma", c_float),
         ("inverse_focus", c_float),
+        ("stretch", c_float * 9),  # the symmetric factor of job.model's transform, which SH do not follow
     )
 
 
 class Correction(Structure):
     _fields_ = (
         ("mask", BytePointer),  # [y][x], or null
-        ("cells", FloatPointer),  # [CELL_SUMS][CELL_COUNT]
         ("gains", c_float * 3),
         ("offsets", c_float * 3),
         ("white", c_float),  # a photo's values from here on say only that the scene is at least as bright

@@ -9,6 +9,7 @@
 //   as_real, as_word      the same bits as the other type
 //   to_word, to_real      the same value, for whole numbers from 0 to 2^31
 //   low_half, high_half, pack_halves    a Word as two float16
+//   any_lane              whether a Mask holds in any lane
 //   opaque                the same Real or Word, for a choice that is stored over one of its own inputs
 //   load, store           consecutive lanes at a float or uint32_t pointer
 #pragma once

@@ -1,5 +1,6 @@
 // The projection for a deep frame: a splat's depth along each pixel's ray, its style, and a lens's blur.
 #pragma once
+#include "depth_prior.h"
 #include "overlap.h"
 
 constexpr float ELLIPSOID_SIGMAS = 2.0f;
@@ -70,11 +71,22 @@ INLINE DeepProjection deepen(const Job& job, const Projection& plain) {
     if (job.deep.order == ORDER_DISTANCE) {
         out.order *= square_root(1.0f + out.slope_x * out.slope_x + out.slope_y * out.slope_y);
     } else if (job.deep.order == ORDER_PIXEL) {
-        // By its nearest point a splat never comes too late for a pixel, and can wait there for its turn.
+        // By its nearest point, so that a pixel can tell when no nearer fragment will come.
         const Real tilt = relief.by_s * relief.by_s + relief.by_v * relief.by_v;
         out.order = depth_of(job.view, relief.centre - square_root(tilt * squared_reach(out.footprint)));
     }
     return out;
+}
+
+template <int Degree, bool IsDeep, class Row>
+INLINE Vec3 drawn_colour(const Job& job, const Row& row, const Projection& projection) {
+    const Vec3 direction = line_of_sight(job, row).direction;
+    if (!IsDeep) return sh_colour<Degree>(row, direction);
+    if (job.deep.style == STYLE_INVERSE_DEPTH)
+        return {inverse_depth_unit(job.view) * projection.inverse_depth, Real(0.0f), Real(0.0f)};
+    const float* rows = job.deep.stretch;
+    const Vec3 turned = {dot(vec3(rows), direction), dot(vec3(rows + 3), direction), dot(vec3(rows + 6), direction)};
+    return sh_colour<Degree>(row, turned * inverse_square_root(dot(turned, turned) + 1e-30f));
 }
 
 // Lets a back end write one PROJECT stage for both kinds of frame.

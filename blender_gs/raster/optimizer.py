@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from ..core.camera import Camera
 from ..kernels.backend import Backend, Memory
-from ..kernels.constants import CLIPPED_WHITE
 from ..kernels.job import Adam, Correction, Deep, Output, Stage, Style
 from .pipeline import BLACK, Colour, Model, Pipeline, plane_bytes, slot_count
 
+CLIPPED_WHITE = 0.982  # from 251 of 255: JPEG does not keep a clipped highlight at the very top
 _DEPTH_STAGES = (
     *(Stage.PROJECT_DEEP, Stage.BIN, Stage.BLEND),
     *(Stage.DEPTH_LOSS, Stage.BLEND_BACKWARD, Stage.DEPTH_BACKWARD),
@@ -54,9 +54,6 @@ class Step:
     # Three gains and three offsets, from the render's values to the photo's. With them, a render may be
     # brighter than a clipped highlight at no loss.
     correction: Sequence[float] | None = None
-    # float32, (CELL_SUMS, CELLS_ACROSS, CELLS_ACROSS). Overwritten with sums over a sample of each cell's
-    # pixels that are neither masked nor clipped: the uncorrected render's RGB, the photo's, and their number.
-    cells: Memory | None = None
     # float32, (height, width); unknown unless positive. The mean of its distance from the rendered one, times
     # the weight, moves the splats in later steps. It about doubles the step's cost, and is not in the Report.
     inverse_depth: Memory | None = None
@@ -128,16 +125,14 @@ def _stages(step: Step) -> tuple[Stage, ...]:
     loss: tuple[Stage, ...] = (Stage.LOSS,)
     if step.mask is not None or step.correction is not None:
         loss = (Stage.CORRECT, *loss, Stage.CORRECT_BACKWARD)
-    if step.cells is not None:
-        loss = (Stage.MEASURE, *loss)
     return Stage.PROJECT, Stage.BIN, Stage.BLEND, *loss, Stage.BLEND_BACKWARD, Stage.UPDATE
 
 
 def _correction(step: Step) -> Correction:
-    mask, cells = (0 if memory is None else memory.data_ptr() for memory in (step.mask, step.cells))
+    mask = 0 if step.mask is None else step.mask.data_ptr()
     if step.correction is None:
-        return Correction(mask, cells, (1, 1, 1), (0, 0, 0), math.inf)
-    return Correction(mask, cells, tuple(step.correction[:3]), tuple(step.correction[3:]), CLIPPED_WHITE)
+        return Correction(mask, (1, 1, 1), (0, 0, 0), math.inf)
+    return Correction(mask, tuple(step.correction[:3]), tuple(step.correction[3:]), CLIPPED_WHITE)
 
 
 def _adam(step: Step) -> Adam:

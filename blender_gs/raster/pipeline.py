@@ -123,15 +123,24 @@ class Pipeline:
         if self.job.deep.depth:
             project = Stage.PROJECT_DEEP
             blend = Stage.BLEND_ORDERED if self.job.deep.order == Order.PIXEL else Stage.BLEND_DEEP
+        placed = np.array([instance.object_to_world for instance in instances]).reshape(-1, 4, 4)
+        stretches = _stretches(placed[:, :3, :3])
+        if not np.allclose(stretches, np.eye(3), atol=1e-5):  # only the deep projection turns SH for these
+            if output == Output.PLANES and any(instance.model.sh_degree for instance in instances):
+                raise ValueError("Gradients of view-dependent colour need an evenly scaled instance")
+            project = Stage.PROJECT_DEEP
         while True:
             image = self.set_frame(camera, sum(slot_count(i.model) for i in instances), background, output)
             first_slot = 0
             waiting: tuple[Stage, ...] = ()  # the last instance goes with the rest, in one launch
-            placed = np.array([instance.object_to_world for instance in instances]).reshape(-1, 4, 4)
-            for instance, pose in zip(instances, self._poses(camera.world_to_camera @ placed), strict=True):
+            poses = self._poses(camera.world_to_camera @ placed)
+            for instance, pose, stretch in zip(
+                instances, poses, stretches.reshape(-1, 9).tolist(), strict=True
+            ):
                 if waiting:
                     self.backend.run(self.job, waiting)
                 self._place(instance.model, pose, first_slot)
+                self.job.deep.stretch[:] = stretch
                 first_slot += slot_count(instance.model)
                 waiting = (project,)
             self.backend.run(self.job, (*waiting, Stage.BIN, blend))
@@ -153,6 +162,14 @@ class Pipeline:
 
     def _clear_status(self) -> None:
         self._status.write(np.zeros(self._status.nbytes, np.uint8))
+
+
+def _stretches(linear: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each matrix is a rotation or mirror times its stretch. These are scaled to a largest factor of one."""
+    _, scales, axes = np.linalg.svd(np.nan_to_num(linear))
+    scales /= np.maximum(scales[:, :1], np.finfo(np.float64).tiny)
+    stretches: NDArray[np.float64] = axes.mT * scales[:, None] @ axes
+    return stretches
 
 
 def check_frame_size(camera: Camera) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.polynomial import legendre
+from scipy.linalg import polar
 
 from tests.raster.scenes import FIELDS
 
@@ -93,6 +94,8 @@ def project(parameters, camera, object_to_world=None, *, antialiased=False, sh_d
         opacities = opacities * (sharp.det() / covariances.det()).clamp_min(0).sqrt()
 
     rays = to_object[:3, 2].expand_as(positions) if camera.orthographic else positions - to_object[:3, 3]
+    if object_to_world is not None:  # SH follow only the transform's rotation
+        rays = rays @ tensor(polar(object_to_world[:3, :3])[1])
     rays = rays if moving_view else rays.detach()
     degree = math.isqrt(sh.shape[1]) - 1 if sh_degree is None else sh_degree
     basis = sh_basis(rays / rays.norm(dim=-1, keepdim=True), degree)

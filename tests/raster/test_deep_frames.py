@@ -100,13 +100,22 @@ def test_per_pixel_order_does_not_pop_when_centres_change_places(backend):
     assert jump(per_pixel_order=True) < 0.01
 
 
-def test_more_layers_than_the_window_keep_their_order(backend):
+@pytest.mark.parametrize("depths", [(2, 6), (4, 4)], ids=["apart", "in one plane"])
+def test_many_flat_layers_keep_their_order(backend, depths):
     camera = straight_camera(20, 12)
-    layers = splats_in_view(camera, 90, pixels=(8, 12), logits=(-4, -2), span=(0.3, 0.7))
-    layers = changed(layers, rotations=(1, 0, 0, 0), log_scales=np.minimum(layers.log_scales, (9, 9, -9)))
-    assert (
-        psnr(deep(backend, layers, camera, per_pixel_order=True).pixels, render(backend, layers, camera)) > 70
-    )
+    layers = splats_in_view(camera, 90, pixels=(8, 12), logits=(-4, -2), span=(0.3, 0.7), depths=depths)
+    layers = changed(layers, rotations=(1, 0, 0, 0), log_scales=np.minimum(layers.log_scales, (9, 9, -19)))
+    ordered = deep(backend, layers, camera, per_pixel_order=True).pixels
+    assert psnr(ordered, render(backend, layers, camera)) > 70
+
+
+@pytest.mark.parametrize("camera", [PINHOLE, ORTHOGRAPHIC], ids=["pinhole", "orthographic"])
+def test_a_thicket_of_faint_splats_is_ordered_exactly(backend, camera):
+    camera = camera.resized(21, 11)
+    splats = splats_in_view(camera, 400, pixels=(0.7, 5), logits=(-4, -1), depths=(4, 4.5))
+    assert np.median((oracle_deep.fragments(splats, camera)[2] > 0).sum(-1)) > 60
+    ordered = deep(backend, splats, camera, per_pixel_order=True).pixels
+    assert psnr(ordered, oracle_deep.render(splats, camera, per_pixel=True)[0]) > 65
 
 
 def test_lens_blur_matches_the_oracle(backend):

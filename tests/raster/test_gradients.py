@@ -55,9 +55,12 @@ def test_gradients_match_gsplat(backend, name):
     assert_same_gradients(device.gradients(backend, splats, camera, dL_dframe), expected)
 
 
-def test_gradients_of_a_transformed_instance(backend):
-    splats, camera = case("degree_3")
-    transform = affine((0.1, 0.3, -0.3), (0.2, 0.1, -0.3), (0.6, -1.3, 0.9), shear=0.4)
+@pytest.mark.parametrize(
+    ("name", "stretch", "shear"), [("degree_3", (0.8, -0.8, 0.8), 0), ("degree_0", (0.6, -1.3, 0.9), 0.4)]
+)
+def test_gradients_of_a_transformed_instance(backend, name, stretch, shear):
+    splats, camera = case(name)
+    transform = affine((0.1, 0.3, -0.3), (0.2, 0.1, -0.3), stretch, shear)
     instance, dL_dframe = Instance(Renderer(backend).upload(splats), transform), frame_gradient(camera)
     found = splat_gradients(backend, instance, camera, dL_dframe)
     assert_same_gradients(found, autograd(splats, camera, dL_dframe, object_to_world=transform))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from blender_gs.kernels.constants import BLOCK_SPLATS, CELL_SUMS, CELLS_ACROSS, SH_DC_WORD, SPLAT_WORDS
+from blender_gs.kernels.constants import BLOCK_SPLATS, SH_DC_WORD, SPLAT_WORDS
 from blender_gs.raster.optimizer import Rates
 from tests.raster import oracle, oracle_training
 from tests.raster.device import Training, read, render
@@ -55,21 +55,6 @@ def test_a_mask_and_a_correction_give_the_oracle_s_gradient(backend, correction)
     )
     assert training.optimizer.flush().loss == pytest.approx(expected, rel=1e-3)
     assert relative_error(first_moments(training) / 0.1, as_rows(gradients)) < 0.01
-
-
-def test_cells_sum_the_usable_pixels_before_the_correction(backend):
-    photo, training = clipped_photo(), Training(backend, SPLATS)
-    cells = backend.upload(np.full((CELL_SUMS, CELLS_ACROSS, CELLS_ACROSS), np.nan, np.float32))
-    training.step(
-        CAMERA, photo, FROZEN, mask=backend.upload(MASK), cells=cells, correction=(2, 2, 2, 0, 0, 0)
-    )
-    training.optimizer.flush()
-    values = np.dstack([render(backend, SPLATS, CAMERA)[..., :3], photo / 255, np.ones_like(MASK)])
-    values *= (MASK * (photo.max(-1) < 251))[..., None]
-    for axis, size in enumerate(MASK.shape):
-        values = np.add.reduceat(values, np.arange(CELLS_ACROSS) * size // CELLS_ACROSS, axis)
-    found = read(cells, np.float32, (CELL_SUMS, CELLS_ACROSS, CELLS_ACROSS))
-    assert found == pytest.approx(values.transpose(2, 0, 1), abs=1e-4)
 
 
 def test_a_depth_prior_adds_the_oracle_s_gradient_to_the_moments(backend):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from blender_gs.kernels.constants import CELL_COUNT, CELL_SUMS
 from blender_gs.raster.renderer import Instance, Renderer
 from tests.raster import device
 from tests.raster.cases import case
@@ -39,12 +38,12 @@ def test_deep_frames_and_every_option_of_a_step_run(backend):
     front = renderer.render_deep(scene, camera, depth_limit=whole.depth)
     assert 0 < front.pixels[..., 3].sum() < whole.pixels[..., 3].sum()
 
-    training, cells = device.Training(backend, splats), backend.allocate(4 * CELL_SUMS * CELL_COUNT)
+    training = device.Training(backend, splats)
     mask, prior = backend.upload(np.ones(shape, np.uint8)), backend.upload(1 / whole.depth)
-    options = {"mask": mask, "cells": cells, "inverse_depth": prior, "depth_weight": 1.0}
+    options = {"mask": mask, "inverse_depth": prior, "depth_weight": 1.0}
     training.step(camera, random_photo(camera), correction=(1, 1, 1, 0, 0, 0), **options)
     assert training.optimizer.flush().steps == 1
-    assert 0.9 < device.read(cells, np.float32, (CELL_SUMS, -1))[-1].sum() / mask.nbytes <= 1
+    assert training.changes()["positions"].any()
 
 
 def test_the_cpu_gives_the_same_bits_twice(cpu_backend):
