@@ -1,17 +1,15 @@
 """splat-transform and the Khronos validator: the peers that the formats are checked and timed against."""
 
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from .paths import ROOT
+from dev import NODE_PACKAGES, NODE_TOOLS
 
-FOLDER = Path(os.environ.get("BLENDER_GS_NODE_TOOLS", ROOT / "build/node"))
-INSTALL = f"npm install --prefix {FOLDER} @playcanvas/splat-transform@3.13.1 gltf-validator@2.0.0-dev.3.10"
-_SPLAT_TRANSFORM = FOLDER / "node_modules/@playcanvas/splat-transform"
+INSTALL = f"npm install --prefix {NODE_TOOLS} {' '.join(NODE_PACKAGES)}"
+_SPLAT_TRANSFORM = NODE_TOOLS / "node_modules/@playcanvas/splat-transform"
 _VALIDATE = """
 const bytes = new Uint8Array(require("fs").readFileSync(process.argv[1]));
 require("gltf-validator").validateBytes(bytes).then(report => console.log(JSON.stringify(report.issues)));
@@ -28,5 +26,5 @@ def splat_transform(*arguments: object) -> list[str]:
 
 
 def gltf_messages(path: Path) -> list[dict[str, Any]]:
-    report = subprocess.run(["node", "-e", _VALIDATE, path], cwd=FOLDER, capture_output=True, check=True)
+    report = subprocess.run(["node", "-e", _VALIDATE, path], cwd=NODE_TOOLS, capture_output=True, check=True)
     return json.loads(report.stdout)["messages"]

@@ -72,5 +72,7 @@ def joined(parts: Sequence[Splats]) -> Splats:
         return parts[0]
     degree = max(part.sh_degree for part in parts)
     parts = [part.with_sh_degree(degree) for part in parts]
-    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ARRAYS}
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in ARRAYS
+    }
     return replace(max(parts, key=len), **arrays)

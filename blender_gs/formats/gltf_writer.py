@@ -60,7 +60,7 @@ def _encoders(splats: Splats) -> dict[str, Encoder]:
 
     def coefficient(index: int, piece: Splats) -> NDArray[Any]:
         triples = np.ascontiguousarray(piece.sh, np.float32).view(TRIPLE)[:, index].copy()
-        return triples.view(np.float32) * sh_signs[index, 0]
+        return triples.view(np.float32) * float(sh_signs[index, 0])
 
     def rotations(piece: Splats) -> NDArray[Any]:
         w, x, y, z = values.unit_planes(piece.rotations)

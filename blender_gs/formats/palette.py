@@ -1,6 +1,7 @@
 """A palette for the higher SH: weighted k-means in two levels.
 
 A splat meets about 256 coarse centres and then 256 fine ones, where plain k-means would try it on all 65,536.
+The products run on BLAS's own threads, which more threads of ours would only fight with.
 """
 
 import math
@@ -40,28 +41,22 @@ def palette(splats: Splats) -> tuple[Floats, Labels, float]:
     sample = rows[_drawn(weights, SAMPLES_PER_CENTRE * math.isqrt(size), random)].clip(-REACH, REACH)
     starts = random.permutation(sample)[: math.isqrt(size)]
     centres, _ = _k_means(sample, np.ones(len(sample), np.float32), starts, COARSE_ROUNDS)
-    coarse = np.concatenate(list(in_pieces(len(rows), lambda part: _nearest(rows[part], centres))))
+    coarse = _nearest(rows, centres)
     groups = np.split(coarse.astype(np.uint16).argsort(kind="stable"), np.bincount(coarse).cumsum()[:-1])
     groups = [members for members in groups if len(members)]
     shares = np.array([weights[members].sum(dtype=np.float64) for members in groups])
     counts = 1 + (shares * ((size - len(groups)) / shares.sum())).astype(int)
 
-    def refine(part: slice) -> tuple[Floats, Labels, float]:
-        members = groups[part.start]
+    labels, entries, squares = np.empty(len(rows), np.intp), list[Floats](), 0.0
+    for members, count in zip(groups, counts, strict=True):
         own, own_weights = rows[members].clip(-REACH, REACH), weights[members]
         # Weighted draws without replacement, after Efraimidis and Spirakis.
-        keys = np.random.default_rng(part.start).exponential(size=len(own)) / own_weights
-        entries, labels = _k_means(own, own_weights, own[keys.argsort()[: counts[part.start]]], FINE_ROUNDS)
-        errors = own - entries[labels]
-        return entries, labels, float(np.einsum("ij,ij->i", errors, errors) @ own_weights)
-
-    labels, entries, squares = np.empty(len(rows), np.intp), [], 0.0
-    for members, (own_entries, own_labels, square) in zip(
-        groups, in_pieces(len(groups), refine, 1), strict=True
-    ):
-        labels[members] = own_labels + sum(map(len, entries))
-        entries.append(own_entries)
-        squares += square
+        starts = own[(random.exponential(size=len(own)) / own_weights).argsort()[:count]]
+        centres, nearest = _k_means(own, own_weights, starts, FINE_ROUNDS)
+        labels[members] = nearest + sum(map(len, entries))
+        entries.append(centres)
+        own -= centres[nearest]
+        squares += float(np.einsum("ij,ij,i->", own, own, own_weights))
     return np.concatenate(entries), labels, math.sqrt(squares / shares.sum() / rows.shape[1])
 
 
@@ -94,10 +89,12 @@ def _k_means(rows: Floats, weights: Floats, centres: Floats, rounds: int) -> tup
 def _nearest(rows: Floats, centres: Floats) -> Labels:
     # With a column of ones beside the rows, one product gives the distances but for a constant.
     factors = np.vstack([centres.T, -0.5 * np.einsum("ij,ij->i", centres, centres)])
-    padded = np.ones((len(rows), len(factors)), np.float32)
-    padded[:, :-1] = rows
-    blocks = range(0, len(rows), BLOCK)
-    return np.concatenate([(padded[start : start + BLOCK] @ factors).argmax(axis=1) for start in blocks])
+    padded, nearest = np.ones((BLOCK, len(factors)), np.float32), np.empty(len(rows), np.intp)
+    for start in range(0, len(rows), BLOCK):
+        block = padded[: len(rows) - start]
+        block[:, :-1] = rows[start : start + BLOCK].clip(-REACH, REACH)
+        nearest[start : start + BLOCK] = (block @ factors).argmax(axis=1)
+    return nearest
 
 
 def _hashes(rows: Floats) -> NDArray[np.uint64]:

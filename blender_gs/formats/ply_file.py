@@ -4,7 +4,6 @@ The header is read apart from the tables, so that a mesh or a false count is ref
 """
 
 import codecs
-import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -91,9 +90,9 @@ class PlyFile:
         return np.dtype([(name, order + TYPES[kind]) for name, kind in element.properties.items()])
 
     def _text_table(self, skipped: int, count: int, layout: np.dtype[Any]) -> NDArray[Any]:
-        with self.path.open("rb") as stream:
+        with self.path.open(encoding="latin-1") as stream:
             stream.seek(self._start)
-            lines = [line for line in io.TextIOWrapper(stream, "latin-1") if not line.isspace()]
+            lines = [line for line in stream if not line.isspace()]
         _check_rows(count, len(lines) - skipped)
         return np.loadtxt(lines[skipped : skipped + count], layout, comments=None, ndmin=1)
 

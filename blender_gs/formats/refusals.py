@@ -64,7 +64,7 @@ def kept_coefficients(stored: float, note: Note) -> int:
     if stored == sh_coefficient_count(MAX_SH_DEGREE + 1):
         note(f"The file's SH degree {MAX_SH_DEGREE + 1} was cut to {MAX_SH_DEGREE}.")
         return sh_coefficient_count(MAX_SH_DEGREE)
-    if stored not in map(sh_coefficient_count, range(MAX_SH_DEGREE + 1)):
+    if stored not in [sh_coefficient_count(degree) for degree in range(MAX_SH_DEGREE + 1)]:
         raise ValueError(f"no SH degree from 0 to {MAX_SH_DEGREE + 1} has {stored:g} coefficients")
     return int(stored)
 

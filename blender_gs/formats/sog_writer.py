@@ -31,7 +31,9 @@ PALETTE_STEP = 1.0  # as a share of the error that the palette itself makes
 
 
 def write_sog(path: Path, splats: Splats) -> None:
-    """To a name that ends in .json, the images are written beside it."""
+    """Beside a meta.json the images lie loose. They share what its name begins with, to spare another's."""
+    is_loose = path.name.lower().endswith(META)
+    prefix = path.name[: -len(META)] if is_loose else ""
     order = spatial_order(splats.positions)
     encoders: dict[str, Callable[[Splats, NDArray[np.intp]], Group]] = {
         **({"shN": _higher_sh} if splats.sh_degree else {}),  # the slowest starts first
@@ -43,10 +45,10 @@ def write_sog(path: Path, splats: Splats) -> None:
     files: dict[str, bytes] = {}
     groups = map_ahead(lambda encode: encode(splats, order), encoders.values())
     for name, (fields, images) in zip(encoders, groups, strict=True):
-        meta[name] = fields | {"files": list(images)}
-        files |= images
+        meta[name] = fields | {"files": [prefix + image for image in images]}
+        files |= {prefix + image: data for image, data in images.items()}
     text = json.dumps(meta, separators=(",", ":")).encode()
-    if path.suffix.lower() == ".json":
+    if is_loose:
         with ExitStack() as drafts:  # no file takes an old one's place before all are written
             for name, data in ({path.name: text} | files).items():
                 stream = drafts.enter_context(replacing(path.with_name(name)))

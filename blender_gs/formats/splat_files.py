@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..core.errors import UserError
-from ..core.reshape import transformed
 from ..core.splats import ARRAYS, MAX_SH_DEGREE, Splats, sh_coefficient_count
 from .compressed_ply import write_compressed_ply
 from .dot_splat import read_dot_splat, write_dot_splat
@@ -21,6 +21,7 @@ from .sog import META, loose_images, read_sog
 from .sog_writer import write_sog
 from .spz import read_spz
 from .spz_writer import write_spz
+from .values import half_turn_signs
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def write_splats(path: Path, splats: Splats, note: Note = ignore) -> int:
     """Gives the size in bytes. A failure leaves an older file whole. `note` hears of what was left out."""
     path = Path(path)
     chosen = format_of(path)
-    arrays = {name: np.asarray(getattr(splats, name), np.float32) for name in ARRAYS}
+    arrays: dict[str, Any] = {name: np.asarray(getattr(splats, name), np.float32) for name in ARRAYS}
     splats = screened(replace(splats, **arrays), note)
     if not len(splats) and chosen is not FORMATS["PLY"]:
         raise UserError(f"There are no splats to write to {path.name}.")
@@ -87,7 +88,14 @@ def write_splats(path: Path, splats: Splats, note: Note = ignore) -> int:
 
 def flipped(splats: Splats) -> Splats:
     """Turned half round X, which is what programs disagree by on SPZ."""
-    return replace(transformed(splats, np.diag([1.0, -1, -1, 1])), origin=splats.origin * (1, -1, -1))
+    signs, sh_signs = half_turn_signs("x", splats.sh.shape[1])
+    return replace(
+        splats,
+        positions=splats.positions * signs,
+        rotations=splats.rotations * np.array([1, *signs], np.float32),
+        sh=splats.sh * sh_signs,
+        origin=splats.origin * signs,
+    )
 
 
 def format_of(path: Path) -> Format:
@@ -112,8 +120,9 @@ def _named_format(path: Path) -> Format | None:
 
 
 def _loose_sog_in(folder: Path) -> Path | None:
-    """The one meta.json that has WebP images beside it, in the folder or else a level below."""
-    for pattern in (META, f"*/{META}"):
-        if found := [meta for meta in folder.glob(pattern) if any(meta.parent.glob("means*.webp"))]:
-            return found[0] if len(found) == 1 else None
+    """The meta.json that has its images beside it, in the folder or in its only subfolder."""
+    subfolders = list(folder.glob("*/"))
+    for place in (folder, *subfolders) if len(subfolders) == 1 else (folder,):
+        if (place / META).is_file() and any(place.glob("means*.webp")):
+            return place / META
     return None

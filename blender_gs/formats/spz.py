@@ -132,7 +132,7 @@ def _axes(records: bytes) -> str:
     while start + 12 <= len(records):
         kind, length, number = struct.unpack_from("<III", records, start)
         if kind == AXES_RECORD:
-            return AXES.split()[number]
+            return AXES.split()[int(number)]
         start += 8 + length
     return "RUB"
 

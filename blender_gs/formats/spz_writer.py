@@ -60,7 +60,10 @@ def _fraction_bits(splats: Splats, sample: Splats) -> int:
     """Of a position's 24: more than usual for a tiny scene, and fewer for a vast one."""
     reach = max(float(splats.positions.max()), -float(splats.positions.min()), 2**-8)
     fitting = math.floor(math.log2((2**23 - 1) / reach))
-    size_bits = -float(np.median(sample.log_scales.max(axis=1))) / math.log(2)
+    log_size = float(np.median(sample.log_scales.max(axis=1)))
+    if not -9.5 < log_size < 5.5:
+        raise UserError("SPZ holds splats of 0.00005 to 380 units. Scale these, or choose another format.")
+    size_bits = -log_size / math.log(2)
     if fitting < np.clip(size_bits + 1, 0, USUAL_FRACTION_BITS):
         raise UserError(
             f"These splats reach {reach:,.0f} units from zero, too far for SPZ to place ones of their size. "

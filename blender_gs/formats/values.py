@@ -17,7 +17,8 @@ _SH_AXES = ("", "y", "z", "x", "xy", "yz", "", "xz", "", "y", "xyz", "y", "z", "
 
 
 def to_bytes(levels: NDArray[Any]) -> Bytes:
-    return np.rint(levels).clip(0, 255).astype(np.uint8)
+    result: Bytes = np.rint(levels).clip(0, 255).astype(np.uint8)
+    return result
 
 
 def opacities(logits: Floats) -> Floats:
@@ -40,7 +41,7 @@ def base_colors(splats: Splats) -> Floats:
 
 
 def base_sh(colors: NDArray[Any]) -> Floats:
-    return ((colors - 0.5) / SH_DC).astype(np.float32, copy=False)
+    return np.asarray((colors - 0.5) / SH_DC, np.float32)
 
 
 def unit_planes(rotations: Floats) -> Floats:

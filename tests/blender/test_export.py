@@ -47,10 +47,10 @@ def test_an_untouched_file_gives_back_the_same_splats(export, tmp_path, suffix):
 
 
 def test_several_objects_with_their_transforms(scene, export):
-    first, second = blobs(0), blobs(1, degree=1)
+    first, second = blobs(0, degree=0), blobs(1)
     one, two, unselected = import_splats(first), import_splats(second), import_splats(blobs(2))
     one.matrix_world = Matrix.Rotation(1, 4, (1, 2, 3)) @ Matrix.Diagonal((1.5, 0.7, -1, 1))
-    two.parent = add_object("Parent", location=(1, 0, 0), rotation_euler=(0, 1, 0))
+    two.parent = add_object("Parent", location=(1, 0, 0), rotation_euler=(0, 1, 0), scale=(-0.8, 0.8, 0.8))
     for obj in scene.objects:
         obj.select_set(obj in (one, two.parent))
     assert measure(bpy.context) == (2, 120, 3)

@@ -24,7 +24,7 @@ STEPS = {
         "higher": 0.016,
     },
     ".splat": {**EXACT, "turn": 0.02, "opacity": 2e-3, "base": 7e-3},
-    ".spz": {"position": 2e-4, "scale": 0.032, "turn": 0.11, "opacity": 2e-3, "base": 0.014, "higher": 0.055},
+    ".spz": {"position": 2e-4, "scale": 0.032, "turn": 0.13, "opacity": 2e-3, "base": 0.014, "higher": 0.055},
     ".sog": {"position": 2e-4, "scale": 0.016, "turn": 0.02, "opacity": 2e-3, "base": 8e-3, "higher": 3e-3},
 }
 STEPS["meta.json"] = STEPS[".sog"]

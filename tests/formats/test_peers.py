@@ -39,8 +39,7 @@ def test_splat_transform_reads_what_we_write(tmp_path, suffix):
     write_splats(path, flipped(splats) if suffix == ".spz" else splats)
     theirs = as_they_read(path, tmp_path)
     # It takes a .splat's rotation bytes for 255ths, and the format's author for 256ths.
-    # A flip there and back leaves each ellipsoid as it was, with two of its axes reversed.
-    turn = {".splat": 0.035, ".spz": np.pi}.get(suffix, STEPS[suffix]["turn"])
+    turn = 0.035 if suffix == ".splat" else STEPS[suffix]["turn"]
     assert_close(theirs, held_by(suffix, splats), STEPS[suffix] | {"turn": turn})
     assert theirs.antialiased == (suffix not in (".splat", ".glb"))
 
@@ -61,10 +60,7 @@ def test_we_read_what_splat_transform_writes(tmp_path, suffix, options):
     source, path = tmp_path / "source.ply", tmp_path / f"a{suffix}"
     write_splats(source, scene(20, degree=1))
     subprocess.run(node_tools.splat_transform(source, path, *options), check=True)
-    ours = read_splats(path)
-    if suffix == ".spz":
-        ours = flipped(ours)
-        ours.rotations[:] = ours.rotations[:, [1, 0, 3, 2]] * (-1, 1, 1, -1)  # reverses those two axes again
+    ours = flipped(read_splats(path)) if suffix == ".spz" else read_splats(path)
     assert_close(ours, as_they_read(path, tmp_path), EXACT | {"turn": 1e-3})
 
 

@@ -118,6 +118,14 @@ def test_spz_refuses_what_it_would_blur(tmp_path):
     splats.positions[0] = 1e7
     with pytest.raises(UserError, match="too far for SPZ"):
         write_splats(tmp_path / "a.spz", splats)
+    with pytest.raises(UserError, match="Scale these"):
+        write_splats(tmp_path / "a.spz", replace(splats, log_scales=splats.log_scales - 9))
+
+
+def test_two_loose_sogs_share_a_folder(tmp_path):
+    for count, name in enumerate(("meta.json", "b_meta.json"), 3):
+        write_splats(tmp_path / name, scene(count, seed=count))
+    assert_close(read_splats(tmp_path), scene(3, seed=3), STEPS[".sog"])
 
 
 def test_the_palette_finds_clusters():
