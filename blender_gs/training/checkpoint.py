@@ -1,6 +1,7 @@
 """A training's whole state in one file: an npz archive of arrays, with the rest as JSON."""
 
 import json
+import os
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,6 +32,8 @@ def write_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
     arrays[TREE] = np.frombuffer(tree.encode(), np.uint8)
     with replacing(path) as stream:
         np.savez(stream, **arrays)
+        stream.flush()
+        os.fsync(stream.fileno())  # or a power cut could take the last checkpoint with this one
 
 
 def read_checkpoint(path: Path, device: str) -> dict[str, Any]:

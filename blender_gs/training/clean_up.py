@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, interpolate, max_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, interpolate, max_pool2d
 
 from ..core.camera import Camera
 from ..core.pixels import to_8_bit
@@ -15,8 +15,9 @@ from .state import checked_blocks
 
 CELLS = 64  # along a frame's long side
 SAMPLES = 4  # pixels drawn along a cell
-COVERED = 0.5
+COVERED = 0.2
 LARGEST_ERROR = 0.15  # of a cell's mean colour; splats that were trained on a photo are far closer
+LONE_CELLS = 2  # so few together are a flaw to mend, and no edit
 MOST_WRONG = 0.5  # if more of what the splats cover differs, they are merely rough
 
 
@@ -48,7 +49,9 @@ class CleanUp:
         is_wrong &= is_wrong.sum() < MOST_WRONG * is_covered.sum()
         # Where the photo shows only the background, it agrees with the clean-up and keeps that space empty.
         is_removed = ~is_covered & (errors > LARGEST_ERROR / 4)
-        is_edited = max_pool2d((is_wrong | is_removed)[None].float(), 3, 1, 1)
+        is_edited = (is_wrong | is_removed)[None].float()
+        is_edited *= 9 * avg_pool2d(is_edited, 3, 1, 1) > LONE_CELLS + 0.5
+        is_edited = max_pool2d(is_edited, 3, 1, 1)
         mask: Tensor = interpolate((is_edited == 0).byte().mul_(255)[None], photo.shape[1:])[0, 0]
         return mask if dealt.get("mask") is None else mask.minimum(dealt["mask"])
 

@@ -21,12 +21,12 @@ class Estimate:
     cost: float  # in pixels; a device's time is about proportional to it
 
     @classmethod
-    def of(cls, settings: RunSettings, photo_count: int, size: tuple[int, int]) -> Self:
-        """`size` is that of a typical photo."""
-        recipe = settings.recipe(photo_count).for_photos(photo_count)
+    def of(cls, settings: RunSettings, photo_count: int, size: tuple[int, int], ground: float = 0.0) -> Self:
+        """`size` is that of a typical photo, and `ground` is as `survey.ground` gives it."""
+        recipe = settings.recipe(photo_count).for_photos(photo_count, ground)
         width = min(size[0], settings.photo_width or round(size[0] * DEFAULT_LONG_SIDE / max(size)))
         pixels = width * round(size[1] * width / size[0])
-        budget = recipe.budget(pixels, photo_count)
+        budget = recipe.budget(pixels, photo_count, ground)
         splats = budget if recipe.splat_density else min(budget, GROWN_PER_PIXEL * pixels)
         return cls(recipe, width, budget, cost(recipe, pixels, splats * recipe.steps))
 

@@ -44,7 +44,7 @@ def chart(
     shown = [(line, [point for point in line.points if floor < point[1] < math.inf]) for line in lines]
     xs, ys = zip(*[point for _, points in shown for point in points] or [(1, 1)], strict=True)
     ticks = (_logarithmic_ticks if logarithmic else _ticks)(min(ys), max(ys))
-    left = 0.6 * unit + max(font.getlength(_label(tick)) for tick in ticks)
+    left = 0.6 * unit + max(width / 13, *(font.getlength(_label(tick)) for tick in ticks))
     right, top, bottom = width - 1.5 * unit, 2 * unit, height - 1.6 * unit
 
     def place(x: float, y: float) -> tuple[float, float]:

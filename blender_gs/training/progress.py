@@ -41,6 +41,8 @@ class LiveSplats:
     sh_degree: int
     antialiased: bool
     step: int
+    vignette: float = 0.0  # these two as in `Splats`
+    photo_size: int = 0
 
 
 class Pace:

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,9 @@ from .run_claim import claimed, move_up, newest_run
 from .run_folder import CHECKPOINT, Record
 from .run_inputs import save_inputs
 from .run_settings import RunSettings
+from .trainer import Trainer
+
+type Metrics = dict[str, Any]
 
 
 def train_capture(
@@ -33,7 +36,7 @@ def train_capture(
     device: str = "auto",
     observer: Observer | None = None,
     **given: Any,
-) -> dict[str, Any]:
+) -> Metrics:
     """Returns the run's metrics, and the paths of the run and its PLY.
 
     `given` are fields of `RunSettings` and of `Recipe`, and `recipe` takes the place of the preset's.
@@ -81,83 +84,75 @@ def train_capture(
     return {**metrics, "run": str(place), "ply": str(run_folder.model_path(place, metrics["steps"]))}
 
 
+@dataclass(frozen=True)
 class _Run:
-    def __init__(
-        self,
-        capture: Capture,
-        views: list[View],
-        test_views: list[View],
-        record: Record,
-        observer: Observer,
-        started: float,
-    ) -> None:
-        self._capture, self._views, self._test_views = capture, views, test_views
-        self._record, self._observer, self._started = record, observer, started
+    capture: Capture
+    views: list[View]
+    test_views: list[View]
+    record: Record
+    observer: Observer
+    started: float
 
-    def train(
-        self, place: Path, folder: Path, device: str, *, has_new_start: bool
-    ) -> tuple[Path, dict[str, Any]]:
+    def train(self, place: Path, folder: Path, device: str, *, has_new_start: bool) -> tuple[Path, Metrics]:
         """Works in `place`. Gives the folder that the run ended in, and its metrics."""
-        capture, views, test_views = self._capture, self._views, self._test_views
-        settings, observer = self._record.settings, self._observer
+        settings, observer = self.record.settings, self.observer
         trainer, seconds = begin(
-            capture, views, place, settings, device, observer, has_new_start=has_new_start
+            self.capture, self.views, place, settings, device, observer, has_new_start=has_new_start
         )
         with closing(Curves(place, observer, trainer.steps_done, tensorboard=settings.tensorboard)) as curves:
-            milestones = Milestones(
-                trainer, place, settings, test_views or views, curves, observer, self._started, seconds
-            )
+            scored = self.test_views or self.views
+            milestones = Milestones(trainer, place, settings, scored, curves, observer, self.started, seconds)
             if has_new_start and trainer.steps_done:  # or a kill would bring the old splats back
                 milestones.save_checkpoint()
-            run_folder.save_record(place, self._record)
-            observer.status(f"Training on {len(views)} photos with {trainer.backend.description}")
+            run_folder.save_record(place, self.record)
+            observer.status(f"Training on {len(self.views)} photos with {trainer.backend.description}")
             trainer.run(milestones.report, observer.should_stop, milestones.after_step)
 
             observer.status("Saving")
-            stopped, last_point = trainer.steps_done < trainer.recipe.steps, milestones.measure()
-            step, splats = trainer.result()
+            last_point, (step, splats) = milestones.measure(), trainer.result()
+            metrics = {"steps": step, "splats": len(splats), **self._metrics(trainer)}
             run_folder.save_model(place, splats, step)
-            if stopped:
+            if metrics["stopped"]:
                 milestones.save_checkpoint()
-            camera = fitted_camera(views[0], settings.photo_width)
-            metrics = {
-                "steps": step,
-                "splats": len(splats),
-                "splat_steps": trainer.splat_steps,
-                "stopped": stopped,
-                "loop_seconds": trainer.loop_seconds,
-                "device": trainer.backend.name,
-                "width": camera.width,
-                "height": camera.height,
-                "near": capture.near,
-                "origin": capture.origin.tolist(),
-                "vignette": splats.vignette,
-                "background": settings.background,
-                "cutouts_are_empty": trainer.scoring["empty"],
-                "held_out": settings.hold_out,
-                "seed": settings.seed,
-                "recipe": asdict(trainer.recipe),
-            }
             backend, scoring = trainer.backend, trainer.scoring
             del trainer, milestones  # the renders below need their memory
-            if test_views:
-                observer.status(f"Scoring {len(test_views)} test photos")
-                scores = evaluate(splats, test_views, backend, **scoring)
-                metrics |= asdict(scores)
-                last_point = replace(last_point, psnr=scores.psnr, ssim=scores.ssim)
+            if self.test_views:
+                observer.status(f"Scoring {len(self.test_views)} test photos")
+                metrics |= asdict(evaluate(splats, self.test_views, backend, **scoring))
+                last_point = replace(last_point, psnr=metrics["psnr"], ssim=metrics["ssim"])
             curves.add(last_point)
             curves.save()
         if tested := [point for point in curves.points if point.psnr is not None]:
             metrics["tests"] = {str(point.step): {"psnr": point.psnr, "ssim": point.ssim} for point in tested}
 
-        if place != folder and stopped:
+        if place != folder and metrics["stopped"]:
             observer.note(f"This training was stopped, so the run in {folder} is kept.")
         elif place != folder:
             move_up(place, folder)
             place = folder
-        save_inputs(place, capture, [*test_views, *views], settings, splats.sh_degree)
-        metrics["total_seconds"] = seconds + time.perf_counter() - self._started
+        save_inputs(place, self.capture, [*self.test_views, *self.views], settings, splats.sh_degree)
+        metrics["total_seconds"] = seconds + time.perf_counter() - self.started
         run_folder.save_metrics(place, metrics)
-        if not stopped:
+        if not metrics["stopped"]:
             (place / CHECKPOINT).unlink(missing_ok=True)
         return place, metrics
+
+    def _metrics(self, trainer: Trainer) -> Metrics:
+        settings = self.record.settings
+        camera = fitted_camera(self.views[0], settings.photo_width)
+        return {
+            "splat_steps": trainer.splat_steps,
+            "stopped": trainer.steps_done < trainer.recipe.steps,
+            "loop_seconds": trainer.loop_seconds,
+            "device": trainer.backend.name,
+            "width": camera.width,
+            "height": camera.height,
+            "near": self.capture.near,
+            "origin": self.capture.origin.tolist(),
+            "vignette": trainer.vignette,
+            "background": settings.background,
+            "cutouts_are_empty": trainer.scoring["empty"],
+            "held_out": settings.hold_out,
+            "seed": settings.seed,
+            "recipe": asdict(trainer.recipe),
+        }

@@ -14,7 +14,8 @@ from .recipe import SCHEDULE_LENGTHS, Recipe
 # ruff: noqa: RUF009  (`_setting` makes fields)
 
 LEAST_WIDTH = 16
-REFINING_STEPS = 300
+REFINING_STEPS, REFINING_AVERAGE_STEPS = 300, 120
+REFINING_DECAY = 0.25  # of the position rate, which ends where the training's did
 RECIPE_FIELDS = {setting.name: setting for setting in fields(Recipe)}
 ROUNDS = ("least_rounds", "least_looks", "most_rounds")
 # A checkpoint holds what was learnt from these.
@@ -146,8 +147,8 @@ def _refining(recipe: Recipe) -> Recipe:
         warmup_steps=0,
         coarse_steps=0,
         grow_until=0,
-        position_rate=recipe.position_rate * recipe.position_decay,
-        position_decay=1.0,
+        position_rate=recipe.position_rate * recipe.position_decay / REFINING_DECAY,
+        position_decay=REFINING_DECAY,
         settle_steps=REFINING_STEPS,
-        average_steps=REFINING_STEPS // 2 if recipe.average_steps else 0,
+        average_steps=REFINING_AVERAGE_STEPS if recipe.average_steps else 0,
     )

@@ -101,6 +101,8 @@ class Trainer:
             "background": background or BLACK,
             "empty": prepared.found.meanings[:2],
         }
+        size = max(max(camera.width, camera.height) for camera in prepared.photos.cameras)
+        self._lens: dict[str, Any] = {"vignette": float(self.vignette), "photo_size": size}
         self._average: Average | None = None
         self._before_reset: tuple[int, Tensor, int] | None = None  # its step, blocks and splat count
         self._clean_up: CleanUp | None = None
@@ -193,7 +195,7 @@ class Trainer:
         """Valid until the next step."""
         self.flush()
         blocks = self.state.parameters[: block_count(self.state.count)].numpy(force=True)
-        return LiveSplats(blocks, *self._kind(self.state.count), self.steps_done)
+        return LiveSplats(blocks, *self._kind(self.state.count), self.steps_done, **self._lens)
 
     def result(self) -> tuple[int, Splats]:
         """The step and splats worth keeping: a stop just after an opacity reset goes back before it."""
@@ -261,6 +263,4 @@ class Trainer:
         return count, max(degree, self._least_degree), self._antialiased
 
     def _unpacked(self, blocks: Any, count: int) -> Splats:
-        size = max(max(camera.width, camera.height) for camera in self._prepared.photos.cameras)
-        splats = unpack(blocks, *self._kind(count))
-        return replace(splats, origin=self._origin, vignette=self.vignette, photo_size=size)
+        return replace(unpack(blocks, *self._kind(count)), origin=self._origin, **self._lens)

@@ -1,0 +1,138 @@
+"""Merging splats into like neighbours, which closes the gaps that deleting them would leave.
+
+A merged splat has its parts' mean, covariance and covered area, as in the hierarchies of Kerbl et al. 2024.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.reshape import _principal_axes as principal_axes
+from ..core.reshape import mapped_axes
+from ..core.splats import SH_DC, Splats
+from ..core.threads import map_ahead
+from ..formats.ordering import _morton_codes as morton_codes
+
+type Floats = NDArray[np.float32]
+type Indices = NDArray[np.intp]
+
+# Neighbours are looked for along space-filling curves, each turned so that it parts other ones.
+CURVES, REACH = 2, 4
+CHUNK = 16384
+THICKENING = 0.1  # of its area, added to a splat's variances: flat ones overlap in pictures, but not in space
+COLOR_SIGMA = 0.15
+LEAST_LIKENESS = 0.02
+LONGEST_CHAIN = 3
+UPPER = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])  # a covariance's six distinct entries
+
+
+def partners(splats: Splats, scores: NDArray[np.floating], seed: int = 0) -> tuple[Indices, Floats]:
+    """Each splat's most like neighbour of a higher score, or itself, and their likeness from 0 to 1."""
+    partner, likeness = np.arange(len(splats)), np.zeros(len(splats), np.float32)
+    random = np.random.default_rng(seed)
+    with np.errstate(all="ignore"):
+        covariances = _covariances(splats)[UPPER]
+        covariances[:3] += THICKENING * _areas(splats.log_scales)
+        traits = np.vstack([splats.positions.T, splats.sh[:, 0].T * np.float32(SH_DC), covariances]).T.copy()
+        is_broken = ~np.isfinite(traits.sum(axis=1) + splats.opacity_logits + splats.sh.sum(axis=(1, 2)))
+    traits[is_broken], positions = np.nan, np.where(is_broken[:, None], 0, splats.positions)
+
+    def match(run: Indices) -> tuple[Indices, Indices, Floats]:
+        own, ranks = traits[run].T.copy(), scores[run]
+        others, best = run.copy(), np.full(len(run), LEAST_LIKENESS, np.float32)
+        for gap in range(1, min(REACH + 1, len(run))):
+            first, second = slice(-gap), slice(gap, None)
+            alike = _likeness(own[:, first], own[:, second])
+            for one, other in ((first, second), (second, first)):
+                is_better = (alike > best[one]) & (ranks[other] > ranks[one])
+                np.copyto(best[one], alike, where=is_better)
+                np.copyto(others[one], run[other], where=is_better)
+        return run, others, best
+
+    for _ in range(CURVES):
+        turn = np.linalg.qr(random.normal(size=(3, 3))).Q.astype(np.float32)
+        order = morton_codes(positions @ turn).argsort()
+        for run, others, best in map_ahead(match, np.array_split(order, len(order) // CHUNK + 1)):
+            is_better = (others != run) & (best > likeness[run])
+            partner[run[is_better]], likeness[run[is_better]] = others[is_better], best[is_better]
+    return partner, likeness
+
+
+def heirs(partner: Indices, kept: Indices) -> Indices:
+    """For each splat, the place among `kept` of the one that it becomes part of; -1 if it is just deleted."""
+    places = np.full(len(partner), -1)
+    places[kept] = np.arange(len(kept))
+    for _ in range(LONGEST_CHAIN):
+        places = np.where(places < 0, places[partner], places)
+    return places
+
+
+def merged(splats: Splats, kept: Indices, places: Indices) -> Splats:
+    """The `kept` splats, each merged with all that `places` sends to it."""
+    result = splats.take(kept)
+    sizes = np.bincount(places + 1, minlength=len(kept) + 1)[1:]
+    members = np.flatnonzero((places >= 0) & (sizes[places] > 1))
+    members, heads = members[places[members].argsort(kind="stable")], np.flatnonzero(sizes > 1)
+    ends = np.concatenate([[0], np.cumsum(sizes[heads])])
+
+    def merge(first: int) -> None:
+        rows, bounds = heads[first : first + CHUNK], ends[first : first + CHUNK + 1]
+        parts, starts, counts = (
+            splats.take(members[bounds[0] : bounds[-1]]),
+            bounds[:-1] - bounds[0],
+            sizes[rows],
+        )
+        covers = _areas(parts.log_scales) / (1 + np.exp(-parts.opacity_logits.astype(np.float64)))
+        totals = np.add.reduceat(covers, starts) + 1e-300
+        shares = covers / totals.repeat(counts)
+
+        def mean(values: NDArray[np.floating]) -> NDArray[np.floating]:
+            return np.add.reduceat((values.T * shares.astype(values.dtype)).T, starts)
+
+        centres = mean(parts.positions.astype(np.float64))
+        offsets = parts.positions - centres.repeat(counts, axis=0)
+        spread = mean(_covariances(parts).T + offsets[:, :, None] * offsets[:, None])
+        spread += np.eye(3) * (1e-6 * spread.trace(axis1=1, axis2=2)[:, None, None] + 1e-30)  # flat ones too
+        scales, rotations = principal_axes(
+            np.linalg.cholesky(spread).transpose(1, 2, 0).astype(np.float32, "C")
+        )
+        opacities = (totals / _areas(np.log(scales))).clip(1e-4, 0.99)
+        result.positions[rows], result.sh[rows] = centres, mean(parts.sh)
+        result.log_scales[rows], result.rotations[rows] = np.log(scales), rotations
+        result.opacity_logits[rows] = np.log(opacities / (1 - opacities))
+
+    list(map_ahead(merge, range(0, len(heads), CHUNK)))
+    return result
+
+
+def _likeness(first: Floats, second: Floats) -> Floats:
+    """The overlap of two Gaussians (their normalised inner product), lessened by their colours' difference."""
+    with np.errstate(all="ignore"):
+        sums = first[6:] + second[6:]
+        unit = 1 / (sums[0] + sums[1] + sums[2])  # keeps the determinants within float32
+        xx, yy, zz, xy, xz, yz = sums * unit
+        x, y, z = first[:3] - second[:3]
+        quadratic = x * x * (yy * zz - yz * yz) + y * y * (xx * zz - xz * xz) + z * z * (xx * yy - xy * xy)
+        quadratic += 2 * (
+            x * y * (xz * yz - xy * zz) + x * z * (xy * yz - xz * yy) + y * z * (xy * xz - xx * yz)
+        )
+        one, other, both = (_determinant(each * unit) for each in (first[6:], second[6:], sums))
+        contrast = np.square(first[3:6] - second[3:6]).mean(axis=0) / COLOR_SIGMA**2
+        exponent = np.minimum(quadratic * unit / both + contrast, 80)  # subnormal numbers are slow
+        return np.asarray(np.exp(-exponent / 2) * np.sqrt(8 * np.sqrt(one * other) / both))
+
+
+def _determinant(entries: Floats) -> Floats:
+    xx, yy, zz, xy, xz, yz = entries
+    return np.asarray(xx * (yy * zz - yz * yz) - yy * xz * xz - zz * xy * xy + 2 * xy * xz * yz)
+
+
+def _covariances(splats: Splats) -> Floats:
+    """Of shape (3, 3, n)."""
+    axes = mapped_axes(np.eye(3), np.exp(splats.log_scales), splats.rotations)
+    return np.asarray(np.einsum("ikn,jkn->ijn", axes, axes))
+
+
+def _areas(log_scales: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Proportional to an ellipsoid's mean outline, roughly."""
+    x, y, z = np.exp(2 * log_scales.T.astype(np.float64))
+    return np.asarray(np.sqrt(x * y + y * z + x * z))
