@@ -109,7 +109,7 @@ class Laboratory:
             background=(red, green, blue) if trial.get("train_over_it") else None,
             prepared=prepared,
         )
-        result["first"] = trainer.splat_count
+        result |= {"first": trainer.splat_count, "notes": trainer.notes}
         trainer.run()
         result |= {"loop_s": trainer.loop_seconds, "total_s": self._clock() - started}
 

@@ -42,6 +42,7 @@ STANDARD = Recipe(
     opacity_rate=0.044,
     color_rate=4.7e-3,
     sh_rate=1.8e-3,
+    sh_photos=50,
     color_decay=0.65,
     settle_steps=850,
     settle_shape=0.39,

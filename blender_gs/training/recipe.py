@@ -103,6 +103,7 @@ class Recipe:
     opacity_rate: float = _rates(0.05, "learning rate of opacity logits")
     color_rate: float = _rates(2.5e-3, "learning rate of SH degree 0")
     sh_rate: float = _rates(1.25e-4, "learning rate of the higher SH degrees")
+    sh_photos: int = _rates(0, "that rate falls where fewer photos than this show each part of the scene")
     shape_decay: float = _rates(1.0, "factor by which the rates of scales and rotations fall", 0, 10)
     color_decay: float = _rates(1.0, "factor by which the rates of opacities and colours fall", 0, 10)
     settle_steps: int = _rates(0, "last steps, over which the rates fall further")
@@ -172,4 +173,9 @@ class Recipe:
         steps = max(self.steps, round(self.least_looks * ground))
         steps = min(steps, self.most_rounds * count or steps)
         steps = max(steps, self.least_rounds * count)
-        return self if steps == self.steps else self.lasting(steps)
+        recipe = self if steps == self.steps else self.lasting(steps)
+        if (
+            count < self.sh_photos * ground
+        ):  # SH would learn each photo by heart, and show rainbows between them
+            recipe = replace(recipe, sh_rate=self.sh_rate * count / ground / self.sh_photos, sh_photos=0)
+        return recipe
