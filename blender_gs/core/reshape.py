@@ -10,7 +10,7 @@ from .splats import SH_DC, Splats
 type Floats = NDArray[np.floating]
 
 _CHUNK = 8192  # splats whose temporaries stay in the processor's cache
-_SWEEPS = 5  # Jacobi's method converges quadratically, and a 3x3 matrix is within float32's error by then
+_SWEEPS = 4  # Jacobi's method converges quadratically, and a 3x3 matrix is within float32's error by then
 _TINY = np.finfo(np.float32).tiny
 
 
@@ -55,7 +55,7 @@ def mapped_shapes(linear: Floats, scales: Floats, rotations: Floats) -> tuple[Fl
         for start in range(0, len(scales), _CHUNK):
             chunk = slice(start, start + _CHUNK)
             axes = mapped_axes(linear, scales[chunk], rotations[chunk])
-            new_scales[chunk], new_rotations[chunk] = _principal_axes(axes)
+            new_scales[chunk], new_rotations[chunk] = principal_axes(axes)
     return new_scales, new_rotations
 
 
@@ -75,11 +75,17 @@ def mapped_axes(linear: Floats, scales: Floats, rotations: Floats) -> NDArray[np
     return np.asarray(linear.astype(np.float32) @ axes.reshape(3, -1)).reshape(axes.shape)
 
 
+def rigid_part(linear: Floats) -> Floats:
+    """The rotation or mirror that is left of a map without its stretch. Colour follows this alone."""
+    left, _, right = np.linalg.svd(linear)
+    return np.asarray(left @ right)
+
+
 def sh_mixing(linear: Floats, coefficient_count: int) -> Floats:
-    """The matrix from old coefficients to new. Exact for turns and mirrors; a best fit for uneven scales."""
-    directions = np.random.default_rng(0).normal(size=(1000, 3))
+    """The matrix from old coefficients to new."""
+    directions = np.random.default_rng(0).normal(size=(100, 3))
     new, old = (
-        _sh_basis(each)[:, :coefficient_count] for each in (directions, directions @ np.linalg.pinv(linear).T)
+        _sh_basis(each)[:, :coefficient_count] for each in (directions, directions @ rigid_part(linear))
     )
     # Rounded, so that swapping and mirroring axes keeps every bit that it can.
     return np.linalg.lstsq(new, old)[0].round(10)
@@ -87,11 +93,11 @@ def sh_mixing(linear: Floats, coefficient_count: int) -> Floats:
 
 def _similarity(linear: Floats) -> tuple[float, NDArray[np.float32]] | None:
     """If the map scales evenly: by how much, and the matrix that turns a row of wxyz by it."""
-    left, stretch, right = np.linalg.svd(linear)
+    stretch = np.linalg.svdvals(linear)
     if stretch[0] - stretch[2] >= 1e-5 * stretch[0]:
         return None
     # An ellipsoid is its own image through its centre, so a mirror is negated into a rotation.
-    (a, b, c), (d, e, f), (g, h, i) = left @ right * np.sign(np.linalg.det(linear))
+    (a, b, c), (d, e, f), (g, h, i) = rigid_part(linear) * np.sign(np.linalg.det(linear))
     # Each row is the quaternion times one of its components: the largest gives the most exact one.
     rows = np.array(
         [
@@ -106,7 +112,7 @@ def _similarity(linear: Floats) -> tuple[float, NDArray[np.float32]] | None:
     return stretch[1], np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]], np.float32)
 
 
-def _principal_axes(axes: NDArray[np.float32]) -> tuple[Floats, Floats]:
+def principal_axes(axes: NDArray[np.float32]) -> tuple[Floats, Floats]:
     """Turns the frame until each matrix's rows are orthogonal (one-sided Jacobi), all splats at once.
 
     LAPACK's SVD takes them one at a time, which is ten times slower.
@@ -132,7 +138,7 @@ def _principal_axes(axes: NDArray[np.float32]) -> tuple[Floats, Floats]:
 
 
 def _sh_basis(directions: Floats) -> Floats:
-    x, y, z = (directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)).T
+    x, y, z = (directions / np.linalg.norm(directions, axis=1, keepdims=True)).T
     xx, yy, zz = x * x, y * y, z * z
     # Each polynomial with the square of its factor, in units of SH_DC.
     terms = [

@@ -6,8 +6,7 @@ A merged splat has its parts' mean, covariance and covered area, as in the hiera
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.reshape import _principal_axes as principal_axes
-from ..core.reshape import mapped_axes
+from ..core.reshape import mapped_axes, principal_axes
 from ..core.splats import SH_DC, Splats
 from ..core.threads import map_ahead
 from ..formats.ordering import _morton_codes as morton_codes
@@ -105,7 +104,7 @@ def merged(splats: Splats, kept: Indices, places: Indices) -> Splats:
 
 
 def _likeness(first: Floats, second: Floats) -> Floats:
-    """The overlap of two Gaussians (their normalised inner product), lessened by their colours' difference."""
+    """Two Gaussians' normalised inner product, lessened by the difference of their colours."""
     with np.errstate(all="ignore"):
         sums = first[6:] + second[6:]
         unit = 1 / (sums[0] + sums[1] + sums[2])  # keeps the determinants within float32

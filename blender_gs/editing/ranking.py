@@ -1,7 +1,8 @@
 """Reducing splats to a count, by what they add to pictures.
 
-Two measures are multiplied: a splat's share of the pixels (LightGaussian, Fan et al. 2024), which keeps
-surfaces closed, and the error that its removal leaves (Speedy-Splat, Hanson et al. 2025), which keeps detail.
+A splat counts for the error that its removal leaves (Speedy-Splat, Hanson et al. 2025), and for less the more
+a neighbour resembles it, since it is merged into that one. Under made-up views its share of the pixels
+(LightGaussian, Fan et al. 2024) counts too.
 """
 
 import math
@@ -16,6 +17,7 @@ from ..core.splats import SH_DC, Splats
 from ..raster.backends import Backend, open_backend
 from ..raster.contribution import contributions
 from ..raster.renderer import Renderer
+from .merging import heirs, merged, partners
 from .viewpoints import Spread, likely_cameras
 
 type Progress = Callable[[float], object]  # is told the fraction done, and may raise to stop the work
@@ -37,33 +39,29 @@ def reduced(
     backend: Backend | None = None,
     progress: Progress | None = None,
 ) -> Splats:
-    """The `count` splats that matter most to these cameras or, with none, to likely ones. In their order."""
-    if count >= len(splats):
-        return splats
-    return splats.take(most_important(splats, count, cameras, backend, progress))
+    """`count` splats that show these cameras or, with none, likely ones nearly the same. In their order."""
+    return reduction(splats, count, cameras, backend, progress)[1]
 
 
-def most_important(
+def reduction(
     splats: Splats,
     count: int,
     cameras: Sequence[Camera] | None = None,
     backend: Backend | None = None,
     progress: Progress | None = None,
-) -> NDArray[np.intp]:
-    """The rising indices of what `reduced` keeps."""
-    kept = np.arange(len(splats))
-    if not 0 < count < len(splats):
-        return kept[: max(count, 0)]
+) -> tuple[NDArray[np.intp], Splats]:
+    """The rising indices of the splats that stay, and what those become by taking in the others."""
+    first_count = len(splats)
+    kept = np.arange(first_count)
+    if not 0 < count < first_count:
+        return (kept, splats) if count > 0 else (kept[:0], splats.take(slice(0)))
     renderer, spread = Renderer(backend or open_backend()), Spread.of(splats.positions)
-    # View-dependent colour changes the ranking little. A colour of zero would count as unseen.
-    splats = replace(splats, sh=np.fmax(splats.sh[:, :1], np.float32(-0.49 / SH_DC)))
-    bulk = apparent_bulk(splats, spread)
     # Made-up views miss much, so they get a second opinion. Real ones need only a way to break ties.
-    prior = bulk ** (0.05 if cameras else 1)
+    doubt = 0.02 if cameras else 1.0
     if not cameras:
-        sketch = renderer.upload(splats.take(highest(bulk, SKETCH_SPLATS)))
-        cameras = likely_cameras(spread, sketch, renderer, ROUNDS * VIEWS_PER_ROUND)
-    pixels = min(max(PIXELS_PER_SPLAT * len(splats), LEAST_PIXELS), MOST_PIXELS)
+        sketch = _plain(splats).take(highest(apparent_bulk(splats, spread), SKETCH_SPLATS))
+        cameras = likely_cameras(spread, renderer.upload(sketch), renderer, ROUNDS * VIEWS_PER_ROUND)
+    pixels = min(max(PIXELS_PER_SPLAT * first_count, LEAST_PIXELS), MOST_PIXELS)
 
     def views(turn: int) -> Iterator[Camera]:
         chosen = _share_of(cameras, turn)
@@ -73,15 +71,24 @@ def most_important(
             zoom = math.sqrt(pixels / (camera.width * camera.height))
             yield camera.resized(math.ceil(zoom * camera.width), math.ceil(zoom * camera.height))
 
-    measures = np.zeros((2, len(splats)))
+    measures = np.zeros((2, first_count))
     for turn in range(ROUNDS):
-        model = renderer.upload(splats.take(kept) if turn else splats)
+        model = renderer.upload(_plain(splats))
         measures = MEMORY * measures + contributions(renderer.backend, model, views(turn))
-        floors = UNSEEN * np.median(measures, axis=1, keepdims=True) + 1e-30
-        target = round(len(splats) * (count / len(splats)) ** ((turn + 1) / ROUNDS))
-        best = highest((measures + floors).prod(axis=0) * prior[kept], target)
-        kept, measures = kept[best], measures[:, best]
-    return kept
+        shares, errors = measures + UNSEEN * np.median(measures, axis=1, keepdims=True) + 1e-30
+        scores = errors * (shares * apparent_bulk(splats, spread)) ** doubt
+        partner, likeness = partners(splats, scores, turn)
+        target = round(first_count * (count / first_count) ** ((turn + 1) / ROUNDS))
+        best = highest(scores * (1.02 - likeness) ** (2 + 2 * doubt), target)
+        places = heirs(partner, best)
+        kept, splats = kept[best], merged(splats, best, places)
+        measures = np.array([np.bincount(places + 1, each)[1:] for each in measures])
+    return kept, splats
+
+
+def _plain(splats: Splats) -> Splats:
+    """View-dependent colour changes the ranking little. A colour of zero would count as unseen."""
+    return replace(splats, sh=np.fmax(splats.sh[:, :1], np.float32(-0.49 / SH_DC)))
 
 
 def apparent_bulk(splats: Splats, spread: Spread) -> NDArray[np.float64]:

@@ -53,7 +53,7 @@ def likely_cameras(spread: Spread, sketch: Model, renderer: Renderer, count: int
         anchors = sample[random.integers(len(sample) // 4 + 1, size=tries)]
         eyes = anchors + offsets * random.uniform(1.5, 2.5, (tries, 1))
     else:
-        eyes, targets = spread.centre + 0.6 * offsets, (targets + spread.centre) / 2
+        eyes, targets = spread.centre + 0.45 * offsets, (targets + spread.centre) / 2
     cameras = [_looking_at(*pair, near=spread.distance / 20) for pair in zip(eyes, targets, strict=True)]
     if not spread.is_place:
         return cameras

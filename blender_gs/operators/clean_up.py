@@ -1,6 +1,7 @@
 """Remove Floaters and Reduce, which work in the background on the splats that are shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import bpy
 import numpy as np
@@ -9,15 +10,14 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.errors import UserError
-from ..core.reshape import transformed
-from ..core.splats import Splats
+from ..core.splats import ARRAYS, Splats
 from ..editing.floaters import find_floaters
-from ..editing.ranking import most_important
+from ..editing.ranking import reduction
 from ..engine.stage import shared_backend
 from ..jobs.job import Job
 from ..scene import attributes, cameras, capture_objects, preferences, selection, splat_objects
 from ..scene.edit_settings import strength_property
-from ..scene.point_data import keep_points, read_attribute
+from ..scene.point_data import keep_points, point_count, write_columns
 from . import background
 from .splat_edit import EditsSplats
 
@@ -36,38 +36,42 @@ class _CleansUp(EditsSplats):
             return False
         return super().poll(context)
 
-    def start(
+    def start[T](
         self,
         context: bpy.types.Context,
         title: str,
-        choose: Callable[[Job, Splats], Mask],
-        finish: Callable[[bpy.types.Object, Mask], str],
+        work: Callable[[Job, Splats, Mask], T],
+        finish: Callable[[bpy.types.Object, T], str],
+        names: Collection[str] = attributes.TYPES,
     ) -> set[str]:
-        """`choose` gets the shown splats, and `finish` its choice among all of the object's."""
+        """`work` gets the object's own splats, made of the named attributes, and which of them are shown."""
         obj = context.view_layer.objects.active
         try:
             shown, uid = selection.shown(context, obj), obj.session_uid
-            columns = splat_objects.read_own_columns(
-                obj, context.evaluated_depsgraph_get(), attributes.WITHOUT_HIGHER_SH
-            )
+            columns = splat_objects.read_own_columns(obj, context.evaluated_depsgraph_get(), names)
         except UserError as error:
             return background.refuse(self, str(error))
+        before = {name: columns[name] for name in attributes.REQUIRED}
 
-        def work(job: Job) -> Mask:
+        def run(job: Job) -> T:
             job.report(title)
-            mask = np.zeros(len(shown), bool)
-            mask[shown] = choose(job, attributes.from_columns(columns, attributes.Provenance()).take(shown))
+            splats = attributes.from_columns(columns, attributes.Provenance())
+            columns.clear()
+            result = work(job, splats, shown)
             job.raise_if_stopping()
-            return mask
+            return result
 
-        def deliver(mask: Mask, *_: object) -> str:
+        def deliver(result: T, _scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
+            view_layer.update()
             found = next((each for each in bpy.data.objects if each.session_uid == uid), None)
-            positions = found and read_attribute(found.data.attributes["position"])
-            if not (found and np.array_equal(positions, columns["position"], equal_nan=True)):
+            now = splat_objects.read_own_columns(found, view_layer.depsgraph, before) if found else {}
+            if not (
+                found and all(np.array_equal(now[name], before[name], equal_nan=True) for name in before)
+            ):
                 raise UserError(f"The splats were changed meanwhile, so nothing was done. Run {title} again.")
-            return finish(found, mask)
+            return finish(found, result)
 
-        return background.run(self, title, work, deliver)
+        return background.run(self, title, run, deliver)
 
 
 class RemoveFloaters(_CleansUp, bpy.types.Operator):
@@ -81,15 +85,20 @@ class RemoveFloaters(_CleansUp, bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         strength = self.strength
 
+        def find(_job: Job, splats: Splats, shown: Mask) -> Mask:
+            floaters = shown.copy()
+            floaters[shown] = find_floaters(splats.take(shown), strength)
+            return floaters
+
         def finish(obj: bpy.types.Object, floaters: Mask) -> str:
             count = selection.select(obj, floaters)
             return f"Selected {count:,} floaters. Delete removes them." if count else "Found no floaters."
 
-        return self.start(context, FLOATERS_TITLE, lambda _, splats: find_floaters(splats, strength), finish)
+        return self.start(context, FLOATERS_TITLE, find, finish, attributes.REQUIRED)
 
 
 class Reduce(_CleansUp, bpy.types.Operator):
-    """Delete the splats that add least to the picture, until a count is left"""
+    """Merge the splats that add least to the picture into their neighbors, until a count is left"""
 
     bl_idname = "gs.reduce"
     bl_label = "Reduce"
@@ -116,40 +125,48 @@ class Reduce(_CleansUp, bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj, wanted = context.view_layer.objects.active, self.count
-        root = capture_objects.capture_of(obj) if self.use_photos else None
-        views = [_photo_view(root, each) for each in capture_objects.photo_cameras(root)] if root else None
-        to_capture, backend = (
-            np.linalg.pinv(splat_objects.applied_matrix(obj)),
-            shared_backend(preferences.device()),
-        )
+        views = _photo_views(obj, context.evaluated_depsgraph_get()) if self.use_photos else None
+        backend = shared_backend(preferences.device())
 
-        def choose(job: Job, splats: Splats) -> Mask:
+        def reduce(job: Job, splats: Splats, shown: Mask) -> tuple[NDArray[np.intp], attributes.Columns]:
             def progress(fraction: float) -> None:
                 job.raise_if_stopping()
                 job.report("Ranking splats", fraction=fraction)
 
-            spare, count = np.ones(len(splats), bool), wanted or (len(splats) + 1) // 2
-            spare[most_important(transformed(splats, to_capture), count, views, backend, progress)] = False
-            return spare
+            candidates, stays = np.flatnonzero(shown), ~shown
+            count = wanted or (len(candidates) + 1) // 2
+            kept, merged = reduction(
+                splats if shown.all() else splats.take(shown), count, views, backend, progress
+            )
+            stays[candidates[kept]] = True
+            result = splats.take(stays)
+            for name in ARRAYS:
+                getattr(result, name)[shown[stays]] = getattr(merged, name)
+            return np.flatnonzero(stays), attributes.to_columns(result)
 
-        def finish(reduced: bpy.types.Object, spare: Mask) -> str:
-            if not spare.any():
+        def finish(reduced: bpy.types.Object, result: tuple[NDArray[np.intp], attributes.Columns]) -> str:
+            (kept, columns), before = result, point_count(reduced.data)
+            if len(kept) == before:
                 return "There are no more splats than that."
-            keep_points(reduced.data, np.flatnonzero(~spare))
-            return f"Deleted {np.count_nonzero(spare):,} splats."
+            keep_points(reduced.data, kept)
+            write_columns(reduced.data, columns, attributes.TYPES)
+            return f"Reduced {before:,} splats to {len(kept):,}."
 
-        return self.start(context, REDUCE_TITLE, choose, finish)
+        return self.start(context, REDUCE_TITLE, reduce, finish)
 
 
-def _photo_view(root: bpy.types.Object, obj: bpy.types.Object) -> Camera:
-    """In the capture's own coordinates. Not evaluated, since a capture's cameras are often hidden."""
-    data, photo = obj.data, obj.data.gs_photo
-    focal = data.lens / data.sensor_width * photo.width
-    centre = (
-        photo.width * (0.5 - data.shift_x),
-        photo.height / 2 + data.shift_y * photo.width / photo.focal_ratio,
-    )
-    pose = cameras.FLIP @ np.linalg.pinv(np.array(obj.matrix_basis.normalized()))
-    return Camera(
-        photo.width, photo.height, focal, focal / photo.focal_ratio, *centre, pose, root.gs_capture.near
-    )
+def _photo_views(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[Camera]:
+    """In the coordinates of the object's data, wherever that has been moved since its training."""
+    if not (root := capture_objects.capture_of(obj)):
+        return []
+    to_capture = np.linalg.pinv(splat_objects.applied_matrix(obj))
+    # Hidden cameras are not evaluated, so their world matrices may be stale.
+    return [
+        replace(
+            cameras.photo_camera(camera, depsgraph),
+            world_to_camera=cameras.FLIP @ np.linalg.pinv(camera.matrix_basis.normalized()) @ to_capture,
+            near=root.gs_capture.near,
+            far=np.inf,
+        )
+        for camera in capture_objects.photo_cameras(root)
+    ]

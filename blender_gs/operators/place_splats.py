@@ -155,6 +155,7 @@ class ApplyTransform(EditsSplats, bpy.types.Operator):
     needs_object_mode = True
 
     def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
+        context.view_layer.update()
         chosen = filter(splat_objects.has_splats, {obj, *context.view_layer.objects.selected})
         applied_transforms.apply_transforms([each for each in chosen if each.is_editable])
 

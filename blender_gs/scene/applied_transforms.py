@@ -89,7 +89,7 @@ def _apply(obj: bpy.types.Object, basis: Matrix) -> None:
     write_columns(
         cloud, {"position": mapped_points(matrix, read_attribute(cloud.attributes["position"]))}, {}
     )
-    _reshape(obj, [(slice(0, point_count(cloud)), matrix)], matrix)
+    _reshape(obj, [(slice(0, point_count(cloud)), matrix)], np.array(obj.matrix_world @ basis.inverted()))
     for scene in obj.users_scene:  # or a mere shift would be taken for Blender's Apply, and counted twice
         scene.pop(MEMORY_KEY, None)
     obj.delta_location, obj.delta_rotation_euler, obj.delta_scale = (0, 0, 0), (0, 0, 0), (1, 1, 1)
@@ -113,7 +113,7 @@ def complete(
         if may_change and not any(map(sight.has_data_of, before)):
             pieces = _origins(cloud, count, sight.to_world, before)
             if any(not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-6) for _, matrix in pieces):
-                _reshape(obj, pieces, pieces[0][1])
+                _reshape(obj, pieces, sight.to_world)
                 rewritten.add(obj.data)
                 sight = _Sight.of(obj.data, sight.to_world, 0, count)
         now.append(sight)
@@ -145,10 +145,11 @@ def _origins(cloud: bpy.types.PointCloud, count: int, to_world: Array, before: l
     return pieces
 
 
-def _reshape(obj: bpy.types.Object, pieces: list[Piece], applied: Array) -> None:
+def _reshape(obj: bpy.types.Object, pieces: list[Piece], to_world: Array) -> None:
+    """The first piece is the object's own. `to_world` is where the object stands afterwards."""
     linears = [(points, matrix[:3, :3]) for points, matrix in pieces]
     if turned := [piece for piece in linears if not np.allclose(piece[1], np.eye(3), rtol=0, atol=1e-6)]:
-        reshape_points(obj.data, turned)
+        reshape_points(obj.data, turned, to_world[:3, :3])
     history.note_rewrite(obj.data)
     moved_centres.forget(obj.data)
-    obj.data[splat_objects.APPLIED_KEY] = (applied @ splat_objects.applied_matrix(obj)).ravel().tolist()
+    obj.data[splat_objects.APPLIED_KEY] = (pieces[0][1] @ splat_objects.applied_matrix(obj)).ravel().tolist()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
-from ..core.reshape import mapped_shapes, sh_mixing
+from ..core.reshape import mapped_shapes, rigid_part, sh_mixing
 from .attributes import BASE, HIGHER_SH, Columns
 
 # Some points, and the linear map that has moved their centres.
@@ -30,6 +30,7 @@ _ACCESS: dict[str, tuple[str, tuple[int, ...], type]] = {
     "INT16_2D": ("value", (2,), np.int32),
     "INT32_2D": ("value", (2,), np.int32),
 }
+_STILL = np.eye(3)
 _CHUNK = 4096  # splats whose coefficients stay in the processor's cache
 
 
@@ -73,18 +74,20 @@ def keep_points(cloud: bpy.types.PointCloud, kept: NDArray[np.intp]) -> None:
     cloud.resize(len(kept))
 
 
-def reshape_points(cloud: bpy.types.PointCloud, pieces: list[Piece]) -> None:
+def reshape_points(
+    cloud: bpy.types.PointCloud, pieces: list[Piece], frame: NDArray[np.float64] = _STILL
+) -> None:
     """Turns and scales the shapes and the view-dependent colour of splats whose centres have moved."""
     columns = {
         name: read_attribute(cloud.attributes[name]) for name in SHAPE_AND_COLOR if name in cloud.attributes
     }
-    reshape_columns(columns, pieces)
+    reshape_columns(columns, pieces, frame)
     types = dict.fromkeys(HIGHER_SH, "FLOAT_VECTOR")
     write_columns(cloud, columns, types)
 
 
-def reshape_columns(columns: Columns, pieces: list[Piece]) -> None:
-    """In place."""
+def reshape_columns(columns: Columns, pieces: list[Piece], frame: NDArray[np.float64] = _STILL) -> None:
+    """In place. An uneven `frame`, from the data to the world, has a say in how far the colour turns."""
     degree = int(
         np.sqrt(max((index for index, name in enumerate(HIGHER_SH, 1) if name in columns), default=0))
     )
@@ -95,7 +98,7 @@ def reshape_columns(columns: Columns, pieces: list[Piece]) -> None:
     scales, rotations = columns["scale"], columns["rotation"]
     for points, linear in pieces:
         scales[points], rotations[points] = mapped_shapes(linear, scales[points], rotations[points])
-        mixing = sh_mixing(linear, len(sh)).astype(np.float32)
+        mixing = sh_mixing(rigid_part(frame).T @ frame @ linear, len(sh)).astype(np.float32)
         for chunk in _chunks(points) if degree else ():
             old = np.array([column[chunk] for column in sh])
             for column, new in zip(sh, np.tensordot(mixing, old, axes=1), strict=True):

@@ -29,12 +29,13 @@ TURN = Matrix.LocRotScale(TURNED["location"], Euler(TURNED["rotation_euler"]), T
     [
         (3, (1.4, 1.4, 1.4), None),
         (2, (-0.8, 0.8, 0.8), None),
-        (0, (0.5, -1, 1.6), None),
+        (3, (0.5, -1, 1.6), None),
         (3, (1, 1, 1), {}),
         (2, (-0.8, 0.8, 0.8), {}),
         (3, (1.3, 1.3, 1.3), {"location": False, "scale": False}),
         (1, (1.3, 1.3, 1.3), {"rotation": False}),
-        (0, (0.5, -1, 1.6), {}),
+        (3, (0.5, -1, 1.6), {}),
+        (3, (0.5, 1, 1.6), {"scale": False}),
     ],
 )
 def test_apply_keeps_the_picture_and_the_way_back(scene, degree, scale, parts):
@@ -49,7 +50,9 @@ def test_apply_keeps_the_picture_and_the_way_back(scene, degree, scale, parts):
 
 def test_apply_transform_leaves_children_twins_and_crops_in_place(scene):
     obj = add_splats(
-        **TURNED, parent=add_object("Parent", rotation_euler=(1, 0, 0)), delta_location=(0.1, 0, 0)
+        **TURNED,
+        parent=add_object("Parent", rotation_euler=(1, 0, 0), scale=(1, 0.6, 1)),
+        delta_location=(0.1, 0, 0),
     )
     add_object("Twin", obj.data, location=(1, 0, 0))
     bpy.ops.gs.crop(shape="SPHERE")
@@ -97,8 +100,8 @@ def test_apply_on_an_animated_object_uses_this_frame(scene):
 def test_join_keeps_the_picture_through_undo_and_redo(scene, count):
     first = add_splats(blobs(1, count, degree=1), **TURNED)
     add_object("Twin", first.data, rotation_euler=(2, 0, 0), scale=(-1, 1, 1)).select_set(True)
-    add_splats(blobs(2, count, degree=0), scale=(0.5, 1, 1.5))
-    add_splats(blobs(3, count), rotation_euler=(0, 1, 0))
+    add_splats(blobs(2, count, degree=0))
+    add_splats(blobs(3, count), rotation_euler=(0, 1, 0), scale=(0.5, 1, 1.5))
     wanted = picture()
     bpy.ops.ed.undo_push()
     bpy.ops.object.join("EXEC_DEFAULT", True)

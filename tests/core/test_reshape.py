@@ -52,7 +52,7 @@ def test_a_needle_stays_thin_under_an_uneven_scale():
 
 
 @pytest.mark.parametrize(
-    ("degree", "stretch"), [(3, (1, 1, 1)), (3, (-1.3, 1.3, 1.3)), (1, (-1, -1, -1)), (0, (0.5, 1, -1.5))]
+    ("degree", "stretch"), [(3, (1, 1, 1)), (3, (-1.3, 1.3, 1.3)), (1, (-1, -1, -1)), (3, (0.5, 1, -1.5))]
 )
 def test_the_picture_is_unchanged(degree, stretch):
     splats, matrix = random_splats(80, degree), affine(degree, stretch)

@@ -6,7 +6,7 @@ import pytest
 from blender_gs.core.reshape import transformed
 from blender_gs.core.splats import joined
 from blender_gs.editing.floaters import find_floaters
-from blender_gs.editing.ranking import most_important, reduced
+from blender_gs.editing.ranking import reduced, reduction
 from blender_gs.formats.splat_files import read_splats
 from blender_gs.raster.backends import open_backend
 from tests.editing.scenes import globe, shapes
@@ -55,7 +55,7 @@ def test_reducing_drops_the_hidden_and_the_faint(cameras):
     shell = globe(600)
     shell.sh[:50] = -9  # black shows against other splats, and against a background that is not black
     parts = [shapes(around(200, 0.3, 1), 0.15), shell, shapes(around(200, 1.2, 2), 0.1, 0.005)]
-    kept = most_important(joined(parts), 600, cameras, open_backend("cpu"))
+    kept, _ = reduction(joined(parts), 600, cameras, open_backend("cpu"))
     assert len(kept) == 600
     assert (np.diff(kept) > 0).all()
     assert np.isin(np.arange(200, 800), kept).mean() > 0.97
