@@ -14,6 +14,11 @@ type Vector = NDArray[np.float64]
 
 # Blender's environment textures look along +X, with +Z up.
 ENVIRONMENT_AXES = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
+GROUND_ALBEDO = 0.2  # about that of paving, grass, wood and a photographer's grey card
+BRIGHTEST_SKY = 2.0
+# Radians. Lower gaps are mostly dark foliage, which training leaves thin because black lay behind it.
+SKY_FADE = (0.05, 0.35)
+GROUNDED = (0.5, 0.9)  # the ground's coverage, from a lone thing to a whole place
 
 
 class Probe(NamedTuple):
@@ -21,13 +26,17 @@ class Probe(NamedTuple):
     radius: float  # splats this near are left out: they would be huge blurs
 
 
-def environment(renderer: Renderer, instances: Sequence[Instance], probe: Probe, width: int) -> Pixels:
-    """A world texture in linear light, bottom row first, premultiplied by the splats' coverage."""
+def environment(
+    renderer: Renderer, instances: Sequence[Instance], probe: Probe, width: int, with_sky: bool
+) -> Pixels:
+    """A world texture in linear light, bottom row first, premultiplied by its coverage."""
     pose = looking(ENVIRONMENT_AXES, probe.place)
-    frame = render_panorama(
+    pixels, _ = render_panorama(
         renderer, instances, pose, width, width // 2, None, near=probe.radius, for_blender=True
     )
-    return frame.pixels.copy()
+    if with_sky:
+        fill_sky(pixels)
+    return pixels
 
 
 def looking(axes: NDArray[np.float64], place: Vector) -> NDArray[np.float64]:
@@ -37,16 +46,41 @@ def looking(axes: NDArray[np.float64], place: Vector) -> NDArray[np.float64]:
     return pose
 
 
+def fill_sky(pixels: Pixels) -> None:
+    """Few captures look up. Gaps overhead get the white light that the ground's brightness calls for."""
+    upward = _directions(len(pixels), 1)[:, 0, 2]
+    fade = np.interp(np.arcsin(upward), SKY_FADE, (0, 1))
+    rows = pixels.mean(axis=1)
+    brightness, coverage = rows[:, :3].mean(axis=1), rows[:, 3]
+    from_above, from_below = _level_weights(upward), _level_weights(-upward)
+    needed = from_below @ brightness / GROUND_ALBEDO
+    lacking, opening = needed - from_above @ brightness, from_above @ (fade * (1 - coverage))
+    sky = np.clip(lacking / max(opening, 1e-6), 0, min(needed, BRIGHTEST_SKY))
+    sky *= np.interp(from_below @ coverage, GROUNDED, (0, 1))
+    for row in np.flatnonzero(fade * sky):
+        pixels[row] += np.outer(fade[row] * (1 - pixels[row, :, 3]), (sky, sky, sky, 1))
+
+
 def main_light(pixels: Pixels) -> tuple[Vector, float]:
-    """Where the sky's light on level ground mostly comes from, and its irradiance there."""
+    """Where the light on level ground mostly comes from, and its irradiance there."""
     step = len(pixels) // 128 + 1
-    sky = pixels[len(pixels) // 2 :: step, ::step, :3].mean(axis=-1)
-    latitude = ((np.arange(len(sky)) + 0.5) / len(sky) * np.pi / 2)[:, None]
-    longitude = (0.5 - (np.arange(sky.shape[1]) + 0.5) / sky.shape[1]) * 2 * np.pi
-    level, up = np.cos(latitude), np.sin(latitude)
-    shares = sky * level * up * np.pi**2 / sky.size
-    toward = np.array(
-        [(shares * part).sum() for part in (level * np.cos(longitude), level * np.sin(longitude), up)]
-    )
-    toward[2] += 1e-9  # under a black sky
+    brightness = pixels[step // 2 :: step, step // 2 :: step, :3].mean(axis=-1)
+    directions = _directions(*brightness.shape)
+    shares = np.pi * brightness * _level_weights(directions[..., 2])
+    toward = np.tensordot(shares, directions) + np.array([0, 0, 1e-9])  # up, under a black sky
     return toward / np.linalg.norm(toward), float(shares.sum())
+
+
+def _directions(height: int, width: int) -> NDArray[np.float64]:
+    latitude = ((np.arange(height) + 0.5) / height - 0.5)[:, None] * np.pi
+    longitude = (0.5 - (np.arange(width) + 0.5) / width) * 2 * np.pi
+    level = np.cos(latitude)
+    return np.dstack(
+        np.broadcast_arrays(level * np.cos(longitude), level * np.sin(longitude), np.sin(latitude))
+    )
+
+
+def _level_weights(upward: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each pixel's or row's share in the light on a surface that faces up."""
+    weights = np.maximum(upward, 0) * np.sqrt(1 - upward**2)
+    return weights / float(weights.sum())

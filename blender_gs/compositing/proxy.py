@@ -17,13 +17,13 @@ from ..raster.renderer import Instance, Renderer
 from .lighting import Probe, Vector, looking
 from .surface_nets import Surface, island_sizes, with_quads, zero_surface
 
-VIEW_SIDE = 384
+VIEW_SIDE = 640  # splats are widened by a part of a pixel, which lifts a surface seen at a slant
 RINGS = ((0.15, 8), (0.55, 8), (1.1, 4))  # of viewpoints around the place: radians above it, and how many
 GRID_SIDE = 160
 # In viewing distances: how far from the place the cells stay at their finest, and where the grid ends.
 CORE, EXTENT = 0.25, 4.0
-STEP = 2 * math.asinh(EXTENT / CORE) / GRID_SIDE  # a cell's size over its distance
 TRUNCATION = 2.5  # cells
+POINT_STEP = 3  # pixels between the seen points that mark cells
 BAND = 2  # cells around a seen point that get a vote
 SMALLEST_ISLAND = 40  # quads
 
@@ -36,15 +36,16 @@ class DepthMap(NamedTuple):
 class Grid(NamedTuple):
     centre: Vector
     core: float
+    step: float  # a cell's size over its distance
 
     def to_world(self, indices: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self.centre + self.core * np.sinh((indices - GRID_SIDE / 2) * STEP)
+        return self.centre + self.core * np.sinh((indices - GRID_SIDE / 2) * self.step)
 
     def to_indices(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.arcsinh((points - self.centre) / self.core) / STEP + GRID_SIDE / 2
+        return np.arcsinh((points - self.centre) / self.core) / self.step + GRID_SIDE / 2
 
     def cell_size(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        return STEP * np.hypot(self.core, points - self.centre).mean(axis=1)
+        return self.step * np.hypot(self.core, points - self.centre).mean(axis=1)
 
 
 def build_proxy(
@@ -76,7 +77,7 @@ def build_proxy(
         shrink = 1.5 * VIEW_SIDE / max(camera.width, camera.height)
         look(camera.resized(round(camera.width * shrink) or 1, round(camera.height * shrink) or 1))
 
-    grid = Grid(probe.place, CORE * distance)
+    grid = Grid(probe.place, CORE * distance, 2 * math.asinh(EXTENT / CORE) / GRID_SIDE)
     surface = zero_surface(_signed_distances(grid, maps))
     surface = Surface(grid.to_world(surface.vertices), surface.quads)
     surface = with_quads(surface, ~_is_ceiling(surface, probe.place[2] + grid.core))
@@ -128,7 +129,7 @@ def _signed_distances(grid: Grid, maps: Sequence[DepthMap]) -> NDArray[np.float3
 
 def _seen_points(view: DepthMap) -> NDArray[np.float64]:
     camera = view.camera
-    rows, columns = np.nonzero(np.isfinite(view.depth))
+    rows, columns = POINT_STEP * np.array(np.nonzero(np.isfinite(view.depth[::POINT_STEP, ::POINT_STEP])))
     z = view.depth[rows, columns]
     spread = 1 if camera.orthographic else z
     x, y = (columns + 0.5 - camera.cx) / camera.fx * spread, (rows + 0.5 - camera.cy) / camera.fy * spread

@@ -26,7 +26,19 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
             kind = "COLOR" if each.channels == "RGBA" else "VALUE"
             self.register_pass(scene, layer, each.name, len(each.channels), each.channels, kind)
 
+    def render(self, depsgraph: bpy.types.Depsgraph) -> None:
+        if not self._stage:
+            shot_run.failures.add("The splats could not be read. The console says why.")
+        super().render(depsgraph)
+
     def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
+        try:
+            self._draw_layers(depsgraph, stage, sync)
+        except Exception as error:
+            shot_run.failures.add(str(error) or repr(error))
+            raise
+
+    def _draw_layers(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
         run, scene = shot_run.current(), depsgraph.scene
         for each in PASSES[1:]:
             self.add_pass(each.name, len(each.channels), each.channels)

@@ -40,6 +40,8 @@ class Run:
 
 
 _runs: list[Run] = []  # at most one
+# From the last render. Blender sends the errors of a compositor's other scenes only to the console.
+failures: set[str] = set()
 
 
 def current() -> Run:
@@ -52,6 +54,7 @@ def current() -> Run:
 
 def begin(scene: bpy.types.Scene, *_: object) -> None:
     end()
+    failures.clear()
     shot, paths = scene.gs_shot, bpy.context.preferences.filepaths
     if not shot.is_set_up or (shot.bake_folder and not shot.is_baking):
         rig.keep_in_step(scene)

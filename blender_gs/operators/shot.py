@@ -9,10 +9,12 @@ from ..compositing.lighting import Probe, environment
 from ..compositing.proxy import build_proxy
 from ..core.camera import Camera
 from ..core.errors import UserError
+from ..engine import shot_run
 from ..engine.shot_light import conceal_sources, light_digest, new_stage
 from ..jobs.job import Job
 from ..scene.cameras import render_camera
 from ..scene.shot import bake, probe, rig
+from ..scene.shot.light import needs_sky
 from ..scene.shot.shadows import mesh_layer
 from ..scene.splat_objects import has_splats, point_count
 from . import background
@@ -43,7 +45,7 @@ class SetUpShot(bpy.types.Operator):
         subject = probe.choose_subject(context.view_layer, shot.proxy, shot.subject)
         lone = Probe(np.array(scene.cursor.location, np.float64), probe.LONE_RADIUS)
         place = probe.probe_in(subject) if subject else lone
-        subject_name, width = subject and subject.name, shot.light_width
+        subject_name, look = subject and subject.name, (shot.light_width, needs_sky(scene))
 
         def work(job: Job) -> rig.Survey:
             def progress(fraction: float) -> None:
@@ -52,7 +54,7 @@ class SetUpShot(bpy.types.Operator):
 
             surface = build_proxy(stage.renderer, stage.instances, place, [camera], progress)
             job.report("Taking the light")
-            return rig.Survey(place, environment(stage.renderer, stage.instances, place, width), surface)
+            return rig.Survey(place, environment(stage.renderer, stage.instances, place, *look), surface)
 
         def finish(survey: rig.Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
             return _finish(scene, survey, scene.objects.get(subject_name or ""))
@@ -108,7 +110,7 @@ class BakeLayers(bpy.types.Operator):
             self,
             BAKE,
             lambda _job: rendered.wait(),
-            lambda _, scene, _layer: bake.finish(scene, bpy.data.scenes[name]),
+            lambda _, scene, _layer: bake.finish(scene, bpy.data.scenes[name], shot_run.failures),
         )
 
 

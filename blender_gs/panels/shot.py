@@ -2,6 +2,7 @@
 
 import bpy
 
+from ..engine import shot_run
 from ..operators import background
 from ..operators.shot import SET_UP
 from ..scene.shot import rig
@@ -26,6 +27,8 @@ class ShotPanel(InSidebar, bpy.types.Panel):
             row.operator("gs.setup_shot", text="Set Up Again", icon="FILE_REFRESH")
             row.operator("gs.remove_shot", text="", icon="X")
             if rig.is_intact(scene):
+                for failure in list(shot_run.failures):
+                    draw_paragraph(layout, f"The last render failed. {failure}", "ERROR")
                 _draw_settings(layout, scene)
             else:
                 draw_paragraph(layout, "This shot is a copy, or has lost a part. Set it up again.", "ERROR")
@@ -36,8 +39,8 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     column = layout.column()
     column.enabled = not shot.bake_folder
     column.prop(shot, "subject", text="Light At")
-    column.prop(shot, "light_width")
-    column.prop(shot, "use_transparent")
+    for name in ("light_width", "use_sky", "use_transparent"):
+        column.prop(shot, name)
     for name in ("use_shadows", "use_soft_highlights", "use_layers_file"):
         layout.prop(shot, name)
     if shot.proxy and shot.proxy.name in mesh_layer(scene).objects:

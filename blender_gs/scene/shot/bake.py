@@ -67,11 +67,13 @@ def write_light(copy: bpy.types.Scene, has_changed: bool) -> None:
             stream.write(shot.panorama.packed_file.data)
 
 
-def finish(scene: bpy.types.Scene, copy: bpy.types.Scene) -> str:
+def finish(scene: bpy.types.Scene, copy: bpy.types.Scene, failures: set[str]) -> str:
     baked, shot = copy.gs_shot, scene.gs_shot
     frames = range(baked.bake_start, baked.bake_end + 1, copy.frame_step)
     try:
         shot.lit_for = baked.lit_for
+        if failures:
+            raise UserError(" ".join(failures))
         if not all(_file(baked, each.file, frame).is_file() for frame in frames for each in PASSES):
             raise UserError("The bake did not finish, so the shot still needs the add-on.")
         lights = [_file(baked, LIGHT, frame) for frame in frames]

@@ -107,6 +107,7 @@ def _options(scene: bpy.types.Scene) -> Options:
         layers_file = scene.render.filepath.removesuffix(name), f"{stem}_layers_####".removeprefix("_")
     return Options(
         has_shadows=bool(shadow_layers(scene)),
+        denoises_shadows=scene.render.engine == "CYCLES" and scene.cycles.use_denoising,
         has_world=has_textured_world(scene) and not shot.use_transparent,
         is_transparent=shot.use_transparent,
         has_soft_highlights=shot.use_soft_highlights and clips,
@@ -119,6 +120,7 @@ def _own_tree(scene: bpy.types.Scene) -> bpy.types.NodeTree:
     is_shared = any(each.compositing_node_group == tree for each in bpy.data.scenes if each != scene)
     if tree is None:
         tree = new_group("Compositor", "CompositorNodeTree", {}, {"Image": "Color"})
+        borrow(scene, "render.compositor_device", "CPU")  # a farm's machine may have no graphics at all
     elif not tree.is_editable or (is_shared and GROUP not in marked(tree)):
         tree = tree.copy()
     else:

@@ -6,15 +6,17 @@ import bpy
 import numpy as np
 
 from ...film.light import Pixels
-from ..borrowing import borrow
+from ..borrowing import borrow, give_back
 from ..colors import to_working_space
 from ..node_graph import Graph, Socket, new_group
 from .marks import MARK, add_marked, marked, source_of
+from .splat_scene import has_colored_world, has_textured_world
 
 # Custom properties that EEVEE's shaders read: on the proxy, and on the view layers that find its shadows.
 IS_PROXY, SHOWS_PROXY, MESHES_CAST = "gs_is_proxy", "gs_shows_proxy", "gs_meshes_cast"
 # EEVEE's world casts no shadows, so in those layers a wide sun lamp carries this share of its light.
 SUN_SHARE = 0.7
+SAMPLING_WIDTH = 128
 CATCHER_GREY = (0.3, 0.3, 0.3, 1.0)
 GROUP, TARGETS = "Capture Light", ("CYCLES", "EEVEE")
 
@@ -27,6 +29,10 @@ def fill_panorama(image: bpy.types.Image, pixels: Pixels) -> None:
     image.pixels.foreach_set(np.ascontiguousarray(pixels).ravel())
     image.pack()
     image.update_tag()
+
+
+def needs_sky(scene: bpy.types.Scene) -> bool:
+    return bool(scene.gs_shot.use_sky and not has_textured_world(scene) and not has_colored_world(scene))
 
 
 def new_panorama() -> bpy.types.Image:
@@ -84,6 +90,13 @@ def light_world(scene: bpy.types.Scene) -> None:
         world[MARK] = True
         borrow(scene, "world", world)
 
+    # Cycles would spend seconds of each frame on a fine map of a panorama that has no sun to find.
+    if has_textured_world(scene):
+        give_back(world)
+    else:
+        borrow(world, "cycles.sampling_method", "MANUAL")
+        borrow(world, "cycles.sample_map_resolution", SAMPLING_WIDTH)
+
     tree, group = world.node_tree, scene.gs_shot.world_nodes
     outputs = [node for node in tree.nodes if node.type == "OUTPUT_WORLD" and MARK not in node]
     theirs = max(outputs, key=lambda node: node.is_active_output, default=None)
@@ -105,6 +118,7 @@ def light_world(scene: bpy.types.Scene) -> None:
 
 
 def unlight_world(world: bpy.types.World) -> None:
+    give_back(world)
     for node in marked(world.node_tree).values():
         world.node_tree.nodes.remove(node)
 

@@ -33,6 +33,12 @@ class ShotSettings(bpy.types.PropertyGroup):
         max=8192,
         options=set(),
     )
+    use_sky: BoolProperty(
+        name="Fill Sky",
+        description="While the world is black or Blender's default, estimate the sky that the capture lacks",
+        default=True,
+        options=set(),
+    )
     use_shadows: BoolProperty(
         name="Shadows",
         description="Let the meshes cast shadows on the splats",

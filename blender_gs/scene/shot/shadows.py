@@ -105,6 +105,8 @@ def _configure(layer: bpy.types.ViewLayer, override: bpy.types.Material | None) 
     assign(layer, "material_override", override)
     if not override:
         assign(layer.cycles, "use_pass_shadow_catcher", True)
+        # Cycles would also denoise the layer's picture and its guides. The compositor does the one pass.
+        assign(layer.cycles, "use_denoising", False)
     for name, value in ((SHOWS_PROXY, float(bool(override))), (MESHES_CAST, float(is_shadowed))):
         if layer.get(name) != value:
             layer[name] = value

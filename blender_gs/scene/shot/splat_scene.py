@@ -46,9 +46,17 @@ def has_textured_world(scene: bpy.types.Scene) -> bool:
     return scene.world is not None and plain_shader(scene.world) is None
 
 
+def has_colored_world(scene: bpy.types.Scene) -> bool:
+    """Of one colour. Blender's default grey is nobody's choice, and training had black behind the splats."""
+    if scene.world is None or has_textured_world(scene):
+        return False
+    color = world_color(scene.world)
+    return any(color) and not is_default_grey(color)
+
+
 def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
     """Gives the hidden scene this frame's camera and settings."""
-    shot, world = scene.gs_shot, scene.world
+    shot = scene.gs_shot
     hidden = shot.splat_scene
     assign(hidden, "camera", scene.camera)
     for name in COPIED:
@@ -57,12 +65,9 @@ def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.V
         assign(hidden.gs_film, name, getattr(evaluated.gs_film, name))
     assign(hidden.view_layers[0], "use_motion_blur", layer.use_motion_blur)
     _copy_curve(scene.render.motion_blur_shutter_curve, hidden.render.motion_blur_shutter_curve)
-    # Splats blend over one colour as they do in their own engine. Blender's default grey is nobody's choice.
-    is_textured = has_textured_world(scene)
-    assign(hidden.render, "film_transparent", shot.use_transparent or is_textured)
-    assign(
-        hidden, "world", None if not world or is_textured or is_default_grey(world_color(world)) else world
-    )
+    # Splats blend over one colour as they do in their own engine.
+    assign(hidden.render, "film_transparent", shot.use_transparent or has_textured_world(scene))
+    assign(hidden, "world", scene.world if has_colored_world(scene) else None)
 
 
 def _copy_curve(source: bpy.types.CurveMapping, target: bpy.types.CurveMapping) -> None:

@@ -1,0 +1,86 @@
+"""What a shot adds to a Cycles frame, beyond the splats' own drawing.
+
+A chrome ball stands before the camera, at one sample a pixel. Times are the least of some rounds of F12.
+"""
+
+import argparse
+import json
+import os
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from blender_gs.raster.backends import DEVICES
+from blender_gs.raster.pipeline import Pipeline
+
+from .blender import seconds
+
+
+def add_ball() -> None:
+    import bpy
+
+    camera, material = bpy.context.scene.camera, bpy.data.materials.new("Chrome")
+    bpy.context.view_layer.update()
+    place, ahead = camera.matrix_world.translation, -camera.matrix_world.col[2].xyz
+    bpy.ops.mesh.primitive_uv_sphere_add(radius=place.length / 15, location=place + ahead * place.length / 2)
+    material.node_tree.nodes["Principled BSDF"].inputs["Metallic"].default_value = 1
+    bpy.context.object.data.materials.append(material)
+
+
+def time_frame(rounds: int) -> tuple[float, float]:
+    """A frame's seconds outside the rasterizer, and inside it."""
+    import bpy
+
+    draw, drawing, times = Pipeline.draw, [], []
+
+    def timed_draw(*arguments: Any) -> Any:
+        started = time.perf_counter()
+        result = draw(*arguments)
+        drawing.append(time.perf_counter() - started)
+        return result
+
+    with patch.object(Pipeline, "draw", timed_draw):
+        for _ in range(rounds):
+            drawing.clear()
+            times.append((seconds(bpy.ops.render.render) - sum(drawing), sum(drawing)))
+    return min(times)
+
+
+def measure(options: argparse.Namespace) -> dict[str, float]:
+    import bpy
+
+    bpy.ops.preferences.addon_enable(module="blender_gs")
+    bpy.context.preferences.addons["blender_gs"].preferences.device = options.device
+    bpy.ops.wm.open_mainfile(filepath=str(options.blend))
+    scene = bpy.context.scene
+    render, shot = scene.render, scene.gs_shot
+    render.resolution_x, render.resolution_y, render.resolution_percentage = *options.frame, 100
+    scene.cycles.samples, scene.cycles.use_denoising, render.use_persistent_data = 1, False, False
+    add_ball()
+    figures = {"set_up": seconds(bpy.ops.gs.setup_shot)}
+    for name, shot.use_shadows in (("without_shadows", False), ("with_shadows", True)):
+        frame, figures["splats"] = time_frame(options.rounds)
+        shot.is_set_up = render.use_compositing = False  # leaves Cycles the very same work
+        cycles, _ = time_frame(options.rounds)
+        shot.is_set_up = True
+        figures |= {f"cycles_{name}": cycles, f"added_{name}": frame - cycles}
+    return {f"{name}_seconds": round(value, 3) for name, value in figures.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("blend", type=Path, help="a scene with splats around its origin, and a camera")
+    add("--device", choices=DEVICES, default="auto")
+    add("--frame", type=int, nargs=2, default=(1920, 1080), metavar=("WIDTH", "HEIGHT"))
+    add("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    with TemporaryDirectory() as profile:
+        os.environ["BLENDER_USER_RESOURCES"] = profile  # read when bpy is first imported
+        print(json.dumps(measure(options), indent=2))
+
+
+if __name__ == "__main__":
+    main()

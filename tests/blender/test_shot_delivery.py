@@ -1,0 +1,157 @@
+"""The user's own set-up, the layers' file, and machines without the add-on."""
+
+import shutil
+import subprocess
+import sys
+
+import bpy
+import numpy as np
+import pytest
+
+from blender_gs.engine import shot_run
+from tests.blender import shots
+from tests.blender.film import move_steadily, set_world
+from tests.blender.helpers import read_png, render
+from tests.blender.shots import shot  # noqa: F401
+
+# ruff: noqa: F811
+STOCK = """
+import sys, bpy
+for path, last in zip(sys.argv[1::2], sys.argv[2::2]):
+    bpy.ops.wm.open_mainfile(filepath=path)
+    bpy.ops.render.render(animation=True, frame_end=int(last))
+"""
+DATA = ("objects", "meshes", "lights", "collections", "scenes", "worlds", "materials", "node_groups")
+
+
+@pytest.fixture
+def staged(shot):
+    shots.add_splats(shots.sheet(2, 0, 4, shots.patchy))
+    shots.add_ball((0, 0, 0.3), 0.7, "BsdfDiffuse")
+    shot.gs_shot.use_shadows = True
+    return shot
+
+
+def add_inversion(scene):
+    tree = scene.compositing_node_group = bpy.data.node_groups.new("Grade", "CompositorNodeTree")
+    tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
+    layers, invert, end = map(
+        tree.nodes.new, ("CompositorNodeRLayers", "CompositorNodeInvert", "NodeGroupOutput")
+    )
+    tree.links.new(layers.outputs["Image"], invert.inputs["Color"])
+    tree.links.new(invert.outputs[0], end.inputs[0])
+    scene.render.compositor_device = "CPU"
+
+
+def settings_of(owner):
+    plain = (
+        each for each in owner.bl_rna.properties if each.type in {"BOOLEAN", "INT", "FLOAT", "ENUM", "STRING"}
+    )
+    return {each.identifier: str(getattr(owner, each.identifier)) for each in plain if not each.is_readonly}
+
+
+def state_of(scene):
+    trees = [tree for tree in (scene.compositing_node_group, scene.world and scene.world.node_tree) if tree]
+    owners = (scene.render, scene.view_settings, *scene.view_layers, *scene.objects)
+    return (
+        {name: getattr(bpy.data, name).keys() for name in DATA},
+        [image.name for image in bpy.data.images if image.type != "RENDER_RESULT"],
+        [sorted((repr(link.from_socket), repr(link.to_socket)) for link in tree.links) for tree in trees],
+        [tree.nodes.keys() for tree in trees],
+        [settings_of(owner) for owner in owners],
+        [list(owner.keys()) for owner in (*scene.view_layers, *scene.objects)],
+    )
+
+
+@pytest.mark.parametrize("has_own", [False, True])
+def test_removal_puts_everything_back(staged, has_own):
+    if has_own:
+        add_inversion(staged)
+        set_world(staged, (0.2, 0.1, 0))
+    else:
+        staged.render.engine = "GAUSSIAN_SPLAT"
+    bpy.context.view_layer.update()
+    before, frame = state_of(staged), render(staged)
+    bpy.ops.gs.setup_shot()
+    once = state_of(staged)[0]
+    bpy.ops.gs.setup_shot()
+    assert [len(names) for names in state_of(staged)[0].values()] == [len(names) for names in once.values()]
+    assert np.abs(render(staged) - frame).mean() > 0.005
+    bpy.ops.gs.remove_shot()
+    assert state_of(staged) == before
+    assert np.array_equal(render(staged), frame)
+
+
+@pytest.mark.parametrize("added_later", [False, True])
+def test_the_users_nodes_get_the_whole_frame_and_the_layers_make_it(staged, added_later):
+    steps = [lambda: add_inversion(staged), bpy.ops.gs.setup_shot]
+    for step in reversed(steps) if added_later else steps:
+        step()
+    layers = shots.render_layers(staged)
+    final, splats, shadow, meshes = (
+        layers[name][..., :3] for name in ("final", "splats", "shadow", "meshes")
+    )
+    assert shadow.min() < 0.8
+    assert min(splats.max(), meshes.max()) > 0.2
+    assert np.abs(splats * shadow + meshes - final).max() < 1e-5
+    assert np.abs(1 - final - layers["Composite.Combined"][..., :3]).max() < 1e-5
+
+
+def test_the_engine_and_the_collections_may_change_afterwards(staged):
+    staged.render.engine = "BLENDER_EEVEE"
+    bpy.ops.gs.setup_shot()
+    staged.render.engine, staged.view_layers[0].name = "CYCLES", "Мой слой. 1"
+    assert shots.render_layers(staged)["shadow"].min() < 0.8
+    props = bpy.data.collections.new("Props")
+    staged.collection.children.link(props)
+    props.objects.link(bpy.context.object)
+    staged.collection.objects.unlink(bpy.context.object)
+    assert shots.render_layers(staged)["shadow"].min() < 0.8
+    staged.view_layers[0].layer_collection.children["Props"].exclude = True
+    layers = shots.render_layers(staged)
+    assert layers["shadow"].min() > 0.99
+    assert layers["meshes"].max() == 0
+
+
+def test_what_cannot_be_right_is_refused(shot):
+    with pytest.raises(RuntimeError, match="no visible splats"):
+        bpy.ops.gs.setup_shot()
+    shots.add_splats(shots.sheet(2, 0, 4, 0.5))
+    bpy.ops.gs.setup_shot()
+    with pytest.raises(RuntimeError, match="Save the"):
+        bpy.ops.gs.bake_splat_layers()
+    frame, copy = render(shot), shot.copy()
+    with bpy.context.temp_override(scene=copy, view_layer=copy.view_layers[0]):
+        assert (render(copy) == (1, 0, 1, 1)).all()
+        assert "is a copy" in " ".join(shot_run.failures)
+        bpy.ops.gs.setup_shot()
+        assert np.array_equal(render(copy), frame)
+        bpy.ops.gs.remove_shot()
+    assert np.array_equal(render(shot), frame)
+    shot.render.use_multiview, shot.frame_end = True, 1
+    bpy.ops.wm.save_as_mainfile(filepath=f"{shot.render.filepath}.blend")
+    with pytest.raises(RuntimeError, match="stereo"):
+        bpy.ops.gs.bake_splat_layers()
+    assert (shot.gs_shot.bake_folder, len(bpy.data.scenes)) == ("", 3)
+
+
+def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(staged, tmp_path):
+    move_steadily(bpy.context.object, "location", (-1, 0, 0.3), (1, 0, 0.3))
+    bpy.ops.gs.setup_shot()
+    staged.frame_start, staged.frame_end, staged.render.filepath = 2, 3, "//frames/"
+    for name in ("live", "baked"):
+        (tmp_path / name).mkdir()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "live" / "shot.blend"), relative_remap=False)
+    bpy.ops.render.render(animation=True)
+    wanted = [read_png(tmp_path / "live" / "frames" / f"000{frame}.png") for frame in (2, 3)]
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "baked" / "shot #1.blend"), relative_remap=False)
+    bpy.ops.gs.bake_splat_layers()
+    bpy.ops.wm.save_mainfile()
+    farm = shutil.move(tmp_path / "baked", tmp_path / "farm ферма")
+
+    jobs = farm / "shot #1.blend", "4", tmp_path / "live" / "shot.blend", "2"
+    subprocess.run([sys.executable, "-c", STOCK, *jobs], check=True, cwd=tmp_path)
+    for name, frame in zip(("0002.png", "0003.png"), wanted, strict=True):
+        assert np.abs(read_png(farm / "frames" / name) - frame).max() < 2.5 / 255
+    for path in (farm / "frames" / "0004.png", tmp_path / "live" / "frames" / "0002.png"):
+        assert (read_png(path) == (1, 0, 1, 1)).all()

@@ -1,0 +1,82 @@
+"""The parts of a shot that need no Blender."""
+
+import numpy as np
+import OpenEXR
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from blender_gs.compositing.depth_limit import depth_limit
+from blender_gs.compositing.lighting import fill_sky, main_light
+from blender_gs.compositing.render_cache import read_channels
+from blender_gs.compositing.surface_nets import island_sizes, zero_surface
+from blender_gs.core.errors import UserError
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 99))
+def test_every_wanted_pixel_gets_the_depth_of_a_mesh_nearby(height, width, seed):
+    random = np.random.default_rng(seed)
+    has_depth = random.random((height, width)) < 0.03
+    has_depth[0, 0] = True
+    # Each depth tells which pixel it came from.
+    depth = np.where(has_depth, 1 + np.arange(has_depth.size).reshape(height, width), 1e10).astype(np.float32)
+    wanted = has_depth | (random.random(depth.shape) < 0.5)
+    limit = depth_limit(depth, wanted)
+    assert not limit[~wanted].any()
+    sources = np.column_stack(np.divmod(limit[wanted].astype(int) - 1, width))
+    assert has_depth[tuple(sources.T)].all()
+    nearest = ndimage.distance_transform_cdt(~has_depth)[wanted]
+    assert (np.abs(sources - np.argwhere(wanted)).max(axis=1) <= 4 * nearest).all()
+
+
+def test_coverage_with_no_depth_at_all_lies_before_the_splats():
+    assert not depth_limit(np.full((3, 4), 1e10, np.float32), np.ones((3, 4), bool)).any()
+
+
+def test_the_cache_reader_agrees_with_openexr(tmp_path):
+    planes = np.random.default_rng(0).random((3, 5, 7), np.float32)
+    parts = {"a": {"Слой.A": planes[0], "Слой.B": planes[1]}, "b": {"Depth.Z": planes[2]}}
+    for compression in (OpenEXR.NO_COMPRESSION, OpenEXR.ZIPS_COMPRESSION):
+        file = OpenEXR.File(
+            [OpenEXR.Part({"compression": compression}, dict(each), name) for name, each in parts.items()]
+        )
+        file.write(str(tmp_path / f"{compression.name}.exr"))
+    plain = tmp_path / "NO_COMPRESSION.exr"
+    assert np.array_equal(read_channels(plain, "Depth.Z", "Слой.B"), planes[[2, 1], ::-1])
+    with pytest.raises(UserError, match="needs the pass"):
+        read_channels(plain, "Mist.Z")
+    with pytest.raises(UserError, match="cannot read"):
+        read_channels(tmp_path / "ZIPS_COMPRESSION.exr", "Depth.Z")
+
+
+def test_two_balls_give_two_closed_surfaces_of_their_volume():
+    points = np.moveaxis(np.indices((30, 20, 22)), 0, -1)
+    balls = (((9.3, 9.1, 9.6), 6), ((22.2, 10, 11), 4))
+    field = np.min([np.linalg.norm(points - centre, axis=-1) - radius for centre, radius in balls], axis=0)
+    surface = zero_surface(np.where(field < 2, field, np.nan).astype(np.float32))
+    sizes = island_sizes(surface)
+    for size, (_, radius) in zip(np.unique(sizes)[::-1], balls, strict=True):
+        a, b, c, d = surface.vertices[surface.quads[sizes == size].T]
+        volume = (np.sum(a * np.cross(b, c)) + np.sum(a * np.cross(c, d))) / 6
+        assert volume == pytest.approx(4 / 3 * np.pi * radius**3, rel=0.08)
+    assert len(surface.vertices) - len(surface.quads) == 2 * len(balls)  # Euler's formula
+
+
+def test_a_missing_sky_gets_the_light_that_the_ground_shows():
+    pixels = np.zeros((64, 128, 4), np.float32)
+    pixels[:32] = 0.1, 0.1, 0.1, 1
+    lone_thing, room = pixels * (np.arange(128) < 30)[:, None], np.full_like(pixels, (0.1, 0.1, 0.1, 1))
+    for unchanged in (lone_thing, room):
+        before = unchanged.copy()
+        fill_sky(unchanged)
+        assert np.array_equal(unchanged, before)
+    fill_sky(pixels)
+    assert pixels[-1, 0] == pytest.approx((0.5, 0.5, 0.5, 1), abs=1e-4)
+    assert main_light(pixels)[1] == pytest.approx(0.5 * np.pi, rel=0.06)
+
+
+def test_the_main_light_comes_from_the_bright_side():
+    pixels = np.zeros((64, 128, 4), np.float32)
+    pixels[47:49, 31:33] = 1  # half way up, and a quarter turn left of +X
+    assert main_light(pixels)[0] == pytest.approx((0, 0.5**0.5, 0.5**0.5), abs=0.01)
