@@ -11,7 +11,6 @@ from ..core.errors import UserError
 from .job import Job
 
 SHOWN_ERROR_LINES = 3
-PIPE_BYTES = 2**20  # the most that Linux allows; live splats pass in fewer turns
 
 
 @contextmanager
@@ -29,7 +28,6 @@ def running(
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 env={**environment, **(variables or {})},
-                pipesize=PIPE_BYTES,
             )
         except OSError as error:
             raise UserError(f"Cannot start {command[0]}: {error.strerror}.") from error

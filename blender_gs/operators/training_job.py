@@ -67,7 +67,7 @@ class _Training:
             self._environment.install(job)
         python, resumed = self._python or self._environment.python, self._resumed
         place = nullcontext(resumed) if resumed else runs.new_folder(self._runs, self._name)
-        with place as folder, tempfile.TemporaryDirectory(dir=folder, prefix=".start") as scratch:
+        with place as folder, tempfile.TemporaryDirectory() as scratch:
             start = self._write_start(job, Path(scratch, "edited.ply"))
             options = self._options | {"start": start, "resume": bool(resumed)}
             result = worker.train(job, python, self._capture, folder, options, self.live)

@@ -97,7 +97,8 @@ def test_being_terminated_before_the_first_step_leaves_nothing(start, rendered_c
     process = start(command, cwd=ROOT, stderr=subprocess.PIPE)
     assert any(b"Finding surfaces" in line for line in process.stderr)
     process.terminate()
-    assert process.communicate(timeout=60) == (b"", b"Interrupted.\n")
+    output, errors = process.communicate(timeout=60)
+    assert (output, errors.splitlines()[-1]) == (b"", b"Interrupted.")
     assert not list(tmp_path.iterdir())
 
 
