@@ -9,6 +9,7 @@ from pathlib import Path
 import bpy
 
 from ..capture.capture import Capture, View
+from ..training import survey
 
 WARP_KEY = "gs_photo_warp"
 # Blender shows a photo as it is stored. By EXIF orientation: quarter turns clockwise, and a mirroring.
@@ -41,8 +42,9 @@ def link(
     settings.names_digest = _digest(capture)
     found = sum(view.photo is not None for view in capture.views)
     settings.photo_count, settings.missing_count = found or len(capture.views), len(capture.views) - found
-    sizes = ((view.camera.width, view.camera.height) for view in capture.views if view.photo or not found)
-    settings.photo_size = statistics.mode(sizes)
+    used = [view.camera for view in capture.views if view.photo or not found]
+    settings.photo_size = statistics.mode((camera.width, camera.height) for camera in used)
+    settings.ground = survey.ground(used, capture.points, settings.depth)
     for camera in cameras:
         if camera.data.gs_photo.order < len(capture.views):
             _show_photo(camera.data, capture.views[camera.data.gs_photo.order])

@@ -27,5 +27,6 @@ class CaptureSettings(bpy.types.PropertyGroup):
     photo_count: IntProperty(name="Photos", description="Those that were found, or all if none was")
     photo_size: IntVectorProperty(name="Photo Size", description="That of most photos", size=2)
     missing_count: IntProperty(name="Missing Photos")
+    ground: FloatProperty(description="How many photos would show each part of the scene once")
     point_count: IntProperty(name="Points")
     depth: FloatProperty(name="Depth", description="The typical distance from a camera to what it sees")

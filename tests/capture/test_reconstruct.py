@@ -78,10 +78,6 @@ def test_a_stop_leaves_nothing(tmp_path, pictures, stage):
         picture.reduce(2).save(tmp_path / f"{index}.png")
     stages = []
     watcher = Watcher(count=lambda name, *_: stages.append(name), should_stop=lambda: stage in stages)
-    if stage == "Placing the photos":  # which is told only after a while
-        watcher = Watcher(
-            lambda *told: stages.append(told), should_stop=lambda: ("Matching photos", 3, 3) in stages
-        )
     with pytest.raises(Cancelled):
         reconstruct([tmp_path], tmp_path / "capture", watcher)
     assert not (tmp_path / "capture").exists()
@@ -91,6 +87,14 @@ def test_plain_walls_get_advice(tmp_path):
     for index in range(4):
         write_photo(tmp_path / f"{index}.png", np.full((60, 80, 3), 200 + index, np.uint8))
     with pytest.raises(UserError, match=r"Only 0 of 4 .* too little detail"):
+        reconstruct([tmp_path], tmp_path / "capture")
+
+
+def test_turning_on_the_spot_gets_advice(tmp_path):
+    room = Room()
+    for index, lap in enumerate((0.34, 0.35, 0.36)):
+        room.photograph(pose_at(0.35)[0], pose_at(lap)[1], SIZE).save(tmp_path / f"{index}.png")
+    with pytest.raises(UserError, match="Step sideways"):
         reconstruct([tmp_path], tmp_path / "capture")
 
 

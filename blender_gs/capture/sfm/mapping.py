@@ -1,7 +1,7 @@
 """Camera poses and points from the matches, by COLMAP's incremental mapper."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,37 +11,22 @@ from ...core.threads import usable_cores
 from .staging import Shot
 from .watcher import Watcher
 
-STAGE = "Placing the photos"
-
 
 def solve(count: int, work: Path, database_path: Path, watcher: Watcher) -> list[Any]:
     """Each group of photos that could be joined, the largest first."""
-    token, placed = pycolmap.CancellationToken(), 0
-
-    def advance(photos: int) -> None:
-        nonlocal placed
-        placed += photos
-
+    placed: list[None] = []
     (work / "sparse").mkdir()
-    # On a thread of its own, so that a stop is heard during a long adjustment.
-    with ThreadPoolExecutor(1) as pool:
-        mapping = pool.submit(
-            pycolmap.incremental_mapping,
-            database_path,
-            work / "images",
-            work / "sparse",
-            _options(),
-            initial_image_pair_callback=lambda: advance(1),
-            next_image_callback=lambda: advance(1),
-            cancellation_token=token,
-        )
-        try:
-            while wait([mapping], 0.2).not_done:
-                watcher.tell(STAGE, min(placed, count - 1), count)
-        finally:
-            token.cancel()
-    watcher.tell(STAGE, count, count)
-    return sorted(mapping.result().values(), key=lambda model: -model.num_reg_images())
+    mapping = partial(
+        pycolmap.incremental_mapping,
+        database_path,
+        work / "images",
+        work / "sparse",
+        _options(),
+        initial_image_pair_callback=lambda: placed.append(None),
+        next_image_callback=lambda: placed.append(None),
+    )
+    models = watcher.follow("Placing the photos", mapping, lambda: len(placed), count)
+    return sorted(models.values(), key=lambda model: -model.num_reg_images())
 
 
 def write_model(model: Any, shots: Sequence[Shot], folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Which photos to compare, and the features that they share.
 
-Descriptors are compared by one matrix product, which is several times as fast as COLMAP's matcher on a CPU.
+All descriptors are compared, by a matrix product. COLMAP's approximate search is faster on a CPU, but
+misses an eighth of the matches, and a plain room then falls into parts.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -114,7 +114,12 @@ def _draft(output: Path) -> Iterator[tuple[Path, Path]]:
 def _advice(database: Any, shots: Sequence[Shot], models: Sequence[Any]) -> str:
     """What to shoot differently, by what went wrong."""
     counts = [database.num_keypoints_for_image(key) for key in range(1, len(shots) + 1)]
-    kinds = [each.config.name for each in database.read_two_view_geometries()[1] if len(each.inlier_matches)]
+    geometries = database.read_two_view_geometries()[1]
+    kinds = [
+        pycolmap.TwoViewGeometryConfiguration(each.config).name
+        for each in geometries
+        if len(each.inlier_matches)
+    ]
     if np.percentile(counts, 25) < FEW_FEATURES:
         return (
             "Many show too little detail. Keep furniture, the floor or other texture in view beside plain "
