@@ -3,6 +3,8 @@
 If nothing is there, no surface that the other photos agree on can lie behind those pixels.
 """
 
+from collections.abc import Iterable
+from math import isnan
 from typing import NamedTuple
 
 import torch
@@ -16,7 +18,7 @@ SAMPLED_PHOTOS = 48
 MARGIN_CELLS = 64  # along the frame's width; a point within one of an outline proves nothing
 # Points behind cut-out pixels, over as many as chance would put there. Each kind leans to its usual meaning.
 ALPHA_LIMIT, MASK_LIMIT, BORDER_LIMIT = 0.2, 0.03, 0.1
-LEAST_EMPTY_SHARE = 0.2  # of the frames, for masks that outline a subject
+LEAST_EMPTY_SHARE = 0.2  # of the frames, for masks that outline a subject, or a backdrop
 LEAST_EXPECTED = 30
 DARK = 0.15  # a point that is no brighter may truly look black
 WHOLE = 250  # a pixel that is less kept than this has some of what was cut out in it
@@ -34,9 +36,9 @@ class Meanings(NamedTuple):
 ALL_IGNORED = Meanings(alpha_is_empty=False, border_is_scene=False)
 
 
-def find_meanings(photos: PhotoSet, points: Tensor, brightness: Tensor) -> Meanings:
-    """`points` lie on surfaces that several photos agree on."""
-    sample = _sample(photos)
+def find_meanings(photos: PhotoSet, among: Iterable[int], points: Tensor, brightness: Tensor) -> Meanings:
+    """`points` lie on surfaces that several photos `among` those agree on."""
+    sample = _sample(photos.cut_out.intersection(among))
     behind, expected, shares = torch.zeros((3, 3))
     for index in sample:
         seen = in_frame(photos.cameras[index], points)
@@ -52,13 +54,13 @@ def find_meanings(photos: PhotoSet, points: Tensor, brightness: Tensor) -> Meani
     return Meanings(
         alpha_is_empty=not alpha > ALPHA_LIMIT,
         mask_is_empty=mask < MASK_LIMIT and bool(shares[1] > LEAST_EMPTY_SHARE),
-        border_is_scene=not border > BORDER_LIMIT,
+        border_is_scene=not 0 < shares[2] < LEAST_EMPTY_SHARE if isnan(border) else border < BORDER_LIMIT,
     )
 
 
 def explained(meanings: Meanings, photos: PhotoSet) -> list[str]:
     """Notes for the user, on the photos as they were read."""
-    layers = [photos[index].cutouts for index in _sample(photos)]
+    layers = [photos[index].cutouts for index in _sample(photos.cut_out)]
     has_alpha, has_mask, has_border = (any(each[kind] is not None for each in layers) for kind in range(3))
     notes = []
     for is_present, name, is_empty in zip(
@@ -73,7 +75,7 @@ def explained(meanings: Meanings, photos: PhotoSet) -> list[str]:
 
 
 def interpreted(photo: Photo, meanings: Meanings) -> Photo:
-    """With empty space as its alpha, and all that is to be ignored as a mask of 0 and 255."""
+    """With empty space as its alpha, and all that is to be ignored black, under a mask of 0 and 255."""
     colors, alpha, kept = photo.colors, photo.alpha, []
     if alpha is not None and not meanings.alpha_is_empty:
         alpha, kept = None, [alpha]
@@ -84,13 +86,16 @@ def interpreted(photo: Photo, meanings: Meanings) -> Photo:
         kept.append(photo.mask)
     if photo.filled is not None and not meanings.border_is_scene:
         kept.append(255 - _dilated(255 - photo.filled, BORDER_BLUR))
-    return Photo(colors, alpha, _whole(torch.stack(kept).amin(dim=0)) if kept else None, depth=photo.depth)
+    if not kept:
+        return Photo(colors, alpha, depth=photo.depth)
+    is_kept = torch.stack(kept).amin(dim=0) >= WHOLE
+    return Photo(colors * is_kept, alpha, is_kept.byte().mul_(255), depth=photo.depth)
 
 
 def is_shown(photos: PhotoSet, points: Tensor) -> Tensor:
     """False for points that most of the interpreted photos cut out."""
     votes = points.new_zeros(len(points))
-    for index in _sample(photos):
+    for index in _sample(photos.cut_out):
         seen = in_frame(photos.cameras[index], points)
         votes[seen.points] += 1
         for layer in photos[index].cutouts:
@@ -100,16 +105,12 @@ def is_shown(photos: PhotoSet, points: Tensor) -> Tensor:
     return (votes >= 0) | (2 * len(photos.cut_out) < len(photos))
 
 
-def _whole(mask: Tensor) -> Tensor:
-    return (mask >= WHOLE).byte().mul_(255)
-
-
 def _times(levels: Tensor, factors: Tensor) -> Tensor:
     return (levels * (factors / 255)).round_().byte()
 
 
-def _sample(photos: PhotoSet) -> list[int]:
-    return sorted(photos.cut_out)[:: len(photos.cut_out) // SAMPLED_PHOTOS + 1]
+def _sample(indices: set[int]) -> list[int]:
+    return sorted(indices)[:: len(indices) // SAMPLED_PHOTOS + 1]
 
 
 def _widened(layer: Tensor) -> Tensor:

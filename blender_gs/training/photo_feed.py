@@ -25,13 +25,8 @@ class PhotoFeed:
     def __init__(
         self, prepared: Preparation, recipe: Recipe, first_round: list[int], random: np.random.Generator
     ) -> None:
-        self._photos, self._extent, self._recipe, self._random = (
-            prepared.photos,
-            prepared.extent,
-            recipe,
-            random,
-        )
-        self._exposures = prepared.found.exposures
+        self._photos, self._recipe, self._random = prepared.photos, recipe, random
+        self._distance, self._exposures = prepared.found.distance, prepared.found.exposures
         self._facing = np.array(prepared.facing)
         self._averted = np.setdiff1d(np.arange(len(self._photos)), self._facing)
         self._round = list(first_round)[::-1]
@@ -62,7 +57,7 @@ class PhotoFeed:
                 fields["background"] = tuple(exposed(np.array(fields["background"]), 1 / factors).tolist())
         if photo.depth is not None and plan.depth_weight:
             fields["inverse_depth"] = resample_depth(photo.depth, photo.colors.shape[1:])
-            fields["depth_weight"] = plan.depth_weight * self._extent
+            fields["depth_weight"] = plan.depth_weight * self._distance
         self._queued_bytes += sum(value.nbytes for value in fields.values() if isinstance(value, Tensor))
         return fields
 

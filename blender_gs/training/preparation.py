@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median_low
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,8 @@ SIGHTINGS, MOST_LOOKS = 60_000, 6_000_000  # points to fit the vignette to, and 
 LEAST_SURFACE_POINTS = 1000
 MAPS_PER_GROUND, MOST_MAPS, STEPS_PER_MAP = 4, 768, 8
 MOST_FULL_MAPS = 192  # more are smaller, so that they take no more memory
-GLANCE_PHOTOS, GLANCE_PIXELS = 32, 60_000  # stereo that only helps to judge the photos
-WIDEST_EXTENT = 2  # times the scene's distance
+GLANCE_PHOTOS, GLANCE_PIXELS, GLANCE_GROUND = 32, 60_000, 4  # stereo that only helps to judge the photos
+EXTENTS = (0.5, 2)  # times the scene's distance
 
 
 class Preparation:
@@ -73,12 +73,13 @@ class Preparation:
         self.extent = scene_extent(views, capture.points)
         self.found = found = Findings.restored(saved) if saved else self._survey(recipe)
         self.recipe = recipe = recipe.for_photos(len(views), found.ground)
-        if recipe.splat_density:  # how far a survey reaches says nothing of how large its details are
-            self.extent = min(self.extent, WIDEST_EXTENT * found.distance)
+        if recipe.splat_density:  # how far the cameras moved says little of how large the details are
+            self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, found.distance)))
         if saved:
             self._interpret()
             photos.develop(found.alignment.applied)
         else:
+            self._judge_cutouts(recipe)
             self._study(recipe, known_vignette)
             found.room = room_for_splats(device)
         if found.vignette:
@@ -127,15 +128,20 @@ class Preparation:
         ground = survey.ground(photos.cameras, points, distance)
         return Findings(distance, ground, np.ones((len(photos), 3)), unaligned)
 
-    def _study(self, recipe: Recipe, known_vignette: float | None) -> None:
+    def _judge_cutouts(self, recipe: Recipe) -> None:
         photos, found = self.photos, self.found
-        if photos.cut_out and (maps := self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, ALL_IGNORED)):
-            found.meanings = find_meanings(photos, *landmarks(maps))
+        if photos.cut_out:
+            centre = median_low(photos.cut_out)
+            among = survey.neighbourhood(photos.cameras, centre, GLANCE_GROUND / found.ground)
+            if maps := self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, ALL_IGNORED, among):
+                found.meanings = find_meanings(photos, among, *landmarks(maps))
         if recipe.mask_meaning != "auto":
             is_empty = recipe.mask_meaning == "empty"
             found.meanings = Meanings(is_empty, is_empty, found.meanings.border_is_scene)
         self.notes += explained(found.meanings, photos)
 
+    def _study(self, recipe: Recipe, known_vignette: float | None) -> None:
+        photos, found = self.photos, self.found
         points, maps = self._capture.points, []
         needs_surfaces = recipe.stereo_photos > 0 and known_vignette is None
         needs_points = recipe.exposure or bool(self._depth_files)
@@ -143,9 +149,9 @@ class Preparation:
             count = min(round(MAPS_PER_GROUND * found.ground), MOST_MAPS, recipe.steps // STEPS_PER_MAP)
             count = max(count, recipe.stereo_photos)
             pixels = round(recipe.stereo_pixels * min(1, MOST_FULL_MAPS / count))
-            maps = self._stereo(count, pixels, found.meanings)
+            maps = self._stereo(count, pixels, found.meanings, self.facing)
         elif needs_points and len(points) < FEW_POINTS:
-            maps = self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, found.meanings)
+            maps = self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, found.meanings, self.facing)
         self._interpret()
         if needs_points and not self._observer.should_stop():
             shared = torch.tensor(points[:: 2 * len(points) // LANDMARKS + 1], device=self._device)
@@ -160,14 +166,14 @@ class Preparation:
                 maps[place] = revised(each, prior, found.exposures[each.photo])
             self._fuse(maps, recipe)
 
-    def _stereo(self, count: int, pixels: int, meanings: Meanings) -> list[DepthMap]:
+    def _stereo(self, count: int, pixels: int, meanings: Meanings, among: list[int]) -> list[DepthMap]:
         """Two maps or more, or none."""
         observer, maps = self._observer, []
         if observer.should_stop():
             return []
         observer.status("Finding surfaces")
         cameras, points = self.photos.cameras, self._capture.points
-        matches = plan_matches(cameras, points, self.found.distance, count, self.facing)
+        matches = plan_matches(cameras, points, self.found.distance, count, among)
         for each in depth_maps(self.photos, matches, pixels, meanings):
             maps.append(each)
             observer.count("Finding surfaces", len(maps), len(matches))

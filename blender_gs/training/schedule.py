@@ -13,7 +13,7 @@ class StepPlan(NamedTuple):
     downscale: float  # divisor of the photo's sides
     sh_degree: int
     l2_weight: float
-    depth_weight: float  # for inverse depths in scene extents
+    depth_weight: float  # with the scene's typical distance as the unit of depth
     position_rate: float  # in scene extents
     scale_rate: float
     rotation_rate: float

@@ -35,6 +35,13 @@ def ground(cameras: Sequence[Camera], points: NDArray[np.float32], distance: flo
     return len(cameras) * float(np.mean(shares))
 
 
+def neighbourhood(cameras: Sequence[Camera], centre: int, share: float) -> list[int]:
+    """That share of the cameras, nearest to one of them."""
+    positions = np.array([camera.position for camera in cameras])
+    nearest = np.linalg.norm(positions - positions[centre], axis=1).argsort(kind="stable")
+    return sorted(nearest[: round(share * len(cameras))].tolist())
+
+
 def faces(camera: Camera, box: Box) -> bool:
     """Whether any of the box is in the frame."""
     projection = to_frame(camera) @ box.to_capture

@@ -6,12 +6,13 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from blender_gs.core.splats import SH_DC
+from blender_gs.training.cutouts import Meanings
+from blender_gs.training.depth_maps import depth_maps
 from blender_gs.training.partners import plan_matches
 from blender_gs.training.photo_set import PhotoSet
 from blender_gs.training.preparation import Preparation
 from blender_gs.training.presets import PRESETS
 from blender_gs.training.progress import Observer
-from blender_gs.training.surfaces import depth_maps
 from tests.synthetic import write_photo
 
 from .room import arc_of_cameras, camera_at, nearest_surface, photograph, room_capture, trace
@@ -20,9 +21,11 @@ STANDARD = replace(PRESETS["standard"].recipe, least_budget=8000)
 DENSE_ONLY = replace(STANDARD, sparse_share=0)
 
 
-def prepared(capture, observer=None):
+def prepared(capture, observer=None, recipe=STANDARD, **options):
     views = capture.views
-    return Preparation(capture, views, STANDARD, None, "cpu", range(len(views)), observer or Observer())
+    return Preparation(
+        capture, views, recipe, None, "cpu", range(len(views)), observer or Observer(), **options
+    )
 
 
 def start_of(preparation, recipe=DENSE_ONLY):
@@ -38,7 +41,7 @@ def test_stereo_finds_the_true_depth(room):
     photos = PhotoSet(room.views, None, "cpu", range(12))
     matches = plan_matches(photos.cameras, room.points, 3.0, 12)
     errors, matched = [], []
-    for found in depth_maps(photos, matches, 10**6, lambda: False):
+    for found in depth_maps(photos, matches, 10**6, Meanings()):
         errors.append(np.abs(found.inverse.numpy() * trace(found.camera)[0] - 1))
         matched.append(~found.trusted.isnan().numpy())
     errors, matched = np.array(errors), np.array(matched)
@@ -113,10 +116,30 @@ def test_a_planted_vignette_is_found_despite_changes_of_exposure(tmp_path, stren
 
 def test_the_vignette_is_taken_out_of_the_photos(tmp_path):
     capture = room_capture(tmp_path, vignette=0.7)
-    pixels = prepared(capture).photos[3].permute(1, 2, 0).numpy()
+    pixels = prepared(capture).photos[3].colors.permute(1, 2, 0).numpy()
     assert np.abs(pixels - photograph(capture.views[3].camera).astype(int)).max() <= 4
 
 
 @pytest.mark.parametrize("most", [1, 2, 50, 3000])
 def test_the_start_keeps_within_the_budget(room, most):
     assert 0 < len(start_of(prepared(room), replace(STANDARD, max_splats=most))) <= most
+
+
+def test_the_papers_start_keeps_within_a_limit(room):
+    recipe = replace(PRESETS["paper"].recipe, max_splats=20)
+    assert len(start_of(prepared(room, recipe=recipe), recipe)) == 20
+
+
+def test_a_handful_of_points_is_joined_by_random_ones(room):
+    recipe = replace(PRESETS["paper"].recipe, random_points=500)
+    preparation = prepared(replace(room, points=room.points[:7], colors=room.colors[:7]), recipe=recipe)
+    assert len(start_of(preparation, recipe)) == 507
+    assert preparation.starts_at_random()
+
+
+def test_stray_points_do_not_spoil_stereo(room):
+    points = room.points.copy()
+    points[::20] *= 1e6
+    points[1::20] = room.views[5].camera.position + 1e-3 * (points[1::20] - room.views[5].camera.position)
+    splats = start_of(prepared(replace(room, points=points)))
+    assert np.median(nearest_surface(splats.positions)[0]) < 0.06

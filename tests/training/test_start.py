@@ -1,22 +1,18 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from blender_gs.capture.capture import View, assemble_capture, scene_extent
+from blender_gs.capture.capture import View, scene_extent
 from blender_gs.core.splats import SH_DC
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.start import starting_splats
+from blender_gs.training.start import random_points, sparse_splats, subject_distance
 from tests.synthetic import ring_of_cameras
 
 VIEWS = [View(name, camera, None) for name, camera in ring_of_cameras(8).items()]
 
 
-def start(points, **settings):
-    points = np.array(points, np.float64).reshape(-1, 3)
-    capture = assemble_capture(Path(), VIEWS, points, np.full(points.shape, (255, 0, 51), np.uint8))
-    return starting_splats(capture, VIEWS, 4.4, Recipe(**settings), np.random.default_rng(0))
+def start(points):
+    points = np.array(points, np.float32)
+    return sparse_splats(points, np.full_like(points, (1, 0, 0.2)), 4.4, 0.1)
 
 
 def test_extent():
@@ -38,12 +34,9 @@ def test_equal_points_get_finite_sizes():
     assert np.isfinite(start([[1, 2, 3]] * 100).log_scales).all()
 
 
-def test_the_budget_holds_from_the_start():
-    assert len(start(np.random.default_rng(0).random((50, 3)), max_splats=20)) == 20
-
-
 def test_without_points_random_ones_surround_what_the_cameras_look_at():
-    positions = start([], random_points=2000).positions
+    cameras = [view.camera for view in VIEWS]
+    positions = random_points(cameras, subject_distance(cameras, 4.4), 2000, np.random.default_rng(0))
     assert len(positions) == 2000
     assert np.abs(positions.mean(axis=0)).max() < 0.2
     assert 0.05 < (np.linalg.norm(positions, axis=1) < 1).mean() < 0.5

@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks.casual import with_stops
+from blender_gs.training import exposure
+from blender_gs.training.evaluation import evaluate
+from blender_gs.training.exposure import STOP
+from blender_gs.training.pair_fit import fit_pairs
+from tests.synthetic import write_photo
+
+from .room import arc_of_cameras, room_capture, trace
+from .test_preparation import prepared
+from .test_standard import STANDARD, trained
+
+
+def expose(views, stops):
+    for view, each in zip(views, stops, strict=True):
+        with_stops(Image.open(view.photo), each).save(view.photo)
+
+
+def random_stops(count):
+    stops = np.random.default_rng(0).uniform(-1, 1, (count, 3))
+    return stops - stops.mean(axis=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pairs_give_the_planted_exposures_and_falloff_despite_mismatches(seed):
+    random = np.random.default_rng(seed)
+    exposures, photos = random.normal(0, 0.3, (20, 3)), random.integers(20, size=(2, 4000))
+    radii = random.random((2, 4000))
+    levels = random.random((4000, 3)) + exposures[photos] - 0.4 * radii[..., None]
+    levels[0, ::5] += random.normal(0.5, 1, (800, 3))
+    fit = fit_pairs(photos, radii, levels, 20, 0.05)
+    np.testing.assert_allclose(fit.exposures, exposures - exposures.mean(axis=0), atol=0.005)
+    assert fit.falloff == pytest.approx(0.4, abs=0.005)
+
+
+@pytest.mark.parametrize("has_points", [True, False])
+def test_planted_gains_are_found_and_leave_the_vignette_as_it_was(tmp_path, has_points):
+    capture, stops = room_capture(tmp_path, vignette=0.6, has_points=has_points), random_stops(12)
+    expose(capture.views, stops)
+    preparation = prepared(capture)
+    np.testing.assert_allclose(np.log(preparation.found.exposures) / STOP, stops, atol=0.06)
+    assert preparation.vignette == pytest.approx(0.6, rel=0.1)
+
+
+def test_photos_of_one_exposure_are_left_alone(tmp_path):
+    assert (prepared(room_capture(tmp_path, vignette=0.6)).found.exposures == 1).all()
+
+
+def test_sheen_is_not_taken_for_exposure(tmp_path, monkeypatch):
+    cameras = [camera.resized(96, 72) for camera in arc_of_cameras(30)]
+    capture = room_capture(tmp_path, cameras)
+    for view in capture.views:
+        gloss = 0.15 + np.sin(5 * trace(view.camera)[1].sum(axis=-1, keepdims=True))
+        shone = np.asarray(Image.open(view.photo)) * (1 + 0.6 * gloss * view.camera.world_to_camera[2, 0])
+        write_photo(view.photo, shone.clip(0, 255).astype(np.uint8))
+    recipe = replace(STANDARD, stereo_photos=0)
+    assert (prepared(capture, recipe=recipe).found.exposures == 1).all()
+    monkeypatch.setattr(exposure, "SHEEN", 0)
+    assert (prepared(capture, recipe=recipe).found.exposures != 1).any()
+
+
+def test_gains_cost_little_and_leave_no_cast(tmp_path):
+    capture = room_capture(tmp_path, [camera.resized(96, 72) for camera in arc_of_cameras()])
+    views, test_views = [*capture.views[:5], *capture.views[6:]], [capture.views[5]]
+
+    def score(recipe):
+        trainer = trained(capture, 120, recipe, views)
+        return evaluate(trainer.splats(), test_views, trainer.backend).psnr
+
+    clean = score(STANDARD)
+    expose(views, random_stops(11))
+    assert score(STANDARD) > clean - 0.5 > score(replace(STANDARD, exposure=False)) + 1
