@@ -20,6 +20,7 @@ from ..scene.attributes import Provenance
 from ..scene.capture_files import WARP_KEY
 from ..viewing.picture import Subject
 from .painter import texture
+from .splat_shader import COLOR_FUNCTIONS
 from .viewport_scene import Shown
 
 PLAIN_WARP = (0, 0, 1, 0, 0, 1, 1, 1)
@@ -30,7 +31,7 @@ void main()
 {
   vec4 tone = texture(picture, uv);
   bool is_inside = min(uv.x, uv.y) >= 0.0 && max(uv.x, uv.y) <= 1.0;
-  result = vec4(is_inside ? tone.rgb * tone.a : vec3(0.0), 1.0);
+  result = vec4(is_inside ? gs_light(gs_srgb(tone.rgb) * tone.a, false) : vec3(0.0), 1.0);
 }
 """
 
@@ -110,5 +111,5 @@ def _shader() -> gpu.types.GPUShader:
     info.vertex_out(between)
     info.fragment_out(0, "VEC4", "result")
     info.vertex_source(VERTEX)
-    info.fragment_source(FRAGMENT)
+    info.fragment_source(COLOR_FUNCTIONS + FRAGMENT)
     return gpu.shader.create_from_info(info)

@@ -62,7 +62,7 @@ class Painter:
         self._textures = {"colors": texture(frame.pixels), "middles": texture(frame.depth)}
 
     def paint(self, paint: Paint, drawn: Drawn, camera: Camera, look: Look, *, is_cut: bool) -> None:
-        """`is_cut` tells that the frame ends at the meshes. Any other is hidden pixel by pixel, by its depth."""
+        """A frame that `is_cut` ends at the meshes. Any other is hidden pixel by pixel, by its depth."""
         if not self._textures:
             self.take(EMPTY)
         primaries = np.eye(3, 4, dtype=np.float32)[None]

@@ -23,7 +23,7 @@ SETTINGS = """
 struct Settings {
   vec4 planes;      /* near, one over far (far if orthographic), is orthographic, a Paint */
   vec4 modes;       /* what hidden splats still show, is X-ray, is editing splats, is a side view */
-  vec4 backdrop;    /* linear and premultiplied */
+  vec4 backdrop;    /* the world's colour, linear and premultiplied */
   vec4 cursor;      /* x, y and radius in pixels; w is whether the frame is cut by the meshes */
   vec4 active_tone; /* of the theme, linear */
   vec4 selected_tone;
@@ -35,7 +35,7 @@ struct Settings {
 
 VERTEX = "void main() { uv = corner; gl_Position = vec4(corner * 2.0 - 1.0, 0.0, 1.0); }"
 
-FRAGMENT = """
+COLOR_FUNCTIONS = """
 vec3 gs_linear(vec3 value)
 {
   vec3 curve = pow((max(value, vec3(0.04045)) + 0.055) / 1.055, vec3(2.4));
@@ -48,6 +48,14 @@ vec3 gs_srgb(vec3 value)
   return mix(value * 12.92, curve, step(vec3(0.0031308), value));
 }
 
+/* What to write to see these sRGB values. Blender shows the overlays' buffer through a plain power. */
+vec3 gs_light(vec3 shown, bool is_scene)
+{
+  return is_scene ? gs_linear(shown) : pow(max(shown, vec3(1e-10)), vec3(2.2));
+}
+"""
+
+FRAGMENT = """
 float gs_depth(ivec2 at)
 {
   return texelFetch(depths, clamp(at, ivec2(0), textureSize(depths, 0) - 1), 0).r;
@@ -57,7 +65,7 @@ float gs_depth(ivec2 at)
 vec4 gs_overlay(ivec2 at)
 {
   float word = texelFetch(overlays, clamp(at, ivec2(0), textureSize(overlays, 0) - 1), 0).r;
-  uint bytes = ((floatBitsToUint(word) - 0x20000000u) << 2u) + 1u;
+  uint bytes = (floatBitsToUint(word) - 0x20000000u) << 2u;
   return vec4(float(bytes & 255u), float((bytes >> 8u) & 255u), float((bytes >> 16u) & 255u),
               float(bytes >> 24u)) / 255.0;
 }
@@ -76,11 +84,12 @@ vec3 gs_hue(vec3 tone)
   return chroma / max(length(chroma), 0.02);
 }
 
-/* Outlines, origins and the 3D cursor have no depth of their own, and Blender shows them through everything. */
+/* Outlines, origins and the 3D cursor have no depth, and Blender shows them through everything. */
 bool gs_is_always_seen(vec3 tone, vec2 place)
 {
   vec3 hue = gs_hue(tone);
-  float likeness = max(dot(hue, gs_hue(settings.active_tone.rgb)), dot(hue, gs_hue(settings.selected_tone.rgb)));
+  float likeness = max(dot(hue, gs_hue(settings.active_tone.rgb)),
+                       dot(hue, gs_hue(settings.selected_tone.rgb)));
   return likeness > 0.985 || distance(place, settings.cursor.xy) < settings.cursor.z;
 }
 
@@ -98,7 +107,7 @@ void main()
   vec4 overlay = gs_overlay(at);
   vec3 overlay_tone = gs_linear(overlay.rgb);
   vec3 under = overlay_tone;
-  bool is_in_front = false;
+  float in_front = 0.0; /* how far the overlay is before the splats */
 
   if (overlay.a > 0.0) {
     /* A line hides the depth and the background under it, so those come from around it. */
@@ -124,40 +133,36 @@ void main()
     bool has_no_depth = nearest == 1.0 || settings.modes.y > 0.5;
     bool is_side_grid = settings.modes.w > 0.5 && overlay.a < 0.7 && length(gs_hue(overlay_tone)) < 0.5 &&
                         overlay_tone.g > 0.01;
-    is_in_front = has_no_depth ? !is_side_grid : gs_is_before(nearest, middle);
+    bool is_nearer = has_no_depth ? !is_side_grid : gs_is_before(nearest, middle);
+    bool is_always_seen = gs_is_always_seen(overlay_tone, place);
     if (settings.modes.z > 0.5) {
-      /* Edit Mode puts a dot on each splat, and a million would cover the picture. */
-      is_in_front = false;
+      /* Edit Mode's dots, one for each splat, would cover the picture. The selected show faintly. */
+      in_front = is_always_seen ? 0.2 : 0.0;
       surface = clearest > 0.0 ? 1.0 : surface;
     }
     else {
-      is_in_front = is_in_front || gs_is_always_seen(overlay_tone, place);
+      in_front = is_nearer || is_always_seen ? 1.0 : 0.0;
     }
   }
   if ((settings.cursor.w < 0.5 || overlay.a > 0.0) && gs_is_before(surface, middle)) {
     splats *= settings.modes.x;
   }
 
-  /* Splats were trained to blend as sRGB values, and Blender blends light. Where the colour under them is
-   * known, this gives the same. Elsewhere it does for black and for a middle grey. */
+  /* Splats were trained to blend as sRGB values, and Blender blends light. This gives the same over the
+   * viewport's background or a plain world. A mesh's colour is not known here, so grey stands in for it. */
   vec4 backdrop = surface == 1.0 ? settings.backdrop : vec4(0.0);
-  under = paint == 0 ? (surface == 1.0 ? under : vec3(0.0)) : backdrop.rgb;
-  bool is_known = backdrop.a > 0.0 || under.r + under.g + under.b > 0.01;
-  vec3 guess = is_known ? max(under, vec3(1e-4)) : vec3(0.2);
+  vec3 guess = surface == 1.0 ? backdrop.rgb : vec3(0.25);
+  guess = max(paint == 0 && under.r + under.g + under.b > 0.0 ? under : guess, vec3(1e-4));
   vec3 own = gs_srgb(splats.rgb / max(splats.a, 1e-10)) * splats.a;
-  vec3 tone = gs_linear(own);
-  vec3 blended = gs_linear(own + (1.0 - splats.a) * gs_srgb(guess));
-  vec3 passed = clamp((blended - tone) / guess, 0.0, 1.0);
-  float through = is_known ? min(passed.r, min(passed.g, passed.b)) : (passed.r + passed.g + passed.b) / 3.0;
-  if (is_known) {
-    tone = blended - through * guess;
-  }
+  vec3 shown_under = paint == 1 ? gs_srgb(guess) : pow(guess, vec3(1.0 / 2.2));
+  vec3 blended = gs_light(own + (1.0 - splats.a) * shown_under, paint == 1);
+  vec3 passed = (blended - gs_light(own, paint == 1)) / guess;
+  float through = clamp(min(passed.r, min(passed.g, passed.b)), 0.0, max(1.0 - splats.a, 0.0));
+  vec3 tone = max(blended - through * guess, vec3(0.0));
 
   if (paint == 0) {
-    if (is_in_front) {
-      tone = (1.0 - overlay.a) * tone + (1.0 - through) * max(overlay_tone - (1.0 - overlay.a) * under, 0.0);
-    }
-    result = vec4(tone, 1.0 - through);
+    vec3 line = max(overlay_tone - (1.0 - overlay.a) * under, vec3(0.0));
+    result = vec4(mix(tone, (1.0 - overlay.a) * tone + (1.0 - through) * line, in_front), 1.0 - through);
   }
   else if (paint == 1) {
     vec4 whole = vec4(tone, 1.0 - through) + through * backdrop;
@@ -166,7 +171,7 @@ void main()
                   whole.a);
   }
   else {
-    result = vec4(is_in_front || overlay.a == 0.0 ? 1.0 : through);
+    result = vec4(overlay.a > 0.0 ? mix(through, 1.0, in_front) : 1.0);
   }
 }
 """
@@ -185,5 +190,5 @@ def splat_shader() -> gpu.types.GPUShader:
     info.vertex_out(between)
     info.fragment_out(0, "VEC4", "result")
     info.vertex_source(VERTEX)
-    info.fragment_source(FRAGMENT)
+    info.fragment_source(COLOR_FUNCTIONS + FRAGMENT)
     return gpu.shader.create_from_info(info)

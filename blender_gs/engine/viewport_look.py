@@ -27,7 +27,7 @@ def lacks_mesh_depth(context: bpy.types.Context) -> bool:
 
 def read_look(context: bpy.types.Context) -> Look:
     space, view, theme = context.space_data, context.region_data, context.preferences.themes[0].view_3d
-    background = film_background(context.scene) if is_splat_engine(context) else None
+    background = film_background(context.scene) if space.shading.type == "RENDERED" else None
     cursor = location_3d_to_region_2d(context.region, view, context.scene.cursor.location)
     radius = CURSOR_RADIUS * context.preferences.system.ui_scale
     return Look(

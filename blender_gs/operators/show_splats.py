@@ -7,7 +7,7 @@ from ..scene.settings import ENGINE_ID
 
 
 class ShowSplats(bpy.types.Operator):
-    """Switch to the Gaussian Splats engine and the Standard view transform, so that renders match the photos"""
+    """Switch to the Gaussian Splats engine and the Standard view transform, for the photos' colors"""
 
     bl_idname = "gs.show_splats"
     bl_label = "Use the Splat Engine"

@@ -32,9 +32,9 @@ def ranked_blocks(blocks: NDArray[np.int32], count: int) -> NDArray[np.int32]:
     groups = spatial_order(np.nan_to_num(column(POSITION).T, posinf=0, neginf=0))
     groups = groups[: count // NEIGHBOURS * NEIGHBOURS].reshape(-1, NEIGHBOURS)
     log_scales = column(LOG_SCALE)
-    log_area = log_scales.sum(axis=0) - log_scales.min(axis=0)
     # The area counts for little, as a coarse frame widens the small splats anyway.
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
+        log_area = log_scales.sum(axis=0) - log_scales.min(axis=0)
         weights = log_area / 4 - np.log1p(np.exp(-column(OPACITY_WORD)))
     ends = [int(share * NEIGHBOURS) for share in SHARES]
     tiers = np.split(np.argsort(-weights[groups], axis=1), ends, axis=1)[:-1]

@@ -1,26 +1,28 @@
-"""An artist's path by mouse and keyboard. It runs inside Blender, in a folder that holds job.json."""
+"""An artist's path by mouse and keyboard, from the zip. It runs inside Blender: see test_window.py."""
 
-import json
-import runpy
+import importlib
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import bpy
-from bpy_extras.view3d_utils import location_3d_to_region_2d
-from mathutils import Vector
-
-hands = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("hands.py"))))
-job = SimpleNamespace(**json.loads(Path("job.json").read_text()))
-seen = {"views": {}}
+import hands
+from hands import click_in_panel, job, press_in_viewport, seen
 
 ADDON = "bl_ext.user_default.blender_gs"
 # From the window's top left corner, at the factory interface scale.
 FILE_MENU, IMPORT_ROW, SUBMENU_X = (45, 12), 311, 330
 
 
+def module(name):
+    return importlib.import_module(f"{ADDON}.{name}")
+
+
 def jobs():
-    return __import__(f"{ADDON}.operators.background", fromlist=["jobs"]).jobs
+    return module("operators.background").jobs
+
+
+def settings():
+    return module("scene.capture_objects").current_capture(bpy.context).gs_training
 
 
 def splat_objects():
@@ -29,26 +31,11 @@ def splat_objects():
     ]
 
 
-def click_in_panel(call):
-    panel = hands.region("VIEW_3D", "UI")
-    yield from hands.click_operator(call, panel.x + 100, panel.y + panel.height - 40)
-
-
-def press_in_viewport(key, **modifiers):
-    view = hands.region("VIEW_3D", "WINDOW")
-    yield from hands.move(view.x + 100, view.y + 30)
-    yield from hands.press(key, **modifiers)
-    yield from hands.settle()
-
-
 def set_up():
     bpy.ops.extensions.package_install_files(filepath=job.addon, repo="user_default", enable_on_install=True)
-    view = bpy.context.preferences.view
-    # Without a window manager, further windows could not be photographed.
-    view.filebrowser_display_type = view.render_display_type = "SCREEN"
-    view.show_tooltips, view.smooth_view = False, 0
-    yield from hands.press("ESC")  # the splash screen
+    bpy.data.objects.remove(bpy.data.objects["Cube"])
     bpy.ops.wm.save_as_mainfile(filepath=str(Path("scene.blend").resolve()))
+    yield
 
 
 def import_capture():
@@ -87,9 +74,7 @@ def decline_the_install():
 
 
 def train_and_stop():
-    settings = bpy.context.scene.gs
-    settings.use_steps = settings.use_width = True
-    settings.steps, settings.width = 10_000_000, job.width
+    settings().steps, settings().width = 10_000_000, job.width
     with bpy.context.temp_override(window=hands.window()):
         bpy.ops.ed.undo_push()  # as typing them in would
     yield from click_in_panel("gs.train")
@@ -115,7 +100,7 @@ def open_another_file_while_training():
 
 
 def train():
-    bpy.context.scene.gs.steps = job.steps
+    settings().steps = job.steps
     yield from click_in_panel("gs.train")
     yield from hands.until(lambda: not jobs() or (jobs()[0].fraction or 0) > 0.4, job.patience)
     hands.capture_screen("06_training")
@@ -125,66 +110,59 @@ def train():
     yield from hands.screenshot("07_trained")
 
 
-def record_view(name):
-    """A screenshot of the bare viewport, and where Blender itself puts two points in it."""
-    yield from hands.screenshot(f"view_{name}")
-    region, view = hands.region("VIEW_3D", "WINDOW"), hands.area("VIEW_3D").spaces.active.region_3d
-    probes = [view.view_matrix.inverted() @ Vector(point) for point in ((0, 0, -1), (1, 1, -1))]
-    seen["views"][name] = {
-        "box": [region.x, hands.window().height - region.y - region.height, region.width, region.height],
-        "view_matrix": [list(row) for row in view.view_matrix],
-        "probes": [list(location_3d_to_region_2d(region, view, probe)) for probe in probes],
-        "orthographic": not view.is_perspective,
-        "near": (
-            bpy.context.scene.camera.data
-            if view.view_perspective == "CAMERA"
-            else hands.area("VIEW_3D").spaces.active
-        ).clip_start,
-    }
-
-
 def look_around():
     space = hands.area("VIEW_3D").spaces.active
-
-    def show_interface(shown):
-        space.overlay.show_overlays = space.show_gizmo = space.show_region_ui = shown
-        space.show_region_toolbar = space.show_region_header = shown
-
-    show_interface(False)
+    hands.show_interface(False)
+    space.overlay.show_overlays = False
+    space.shading.background_type, space.shading.background_color = "VIEWPORT", (0, 0, 0)
     bpy.context.scene.camera.data.show_passepartout = False
     for name, key in (("perspective", "NUMPAD_6"), ("orthographic", "NUMPAD_5"), ("camera", "NUMPAD_0")):
         yield from press_in_viewport(key)
-        yield from record_view(name)
+        yield from hands.record_view(name)
     (splats,) = splat_objects()
     positions = splats.data.attributes["position"].data
     original = memoryview(bytearray(12 * len(positions))).cast("f")
     positions.foreach_get("vector", original)
     positions.foreach_set("vector", [-value for value in original])
-    yield from record_view("edited")
+    yield from hands.record_view("edited")
     positions.foreach_set("vector", original)
     splats.hide_set(True)
-    yield from record_view("hidden")
+    yield from hands.record_view("hidden")
     splats.hide_set(False)
-    show_interface(True)
-    yield from hands.settle()
+
+
+def flip():
+    bpy.context.scene.camera = None
+    with hands.in_viewport():
+        bpy.ops.gs.view_photo()
+        bpy.ops.gs.view_photo(step=2)
+    seen["photo"] = bpy.context.scene.camera.data.background_images[0].image.filepath_from_user()
+    splat_objects()[0].data["gs_vignette"] = job.vignette
+    for name in ("photo", "render"):
+        yield from press_in_viewport("F")
+        yield from hands.record_view(name)
+    hands.show_interface(True)
+    hands.area("VIEW_3D").spaces.active.overlay.show_overlays = True
+    yield from hands.screenshot("08_flipped")
+    bpy.context.window_manager.gs_comparison.shows = "SCENE"
 
 
 def render_a_move():
     scene = bpy.context.scene
     scene.frame_end, scene.render.filepath = job.frames, "//frames/"
     yield from click_in_panel("gs.camera_path")
-    yield from hands.screenshot("08_camera_path")
+    yield from hands.screenshot("09_camera_path")
     finished = []
     bpy.app.handlers.render_complete.append(lambda *_: finished.append(True))
     yield from click_in_panel("render.render")
     yield from hands.until(lambda: finished, job.patience)
-    yield from hands.screenshot("09_rendered")
+    yield from hands.screenshot("10_rendered")
     yield from hands.move(500, 400)
     yield from hands.press("ESC")  # back to the viewport
     yield from hands.settle()
 
 
-def path():
+def main():
     for step in (
         set_up,
         import_capture,
@@ -193,15 +171,15 @@ def path():
         open_another_file_while_training,
         train,
         look_around,
+        flip,
         render_a_move,
     ):
         print(time.strftime("%X"), step.__name__, flush=True)
         yield from step()
     bpy.ops.wm.save_mainfile()
     bpy.ops.wm.revert_mainfile()
-    yield from hands.screenshot("10_reopened")
-    assert hands.area("VIEW_3D").spaces.active.shading.type == "RENDERED"
-    Path("seen.json").write_text(json.dumps(seen))
-
-
-hands.perform(path())
+    yield from hands.settle(10)
+    hands.show_interface(False)
+    space = hands.area("VIEW_3D").spaces.active
+    space.overlay.show_overlays = bpy.context.scene.camera.data.show_passepartout = False
+    yield from hands.record_view("reopened")

@@ -2,8 +2,8 @@
 
     python -m tests.window.launch SCRIPT FOLDER [--size 800 600] [--gpu vulkan]
 
-The script defines a generator `main()`, and acts through hands.py. It runs in FOLDER, where its screenshots and
-blender.log go, with the checkout's add-on enabled. A window is at least 640x480.
+The script defines a generator `main()`, and acts through hands.py. It runs in FOLDER, where its screenshots
+and blender.log go, with the checkout's add-on on. A window is at least 640x480.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 import zipfile
 from functools import cache
@@ -38,7 +39,7 @@ def python_version():
 
 
 def run_in_window(script, folder, job=None, *, size=(800, 600), gpu="opengl", seconds=240, checkout=True):
-    """Gives what the script put in `hands.seen`. It finds `job` in `hands.job`, with this Python as `python`."""
+    """Gives what the script put in `hands.seen`. `hands.job` holds `job`, and this Python as `python`."""
     folder = Path(folder).resolve()
     # Everything is copied, since a Blender in a container may see only the folder that it starts in.
     modules = folder / "profile/scripts/modules"
@@ -51,6 +52,8 @@ def run_in_window(script, folder, job=None, *, size=(800, 600), gpu="opengl", se
     (folder / "seen.json").unlink(missing_ok=True)
     variables = {name: value for name, value in os.environ.items() if name != "BLENDER_GS_PYTHON"}
     variables |= {"BLENDER_USER_RESOURCES": str(folder / "profile"), "BLENDER_TIMEOUT": str(seconds)}
+    # Two versions of Mesa that share a cache crash each other, and the bpy module may use another.
+    variables["MESA_SHADER_CACHE_DIR"] = str(Path(tempfile.gettempdir(), "blender_gs_window_shaders"))
     options = ["--factory-startup", "-noaudio", "--enable-event-simulate", "--gpu-backend", gpu]
     start = f"import sys; sys.path.append({str(modules)!r}); import hands; hands.perform({checkout})"
     options += ["-p", "0", "0", *map(str, size), "--python-expr", start]

@@ -3,6 +3,7 @@
 import math
 
 import bpy
+import gpu
 import hands
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 from mathutils import Euler
@@ -43,6 +44,7 @@ def set_up():
     hands.show_interface(False)
     for name in calls:
         spy_on(name)
+    detail.FRAME_SECONDS = 100  # so that the machine's speed has no say
     scene = bpy.context.scene
     cube = bpy.data.objects["Cube"]
     for name, (centre, radius) in hands.job.cubes.items():
@@ -59,6 +61,7 @@ def set_up():
     splats().rotation_euler = 0, 0, 0
     select()
     look()
+    hands.seen["gpu"] = gpu.platform.backend_type_get()
 
 
 def compare(name, wait=0):
@@ -124,7 +127,7 @@ def quad_view():
         yield from hands.settle()
         if step == "enter":
             views = [each for each in hands.area("VIEW_3D").regions if each.type == "WINDOW"]
-            for number, view in enumerate(views):
+            for view in views:
                 view.data.view_distance = 7
             for number, view in enumerate(views):
                 yield from hands.record_view(f"quad_{number}", view)
@@ -159,11 +162,11 @@ def count_work():
     def edit_splats():
         splats().data.attributes["position"].data[0].vector.x += 0.1
 
-    detail.FRAME_SECONDS = 100
     for action in (redraw, change_frame, move_light, move_mesh, move_splats, edit_splats):
         yield from work_for(action)
     bpy.data.objects["front"].location.z -= 0.1
-    splats().location.x = splats().data.attributes["position"].data[0].vector.x = 0
+    splats().location.x = 0
+    splats().data.attributes["position"].data[0].vector.x -= 0.1
 
 
 def click_on(point, **modifiers):
@@ -201,7 +204,7 @@ def slow_back_end():
     for turn in (10, 12, 14, 16, 18, 20):
         look(turn)
         yield from hands.settle(2)
-    hands.seen["moving_size"] = [calls["render_deep"][-2][2].width, calls["render_deep"][-2][2].height]
+    hands.seen["moving_size"] = min([camera.width, camera.height] for _, _, camera, _ in calls["render_deep"])
     yield from hands.settle(8)
     yield from hands.record_view("refined")
 

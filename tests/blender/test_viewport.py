@@ -1,0 +1,155 @@
+"""The viewport's parts that work without a window. tests/window has the rest."""
+
+import re
+
+import bpy
+import gpu
+import numpy as np
+import pytest
+from mathutils import Matrix
+
+from blender_gs.core.camera import Camera
+from blender_gs.engine import comparison, mesh_pass, splat_shader
+from blender_gs.engine.painter import Drawn, Look, Painter, as_floats
+from blender_gs.engine.splat_shader import Paint
+from blender_gs.engine.veil import veil
+from blender_gs.film.light import to_linear, to_srgb
+from blender_gs.raster.renderer import Frame
+from tests.blender.helpers import (
+    add_camera,
+    add_nodes,
+    add_object,
+    assert_shows,
+    blobs,
+    import_splats,
+    placed,
+    render,
+)
+
+SIDE = 64
+
+
+@pytest.fixture(scope="session")
+def graphics():
+    try:
+        gpu.init()
+    except SystemError as error:
+        pytest.skip(f"no OpenGL: {error}")
+
+
+def drawn_by_blender():
+    """How many pixels Solid shading covers."""
+    context = bpy.context
+    area = next(area for area in context.window_manager.windows[0].screen.areas if area.type == "VIEW_3D")
+    area.spaces.active.overlay.show_overlays = False
+    target, view = gpu.types.GPUOffScreen(SIDE, SIDE), Matrix.Translation((0, 0, -3))
+    projection = Matrix.Diagonal((0.8, 0.8, -0.1, 1))
+    place = context.scene, context.view_layer, area.spaces.active, area.regions[-1]
+    target.draw_view3d(*place, view, projection, draw_background=False)
+    with target.bind():
+        return np.count_nonzero(Drawn.read(has_overlays=True).overlays[..., 3])
+
+
+def as_it_is(obj):
+    pass
+
+
+def in_a_collection_instance(obj):
+    collection = bpy.data.collections.new("Splats")
+    collection.objects.link(obj)
+    bpy.context.scene.collection.objects.unlink(obj)
+    add_object("Instance", instance_type="COLLECTION", instance_collection=collection)
+
+
+def from_nodes(obj):
+    obj.hide_viewport = True
+    tree, source, result = add_nodes(add_object("Host", bpy.data.meshes.new("Host")))
+    info, join = tree.nodes.new("GeometryNodeObjectInfo"), tree.nodes.new("GeometryNodeJoinGeometry")
+    info.inputs["Object"].default_value = obj
+    for start, end in (
+        (source, join.inputs[0]),
+        (info.outputs["Geometry"], join.inputs[0]),
+        (join.outputs[0], result),
+    ):
+        tree.links.new(start, end)
+
+
+def from_nodes_beside_faces(obj):
+    from_nodes(obj)
+    corners = [(0, 0, 0), (0.625, 0, 0), (0.625, 0.625, 0), (0, 0.625, 0)]
+    bpy.data.meshes["Host"].from_pydata(corners, [], [range(4)])
+
+
+@pytest.mark.parametrize("arrange", [as_it_is, in_a_collection_instance, from_nodes, from_nodes_beside_faces])
+def test_blender_does_not_draw_the_splats_a_second_time(scene, graphics, arrange):
+    arrange(import_splats(blobs(count=3000)))
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+    unveiled = drawn_by_blender()
+    for obj in bpy.data.objects:
+        obj.update_tag()
+    depsgraph.update()
+    veil(depsgraph, set())
+    veiled = drawn_by_blender()
+    bpy.data.batch_remove(bpy.data.pointclouds)
+    depsgraph.update()
+    assert unveiled - 1000 > veiled == drawn_by_blender()
+    assert bool(veiled) == (arrange is from_nodes_beside_faces)
+
+
+def test_veiled_splats_are_still_rendered_and_are_stored_as_they_were(scene):
+    add_camera()
+    obj = import_splats(blobs())
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+    veiled = veil(depsgraph, set())
+    assert not obj.evaluated_get(depsgraph).visible_camera
+    assert (obj.visible_camera, obj.display_type) == (True, "TEXTURED")
+    assert_shows(render(scene), scene, [placed(blobs(), obj)])
+    obj.data.attributes.remove(obj.data.attributes["radiance:base"])
+    assert not veil(bpy.context.evaluated_depsgraph_get(), veiled)
+    assert obj.evaluated_get(depsgraph).visible_camera
+
+
+@pytest.mark.parametrize("world", [(0, 0, 0), (0.2, 0.5, 1)])
+def test_splats_blend_as_srgb_values_and_a_nearer_mesh_hides_them(scene, graphics, world):
+    random = np.random.default_rng(0)
+    colors, alpha = np.float32(random.random((SIDE, SIDE, 3))), np.float32(random.random((SIDE, SIDE, 1)))
+    depth = np.ones((SIDE, SIDE), np.float32)
+    depth[:8] = 0.25
+    painter, target = Painter(), gpu.types.GPUOffScreen(SIDE, SIDE, format="RGBA32F")
+    painter.take(Frame(np.dstack([to_linear(colors) * alpha, alpha]), np.full((SIDE, SIDE), 6, np.float32)))
+    camera = Camera(SIDE, SIDE, 1, 1, 0, 0, np.eye(4), 1, 11, orthographic=True)
+    look = Look(backdrop=(*to_linear(np.float32(world)), 1))
+    with target.bind():
+        gpu.state.active_framebuffer_get().clear(color=(1, 0, 0, 1))
+        painter.paint(
+            Paint.INTO_SCENE, Drawn(depth, np.zeros((1, 1, 4), np.uint8)), camera, look, is_cut=False
+        )
+    painted = to_srgb(np.array(target.texture_color.read().to_list())[..., :3])
+    assert painted[8:] == pytest.approx((colors * alpha + (1 - alpha) * world)[8:], abs=2e-3)
+    assert painted[:8].reshape(-1, 3) == pytest.approx(np.tile((1, 0, 0), (8 * SIDE, 1)), abs=2e-3)
+
+
+def test_any_overlay_pixel_travels_as_a_normal_float():
+    extremes = np.uint8([[[0, 0, 0, 0], [255, 255, 255, 255], [3, 0, 128, 127], [0, 0, 128, 255]]])
+    floats = as_floats(extremes)
+    assert ((floats > np.finfo(np.float32).tiny) & np.isfinite(floats)).all()
+
+
+# Blender compiles GLSL for Metal as C++, with definitions for these.
+PORTABLE_CALLS = set(
+    "abs clamp cross dFdx dFdy distance dot float floatBitsToUint for if int ivec2 length main max min mix "
+    "normalize pow step texelFetch texture textureSize vec2 vec3 vec4".split()
+)
+RESERVED_BY_METAL = (
+    r"\b(constant|device|double|fragment|half|inout|kernel|new|out|thread|threadgroup|vertex)\b"
+)
+
+
+@pytest.mark.parametrize("module", [splat_shader, comparison, mesh_pass])
+def test_shaders_keep_to_what_metal_has(module):
+    source = re.sub(
+        r"/\*.*?\*/", "", splat_shader.COLOR_FUNCTIONS + module.VERTEX + module.FRAGMENT, flags=re.DOTALL
+    )
+    assert set(re.findall(r"\b(?!gs_)(\w+) ?\(", source)) - {"return"} <= PORTABLE_CALLS
+    assert not re.search(RESERVED_BY_METAL, source)
+    assert "[" not in source
