@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..engine import shot_run
+from ..engine import shot_run, shot_stage
 from ..engine.shot_engine import ShotEngine
 from ..operators import shot
 from ..panels.shot import ShotPanel
@@ -28,5 +28,7 @@ PART = Part(
         (bpy.app.handlers.frame_change_post, shot_run.prepare_frame),
         (bpy.app.handlers.render_complete, shot_run.end),
         (bpy.app.handlers.render_cancel, shot_run.end),
+        (bpy.app.handlers.load_pre, shot_stage.free_stage),
     ),
+    stop=shot_stage.free_stage,
 )

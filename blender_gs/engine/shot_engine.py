@@ -9,11 +9,13 @@ from ..compositing.depth_limit import depth_limit
 from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
 from ..core.camera import Camera
 from ..core.errors import UserError
+from ..scene import preferences
 from ..scene.colors import film_background, to_working_space
 from ..scene.shot.splat_scene import PASSES, SHOT_ENGINE_ID
 from . import final, shot_run
 from .frame_engine import FrameEngine
 from .samples import frame_quality
+from .shot_stage import kept_stage
 from .stage import Stage
 
 
@@ -26,10 +28,8 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
             kind = "COLOR" if each.channels == "RGBA" else "VALUE"
             self.register_pass(scene, layer, each.name, len(each.channels), each.channels, kind)
 
-    def render(self, depsgraph: bpy.types.Depsgraph) -> None:
-        if not self._stage:
-            shot_run.failures.add("The splats could not be read. The console says why.")
-        super().render(depsgraph)
+    def update(self, _data: bpy.types.BlendData, _depsgraph: bpy.types.Depsgraph) -> None:
+        self._stage = kept_stage(preferences.device())  # it has had this frame since before the meshes
 
     def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
         try:

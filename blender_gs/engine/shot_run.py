@@ -4,20 +4,25 @@ Python cannot read another engine's result, and a render started inside a render
 Cache Result on, Blender writes the result to a file before it goes on to the compositor's other scenes.
 """
 
+import os
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import bpy
 
+from ..compositing.lighting import environment
 from ..compositing.render_cache import read_channels
 from ..core.errors import UserError
 from ..film.light import Pixels
+from ..scene import preferences
 from ..scene.settings import check_format
-from ..scene.shot import bake, rig, splat_scene
+from ..scene.shot import bake, light, rig, splat_scene
+from ..scene.shot.probe import read_probe
 from ..scene.shot.shadows import mesh_layer
-from .shot_light import conceal_sources, relight
+from .shot_stage import ShotStage, conceal_sources, kept_stage
 
 
 @dataclass
@@ -36,6 +41,12 @@ class Run:
         if not files:
             raise UserError(f"Blender did not write the meshes' render to {self.folder}. Is that drive full?")
         layer = mesh_layer(self.scene).name
+        if os.name == "posix":  # the splats' result is cached too, for nobody
+            start, _, digest = files[0].name.rpartition(f"{self.scene.name}_")
+            with suppress(OSError):
+                files[0].with_name(f"{start}{self.scene.gs_shot.splat_scene.name}_{digest}").symlink_to(
+                    os.devnull
+                )
         return read_channels(files[0], f"{layer}.Depth.Z", f"{layer}.Combined.A")
 
 
@@ -94,7 +105,9 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
         try:
             splat_scene.match(scene, depsgraph.scene_eval, mesh_layer(scene))
             conceal_sources(depsgraph)
-            has_changed = relight(scene, depsgraph)
+            stage = kept_stage(preferences.device())
+            stage.start_frame(depsgraph)
+            has_changed = _relight(scene, depsgraph, stage)
             if scene.gs_shot.is_baking:
                 bake.write_light(scene, has_changed)
         except Exception as error:  # noqa: BLE001
@@ -107,3 +120,15 @@ def end(*_: object) -> None:
         shutil.rmtree(run.folder, ignore_errors=True)
         paths.render_cache_directory = run.users_cache[1]
         run.scene.render.use_render_cache = run.users_cache[0]
+
+
+def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, stage: ShotStage) -> bool:
+    shot = scene.gs_shot
+    probe = read_probe(shot.probe.evaluated_get(depsgraph))
+    digest = light.light_digest(scene, probe, stage.content())
+    if digest == shot.lit_for:
+        return False
+    pixels = environment(stage.renderer, stage.instances, probe, shot.light_width, light.needs_sky(scene))
+    light.fill_panorama(shot.panorama, pixels)
+    shot.lit_for = digest
+    return True

@@ -10,11 +10,12 @@ from ..compositing.proxy import build_proxy
 from ..core.camera import Camera
 from ..core.errors import UserError
 from ..engine import shot_run
-from ..engine.shot_light import conceal_sources, light_digest, new_stage
+from ..engine.shot_stage import ShotStage, conceal_sources, free_stage
 from ..jobs.job import Job
+from ..scene import preferences
 from ..scene.cameras import render_camera
 from ..scene.shot import bake, probe, rig
-from ..scene.shot.light import needs_sky
+from ..scene.shot.light import light_digest, needs_sky
 from ..scene.shot.shadows import mesh_layer
 from ..scene.splat_objects import has_splats, point_count
 from . import background
@@ -37,7 +38,8 @@ class SetUpShot(bpy.types.Operator):
         scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
         shot = scene.gs_shot
         try:
-            stage, camera = new_stage(depsgraph), _shot_camera(scene, depsgraph)
+            stage, camera = ShotStage(preferences.device()), _shot_camera(scene, depsgraph)
+            stage.start_frame(depsgraph)
             if not stage.instances:
                 raise UserError("There are no visible splats in this scene. Import or train some first.")
         except UserError as error:
@@ -46,6 +48,7 @@ class SetUpShot(bpy.types.Operator):
         lone = Probe(np.array(scene.cursor.location, np.float64), probe.LONE_RADIUS)
         place = probe.probe_in(subject) if subject else lone
         subject_name, look = subject and subject.name, (shot.light_width, needs_sky(scene))
+        digest = light_digest(scene, place, stage.content())
 
         def work(job: Job) -> rig.Survey:
             def progress(fraction: float) -> None:
@@ -54,7 +57,9 @@ class SetUpShot(bpy.types.Operator):
 
             surface = build_proxy(stage.renderer, stage.instances, place, [camera], progress)
             job.report("Taking the light")
-            return rig.Survey(place, environment(stage.renderer, stage.instances, place, *look), surface)
+            return rig.Survey(
+                place, environment(stage.renderer, stage.instances, place, *look), digest, surface
+            )
 
         def finish(survey: rig.Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
             return _finish(scene, survey, scene.objects.get(subject_name or ""))
@@ -76,6 +81,7 @@ class RemoveShot(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
         rig.remove(context.scene)
+        free_stage()
         return {"FINISHED"}
 
 
@@ -151,8 +157,6 @@ def _finish(scene: bpy.types.Scene, survey: rig.Survey, subject: bpy.types.Objec
     layer = mesh_layer(scene)
     layer.update()
     conceal_sources(layer.depsgraph)
-    is_in_place = np.allclose(scene.gs_shot.probe.matrix_world.translation, survey.probe.place, atol=1e-4)
-    scene.gs_shot.lit_for = light_digest(scene, layer.depsgraph) if is_in_place else ""
     place = f'"{subject.name}"' if subject else "the 3D cursor"
     message = (
         f"The shot is set up, with the light at {place} and a proxy of {len(survey.surface.quads):,} faces."

@@ -1,11 +1,14 @@
 """Meshes in front of, behind and inside splats, on both renderers."""
 
+from unittest.mock import patch
+
 import bpy
 import numpy as np
 import pytest
 
+from blender_gs.raster.renderer import Renderer
 from tests.blender import shots
-from tests.blender.film import move_steadily
+from tests.blender.film import move_steadily, render_light
 from tests.blender.helpers import add_object
 from tests.blender.shots import shot  # noqa: F401
 
@@ -105,3 +108,22 @@ def test_regions_markers_and_instances(shot):  # noqa: F811
     y, x = (np.indices((60, 90, 1))[:2] + 0.5 - np.reshape([30, 45], (2, 1, 1, 1))) * 4 / 90
     coverage = np.prod([np.clip((0.5 - abs(each)) * 90 / 4 + 0.5, 0, 1) for each in (x, y)], axis=0)
     assert_matches(frame[30:, 45:], with_cube(shot, coverage)[30:, 45:], coverage[30:, 45:])
+
+
+def test_splats_are_uploaded_again_only_when_they_change_and_blur_as_in_their_own_engine(shot):  # noqa: F811
+    behind_wisps(shot).hide_render = True
+    splats = next(obj for obj in shot.objects if obj.type == "POINTCLOUD")
+    move_steadily(splats, "location", (-0.5, 0, 0), (0.5, 0, 0))
+    shot.render.use_motion_blur, shot.render.motion_blur_position = True, "START"
+    bpy.ops.gs.setup_shot()
+    with patch.object(Renderer, "upload", autospec=True, side_effect=Renderer.upload) as upload:
+        first, second = (shots.render_layers(shot)["final"] for _ in range(2))
+        assert upload.call_count == 1
+        assert np.array_equal(first, second)
+        splats.data.attributes["radiance:base"].data[260].vector = 2, 0, 0, 1
+        edited = shots.render_layers(shot)["final"]
+        assert upload.call_count == 2
+    assert np.abs(edited - first).max() > 0.05
+    bpy.ops.gs.remove_shot()
+    shot.render.engine = "GAUSSIAN_SPLAT"
+    assert np.abs(render_light(shot) - edited).max() < 1e-3

@@ -1,10 +1,12 @@
 """The panorama of the capture, as the world's light and as the proxy's surface."""
 
+import hashlib
 import math
 
 import bpy
 import numpy as np
 
+from ...compositing.lighting import Probe
 from ...film.light import Pixels
 from ..borrowing import borrow, give_back
 from ..colors import to_working_space
@@ -33,6 +35,12 @@ def fill_panorama(image: bpy.types.Image, pixels: Pixels) -> None:
 
 def needs_sky(scene: bpy.types.Scene) -> bool:
     return bool(scene.gs_shot.use_sky and not has_textured_world(scene) and not has_colored_world(scene))
+
+
+def light_digest(scene: bpy.types.Scene, probe: Probe, splats: bytes) -> str:
+    """Changes when the panorama must be drawn again."""
+    values = np.round([*probe.place, probe.radius, scene.gs_shot.light_width, needs_sky(scene)], 4) + 0.0
+    return hashlib.sha256(values.tobytes() + splats).hexdigest()
 
 
 def new_panorama() -> bpy.types.Image:

@@ -30,6 +30,7 @@ class Survey(NamedTuple):
 
     probe: Probe
     panorama: Pixels
+    light_digest: str
     surface: Surface
 
 
@@ -61,6 +62,7 @@ def set_up(
         shot.probe.location, shot.probe.empty_display_size = survey.probe
     shadows.aim_sky_light(shot.sky_light.objects[0], survey.panorama)
     light.fill_panorama(shot.panorama, survey.panorama)
+    shot.lit_for = survey.light_digest
     _place_proxy(scene, survey.surface, splats)
     stamp_format(scene)
     shot.is_set_up = True

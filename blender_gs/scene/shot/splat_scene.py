@@ -37,7 +37,7 @@ PASSES = (
 
 def new_splat_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
     hidden = bpy.data.scenes.new(".Splat Layers")
-    hidden.render.engine, hidden.render.use_persistent_data = SHOT_ENGINE_ID, True
+    hidden.render.engine = SHOT_ENGINE_ID
     hidden.background_set, hidden.camera = scene, scene.camera
     return hidden
 
