@@ -151,5 +151,5 @@ def _reshape(obj: bpy.types.Object, pieces: list[Piece], to_world: Array) -> Non
     if turned := [piece for piece in linears if not np.allclose(piece[1], np.eye(3), rtol=0, atol=1e-6)]:
         reshape_points(obj.data, turned, to_world[:3, :3])
     history.note_rewrite(obj.data)
-    moved_centres.forget(obj.data)
+    moved_centres.mark_afresh(obj.data)
     obj.data[splat_objects.APPLIED_KEY] = (pieces[0][1] @ splat_objects.applied_matrix(obj)).ravel().tolist()

@@ -47,7 +47,7 @@ def complete(
     seen, pieces = cloud.evaluated_get(depsgraph), []
     if not keep_marks and MARK not in cloud.attributes:
         return
-    columns = {name: read_attribute(seen.attributes[name]) for name in ("position", "rotation")}
+    columns = _placement(seen)
     marks = _marks(columns)
     if MARK in seen.attributes:
         if keep_marks and np.array_equal(
@@ -58,17 +58,17 @@ def complete(
     if pieces:
         reshape_points(cloud, pieces)
         history.note_rewrite(cloud)
-        marks = _marks(columns | {"rotation": read_attribute(cloud.attributes["rotation"])})
+        marks = _marks(_placement(cloud))
     if keep_marks:
         write_columns(cloud, {MARK: marks}, {MARK: "FLOAT4"})
     else:
-        forget(cloud)
-
-
-def forget(cloud: bpy.types.PointCloud) -> None:
-    """For a change that has seen to the shapes itself."""
-    if MARK in cloud.attributes:
         cloud.attributes.remove(cloud.attributes[MARK])
+
+
+def mark_afresh(cloud: bpy.types.PointCloud) -> None:
+    """After a change that has seen to the shapes itself."""
+    if MARK in cloud.attributes:
+        write_columns(cloud, {MARK: _marks(_placement(cloud))}, {})
 
 
 def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -> None:
@@ -78,6 +78,10 @@ def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -
     present = cloud.evaluated_get(depsgraph).attributes.get(SOURCE)
     if not (present and np.array_equal(read_attribute(present), sources)):
         write_columns(cloud, {SOURCE: sources}, {SOURCE: "INT32_2D"})
+
+
+def _placement(cloud: bpy.types.PointCloud) -> Columns:
+    return {name: read_attribute(cloud.attributes[name]) for name in ("position", "rotation")}
 
 
 def _marks(columns: Columns) -> NDArray[np.float32]:

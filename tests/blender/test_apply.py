@@ -181,6 +181,10 @@ def test_the_transform_geometry_node_takes_shapes_along_also_once_applied(scene)
     tree.links.new(node.outputs[0], result)
     wanted = picture([(splats, np.array(TURN))])
     assert_looks_like(wanted)
+    for turn in (1, -1):
+        obj.rotation_euler.x = turn
+        bpy.ops.object.transform_apply()
+    assert_looks_like(wanted)
     bpy.ops.object.modifier_apply(modifier=obj.modifiers[0].name)
     assert_looks_like(wanted)
 
