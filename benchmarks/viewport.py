@@ -19,7 +19,7 @@ from blender_gs.film.light import to_srgb
 from blender_gs.formats.cameras_json import read_cameras
 from blender_gs.formats.splat_files import read_splats
 from blender_gs.raster.backends import DEVICES, open_backend
-from blender_gs.raster.renderer import Instance, Renderer
+from blender_gs.raster.renderer import Frame, Instance, Renderer
 from blender_gs.viewing.picture import REST_SECONDS, Picture, Subject
 
 COMPARED_EVERY = 6
@@ -34,20 +34,21 @@ def framed(camera: Camera, size: tuple[int, int], step_back: float) -> Camera:
 
 def measure(renderer: Renderer, instances: list[Instance], cameras: list[Camera]) -> dict[str, Any]:
     """A view at rest starts to move. Every frame counts, also those before any thinning is ready."""
-    picture, no_meshes = Picture(), np.ones((cameras[0].height, cameras[0].width), np.float32)
+    frames: list[Frame] = []
+    picture, no_meshes = Picture(frames.append), np.ones((cameras[0].height, cameras[0].width), np.float32)
     picture.update(renderer, Subject(instances, cameras[-1]), lambda: no_meshes)
     seconds, kept = [], []
     for index, camera in enumerate(cameras):
         started = time.perf_counter()
-        frame = picture.update(renderer, Subject(instances, camera), lambda: no_meshes)
+        picture.update(renderer, Subject(instances, camera), lambda: no_meshes)
         seconds.append(time.perf_counter() - started)
-        assert frame
+        frame = frames.pop()
         if index % COMPARED_EVERY == COMPARED_EVERY - 1:
             kept.append((camera.resized(*frame.depth.shape[::-1]), frame.pixels[::-1].copy()))
     time.sleep(REST_SECONDS)
     started = time.perf_counter()
-    refined = picture.update(renderer, Subject(instances, cameras[-1]), lambda: no_meshes)
-    refine_seconds = time.perf_counter() - started if refined else 0.0
+    picture.update(renderer, Subject(instances, cameras[-1]), lambda: no_meshes)
+    refine_seconds = time.perf_counter() - started
 
     scores = []
     for camera, pixels in kept:

@@ -17,30 +17,30 @@ VEIL = {"display_type": "BOUNDS", **{f"visible_{ray}": False for ray in RAYS}}
 
 def veil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> set[int]:
     """Call it after each update, with the session_uids that the last call gave."""
-    sources, solids = set(), set()
-    if may_have_splats(depsgraph):
-        seen = set()
-        for instance in depsgraph.object_instances:
-            obj = instance.object
-            if (
-                obj.type in {"POINTCLOUD", "MESH"}
-                and (key := (obj.original, obj.data.as_pointer())) not in seen
-            ):
-                seen.add(key)
-                if is_drawable(obj):
-                    sources.add(obj.original)
-                elif obj.type == "MESH" and len(obj.data.polygons):
-                    solids.add(obj.original)
-    if mixed := sources & solids:  # nodes gave one object both, and its faces must stay
-        for instance in depsgraph.object_instances:
-            if instance.object.original in mixed and has_splats(instance.object):
-                _shrink(instance.object.data)
-    wanted = {obj.session_uid for obj in sources - solids}
-    for obj in sources - solids:
+    plain, mixed = splat_sources(depsgraph) if may_have_splats(depsgraph) else (set(), set())
+    for obj in plain:
         _set(obj.evaluated_get(depsgraph), VEIL)
+    for instance in depsgraph.object_instances if mixed else ():
+        if instance.object.original in mixed and has_splats(instance.object):
+            _shrink(instance.object.data)
+    wanted = {obj.session_uid for obj in plain}
     if veiled - wanted:
         unveil(depsgraph, veiled - wanted)
     return wanted
+
+
+def splat_sources(depsgraph: bpy.types.Depsgraph) -> tuple[set[bpy.types.Object], set[bpy.types.Object]]:
+    """The originals that evaluate to splats: to those alone, and to faces as well, as nodes can."""
+    sources, solids, seen = set(), set(), set()
+    for instance in depsgraph.object_instances:
+        obj = instance.object
+        if obj.type in {"POINTCLOUD", "MESH"} and (key := (obj.original, obj.data.as_pointer())) not in seen:
+            seen.add(key)
+            if is_drawable(obj):
+                sources.add(obj.original)
+            elif obj.type == "MESH" and len(obj.data.polygons):
+                solids.add(obj.original)
+    return sources - solids, sources & solids
 
 
 def unveil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> None:

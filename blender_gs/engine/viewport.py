@@ -1,7 +1,6 @@
 """Draws splats in every 3D viewport, whatever its shading and the scene's engine."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any
 
@@ -22,14 +21,12 @@ from .viewport_scene import scene_of
 MESSAGE_PLACE, MESSAGE_SIZE = (20, 20), 12
 
 
-@dataclass
 class View:
     """One region. A viewport has four in Quad View."""
 
-    picture: Picture = field(default_factory=Picture)
-    painter: Painter = field(default_factory=Painter)
-    comparison: Comparison = field(default_factory=Comparison)
-    error: str = ""
+    def __init__(self) -> None:
+        self.painter, self.comparison, self.error = Painter(), Comparison(), ""
+        self.picture = Picture(self.painter.take)
 
 
 views: dict[int, View] = {}  # by the region's address
@@ -63,11 +60,11 @@ def _showing_errors(draw: Callable[[bpy.types.Context, View], None]) -> Callable
         if address not in views:
             for gone in views.keys() - {region.as_pointer() for region in _regions()}:
                 del views[gone]
-        view = views.setdefault(address, View())
+            views[address] = View()
         try:
-            draw(context, view)
+            draw(context, views[address])
         except UserError as error:
-            views[address] = View(error=str(error))
+            views[address].error = str(error)
 
     return guarded
 
@@ -96,21 +93,19 @@ def _paint(context: bpy.types.Context, view: View, paint: Paint) -> None:
     depsgraph = context.evaluated_depsgraph_get()
     scene = scene_of(depsgraph)
     instances = [each.instance for each in scene.shown(context, depsgraph)]
-    look = viewport_look.read_look(context)
-    if not instances or not scene.stage:
-        view.picture, view.painter = Picture(), Painter()
-        if paint is not Paint.INTO_SCENE:
+    if not instances:
+        view = views[context.region.as_pointer()] = View()
+        if paint is not Paint.INTO_SCENE:  # which still needs its backdrop
             return
+    look = viewport_look.read_look(context)
     if paint is Paint.AMONG_OVERLAYS and viewport_look.lacks_mesh_depth(context):
         scene.meshes.draw(context, depsgraph, shaded=False)
     drawn = Drawn.read(has_overlays=paint is not Paint.INTO_SCENE)
     camera = cameras.viewport_camera(context.region_data, *drawn.depth.shape[::-1])
     if instances and scene.stage and paint is not Paint.HIDE_OVERLAYS:
-        is_opaque = look.x_ray is None
-        surfaces = drawn.surfaces if is_opaque else lambda: np.ones((1, 1), np.float32)
+        surfaces = drawn.surfaces if look.x_ray is None else lambda: np.ones((1, 1), np.float32)
         subject = Subject(instances, camera, context.scene.gs_view.style)
-        if frame := view.picture.update(scene.stage.renderer, subject, surfaces):
-            view.painter.take(frame)
+        view.picture.update(scene.stage.renderer, subject, surfaces)
         if view.picture.finish is not Finish.EXACT and not bpy.app.timers.is_registered(_refine):
             bpy.app.timers.register(_refine, first_interval=REST_SECONDS)
     view.painter.paint(paint, drawn, camera, look, is_cut=view.picture.finish is Finish.EXACT)

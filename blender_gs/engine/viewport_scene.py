@@ -27,7 +27,6 @@ class ViewportScene:
         self.veiled: set[int] = set()
         self._is_synced = False
         self._error: str | None = None
-        self._owners: dict[int, tuple[str, str | None]] = {}  # names, since undo replaces the objects
         self._live: tuple[live.LiveSplats, Model] | None = None
 
     def note_update(self, depsgraph: bpy.types.Depsgraph) -> None:
@@ -43,8 +42,9 @@ class ViewportScene:
         self._sync(depsgraph)
         shown = []
         if self.stage:
-            owners = {uid: bpy.data.objects.get(name) for uid, name in self._owners.items()}
-            seen = {uid: obj for uid, obj in owners.items() if obj and _is_seen(obj, context, depsgraph)}
+            uids = set(self.stage.owners)
+            owners = (obj for obj in bpy.data.objects if obj.session_uid in uids)
+            seen = {obj.session_uid: obj for obj in owners if _is_seen(obj, context, depsgraph)}
             pairs = zip(self.stage.instances, self.stage.owners, strict=True)
             shown = [Shown(instance, seen[uid]) for instance, uid in pairs if uid in seen]
         return self._with_training(shown, context, depsgraph)
@@ -53,11 +53,11 @@ class ViewportScene:
         if self.stage and self.stage.device != preferences.device():
             self.stage, self._live, self._is_synced = None, None, False
         if not self._is_synced:
-            self._is_synced, self._error, self._owners = True, None, {}
+            self._is_synced, self._error = True, None
             try:
                 # Opening a device takes a while, which a scene with no splats should not pay.
                 if self.stage or veil.may_have_splats(depsgraph):
-                    self._open_stage().read(depsgraph, self._note_owner)
+                    self._open_stage().read(depsgraph, lambda _: True)
             except UserError as error:
                 self._error = str(error)
         if self._error:
@@ -66,11 +66,6 @@ class ViewportScene:
     def _open_stage(self) -> Stage:
         self.stage = self.stage or Stage(preferences.device(), tint_selection=True)
         return self.stage
-
-    def _note_owner(self, obj: bpy.types.Object) -> bool:
-        original = obj.original
-        self._owners[original.session_uid] = original.name, original.library and original.library.filepath
-        return True
 
     def _with_training(
         self, shown: list[Shown], context: bpy.types.Context, depsgraph: bpy.types.Depsgraph
@@ -83,20 +78,20 @@ class ViewportScene:
         root = next((obj for obj in objects if obj.session_uid == training.root_uid), None)
         if not root:
             return shown
-        replaced = [each for each in shown if each.owner.session_uid in training.replaces]
-        if space.local_view and not replaced and not root.local_view_get(space):
+        others = [each for each in shown if each.owner.session_uid not in training.replaces]
+        if space.local_view and len(others) == len(shown) and not root.local_view_get(space):
             return shown
         splats = training.splats
         is_new = bool(splats and (not self._live or self._live[0] is not splats))
         _ask_for_splats(training, time.perf_counter() if is_new else None)
         if not splats:
             return shown
-        if is_new or not self._live:
+        if not self._live or is_new:
             self._live = None  # first, or the device holds two
             parameters = self._open_stage().renderer.backend.upload(splats.blocks)
             self._live = splats, Model(parameters, splats.count, splats.sh_degree, splats.antialiased)
         instance = Instance(self._live[1], np.array(root.evaluated_get(depsgraph).matrix_world, np.float64))
-        return [*(each for each in shown if each not in replaced), Shown(instance, root)]
+        return [*others, Shown(instance, root)]
 
 
 scenes: dict[int, ViewportScene] = {}  # by the address of the dependency graph

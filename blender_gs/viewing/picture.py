@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.camera import Camera
 from ..raster.renderer import Frame, Instance, Renderer, StyleName
-from .detail import Detail, details, next_level
+from .detail import details, next_level
 from .surfaces import Depths, depth_limit
 from .thinning import thinned
 
@@ -39,88 +39,94 @@ class Subject:
         return self.style, places
 
 
+class Changes:
+    """Tells a lone change from a movement."""
+
+    def __init__(self) -> None:
+        self._changed_at = self.moved_at = -math.inf
+
+    def is_moving(self, now: float) -> bool:
+        return now - self.moved_at < REST_SECONDS
+
+    def would_move(self, now: float) -> bool:
+        return now - self._changed_at < REST_SECONDS
+
+    def note(self, now: float, *, is_movement: bool) -> None:
+        self._changed_at = now
+        if is_movement:
+            self.moved_at = now
+
+
 class Picture:
-    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
-        self.finish = Finish.EXACT  # of the last frame; any other wants a redraw after REST_SECONDS
-        self._clock = clock
-        self._level = 0
+    def __init__(
+        self, show: Callable[[Frame], object], clock: Callable[[], float] = time.perf_counter
+    ) -> None:
+        """`show` gets each new frame, as `for_blender` lays it out. Its time counts as the frame's."""
+        self.finish = Finish.EXACT  # of the last frame; any other wants a redraw once the view rests
+        self._show, self._clock = show, clock
+        self._is_slow = False  # whether the last exact frame was late
+        self._level = 0  # in `details`, of coarse frames
         self._view: object = None
         self._content: object = None
-        self._surfaces: Depths | None = None
-        self._changed_at = self._moved_at = self._surfaces_changed_at = self._surfaces_moved_at = -math.inf
+        self._surfaces: Depths | None = None  # None while the view moves: nobody has looked
+        self._subject_changes, self._surface_changes = Changes(), Changes()
 
-    def update(self, renderer: Renderer, subject: Subject, surfaces: Callable[[], Depths]) -> Frame | None:
-        """A frame as `for_blender` lays it out, or None if the last still serves.
-
-        `surfaces` gives the depth buffer of whatever can hide splats.
-        """
-        now = self._clock()
-        view, content = subject.view_key(), subject.content_key()
+    def update(self, renderer: Renderer, subject: Subject, surfaces: Callable[[], Depths]) -> None:
+        """`surfaces` gives the depth buffer of whatever can hide splats."""
+        now, view, content = self._clock(), subject.view_key(), subject.content_key()
         has_changed = (view, content) != (self._view, self._content)
         # A lone edit is drawn well at once. A camera that starts to move will go on.
-        is_moving = view != self._view or (has_changed and now - self._changed_at < REST_SECONDS)
-        self._view, self._content = view, content
-
-        if self._level and (is_moving or now - self._moved_at < REST_SECONDS):
-            finish, is_due, self._surfaces = Finish.COARSE, has_changed, None
+        moves = view != self._view or (has_changed and self._subject_changes.would_move(now))
+        before, meshes_changed, meshes_move = self._surfaces, False, False
+        if self._is_slow and (moves or self._subject_changes.is_moving(now)):
+            finish, self._surfaces = Finish.COARSE, None
         else:
-            finish, needs_cutting = self._finish_for(surfaces(), now)
-            is_due = has_changed or needs_cutting or finish is not self.finish
-        if not is_due:
-            return None
-        frame, self.finish = self._draw(renderer, subject, finish), finish
+            self._surfaces = surfaces()
+            meshes_changed = before is not None and not np.array_equal(before, self._surfaces)
+            meshes_move = meshes_changed and self._surface_changes.would_move(now)
+            is_waiting = self._is_slow and (meshes_move or self._surface_changes.is_moving(now))
+            finish = Finish.UNCUT if is_waiting else Finish.EXACT
+
+        if has_changed or finish is not self.finish or (meshes_changed and finish is Finish.EXACT):
+            self._content = None  # should drawing fail
+            self._draw(renderer, subject, finish)
+            self._view, self._content, self.finish = view, content, finish
+        # Rest is counted from now, or a slow frame would pass for it.
         if has_changed:
-            self._changed_at = self._clock()
-        if is_moving and finish is Finish.COARSE:
-            self._moved_at = self._changed_at
-        if self._surfaces_changed_at == now:
-            self._surfaces_changed_at = self._clock()
-        return frame
+            self._subject_changes.note(self._clock(), is_movement=finish is Finish.COARSE)
+        if meshes_changed:
+            self._surface_changes.note(self._clock(), is_movement=meshes_move)
 
     def seconds_to_rest(self) -> float:
-        return max(self._moved_at, self._surfaces_moved_at) + REST_SECONDS - self._clock()
+        return (
+            max(self._subject_changes.moved_at, self._surface_changes.moved_at) + REST_SECONDS - self._clock()
+        )
 
     def surface_at(self, x: int, y: int, camera: Camera) -> float:
         """How far away the mesh is that a resting view has at this pixel."""
-        is_known = self._surfaces is not None and self._surfaces.shape == (camera.height, camera.width)
-        limit = (
-            depth_limit(self._surfaces[y : y + 1, x : x + 1], camera)
-            if is_known and self._surfaces is not None
-            else None
-        )
+        if self._surfaces is None:
+            return math.inf
+        limit = depth_limit(self._surfaces[y : y + 1, x : x + 1], camera)
         return math.inf if limit is None else float(limit[0, 0])
 
-    def _finish_for(self, surfaces: Depths, now: float) -> tuple[Finish, bool]:
-        """Also whether the last frame was cut by other surfaces than it should be."""
-        before, self._surfaces = self._surfaces, surfaces
-        have_changed = before is None or not np.array_equal(before, surfaces)
-        if have_changed and before is not None:
-            if now - self._surfaces_changed_at < REST_SECONDS:
-                self._surfaces_moved_at = now
-            self._surfaces_changed_at = now
-        if self._level and now - self._surfaces_moved_at < REST_SECONDS:
-            return Finish.UNCUT, False
-        return Finish.EXACT, have_changed
-
-    def _draw(self, renderer: Renderer, subject: Subject, finish: Finish) -> Frame:
+    def _draw(self, renderer: Renderer, subject: Subject, finish: Finish) -> None:
         started, camera, limit = self._clock(), subject.camera, None
-        ladder = details(camera.width, camera.height)
-        level = min(self._level, len(ladder) - 1) if finish is Finish.COARSE else 0
         if finish is Finish.EXACT and self._surfaces is not None:
             limit = depth_limit(self._surfaces, camera)
-        frame = draw_detail(renderer, subject, ladder[level], limit)
+        ladder = details(camera.width, camera.height)
+        level = min(self._level, len(ladder) - 1) if finish is Finish.COARSE else 0
+        width, height, share = ladder[level]
+        models = {each.model for each in subject.instances}
+        stand_ins = {model: thinned(model, share, renderer.backend) for model in models}
+        instances = [replace(each, model=stand_ins[each.model]) for each in subject.instances]
+        camera, style = camera.resized(width, height), subject.style
+        self._show(
+            renderer.render_deep(instances, camera, None, for_blender=True, depth_limit=limit, style=style)
+        )
+
         wanted = next_level(ladder, level, self._clock() - started)
-        # Coarse frames know best how coarse they must be, unless they need not be at all.
-        if level or not wanted or not self._level:
+        # Coarse frames know best how coarse they must be. An exact one gives the first guess.
+        if finish is Finish.COARSE or not self._is_slow:
             self._level = wanted
-        return frame
-
-
-def draw_detail(renderer: Renderer, subject: Subject, detail: Detail, limit: Depths | None = None) -> Frame:
-    models = {each.model for each in subject.instances}
-    stand_ins = {model: thinned(model, detail.share, renderer.backend) for model in models}
-    instances = [replace(each, model=stand_ins[each.model]) for each in subject.instances]
-    camera = subject.camera.resized(detail.width, detail.height)
-    return renderer.render_deep(
-        instances, camera, None, for_blender=True, depth_limit=limit, style=subject.style
-    )
+        if finish is Finish.EXACT:
+            self._is_slow = wanted > 0

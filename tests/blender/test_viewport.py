@@ -136,10 +136,8 @@ def test_any_overlay_pixel_travels_as_a_normal_float():
 
 
 # Blender compiles GLSL for Metal as C++, with definitions for these.
-PORTABLE_CALLS = set(
-    "abs clamp cross dFdx dFdy distance dot float floatBitsToUint for if int ivec2 length main max min mix "
-    "normalize pow step texelFetch texture textureSize vec2 vec3 vec4".split()
-)
+PORTABLE_CALLS = """abs clamp cross dFdx dFdy distance dot float floatBitsToUint for if int ivec2 length main
+    max min mix normalize pow return step texelFetch texture textureSize vec2 vec3 vec4"""
 RESERVED_BY_METAL = (
     r"\b(constant|device|double|fragment|half|inout|kernel|new|out|thread|threadgroup|vertex)\b"
 )
@@ -150,6 +148,6 @@ def test_shaders_keep_to_what_metal_has(module):
     source = re.sub(
         r"/\*.*?\*/", "", splat_shader.COLOR_FUNCTIONS + module.VERTEX + module.FRAGMENT, flags=re.DOTALL
     )
-    assert set(re.findall(r"\b(?!gs_)(\w+) ?\(", source)) - {"return"} <= PORTABLE_CALLS
+    assert set(re.findall(r"\b(?!gs_)(\w+) ?\(", source)) <= set(PORTABLE_CALLS.split())
     assert not re.search(RESERVED_BY_METAL, source)
     assert "[" not in source

@@ -24,7 +24,7 @@ class Bench(Renderer):
     def __init__(self, seconds_per_pixel):
         super().__init__(open_backend("cpu"))
         self.seconds_per_pixel, self.now = seconds_per_pixel, 0.0
-        self.picture = Picture(lambda: self.now)
+        self.picture = Picture(lambda frame: self.sizes.append(frame.depth.shape[::-1]), lambda: self.now)
         pose = np.eye(4)
         pose[2, 3] = 5
         camera = Camera(*SIZE, 300, 300, WIDTH / 2, HEIGHT / 2, pose, 1, 100)
@@ -40,8 +40,9 @@ class Bench(Renderer):
     def redraw(self, after=0.01):
         """The size of the frame that was drawn, if one was."""
         self.now += after
-        frame = self.picture.update(self, self.subject, self.surfaces.copy)
-        return frame and frame.depth.shape[::-1]
+        self.sizes = [None]
+        self.picture.update(self, self.subject, self.surfaces.copy)
+        return self.sizes[-1]
 
     def move_camera(self):
         self.subject = replace(
@@ -110,7 +111,10 @@ def test_a_view_that_has_become_fast_is_exact_again(slow):
     for _ in range(2):
         slow.move_camera()
         size = slow.redraw()
-    assert (size, slow.picture.finish) == (SIZE, Finish.EXACT)
+    assert (size, slow.picture.finish) == (SIZE, Finish.COARSE)
+    slow.redraw(1)
+    slow.move_camera()
+    assert (slow.redraw(), slow.picture.finish) == (SIZE, Finish.EXACT)
 
 
 @given(st.integers(1, 8000), st.integers(1, 5000), st.floats(1e-4, 2), st.floats(0, 1))
