@@ -26,6 +26,7 @@ STANDARD = Recipe(
     coarse_steps=819,
     ssim_weight=0.16,
     l2_weight=4.0,
+    depth_decay=0.5,
     antialias=True,
     exposure=True,
     vignette=True,

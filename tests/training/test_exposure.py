@@ -55,7 +55,7 @@ def test_sheen_is_not_taken_for_exposure(tmp_path, monkeypatch):
     cameras = [camera.resized(96, 72) for camera in arc_of_cameras(30)]
     capture = room_capture(tmp_path, cameras)
     for view in capture.views:
-        gloss = 0.15 + np.sin(5 * trace(view.camera)[1].sum(axis=-1, keepdims=True))
+        gloss = 0.08 + 0.6 * np.sin(5 * trace(view.camera)[1]).sum(axis=-1, keepdims=True)
         shone = np.asarray(Image.open(view.photo)) * (1 + 0.6 * gloss * view.camera.world_to_camera[2, 0])
         write_photo(view.photo, shone.clip(0, 255).astype(np.uint8))
     recipe = replace(STANDARD, stereo_photos=0)
