@@ -27,7 +27,7 @@ def write_survey(folder: Path, cameras: int, points: int, *, text: bool) -> None
         poses.append((key, 0, 1, 0, 0, -20 * (key % side), 20 * (key // side), 60, key))
     layout = [("id", "<u8"), ("xyz", "<f8", 3), ("rgb", "u1", 3), ("error", "<f8"), ("length", "<u8")]
     table = np.zeros(points, [*layout, ("track", "<u4", 2 * TRACK)])
-    table["id"], table["length"] = random.permutation(points) + 1, TRACK
+    table["id"], table["length"] = np.arange(points) + 1, TRACK
     table["xyz"] = random.random((points, 3)) * (20 * side, 20 * side, 3)
     table["rgb"], table["track"] = 128 + 100 * np.sin(table["xyz"] / (40, 60, 1)), (1, 0) * TRACK
     if text:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.errors import UserError
 from .capture import Lens
-from .colmap_model import REDO, Points, Pose, by_id, camera_models
+from .colmap_model import REDO, Points, Pose, camera_models
 
 COUNT = struct.Struct("<Q")
 CAMERA = struct.Struct("<IiQQ")  # id, model, width, height; then the parameters
@@ -64,7 +64,7 @@ def read_points(path: Path, _notes: list[str]) -> Points:
             offset += whole + TRACK_ELEMENT_SIZE * unpack(data, offset + fixed)[0]
         at_each_byte = np.ndarray(max(len(data) - fixed, 0), f"V{fixed}", data, strides=(1,))
         points = at_each_byte[np.frombuffer(starts, np.int64)].view(POINT)
-        return by_id(points["id"], points["position"], points["color"]), offset
+        return (points["position"].copy(), points["color"].copy()), offset
 
     return _read(path, parse)
 

@@ -40,14 +40,6 @@ def camera_models() -> dict[str, Any]:
     return {name: pycolmap.Camera.create_from_model_name(1, name, 1.0, 1, 1) for name in names}
 
 
-def by_id(ids: NDArray[Any], positions: NDArray[np.float64], colors: NDArray[np.uint8]) -> Points:
-    """COLMAP writes its points in no order, and a training should not depend on which."""
-    order = np.argsort(np.ascontiguousarray(ids))
-    return np.ascontiguousarray(positions).take(order, axis=0), np.ascontiguousarray(colors).take(
-        order, axis=0
-    )
-
-
 def posed_views(files: ModelFiles, lenses: Mapping[int, Lens], poses: Sequence[Pose]) -> list[View]:
     """Rigs and frames are not needed, since every image holds its own pose too."""
     intrinsics = {key: _intrinsics(files.cameras, key, lens) for key, lens in lenses.items()}

@@ -13,7 +13,7 @@ from numpy.lib.recfunctions import unstructured_to_structured
 
 from ..core.errors import UserError
 from .capture import Lens
-from .colmap_model import REDO, Points, Pose, by_id, camera_models
+from .colmap_model import REDO, Points, Pose, camera_models
 
 _NUMBER = r"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
 _LEVEL = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.0*)?"
@@ -63,7 +63,7 @@ def read_points(path: Path, notes: list[str]) -> Points:
         numbers = np.array([fields for _, _, fields, _ in rows], np.float64)
         table = unstructured_to_structured(numbers, POINT_ROW)
     _check_count(path, len(table), "points", notes)
-    return by_id(table["id"], table["position"], table["color"])
+    return table["position"].copy(), table["color"].copy()
 
 
 def _check_count(path: Path, count: int, what: str, notes: list[str]) -> None:

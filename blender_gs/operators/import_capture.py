@@ -4,13 +4,18 @@ from functools import partial
 from pathlib import Path
 
 import bpy
+import numpy as np
 from bpy.props import StringProperty
+from mathutils import Euler
 
 from ..capture.capture import Capture
 from ..jobs import worker
 from ..scene import cameras, capture_objects, display
 from . import background
 from .file_browser import ChoosesFile, absolute
+
+WIDE = 3  # viewing distances from the middle to the outer cameras
+FROM_ABOVE = Euler((1.0, 0, 0.5))
 
 
 class ImportCapture(bpy.types.Operator, ChoosesFile):
@@ -44,11 +49,25 @@ def add_to_scene(
 ) -> str:
     root = capture_objects.add_capture(scene, capture, photos)
     display.make_active(root, view_layer)
-    first = capture_objects.photo_cameras(root)[0]
+    photo_cameras = capture_objects.photo_cameras(root)
+    first = photo_cameras[0]
     if not cameras.has_own_camera(scene):
         scene.camera = first
         cameras.use_photo_format(scene, first)
-    display.look_from(scene, first, root.gs_capture.depth * root.scale.x)
+    _show(scene, photo_cameras, root.gs_capture.depth * root.scale.x)
     display.open_side_panel(scene)
     changes = display.prepare_for_splats(scene)
     return f"Imported {len(capture.views):,} cameras and {len(capture.points):,} points.{changes}"
+
+
+def _show(scene: bpy.types.Scene, photo_cameras: list[bpy.types.Object], depth: float) -> None:
+    """As the first photo sees it or, where that is one corner of a wide capture, whole from above."""
+    radius = float(np.percentile([camera.matrix_world.translation.length for camera in photo_cameras], 90))
+    display.look_from(scene, photo_cameras[0], depth)
+    for space in display.viewports(scene):
+        space.overlay.show_relationship_lines = False  # one to each camera would hide the scene
+        space.clip_end = max(space.clip_end, 10 * radius)
+        if radius > WIDE * depth:
+            view = space.region_3d
+            view.view_location, view.view_distance = (0, 0, 0), 3 * radius
+            view.view_rotation = FROM_ABOVE.to_quaternion()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import bpy
 
-from ..capture.capture import Capture, View
+from ..capture.capture import Capture, View, sample
 from ..training import survey
 
 WARP_KEY = "gs_photo_warp"
@@ -44,7 +44,7 @@ def link(
     settings.photo_count, settings.missing_count = found or len(capture.views), len(capture.views) - found
     used = [view.camera for view in capture.views if view.photo or not found]
     settings.photo_size = statistics.mode((camera.width, camera.height) for camera in used)
-    settings.ground = survey.ground(used, capture.points, settings.depth)
+    settings.ground = survey.ground(used, sample(capture.points, 10_000), settings.depth)
     for camera in cameras:
         if camera.data.gs_photo.order < len(capture.views):
             _show_photo(camera.data, capture.views[camera.data.gs_photo.order])
