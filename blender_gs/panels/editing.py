@@ -1,9 +1,10 @@
 """The Edit section of the side panel, for the active splat object."""
 
 import bpy
+import numpy as np
 
 from ..operators import background, clean_up
-from ..scene import capture_objects, crop, look, splat_objects
+from ..scene import capture_objects, crop, look, selection, splat_objects
 from ..scene.node_builder import modifiers_of, settings_of
 from . import select_tools
 from .widgets import InSidebar, draw_job
@@ -60,7 +61,9 @@ class SelectPanel(_InEditPanel, bpy.types.Panel):
         column.operator("gs.remove_floaters", icon="OUTLINER_DATA_VOLUME").strength = settings.strength
         column.prop(settings, "strength")
         row = layout.row(align=True)
-        row.operator("gs.delete_selected", text="Delete", icon="TRASH")
+        count = np.count_nonzero(selection.selected(obj))
+        row.enabled = bool(count)
+        row.operator("gs.delete_selected", text=f"Delete {count:,}" if count else "Delete")
         row.operator("pointcloud.separate" if obj.mode == "EDIT" else "gs.separate_selected", text="Separate")
         row = layout.row(align=True)
         row.operator("gs.reduce", text="Reduce...", icon="MOD_DECIM")

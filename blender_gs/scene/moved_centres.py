@@ -42,18 +42,18 @@ def complete_columns(cloud: bpy.types.PointCloud, columns: Columns) -> None:
 
 def complete(
     cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph, *, keep_marks: bool, by_selection: bool
-) -> None:
-    """For an object's own splats, after Edit Mode or Apply Modifier."""
+) -> bool:
+    """For an object's own splats, after Edit Mode or Apply Modifier. Tells whether it changed any data."""
     seen, pieces = cloud.evaluated_get(depsgraph), []
     if not keep_marks and MARK not in cloud.attributes:
-        return
+        return False
     columns = _placement(seen)
     marks = _marks(columns)
     if MARK in seen.attributes:
         if keep_marks and np.array_equal(
             marks.view(np.int32), read_attribute(seen.attributes[MARK]).view(np.int32)
         ):
-            return
+            return False
         pieces = _pieces(seen, columns, by_selection=by_selection)
     if pieces:
         reshape_points(cloud, pieces)
@@ -63,6 +63,7 @@ def complete(
         write_columns(cloud, {MARK: marks}, {MARK: "FLOAT4"})
     else:
         cloud.attributes.remove(cloud.attributes[MARK])
+    return True
 
 
 def mark_afresh(cloud: bpy.types.PointCloud) -> None:
@@ -71,13 +72,15 @@ def mark_afresh(cloud: bpy.types.PointCloud) -> None:
         write_columns(cloud, {MARK: _marks(_placement(cloud))}, {})
 
 
-def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -> None:
-    """Brings SOURCE up to date."""
+def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -> bool:
+    """Brings SOURCE up to date. Tells whether it had to."""
     sources = np.full((point_count(cloud), 2), cloud.session_uid, np.int32)
     sources[:, 1] = np.arange(len(sources))
     present = cloud.evaluated_get(depsgraph).attributes.get(SOURCE)
-    if not (present and np.array_equal(read_attribute(present), sources)):
-        write_columns(cloud, {SOURCE: sources}, {SOURCE: "INT32_2D"})
+    if present and np.array_equal(read_attribute(present), sources):
+        return False
+    write_columns(cloud, {SOURCE: sources}, {SOURCE: "INT32_2D"})
+    return True
 
 
 def _placement(cloud: bpy.types.PointCloud) -> Columns:

@@ -20,20 +20,34 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
         return
     applied = applied_transforms.complete(scene, depsgraph, objects)
     clouds = {obj.data for obj in objects if obj.data.is_editable and _is_whole(obj.data)}
-    changed = {update.id.original for update in depsgraph.updates if update.is_updated_geometry}
-    if changed and clouds:
-        for_nodes = any(_moves_splats(obj, depsgraph) for obj in everything if obj.modifiers)
-        in_edit_mode = {obj.data for obj in objects if obj.mode == "EDIT"}
-        for cloud in clouds - applied:
-            is_edited = cloud in in_edit_mode
-            if in_edit_mode and not is_edited and not cloud.keys() and moved_centres.MARK in cloud.attributes:
-                splat_objects.inherit(cloud, next(iter(in_edit_mode)))
-            keep_marks = for_nodes or is_edited
-            if cloud in changed or keep_marks != (moved_centres.MARK in cloud.attributes):
-                moved_centres.complete(cloud, depsgraph, keep_marks=keep_marks, by_selection=is_edited)
-                if for_nodes:
-                    moved_centres.number_splats(cloud, depsgraph)
+    has_written = _follow_centres(clouds - applied, everything, depsgraph) or applied
     history.watch(clouds)
+    if has_written:
+        # Blender would do this too, but tell no handler, and the viewport's must know.
+        depsgraph.update()
+
+
+def _follow_centres(
+    clouds: set[bpy.types.PointCloud], objects: list[bpy.types.Object], depsgraph: bpy.types.Depsgraph
+) -> bool:
+    """Tells whether it changed any data."""
+    changed = {update.id.original for update in depsgraph.updates if update.is_updated_geometry}
+    if not (changed and clouds):
+        return False
+    for_nodes = any(_moves_splats(obj, depsgraph) for obj in objects if obj.modifiers)
+    in_edit_mode = {obj.data for obj in objects if obj.mode == "EDIT"} & clouds
+    has_written = False
+    for cloud in clouds:
+        is_edited, is_marked = cloud in in_edit_mode, moved_centres.MARK in cloud.attributes
+        if in_edit_mode and is_marked and not is_edited and not cloud.keys():
+            splat_objects.inherit(cloud, next(iter(in_edit_mode)))
+        keep_marks = for_nodes or is_edited
+        if cloud in changed or keep_marks != is_marked:
+            has_written |= moved_centres.complete(
+                cloud, depsgraph, keep_marks=keep_marks, by_selection=is_edited
+            )
+            has_written |= for_nodes and moved_centres.number_splats(cloud, depsgraph)
+    return has_written
 
 
 def after_frame_change(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:

@@ -1,4 +1,4 @@
-"""Cleaning a scene up by mouse and keyboard. It runs inside Blender, and test_editing.py says what it shows."""
+"""Cleaning a scene up by mouse and keyboard. It runs inside Blender, for test_editing.py."""
 
 import bpy
 import hands
