@@ -1,6 +1,6 @@
 """Depth maps of chosen photos, by stereo."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class DepthMap(NamedTuple):
 
 
 def depth_maps(
-    photos: PhotoSet, matches: Sequence[Match], pixels: int, meanings: Meanings
+    photos: PhotoSet, matches: Iterable[Match], pixels: int, meanings: Meanings
 ) -> Iterator[DepthMap]:
     @lru_cache(maxsize=16 * PARTNERS)
     def shot(index: int) -> Shot:
@@ -45,7 +45,7 @@ def depth_maps(
         grey = (red.float() + green + blue).div_(3 * 255)
         return prepare_shot(photos.cameras[index], grey, photo.mask, pixels)
 
-    for match in sorted(matches):  # neighbours by name tend to share their partners
+    for match in matches:
         anchor, photo = shot(match.anchor), interpreted(photos[match.anchor], meanings)
         depth = find_depth(anchor, [shot(index) for index in match.partners], match.inverse_depths)
         size, is_shown = depth.inverse.shape, torch.ones_like(depth.is_matched)

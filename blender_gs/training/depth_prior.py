@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from .counting import counted
 from .landmarks import in_sight
 from .photo_set import Photo, PhotoSet
+from .progress import Observer
 
 FEWEST_POINTS, MOST_POINTS = 10, 1000
 TRIED_LINES = 48
@@ -40,11 +42,11 @@ class Alignment(NamedTuple):
         return photo._replace(depth=linear.where(linear > 0, torch.nan) ** self.power)
 
 
-def align_depths(photos: PhotoSet, points: Tensor) -> Alignment:
+def align_depths(photos: PhotoSet, points: Tensor, observer: Observer) -> Alignment:
     """All maps are taken to be of one kind, that which fits best. A map that fits poorly is left out."""
     powers, random = (1, -1), np.random.default_rng(0)
     fits, limits = np.full((2, len(photos), 3), np.nan), np.zeros(len(photos))
-    for index, camera in enumerate(photos.cameras):
+    for index, camera in enumerate(counted(photos.cameras, "Aligning the depth maps", observer)):
         if (depth := photos[index].depth) is None:
             continue
         seen = in_sight(camera, points)

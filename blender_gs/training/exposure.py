@@ -13,9 +13,11 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from ..core.vignette import falloff, shade, squared_radius
+from .counting import counted
 from .landmarks import in_sight
 from .pair_fit import fit_pairs
 from .photo_set import Photo, PhotoSet, resample_bytes
+from .progress import Observer
 
 TOE, GAMMA = 0.055, 2.4
 THUMBNAIL_PIXELS = 25_000  # colours are compared at this size, where a point's exact place matters little
@@ -34,10 +36,11 @@ def exposed(values: Any, factors: Any) -> Any:
     return (values + TOE) * factors - TOE
 
 
-def fit_exposures(photos: PhotoSet, points: Tensor) -> NDArray[np.float64]:
+def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> NDArray[np.float64]:
     """The factors, (photos, 3), from `points` in random order. One is the photos' mean."""
     most = min(MOST_SIGHTINGS, ALL_SIGHTINGS // len(photos))
-    parts = [_sightings(photos, index, points, most) for index in range(len(photos))]
+    indices = counted(range(len(photos)), "Comparing exposures", observer)
+    parts = [_sightings(photos, index, points, most) for index in indices]
     owners = np.repeat(np.arange(len(photos)), [len(part[0]) for part in parts])
     which, radii, colors = (torch.cat(values).numpy(force=True) for values in zip(*parts, strict=True))
     # Each sighting of a point is paired with another, at random.

@@ -44,7 +44,7 @@ def plan_matches(
         partners = [int(index) for index in np.argsort(-fitness)[:PARTNERS] if fitness[index] > LEAST_FITNESS]
         if partners:
             matches.append(Match(anchor, partners, (least, greatest)))
-    return matches
+    return sorted(matches)  # neighbours by name tend to share their partners
 
 
 def to_frame(camera: Camera) -> NDArray[np.float64]:

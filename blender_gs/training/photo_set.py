@@ -12,8 +12,10 @@ from ..capture.capture import View
 from ..capture.photos import fitted_camera, load_layers
 from ..core.threads import map_ahead
 from .blank_border import blank_border
+from .counting import counted
 from .depth_files import load_depth
 from .memory import room_for_photos
+from .progress import Observer
 from .shelf import Layers, Shelf
 
 STRAY_BORDERS = 0.1  # black rims on no more than this share of the photos are shadows
@@ -81,10 +83,9 @@ class PhotoSet:
         """Of the photos decoded so far, those with alpha, a mask or a border."""
         return self._masked | (self._bordered if len(self._bordered) > STRAY_BORDERS * len(self) else set())
 
-    def decode_all(self, should_stop: Callable[[], bool], report: Callable[[int], None]) -> None:
-        while self._waiting and not should_stop():
+    def decode_all(self, observer: Observer) -> None:
+        for _ in counted(range(len(self._waiting)), "Reading the photos", observer):
             self._store(*next(self._decoded))
-            report(len(self) - len(self._waiting))
 
     def develop(self, change: Callable[[int, Photo], Photo]) -> None:
         """From now on each photo is as `change` makes it, after any earlier changes."""

@@ -14,6 +14,7 @@ from ..core.errors import UserError
 from ..core.splats import Splats
 from . import survey
 from .box import Box
+from .counting import counted
 from .cutouts import ALL_IGNORED, Meanings, explained, find_meanings, interpreted
 from .depth_files import find_depth_files
 from .depth_maps import DepthMap, depth_maps, probed_distance, revised
@@ -60,6 +61,7 @@ class Preparation:
         """Photos are decoded in `order`, and those that do not fit in memory are kept in `scratch`.
 
         A `known_vignette` is that of splats to start from. With that or `saved`, there is no `start`.
+        A stop raises `Stopped`.
         """
         self._capture, self._box, self._device, self._observer = capture, box, device, observer
         self._depth_files = find_depth_files(capture, views, depths) if depths else []
@@ -114,15 +116,12 @@ class Preparation:
         )
 
     def _survey(self, recipe: Recipe) -> Findings:
-        photos, points, observer = self.photos, self._capture.points, self._observer
-        observer.status("Reading the photos")
-        photos.decode_all(
-            observer.should_stop, lambda done: observer.count("Reading the photos", done, len(photos))
-        )
+        photos, points = self.photos, self._capture.points
+        photos.decode_all(self._observer)
         distance = survey.typical_depth(photos.cameras, points)
         if distance is None:
             distance = subject_distance(photos.cameras, self.extent)
-            if recipe.stereo_photos and not observer.should_stop():
+            if recipe.stereo_photos:
                 distance = probed_distance(photos, distance)
         unaligned = Alignment(1, np.full((len(photos), 2), np.nan))
         ground = survey.ground(photos.cameras, points, distance)
@@ -153,7 +152,7 @@ class Preparation:
         elif needs_points and len(points) < FEW_POINTS:
             maps = self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, found.meanings, self.facing)
         self._interpret()
-        if needs_points and not self._observer.should_stop():
+        if needs_points:
             shared = torch.tensor(points[:: 2 * len(points) // LANDMARKS + 1], device=self._device)
             if maps:  # their points hide each other as the surfaces do, and the sparse ones reach farther
                 shared = torch.cat([landmarks(maps)[0], shared])
@@ -168,17 +167,10 @@ class Preparation:
 
     def _stereo(self, count: int, pixels: int, meanings: Meanings, among: list[int]) -> list[DepthMap]:
         """Two maps or more, or none."""
-        observer, maps = self._observer, []
-        if observer.should_stop():
-            return []
-        observer.status("Finding surfaces")
-        cameras, points = self.photos.cameras, self._capture.points
-        matches = plan_matches(cameras, points, self.found.distance, count, among)
-        for each in depth_maps(self.photos, matches, pixels, meanings):
-            maps.append(each)
-            observer.count("Finding surfaces", len(maps), len(matches))
-            if observer.should_stop():
-                return []
+        matches = plan_matches(self.photos.cameras, self._capture.points, self.found.distance, count, among)
+        maps = list(
+            depth_maps(self.photos, counted(matches, "Finding surfaces", self._observer), pixels, meanings)
+        )
         return maps if len(maps) > 1 else []
 
     def _interpret(self) -> None:
@@ -190,11 +182,11 @@ class Preparation:
         found = self.found
         points = points[np.random.default_rng(0).permutation(len(points))]
         if recipe.exposure:
-            found.exposures = fit_exposures(self.photos, points)
+            found.exposures = fit_exposures(self.photos, points, self._observer)
             if (found.exposures != 1).any():
                 self.notes.append("Exposure or white balance varies between the photos, and is evened out.")
         if self._depth_files:
-            found.alignment = align_depths(self.photos, points)
+            found.alignment = align_depths(self.photos, points, self._observer)
             given, used = sum(map(bool, self._depth_files)), np.isfinite(found.alignment.lines[:, 0]).sum()
             self.notes.append(
                 f"{given} of {len(self.photos)} photos have a depth map, and {used} of those fit."
@@ -202,7 +194,7 @@ class Preparation:
 
     def _fuse(self, maps: Sequence[DepthMap], recipe: Recipe) -> None:
         witnesses = Witnesses(maps)
-        surfaces = fuse(maps, witnesses)
+        surfaces = fuse(counted(maps, "Joining the surfaces", self._observer), witnesses)
         confirmed = surfaces.positions[surfaces.is_confirmed]
         if len(confirmed) < LEAST_SURFACE_POINTS:
             return

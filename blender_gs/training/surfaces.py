@@ -1,6 +1,6 @@
 """Points on the scene's surfaces: the pixels of depth maps, each checked against the other maps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import NamedTuple, Self
 
@@ -99,7 +99,7 @@ class Witnesses:
         return places, pixels, inverse.masked_fill_(is_outside, 0), excess.masked_fill_(is_outside, torch.nan)
 
 
-def fuse(maps: Sequence[DepthMap], witnesses: Witnesses) -> Surfaces:
+def fuse(maps: Iterable[DepthMap], witnesses: Witnesses) -> Surfaces:
     parts = [_checked_points(each, witnesses, index) for index, each in enumerate(maps)]
     return Surfaces(*map(torch.cat, zip(*parts, strict=True)))
 

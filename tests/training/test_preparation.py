@@ -12,7 +12,7 @@ from blender_gs.training.partners import plan_matches
 from blender_gs.training.photo_set import PhotoSet
 from blender_gs.training.preparation import Preparation
 from blender_gs.training.presets import PRESETS
-from blender_gs.training.progress import Observer
+from blender_gs.training.progress import Observer, Stopped
 from tests.synthetic import write_photo
 
 from .room import arc_of_cameras, camera_at, nearest_surface, photograph, room_capture, trace
@@ -105,7 +105,8 @@ def test_a_stop_ends_the_search_for_surfaces(room):
         def should_stop(self):
             return True
 
-    assert prepared(room, Impatient()).surfaces is None
+    with pytest.raises(Stopped):
+        prepared(room, Impatient())
 
 
 @pytest.mark.parametrize("strength", [0, 0.3, 0.8])
