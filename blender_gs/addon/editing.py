@@ -32,7 +32,7 @@ PART = Part(
     properties=((bpy.types.Scene, "gs_editing", edit_settings.EditSettings),),
     handlers=(
         (handlers.depsgraph_update_post, upkeep.after_update),
-        (handlers.frame_change_post, upkeep.after_frame_change),
+        (handlers.frame_change_post, upkeep.remember_places),
         (handlers.undo_post, upkeep.after_undo),
         (handlers.redo_post, upkeep.after_undo),
         (handlers.load_post, upkeep.after_load),

@@ -49,12 +49,11 @@ class _SelectsOutline(SelectsSplats):
     def cancel(self, _context: bpy.types.Context) -> None:
         self._marks.close()
 
-    def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> str:
+    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> selection.Mask:
         outline, backend = self.outline(view_camera(context)), shared_backend(preferences.device())
         seen = selection.seen_splats(context, obj, others=not self.through)
         chosen = splats_under(outline, [part.placed for part in seen], backend, through=self.through)
-        mask = selection.source_mask(seen, chosen, point_count(obj.data))
-        return f"{selection.select(obj, mask, self.mode):,} splats selected"
+        return selection.source_mask(seen, chosen, point_count(obj.data))
 
     def follow(self, pointer: Point) -> None:
         raise NotImplementedError

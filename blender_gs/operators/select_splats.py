@@ -56,11 +56,10 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
         ):
             self.layout.prop(self, name)
 
-    def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> str:
+    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> selection.Mask:
         seen = selection.seen_splats(context, obj, others=False)
         chosen = [self._matches(part) != self.invert for part in seen]
-        mask = selection.source_mask(seen, chosen, point_count(obj.data))
-        return f"{selection.select(obj, mask, self.mode):,} splats selected"
+        return selection.source_mask(seen, chosen, point_count(obj.data))
 
     def _matches(self, part: selection.Seen) -> NDArray[np.bool_]:
         match self.trait:

@@ -4,7 +4,7 @@ import bpy
 from bpy.props import EnumProperty
 
 from ..core.errors import UserError
-from ..scene import splat_objects
+from ..scene import selection, splat_objects
 from . import background
 
 
@@ -51,3 +51,13 @@ class SelectsSplats(EditsSplats):
         ],
         options={"SKIP_SAVE"},
     )
+
+    def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> str:
+        # Blender's point tools act on all objects in Edit Mode, so none may keep an old selection.
+        together = {each.data: each for each in context.view_layer.objects if each.mode == "EDIT"}
+        objects = filter(splat_objects.has_splats, (together | {obj.data: obj}).values())
+        count = sum(selection.select(each, self.choose(context, each), self.mode) for each in objects)
+        return f"{count:,} splats selected"
+
+    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> selection.Mask:
+        raise NotImplementedError

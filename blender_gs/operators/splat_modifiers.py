@@ -38,8 +38,8 @@ class AddCrop(_AddsModifier, bpy.types.Operator):
 
     def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
         shape = self.shape.title()
+        context.view_layer.update()
         if shape in crop.EMPTY_DISPLAYS:
-            context.view_layer.update()
             bounds = crop.new_shape(obj, shape)
         elif bounds := next(
             (each for each in context.view_layer.objects.selected if each.type == "MESH"), None

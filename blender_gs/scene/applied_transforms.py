@@ -5,7 +5,7 @@ changed data consists of remembered points, at the same places in the world and 
 The memory lies in the scene so that undo and redo take it along.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import bpy
@@ -104,19 +104,23 @@ def complete(
     """Must see each update, with all point cloud objects. Gives the data that it has rewritten."""
     before = [_Sight.load(stored) for stored in scene.get(MEMORY_KEY, {}).values()]
     rewritten, now = set(), []
+    checked: dict[bpy.types.PointCloud, _Sight] = {}  # many objects may share their data
     for obj in objects:
         if not (count := point_count(obj.data)):
             continue
-        cloud = obj.data if obj.data in rewritten else obj.data.evaluated_get(depsgraph)
-        sight = _Sight.of(cloud, np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64), 0, count)
-        may_change = splat_objects.has_splats(obj) and obj.data.is_editable and obj.data not in rewritten
-        if may_change and not any(map(sight.has_data_of, before)):
-            pieces = _origins(cloud, count, sight.to_world, before)
+        to_world = np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64)
+        if obj.data not in checked:
+            cloud = obj.data.evaluated_get(depsgraph)
+            sight = checked[obj.data] = _Sight.of(cloud, to_world, 0, count)
+            is_new = obj.data.is_editable and not any(map(sight.has_data_of, before))
+            pieces = (
+                _origins(cloud, count, to_world, before) if is_new and splat_objects.has_splats(obj) else []
+            )
             if any(not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-6) for _, matrix in pieces):
-                _reshape(obj, pieces, sight.to_world)
+                _reshape(obj, pieces, to_world)
                 rewritten.add(obj.data)
-                sight = _Sight.of(obj.data, sight.to_world, 0, count)
-        now.append(sight)
+                checked[obj.data] = _Sight.of(obj.data, to_world, 0, count)
+        now.append(replace(checked[obj.data], to_world=to_world))
     if now:
         scene[MEMORY_KEY] = {str(index): sight.store() for index, sight in enumerate(now)}
     elif before:

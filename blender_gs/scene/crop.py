@@ -17,12 +17,11 @@ _WALK, _WALKING = "gs_crop_walk", "gs_crop_walking"
 
 
 def new_shape(obj: bpy.types.Object, shape: str) -> bpy.types.Object:
-    """An empty round the subject, which follows the splats when they are moved or levelled."""
+    """An empty round the subject."""
     empty = bpy.data.objects.new(f"{obj.name} Crop", None)
     empty.empty_display_type, empty.show_in_front = EMPTY_DISPLAYS[shape], True
     spread = splat_objects.spread_of(obj)
     size = spread.distance * (0.8 if spread.is_place else 0.25)
-    empty.parent, empty.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
     empty.matrix_basis = Matrix.LocRotScale(spread.centre, None, (size,) * 3)
     obj.users_collection[0].objects.link(empty)
     return empty
@@ -31,6 +30,9 @@ def new_shape(obj: bpy.types.Object, shape: str) -> bpy.types.Object:
 def add_crop(
     obj: bpy.types.Object, shape: str, bounds: bpy.types.Object | None, *, invert: bool
 ) -> bpy.types.Modifier:
+    """A shape with no parent becomes the splats' child, so that it follows when they are moved or levelled."""
+    if bounds and bounds.is_editable and not bounds.parent and obj not in bounds.children_recursive:
+        bounds.parent, bounds.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
     modifier = add_modifier(obj, ROLE, _build)
     settings = settings_of(modifier)
     settings["Shape"].value, settings["Object"].value, settings["Keep Outside"].value = shape, bounds, invert
@@ -105,4 +107,22 @@ def _winding(nodes: Nodes, geometry: Socket, point: Socket, mesh: Socket) -> tup
     walking = nodes.read(_WALKING, "BOOLEAN")
     stepped = nodes.store(start.outputs["Geometry"], _WALK, walk, "FLOAT_VECTOR", where=walking)
     nodes.feed(end, nodes.store(stepped, _WALKING, hit, "BOOLEAN", where=walking))
-    return end.outputs[0], nodes.math("ABSOLUTE", count)
+    # With some faces flipped, only whether the count is odd means anything.
+    modulus = nodes.math("MULTIPLY_ADD", _has_agreeing_normals(nodes, mesh), MOST_CROSSINGS, 2)
+    return end.outputs[0], nodes.math("MODULO", nodes.math("ABSOLUTE", count), modulus)
+
+
+def _has_agreeing_normals(nodes: Nodes, mesh: Socket) -> Socket:
+    """Then those of a closed mesh cancel, each times its face's area."""
+
+    def total(value: Socket, data_type: str) -> Socket:
+        node = nodes.node(
+            "GeometryNodeAttributeStatistic", mesh, None, value, data_type=data_type, domain="FACE"
+        )
+        return node.outputs["Sum"]
+
+    area = nodes.out("GeometryNodeInputMeshFaceArea")
+    rest = total(nodes.scaled(nodes.out("GeometryNodeInputNormal"), area), "FLOAT_VECTOR")
+    return nodes.math(
+        "LESS_THAN", nodes.vector("LENGTH", rest), nodes.math("MULTIPLY", total(area, "FLOAT"), 1e-4)
+    )

@@ -11,13 +11,13 @@ POLL_SECONDS = 0.05
 def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if depsgraph.mode != "VIEWPORT" or not scene.is_editable or not bpy.data.pointclouds:
         return
-    everything = [obj.original for obj in depsgraph.objects]
-    objects = [obj for obj in everything if obj.type == "POINTCLOUD"]
-    if any(obj.mode == "EDIT" for obj in objects) and _is_dragging():
+    if _is_dragging():
         # Until it is confirmed: a scale that passed through zero could not be taken back.
         if not bpy.app.timers.is_registered(_after_drag):
             bpy.app.timers.register(_after_drag)
         return
+    everything = [obj.original for obj in depsgraph.objects]
+    objects = [obj for obj in everything if obj.type == "POINTCLOUD"]
     applied = applied_transforms.complete(scene, depsgraph, objects)
     clouds = {obj.data for obj in objects if obj.data.is_editable and _is_whole(obj.data)}
     has_written = _follow_centres(clouds - applied, everything, depsgraph) or applied
@@ -50,8 +50,8 @@ def _follow_centres(
     return has_written
 
 
-def after_frame_change(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
-    """Animation moves objects without any other update."""
+def remember_places(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
+    """For what moves objects without an update that `after_update` heeds, such as animation."""
     if depsgraph and depsgraph.mode == "VIEWPORT" and scene.is_editable and bpy.data.pointclouds:
         objects = [obj.original for obj in depsgraph.objects if obj.original.type == "POINTCLOUD"]
         applied_transforms.complete(scene, depsgraph, objects)
@@ -65,7 +65,7 @@ def after_load(*_: object) -> None:
     history.clear()
     splat_objects.mark_native_splats()
     if bpy.data.pointclouds and applied_transforms.MEMORY_KEY not in bpy.context.scene:
-        after_frame_change(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
+        remember_places(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
 
 
 def _is_whole(cloud: bpy.types.PointCloud) -> bool:
@@ -99,4 +99,7 @@ def _after_drag() -> float | None:
     for obj in bpy.data.objects:
         if obj.type == "POINTCLOUD" and obj.mode == "EDIT":
             obj.data.update_tag()
+    for window in bpy.context.window_manager.windows:
+        window.view_layer.update()
+        remember_places(window.scene, window.view_layer.depsgraph)
     return None

@@ -64,6 +64,18 @@ def test_apply_transform_leaves_children_twins_and_crops_in_place(scene):
     assert_looks_like(wanted)
 
 
+@pytest.mark.parametrize("applied", [(0,), (1,), (0, 1)])
+def test_blenders_apply_on_shared_data_keeps_the_picture(scene, applied):
+    first = add_splats(**TURNED)
+    objects = first, add_object("Twin", first.data, location=(1, 0, 0), rotation_euler=(1, 0, 0))
+    wanted = picture()
+    for index, obj in enumerate(objects):
+        obj.select_set(index in applied)
+    bpy.context.view_layer.objects.active = objects[applied[0]]
+    bpy.ops.object.transform_apply(isolate_users=len(applied) == 1)
+    assert_looks_like(wanted)
+
+
 def test_a_scale_of_zero_is_not_applied(scene):
     splats = blobs()
     obj = add_splats(splats, scale=(1, 0, 1))

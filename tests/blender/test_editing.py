@@ -84,6 +84,15 @@ def test_delete_keeps_all_else_and_can_be_undone(scene, how):
     assert selected(bpy.data.objects[0]) == np.flatnonzero(faint).tolist()
 
 
+def test_a_selection_covers_all_objects_in_edit_mode(scene):
+    splats = blobs()
+    objects = [add_splats(splats), add_splats(splats)]
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.gs.select_by(trait="OPACITY", opacity=0.5)
+    bpy.ops.pointcloud.delete()
+    assert [len(shown(obj)) for obj in objects] == [np.count_nonzero(splats.opacity_logits > 0)] * 2
+
+
 def test_with_nothing_tinted_nothing_is_deleted(scene):
     obj = add_splats()
     with pytest.raises(RuntimeError, match="No splats are selected"):

@@ -48,20 +48,22 @@ def test_a_box_or_sphere_crops_and_can_be_animated(scene, shape, norm, invert):
     assert len(shown(obj)) == 2000
 
 
-@pytest.mark.parametrize("kind", ["overlapping", "inside out", "hollow"])
+@pytest.mark.parametrize("kind", ["overlapping", "inside out", "hollow", "hollow, a face flipped"])
 def test_any_closed_mesh_crops(scene, kind):
     splats = blobs(count=3000)
     obj = add_splats(splats, rotation_euler=(1, 2, 3))
-    shift = 0 if kind == "hollow" else np.array([0.7, 0.9, 1.1])
+    shift = 0 if "hollow" in kind else np.array([0.7, 0.9, 1.1])
     outer, inner = (
         FACES[:, ::-1] if flipped else FACES for flipped in (kind == "inside out", kind != "overlapping")
     )
     mesh = add_mesh([*CORNERS, *(0.6 * CORNERS + shift)], [*outer.tolist(), *(inner + 8).tolist()], **PLACE)
+    if "flipped" in kind:
+        mesh.data.polygons[1].flip()
     mesh.select_set(True)
     bpy.ops.gs.crop(shape="MESH")
     points = local(splats, obj, mesh)
     in_outer, in_inner = np.abs(points).max(axis=1) < 1, np.abs(points - shift).max(axis=1) < 0.6
-    kept = in_outer & ~in_inner if kind == "hollow" else in_outer | in_inner
+    kept = in_outer & ~in_inner if "hollow" in kind else in_outer | in_inner
     assert np.array_equal(shown(obj).positions, splats.positions[kept])
     settings_of(obj.modifiers[0])["Keep Outside"].value = True
     obj.update_tag()
