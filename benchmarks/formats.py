@@ -1,7 +1,8 @@
 """Times `convert` against splat-transform for each format, and compares their files' sizes and PSNR.
 
 A writer is timed from the PLY, and a reader to a PLY: whole commands, in turn, and the best round counts.
-The PSNR is that of the file's renders against the PLY's. Both readers read splat-transform's file.
+The PSNR is that of the file's renders against the PLY's. Both readers read splat-transform's file,
+or ours where it writes none.
 """
 
 import argparse
@@ -27,7 +28,7 @@ from . import node_tools
 
 VIEWS = 4
 SUFFIXES = (".ply", ".compressed.ply", ".splat", ".spz", ".sog", ".glb")
-# Without a GPU, splat-transform's palette takes a time that grows with splats times entries: hours for 1M.
+# Without a GPU, splat-transform's palette takes a time that grows with splats times entries.
 PEER_PALETTE_MOST_SPLATS = 50_000
 
 
@@ -75,26 +76,33 @@ def compare(suffix: str, ply: Path, folder: Path, rounds: int, judge: Judge | No
     ours, theirs, back, their_back = (
         folder / name for name in (f"a{suffix}", f"b{suffix}", "c.ply", "d.ply")
     )
-    options = ["--sog-version", 2] if suffix == ".sog" else []
-    if options and source.sh_degree and len(source) > PEER_PALETTE_MOST_SPLATS:
-        print("The .sog row is for the model without its higher SH.")
-        source, ply = source.with_sh_degree(0), folder / "flat.ply"
-        write_splats(ply, source)
-    elif options and source.sh_degree:
-        options += ["--sh-palette-size", palette_size(len(source))]
-    their_writer = node_tools.splat_transform(ply, theirs, *options) if suffix != ".splat" else None
+    options = ["--sog-version", 2, "--sh-palette-size", palette_size(len(source))] if suffix == ".sog" else []
+    they_write = suffix != ".splat" and not _is_too_slow_for_them(suffix, source)
+    their_writer = node_tools.splat_transform(ply, theirs, *options) if they_write else None
     writing = race(convert(ply, ours), their_writer, rounds, [ours, theirs])
     theirs = theirs if their_writer else ours
     reading = race(
         convert(theirs, back), node_tools.splat_transform(theirs, their_back), rounds, [back, their_back]
     )
-    row = f"{suffix:16}" + "".join(f"{a:7.2f}{b:7.2f}{b / a:6.1f}x" for a, b in (writing, reading))
-    row += "".join(f"{path.stat().st_size / 1e6:9.3f}" for path in (ours, theirs))
+    row = f"{suffix:16}{source.sh_degree:3}"
+    row += "".join(f"{a:7.2f}{b:7.2f}{b / a:6.1f}x" for a, b in (writing, reading))
+    sizes = [path.stat().st_size / 1e6 for path in (ours, theirs)]
+    scores = [np.nan, np.nan]
     if judge:
         upright = flipped(read_splats(theirs)) if suffix == ".spz" else read_splats(theirs)
-        row += "".join(f"{score:8.2f}" for score in judge.scores(source, read_splats(ours), upright))
+        scores = judge.scores(source, read_splats(ours), upright)
+    for pair, digits in ((sizes, 3), (scores, 2)):
+        row += f"{pair[0]:9.{digits}f}{pair[1] if they_write else np.nan:9.{digits}f}"
     print(row, flush=True)
-    return [b / a for a, b in (writing, reading) if not np.isnan(b)]
+    speed_ups = [b / a for a, b in (writing, reading) if not np.isnan(b)]
+    if _is_too_slow_for_them(suffix, source):
+        write_splats(folder / "flat.ply", source.with_sh_degree(0))
+        speed_ups += compare(suffix, folder / "flat.ply", folder, rounds, judge)
+    return speed_ups
+
+
+def _is_too_slow_for_them(suffix: str, splats: Splats) -> bool:
+    return suffix == ".sog" and splats.sh_degree > 0 and len(splats) > PEER_PALETTE_MOST_SPLATS
 
 
 def main() -> None:
@@ -108,7 +116,7 @@ def main() -> None:
         sys.exit(f"Install Node.js, and run: {node_tools.INSTALL}")
     cameras = list(read_cameras(options.cameras).values()) if options.cameras else []
     judge = Judge(cameras[:: len(cameras) // VIEWS + 1]) if cameras else None
-    print(f"{'ours, theirs':16}{'write, s':>21}{'read, s':>21}{'MB':>18}{'PSNR':>16}")
+    print(f"{'ours, theirs':16} SH{'write, s':>21}{'read, s':>21}{'MB':>18}{'PSNR':>18}")
     speed_ups = []
     for suffix in options.formats:
         with TemporaryDirectory() as folder:

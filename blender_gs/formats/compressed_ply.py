@@ -65,7 +65,7 @@ def decode_compressed(ply: PlyFile, note: Note) -> Splats:
 
 
 def write_compressed_ply(path: Path, splats: Splats) -> None:
-    order = spatial_order(splats.positions)
+    order = np.arange(len(splats)) if _was_packed(splats.positions) else spatial_order(splats.positions)
     elements = {
         "chunk": Element(-(-len(splats) // CHUNK), dict.fromkeys(BOUNDS, "float")),
         "vertex": Element(len(splats), dict.fromkeys(WORDS, "uint")),
@@ -76,6 +76,16 @@ def write_compressed_ply(path: Path, splats: Splats) -> None:
     with replacing(path) as stream:
         stream.write(header(comments_of(splats), elements))
         stream.writelines(rows.data for table in zip(*pieces, strict=True) for rows in table if rows.size)
+
+
+def _was_packed(positions: Floats) -> bool:
+    """Whether they lie on their chunks' levels. In another order they would be rounded a second time."""
+    xs = positions[: len(positions) // CHUNK * CHUNK, 0].reshape(-1, CHUNK)
+    xs = xs[:: len(xs) // 64 + 1].astype(np.float64)
+    if not len(xs) or not (spans := np.ptp(xs, axis=1, keepdims=True)).all():
+        return False
+    levels = (xs - xs.min(axis=1, keepdims=True)) / spans * (2 ** VECTOR[0] - 1)
+    return bool(np.abs(levels - np.rint(levels)).mean() < 0.1)  # a quarter for any other numbers
 
 
 def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words, Bytes]:

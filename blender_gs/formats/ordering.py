@@ -13,14 +13,14 @@ SAMPLED_RUNS = 256
 
 
 def spatial_order(positions: Floats) -> NDArray[np.intp]:
-    """Morton order, unless the given one is about as good: a packed file then packs to the same values."""
-    given, order = np.arange(len(positions)), _morton_codes(positions).argsort()
+    """Morton order, unless the given one is about as good."""
+    given, order = np.arange(len(positions)), morton_codes(positions).argsort()
     if len(positions) <= RUN or _run_extent(positions, given) <= _run_extent(positions, order) + np.log(1.05):
         return given
     return order
 
 
-def _morton_codes(positions: Floats) -> NDArray[np.uint64]:
+def morton_codes(positions: Floats) -> NDArray[np.uint64]:
     """The grid is even about the median and widens far from it, so that strays do not make it coarse."""
     sample = positions[:: len(positions) // SAMPLES + 1].astype(np.float64)
     centre = np.median(sample, axis=0)

@@ -105,3 +105,11 @@ def test_a_real_scene_stands_the_same_way_in_two_formats(shared_data):
     distances, nearest = KDTree(ply.positions).query(sample.positions)
     assert distances.max() < 3e-4
     assert np.quantile(np.abs((ply.rotations[nearest] * sample.rotations).sum(axis=1)), 0.02) > 0.9999
+
+
+def test_supersplats_compressed_ply_is_not_rounded_again(shared_data, tmp_path):
+    splats = read_splats(shared_data / "splats/biker/biker.compressed.ply")
+    write_splats(tmp_path / "a.compressed.ply", splats)
+    np.testing.assert_allclose(
+        read_splats(tmp_path / "a.compressed.ply").positions, splats.positions, atol=1e-6
+    )
