@@ -36,7 +36,7 @@ type Rows = Iterator[dict[str, Any]]
 
 TURN_DEGREES = 5
 POP_LEVELS = 2
-BLUR_SHARE = 0.01  # of the frame's width: the blur's radius at infinity
+BLUR_PIXELS = 16  # its radius at infinity
 SAMPLES = 32
 
 
@@ -140,7 +140,7 @@ def blur(subject: Subject) -> Rows:
     camera = subject.cameras[0]
     depths = subject.points @ camera.world_to_camera[2, :3] + camera.world_to_camera[2, 3]
     focus = float(np.percentile(depths[depths > 0], 25))
-    lens = Lens(BLUR_SHARE * camera.width / camera.fx * focus, focus)
+    lens = Lens(BLUR_PIXELS / camera.fx * focus, focus)
 
     def picture(count: int, **changes: float) -> np.ndarray:
         pinholes = (replace(lens.pinhole(camera, index, count), **changes) for index in range(count))

@@ -29,16 +29,12 @@ class FrameEngine:
             with _failing_the_render(self):
                 self.render_frame(depsgraph, self._stage, lambda: self._sync(depsgraph))
 
-    def _sync(
-        self,
-        depsgraph: bpy.types.Depsgraph,
-        is_shown: Callable[[bpy.types.Object], bool] = concealment.is_seen,
-    ) -> None:
+    def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
         # A failure leaves no stage, so nothing half-updated is ever drawn.
         stage, self._stage = self._stage, None
         if not stage or stage.device != preferences.device():
             stage = Stage(preferences.device())
-        stage.sync(depsgraph, is_shown)
+        stage.sync(depsgraph, concealment.is_seen)
         self._stage = stage
 
 

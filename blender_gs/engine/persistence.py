@@ -25,7 +25,7 @@ def keep_render_data(scene: bpy.types.Scene, *_: object) -> None:
 
 def tag_silent_edits(scene: bpy.types.Scene, *_: object) -> None:
     """Blender reports no update for resizing a point cloud or renaming an attribute, so look for those."""
-    if scene.render.engine != ENGINE_ID and not (hasattr(scene, "gs_shot") and scene.gs_shot.is_set_up):
+    if scene.render.engine != ENGINE_ID:
         return
     for cloud in bpy.data.pointclouds:
         layout = (point_count(cloud), *cloud.attributes.keys())

@@ -11,7 +11,7 @@ from ..core.threads import map_ahead
 from ..raster.panorama import render_panorama
 from ..raster.pipeline import BLACK, Colour
 from ..raster.renderer import Instance, Renderer
-from .light import Pixels, add_vignette, linear_pixels
+from .light import Pixels, add_vignette, make_linear
 from .quality import Quality
 from .views import Panorama, View, same_view
 
@@ -69,7 +69,8 @@ def draw(
         pixels, depth = draw_srgb(renderer, sample, quality, background or BLACK, with_depth)
         if background is not None:
             pixels[..., 3] = 1
-        pixels, depth = linear_pixels(pixels[::-1]), None if depth is None else depth[::-1]
+        make_linear(pixels)
+        pixels, depth = pixels[::-1], None if depth is None else depth[::-1]
     add_vignette(pixels, quality.vignette)
     return Picture(pixels, depth)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from .views import Panorama, View
 
 MAX_SUPERSAMPLING = 16
-PHOTO_ANGLE = 1.2  # radians across a typical photo's long side
 USUAL_PHOTO_SIZE = 1600  # trainers shrink larger photos to this
+LARGEST_PHOTO_SIZE = 4096  # so that no file can make a small frame take gigabytes
 GUESS_MARGIN = 2.5
 
 
@@ -25,7 +25,7 @@ def supersampling_for(view: View, photo_size: int) -> int:
     that is thin. No filter on single splats undoes that, as it cannot know which of them hide each other.
     The factor ignores where the camera stands, so it cannot jump during a move.
     """
-    return max(round(photo_size / _long_side(view)), 1)
+    return max(round(min(photo_size, LARGEST_PHOTO_SIZE) / _long_side(view)), 1)
 
 
 def guess_photo_size(view: View, splat_count: int) -> int:
@@ -35,7 +35,7 @@ def guess_photo_size(view: View, splat_count: int) -> int:
 
 
 def _long_side(view: View) -> float:
-    if isinstance(view, Panorama):
+    if isinstance(view, Panorama):  # a face of the cube that it is drawn on
         (left, right), (bottom, top) = view.longitudes, view.latitudes
-        return PHOTO_ANGLE * max(view.width / abs(right - left), view.height / abs(top - bottom))
+        return 2 * max(view.width / abs(right - left), view.height / abs(top - bottom))
     return max(view.width, view.height)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from blender_gs.film.exposure import Sample, draw, expose
 from blender_gs.film.lens import Lens
-from blender_gs.film.quality import Quality
+from blender_gs.film.quality import Quality, supersampling_for
 from blender_gs.film.shutter import shutter_times
 from blender_gs.raster.backends import open_backend
 from blender_gs.raster.renderer import Instance, Renderer
@@ -67,3 +67,12 @@ def test_a_depth_limit_has_its_bottom_row_first(renderer, instances, supersampli
     assert whole[:10].max() > 0.2
     assert cut[:8].max() < 0.01
     np.testing.assert_allclose(cut[12:], whole[12:], atol=2e-3)
+
+
+def test_supersampling_keeps_a_background_brighter_than_white(renderer):
+    pixels = draw(renderer, Sample([], CAMERAS[0]), Quality(supersampling=2), (5, 5, 5)).pixels
+    np.testing.assert_allclose(pixels[..., :3], (5.055 / 1.055) ** 2.4, rtol=1e-4)
+
+
+def test_an_absurd_photo_size_asks_for_no_absurd_frame():
+    assert supersampling_for(CAMERAS[0], 10**6) * CAMERAS[0].width == 4096
