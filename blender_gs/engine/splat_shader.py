@@ -87,10 +87,11 @@ vec3 gs_hue(vec3 tone)
 /* Outlines, origins and the 3D cursor have no depth, and Blender shows them through everything. */
 bool gs_is_always_seen(vec3 tone, vec2 place)
 {
-  vec3 hue = gs_hue(tone);
-  float likeness = max(dot(hue, gs_hue(settings.active_tone.rgb)),
-                       dot(hue, gs_hue(settings.selected_tone.rgb)));
-  return likeness > 0.985 || distance(place, settings.cursor.xy) < settings.cursor.z;
+  /* The hues from the theme's selected to its active, and hardly more: the X axis' red is close. */
+  vec3 selected = gs_hue(settings.selected_tone.rgb);
+  vec3 between = gs_hue(selected + gs_hue(settings.active_tone.rgb));
+  bool is_selection = dot(gs_hue(tone), between) > max(dot(selected, between) - 0.007, 0.9);
+  return is_selection || distance(place, settings.cursor.xy) < settings.cursor.z;
 }
 
 void main()

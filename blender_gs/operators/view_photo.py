@@ -54,6 +54,4 @@ class FlipPhoto(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         comparison = context.window_manager.gs_comparison
         comparison.shows = "RENDER" if comparison.shows == "PHOTO" else "PHOTO"
-        for area in context.screen.areas:
-            area.tag_redraw()
         return {"FINISHED"}

@@ -41,6 +41,13 @@ def viewports(scene: bpy.types.Scene) -> Iterator[bpy.types.SpaceView3D]:
             yield from (area.spaces.active for area in window.screen.areas if area.type == "VIEW_3D")
 
 
+def redraw_viewports() -> None:
+    for window in bpy.context.window_manager.windows:
+        for area in window.screen.areas:
+            if area.type == "VIEW_3D":
+                area.tag_redraw()
+
+
 def look_from(scene: bpy.types.Scene, camera: bpy.types.Object, distance: float) -> None:
     """Puts the viewports just ahead of the camera, clear of its outline, to orbit what it looks at."""
     location, rotation, _ = camera.matrix_world.decompose()

@@ -3,7 +3,7 @@
 import bpy
 from bpy.props import EnumProperty
 
-from . import cameras
+from . import cameras, display
 
 
 class ViewSettings(bpy.types.PropertyGroup):
@@ -16,6 +16,7 @@ class ViewSettings(bpy.types.PropertyGroup):
             ("centres", "Centers", "Each splat as a dot", 2),
         ],
         options=set(),
+        update=lambda _self, _context: display.redraw_viewports(),
     )
 
 
@@ -30,6 +31,7 @@ class ComparisonSettings(bpy.types.PropertyGroup):
             ("PHOTO", "Photo", "The camera's photo, without lens distortion"),
             ("RENDER", "Render", "The splats alone, at the training's size and with the lens's vignette"),
         ],
+        update=lambda _self, _context: display.redraw_viewports(),
     )
 
 

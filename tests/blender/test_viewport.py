@@ -27,6 +27,7 @@ from tests.blender.helpers import (
 )
 
 SIDE = 64
+CAMERA = Camera(SIDE, SIDE, 1, 1, 0, 0, np.eye(4), 1, 11, orthographic=True)  # a depth of 6 is stored as 0.5
 
 
 @pytest.fixture(scope="session")
@@ -117,16 +118,48 @@ def test_splats_blend_as_srgb_values_and_a_nearer_mesh_hides_them(scene, graphic
     depth[:8] = 0.25
     painter, target = Painter(), gpu.types.GPUOffScreen(SIDE, SIDE, format="RGBA32F")
     painter.take(Frame(np.dstack([to_linear(colors) * alpha, alpha]), np.full((SIDE, SIDE), 6, np.float32)))
-    camera = Camera(SIDE, SIDE, 1, 1, 0, 0, np.eye(4), 1, 11, orthographic=True)
     look = Look(backdrop=(*to_linear(np.float32(world)), 1))
     with target.bind():
         gpu.state.active_framebuffer_get().clear(color=(1, 0, 0, 1))
         painter.paint(
-            Paint.INTO_SCENE, Drawn(depth, np.zeros((1, 1, 4), np.uint8)), camera, look, is_cut=False
+            Paint.INTO_SCENE, Drawn(depth, np.zeros((1, 1, 4), np.uint8)), CAMERA, look, is_cut=False
         )
     painted = to_srgb(np.array(target.texture_color.read().to_list())[..., :3])
     assert painted[8:] == pytest.approx((colors * alpha + (1 - alpha) * world)[8:], abs=2e-3)
     assert painted[:8].reshape(-1, 3) == pytest.approx(np.tile((1, 0, 0), (8 * SIDE, 1)), abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("color", "stored_depth", "is_seen"),
+    [
+        ("grid", 0.25, True),
+        ("grid", 0.75, False),
+        ("grid", 1, True),
+        ("axis_x", 0.75, False),
+        ("object_selected", 0.75, True),
+        ("object_active", 0.75, True),
+        ("vertex_select", 0.75, True),
+    ],
+)
+def test_a_line_shows_if_it_is_nearer_or_has_no_depth_or_is_selected(
+    scene, graphics, color, stored_depth, is_seen
+):
+    theme = bpy.context.preferences.themes[0]
+    srgb = np.float32(getattr(theme.user_interface if color == "axis_x" else theme.view_3d, color)[:3])
+    depth, overlays = np.ones((SIDE, SIDE), np.float32), np.zeros((SIDE, SIDE, 4), np.uint8)
+    depth[9], overlays[9] = stored_depth, np.rint([*(255 * srgb), 255])
+    painter, target = Painter(), gpu.types.GPUOffScreen(SIDE, SIDE, format="RGBA32F")
+    painter.take(Frame(np.float32([[[0, 0, 1, 1]]]), np.float32([[6]])))
+    tones = [
+        to_linear(np.float32(each)) for each in (theme.view_3d.object_active, theme.view_3d.object_selected)
+    ]
+    with target.bind():
+        painter.paint(
+            Paint.AMONG_OVERLAYS, Drawn(depth, overlays), CAMERA, Look(selection=tones), is_cut=True
+        )
+    painted = np.array(target.texture_color.read().to_list())[:, 5, :3]
+    assert painted[9] == pytest.approx(to_linear(srgb) if is_seen else (0, 0, 1), abs=0.03)
+    assert painted[8] == pytest.approx((0, 0, 1), abs=1e-3)
 
 
 def test_any_overlay_pixel_travels_as_a_normal_float():

@@ -110,7 +110,7 @@ def test_other_projections(session, name):
 @pytest.mark.parametrize("style", ["ellipsoids", "centres"])
 def test_styles(session, style):
     splats, is_clear = session.splats(style, style=style)
-    wanted = splats[..., :3] + (1 - splats[..., 3:]) * session.shown(f"{style}_bare")
+    wanted = splats[..., :3] + (1 - splats[..., 3:]) * session.shown("solid_bare")
     assert psnr(session.shown(style)[is_clear], wanted[is_clear]) > 40
     assert psnr(session.shown(style), session.shown("splats")) < 35
 

@@ -105,7 +105,7 @@ def projections():
     look()
     for style in ("ellipsoids", "centres", "splats"):
         bpy.context.scene.gs_view.style = style
-        yield from compare(style)
+        yield from hands.record_view(style)
 
 
 def local_view():
