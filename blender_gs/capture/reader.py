@@ -98,7 +98,13 @@ def _project_folder(chosen: Path, finder: Finder) -> Path:
         has_photos = any(PHOTO_FOLDER.fullmatch(each.name) for each in subfolders(folder))
         is_model = any(all(_files(folder, suffix, finder)[:2]) for suffix in (".bin", ".txt"))
         leads_on = ON_THE_WAY.fullmatch(folder.name) or folder.parent.name.lower() == "sparse"
-        if has_photos or not (leads_on or (is_model and finder.child(folder.parent, "images"))):
+        # Projects are often numbered too.
+        is_numbered = folder.name.isdecimal() and folder.parent.name.lower() not in {"sparse", "dense"}
+        if (
+            has_photos
+            or (is_numbered and not is_model)
+            or not (leads_on or (is_model and finder.child(folder.parent, "images")))
+        ):
             break
         folder = folder.parent
     return folder

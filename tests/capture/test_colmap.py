@@ -206,3 +206,20 @@ def test_real_models(shared_data, folder, images, points):
     capture = read_capture(shared_data / folder)
     assert (len(capture.views), len(capture.points)) == (images, points)
     assert all(view.photo for view in capture.views) == folder.startswith("captures")
+
+
+@pytest.mark.parametrize("name", ["rigs_and_spaces_bin", "subfolders_txt", "opencv_two_cameras_bin"])
+def test_real_cameras_project_as_in_colmap(shared_data, name):
+    capture = read_capture(shared_data / "colmap_models" / name)
+    model = pycolmap.Reconstruction(capture.model)
+    images = {image.name: image for image in model.images.values()}
+    for view in capture.views:
+        image, camera = images[view.name], view.camera
+        seen = np.array(
+            [model.point3D(each.point3D_id).xyz for each in image.get_observation_points2D()[:30]]
+        )
+        local = np.insert(seen, 3, 1, axis=1) @ camera.world_to_camera[:3].T
+        pixels = local[:, :2] / local[:, 2:] * (camera.fx, camera.fy) + (camera.cx, camera.cy)
+        if view.lens:
+            pixels = pycolmap.Camera(model=view.lens.model, params=view.lens.params).img_from_cam(local)
+        np.testing.assert_allclose(pixels, [image.project_point(point) for point in seen], atol=0.01)

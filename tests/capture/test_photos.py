@@ -1,7 +1,9 @@
+import re
+
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 from blender_gs.capture.capture import View
 from blender_gs.capture.pairing import attach_photo
@@ -113,3 +115,11 @@ def test_a_portrait_heic(tmp_path):
     for expected in (stored, np.rot90(stored, -1)):
         pixels = load_photo(view_of(tmp_path / "a.heic", *expected.shape[1::-1]))[1]
         assert np.abs(pixels - expected.astype(float)).mean() < 2
+
+
+def test_a_colour_profile_is_converted_to_srgb(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = profile.replace("sRGB".encode("utf-16-be"), "swap".encode("utf-16-be"))
+    swapped = re.sub(b"[rb]XYZ", lambda tag: b"bXYZ" if tag[0] == b"rXYZ" else b"rXYZ", profile)
+    write_photo(tmp_path / "a.png", np.full((6, 8, 3), (200, 100, 50), np.uint8), icc_profile=swapped)
+    np.testing.assert_allclose(load_photo(view_of(tmp_path / "a.png", 8, 6))[1][0, 0], (50, 100, 200), atol=1)

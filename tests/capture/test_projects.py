@@ -176,3 +176,10 @@ def test_a_text_file_cut_within_a_line_is_refused(tmp_path):
     (tmp_path / "points3D.txt").write_text("".join(lines[:13])[:-3])
     with pytest.raises(UserError, match=r"points3D\.txt is cut short"):
         read_capture(tmp_path)
+
+
+def test_a_numbered_project_keeps_apart_from_its_neighbours(project):
+    project.rename(project.parent / "1")
+    write_colmap_text(project.parent / "2/sparse/0", ring_of_cameras(2), [], [])
+    capture = read_capture(project.parent / "2")
+    assert (capture.path.name, len(capture.views)) == ("2", 2)
