@@ -1,4 +1,4 @@
-"""Plainly shaded meshes, for Rendered shading under an engine that gives the viewport no depth of them."""
+"""Plainly shaded meshes, for a viewport whose engine gives it no depth of them."""
 
 from functools import cache
 
@@ -32,13 +32,14 @@ class MeshPass:
             self._batches = {key: batch for key, batch in self._batches.items() if key[0] not in changed}
 
     def draw(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, *, shaded: bool) -> None:
-        """Into the active frame buffer: their depth and, if `shaded`, their colour."""
+        """In place of the active frame buffer's content: their depth and, if `shaded`, their colour."""
         known, self._batches = self._batches, {}
         shader, view = _shader(), context.region_data
         toward_eye = view.view_matrix.row[2].xyz
         gpu.state.blend_set("NONE")
         gpu.state.depth_test_set("LESS_EQUAL")
         gpu.state.depth_mask_set(True)
+        gpu.state.active_framebuffer_get().clear(color=(0, 0, 0, 0) if shaded else None, depth=1)
         gpu.state.color_mask_set(shaded, shaded, shaded, shaded)
         for instance in depsgraph.object_instances:
             obj = instance.object

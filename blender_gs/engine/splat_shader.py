@@ -152,7 +152,7 @@ void main()
   /* Splats were trained to blend as sRGB values, and Blender blends light. This gives the same over the
    * viewport's background or a plain world. A mesh's colour is not known here, so grey stands in for it. */
   vec4 backdrop = surface == 1.0 ? settings.backdrop : vec4(0.0);
-  vec3 guess = surface == 1.0 ? backdrop.rgb : vec3(0.25);
+  vec3 guess = surface == 1.0 ? backdrop.rgb : vec3(0.1);
   guess = max(paint == 0 && under.r + under.g + under.b > 0.0 ? under : guess, vec3(1e-4));
   vec3 own = gs_srgb(splats.rgb / max(splats.a, 1e-10)) * splats.a;
   vec3 shown_under = paint == 1 ? gs_srgb(guess) : pow(guess, vec3(1.0 / 2.2));

@@ -6,7 +6,6 @@ from typing import Any
 
 import blf
 import bpy
-import gpu
 import numpy as np
 
 from ..core.errors import UserError
@@ -73,7 +72,6 @@ def _showing_errors(draw: Callable[[bpy.types.Context, View], None]) -> Callable
 def draw_rendered(context: bpy.types.Context, view: View) -> None:
     """The splat engine's Rendered shading. It goes through the scene's colour management, as a frame does."""
     depsgraph = context.evaluated_depsgraph_get()
-    gpu.state.active_framebuffer_get().clear(color=(0, 0, 0, 0), depth=1)
     scene_of(depsgraph).meshes.draw(context, depsgraph, shaded=True)
     _paint(context, view, Paint.INTO_SCENE)
 

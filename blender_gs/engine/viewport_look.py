@@ -11,7 +11,6 @@ from ..scene.splat_objects import has_splats
 from .painter import Look, Triple
 
 CURSOR_RADIUS = 11  # pixels: its ring, at interface scale 1
-ENGINES_WITH_DEPTH = {"BLENDER_EEVEE", "BLENDER_WORKBENCH"}
 
 
 def is_splat_engine(context: bpy.types.Context) -> bool:
@@ -19,10 +18,10 @@ def is_splat_engine(context: bpy.types.Context) -> bool:
 
 
 def lacks_mesh_depth(context: bpy.types.Context) -> bool:
-    """Under Cycles and the like, only the overlays give meshes their depth."""
+    """EEVEE, Cycles and the like leave the meshes' depth in the viewport only for the overlays' sake."""
     space = context.space_data
-    is_external = space.shading.type == "RENDERED" and context.engine not in ENGINES_WITH_DEPTH
-    return bool(is_external and not space.overlay.show_overlays)
+    is_rendered = space.shading.type == "RENDERED" and context.engine != "BLENDER_WORKBENCH"
+    return bool((is_rendered or space.shading.type == "MATERIAL") and not space.overlay.show_overlays)
 
 
 def read_look(context: bpy.types.Context) -> Look:

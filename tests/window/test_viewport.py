@@ -80,7 +80,7 @@ class Session:
         assert np.abs(wanted - under)[is_clear].max() > 0.5
         assert errors[is_clear & is_opaque].max() < 2.5 / 255
         assert errors[is_clear & ~is_on_cube].max() < 0.03
-        assert errors[is_clear].max() < 0.12  # the haze over a cube, whose colour the shader guesses
+        assert errors[is_clear].max() < 0.2  # the haze over a cube, whose colour the shader guesses
 
 
 def run(folder, gpu, shadings=SHADINGS):
