@@ -107,6 +107,7 @@ class Laboratory:
             device=backend,
             seed=trial.get("seed", 0),
             background=(red, green, blue) if trial.get("train_over_it") else None,
+            box=box,
             prepared=prepared,
         )
         result |= {"first": trainer.splat_count, "notes": trainer.notes}

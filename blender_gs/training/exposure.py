@@ -4,6 +4,7 @@ But for its darkest levels, sRGB turns such a gain into a factor on the value pl
 """
 
 from functools import lru_cache
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
+from ..core.splats import MAX_SH_DEGREE
 from ..core.vignette import falloff, shade, squared_radius
 from .counting import counted
 from .landmarks import in_sight
@@ -26,8 +28,9 @@ CLIPPED_LEVEL, DARKEST = 250, 0.04
 TYPICAL_ERROR = 0.05  # of a pair's log ratio
 STOP = np.log(2) / GAMMA  # as the logarithm of a factor
 # Slighter differences are as likely the fit's own errors: their spread, and that of a single photo.
-LEAST_SPREAD, LEAST_OUTLIER = 0.06 * STOP, 0.3 * STOP
-SHEEN = 0.45  # the most that it changes whole photos by, over how much it scatters their points
+LEAST_SPREAD, LEAST_OUTLIER = 0.07 * STOP, 0.3 * STOP
+# The most that sheen changes whole photos by, over how much it scatters their points.
+SHEEN, SHEEN_TINT = 0.7, 0.35
 PHOTOS_PER_TERM = 3
 
 
@@ -54,7 +57,9 @@ def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> NDArr
     axes = np.array([camera.world_to_camera[2, :3] for camera in photos.cameras])
     logs -= logs.mean(axis=0)
     grey = logs.mean(axis=1, keepdims=True)
-    return np.exp(_clear_part(grey, axes, scatter) + _clear_part(logs - grey, axes, scatter))
+    return np.exp(
+        _clear_part(grey, axes, SHEEN * scatter) + _clear_part(logs - grey, axes, SHEEN_TINT * scatter)
+    )
 
 
 def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]) -> Photo:
@@ -71,16 +76,23 @@ def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]
     return photo._replace(colors=levels.masked_fill_(colors >= CLIPPED_LEVEL, 255))
 
 
-def _clear_part(logs: NDArray[np.float64], axes: NDArray[np.float64], scatter: float) -> NDArray[np.float64]:
+def _clear_part(
+    logs: NDArray[np.float64], axes: NDArray[np.float64], most_sheen: float
+) -> NDArray[np.float64]:
     """Without the fit's noise, and without sheen, which is for the splats to show.
 
     Unlike exposure, sheen changes smoothly with the direction of view, and differs widely between points.
+    A slight drift of exposure around a subject passes for it too, and does as little harm.
     """
-    terms = np.hstack([axes, (axes[:, :, None] * axes[:, None]).reshape(-1, 9)])
-    weights, _, rank, _ = np.linalg.lstsq(terms, logs, rcond=1e-6)
-    smooth = terms @ weights if len(logs) >= PHOTOS_PER_TERM * rank else logs
-    by_chance = (logs - smooth).std() * (rank / len(logs)) ** 0.5
-    if 2 * by_chance <= smooth.std() < SHEEN * scatter:
+    degree = min(MAX_SH_DEGREE, int((len(logs) / PHOTOS_PER_TERM) ** 0.5) - 1)
+    smooth, by_chance = logs, 0.0
+    if degree > 0:
+        factors = np.hstack([axes, np.ones((len(axes), 1))])
+        terms = factors[:, list(combinations_with_replacement(range(4), degree))].prod(axis=2)
+        weights, _, rank, _ = np.linalg.lstsq(terms, logs, rcond=1e-6)
+        smooth = terms @ weights
+        by_chance = (logs - smooth).std() * (rank / (len(logs) - rank)) ** 0.5
+    if 2 * by_chance <= smooth.std() < most_sheen:
         logs = logs - smooth
     is_outlier = np.abs(logs).max(axis=1, keepdims=True) > LEAST_OUTLIER
     return logs if logs.std() > LEAST_SPREAD else logs * is_outlier
