@@ -23,8 +23,7 @@ def floor_matrix(points: Array, above: Array, *, align_x: bool = False) -> Array
     if align_x:
         right = edges[0] / np.linalg.norm(edges[0])
     elif normal[2] < -0.999999:  # any half turn is as short as another
-        right = np.cross(normal, (0, 1, 0))
-        right /= np.linalg.norm(right)
+        right = np.cross(normal, np.eye(3)[1]) / np.hypot(normal[0], normal[2])
     else:
         right = np.eye(3)[0] - normal[0] / (1 + normal[2]) * (normal + np.eye(3)[2])
     matrix = np.eye(4)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..core.reshape import mapped_axes, principal_axes
 from ..core.splats import SH_DC, Splats
 from ..core.threads import map_ahead
-from ..formats.ordering import _morton_codes as morton_codes
+from ..formats.ordering import morton_codes
 
 type Floats = NDArray[np.float32]
 type Indices = NDArray[np.intp]
@@ -85,7 +85,7 @@ def merged(splats: Splats, kept: Indices, places: Indices) -> Splats:
         shares = covers / totals.repeat(counts)
 
         def mean(values: NDArray[np.floating]) -> NDArray[np.floating]:
-            return np.add.reduceat((values.T * shares.astype(values.dtype)).T, starts)
+            return np.asarray(np.add.reduceat((values.T * shares.astype(values.dtype)).T, starts))
 
         centres = mean(parts.positions.astype(np.float64))
         offsets = parts.positions - centres.repeat(counts, axis=0)

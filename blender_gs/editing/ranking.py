@@ -98,7 +98,7 @@ def apparent_bulk(splats: Splats, spread: Spread) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
         area = np.exp(np.maximum(np.maximum(x + y, y + z), x + z))
         angle = area / (np.einsum("ij,ij->i", offsets, offsets) + spread.distance**2)
-        return np.nan_to_num(np.minimum(angle, 1) / (1 + np.exp(-splats.opacity_logits)))
+        return np.asarray(np.nan_to_num(np.minimum(angle, 1) / (1 + np.exp(-splats.opacity_logits))))
 
 
 def highest(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:

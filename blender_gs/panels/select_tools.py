@@ -7,7 +7,7 @@ import bpy
 MODES = ("OBJECT", "EDIT_POINTCLOUD")
 # An icon of Blender's own for each, by the name of the operator.
 SHAPES = {"box": "ops.generic.select_box", "lasso": "ops.generic.select_lasso"}
-_KEYS = (
+_KEYS: tuple[tuple[str, dict[str, Any], dict[str, str]], ...] = (
     ("gs.delete_selected", {"type": "X"}, {}),
     ("gs.delete_selected", {"type": "DEL"}, {}),
     ("gs.select_all", {"type": "A"}, {"action": "SELECT"}),

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.splats import MAX_SH_DEGREE, SH_DC, Splats, sh_coefficient_count
+from ..core.threads import map_ahead
 
 type Columns = dict[str, NDArray[Any]]
 
@@ -23,6 +24,7 @@ SELECTED_OPACITY = 0.1  # at least, or a selected haze would not show
 
 _TRIPLE = np.dtype((np.void, 12))  # moves a coefficient's three channels as one item
 _CHUNK = 2048  # rows whose coefficients stay in the processor's cache
+_SHARE = 32 * _CHUNK  # of one thread
 _TINY = np.finfo(np.float32).tiny
 _ALMOST_ONE = 1 - np.finfo(np.float32).epsneg
 
@@ -67,11 +69,15 @@ def from_columns(columns: Columns, provenance: Provenance) -> Splats:
     present = {index: columns[name] for index, name in enumerate(HIGHER_SH, 1) if name in columns}
     degree = int(np.sqrt(max(present, default=0)))
     sh = np.zeros((len(base), sh_coefficient_count(degree), 3), np.float32)
-    sh[:, 0] = base[:, :3]
     target, sources = _triples(sh), {index: _triples(column) for index, column in present.items()}
-    for start in range(0, len(base), _CHUNK):
-        for index, source in sources.items():
-            target[start : start + _CHUNK, index] = source[start : start + _CHUNK]
+
+    def interleave(first: int) -> None:
+        for start in range(first, min(first + _SHARE, len(base)), _CHUNK):
+            sh[start : start + _CHUNK, 0] = base[start : start + _CHUNK, :3]
+            for index, source in sources.items():
+                target[start : start + _CHUNK, index] = source[start : start + _CHUNK]
+
+    list(map_ahead(interleave, range(0, len(base), _SHARE)))
     opacities = base[:, 3].clip(_TINY, _ALMOST_ONE)
     return Splats(
         columns["position"],

@@ -30,7 +30,7 @@ def new_shape(obj: bpy.types.Object, shape: str) -> bpy.types.Object:
 def add_crop(
     obj: bpy.types.Object, shape: str, bounds: bpy.types.Object | None, *, invert: bool
 ) -> bpy.types.Modifier:
-    """A shape with no parent becomes the splats' child, so that it follows when they are moved or levelled."""
+    """A shape with no parent becomes the splats' child, to follow when they are moved or levelled."""
     if bounds and bounds.is_editable and not bounds.parent and obj not in bounds.children_recursive:
         bounds.parent, bounds.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
     modifier = add_modifier(obj, ROLE, _build)

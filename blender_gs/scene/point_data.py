@@ -39,6 +39,11 @@ def point_count(cloud: bpy.types.PointCloud) -> int:
     return int(cloud.attributes.domain_size("POINT"))
 
 
+def bytes_per_point(cloud: bpy.types.PointCloud) -> int:
+    kinds = (_ACCESS[each.data_type] for each in cloud.attributes if each.data_type in _ACCESS)
+    return sum(np.empty(shape, dtype).nbytes for _, shape, dtype in kinds)
+
+
 def read_attribute(attribute: bpy.types.Attribute) -> NDArray[Any]:
     field, shape, dtype = _ACCESS[attribute.data_type]
     values: NDArray[Any] = np.empty((len(attribute.data), *shape), dtype)

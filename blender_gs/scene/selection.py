@@ -1,5 +1,6 @@
 """The splats as they are seen, after modifiers, and the way back to the points that Blender selects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import bpy
@@ -51,7 +52,7 @@ def seen_splats(context: bpy.types.Context, edited: bpy.types.Object | None, *, 
     return found
 
 
-def source_mask(seen: list[Seen], chosen: list[Mask] | list[NDArray[np.intp]], count: int) -> Mask:
+def source_mask(seen: list[Seen], chosen: Sequence[Mask | NDArray[np.intp]], count: int) -> Mask:
     """Which of the data's `count` points the chosen splats came from."""
     mask = np.zeros(count + 1, bool)  # the last takes those that came from elsewhere
     for part, picks in zip(seen, chosen, strict=True):

@@ -6,10 +6,9 @@ Mode's. So the add-on counts, and has Blender drop the oldest steps. That takes 
 
 import bpy
 
-from .point_data import point_count
+from .point_data import bytes_per_point, point_count
 
 LIMIT_BYTES = 4 << 30
-BYTES_PER_VALUE = 13  # on average over a splat's attributes
 
 
 class UndoMemory:
@@ -36,7 +35,7 @@ class UndoMemory:
         for cloud in clouds:
             uid, count = cloud.session_uid, point_count(cloud)
             if uid in self._rewritten or self._counts.get(uid, count) != count:
-                size += self._counts.get(uid, count) * len(cloud.attributes) * BYTES_PER_VALUE
+                size += self._counts.get(uid, count) * bytes_per_point(cloud)
             self._counts[uid] = count
         was_time_travel, self._is_time_travel, self._rewritten = self._is_time_travel, False, set()
         if size and not was_time_travel:
@@ -47,7 +46,7 @@ class UndoMemory:
         if self._held <= LIMIT_BYTES:
             return
         # Leaving room means that not every edit is followed by a step of ours.
-        steps = max(int(0.7 * LIMIT_BYTES / size), 1)
+        steps = max(int(0.7 * LIMIT_BYTES / size), 2)
         self._held = steps * size
         if bpy.app.background:
             _keep_only(steps)
