@@ -43,7 +43,7 @@ def launch(operator: bpy.types.Operator, root: bpy.types.Object, request: Reques
     if background.is_interactive(operator):
         live.current = training.live
         bpy.app.timers.register(partial(_follow, training.live, [training.live.splats]))
-        _redraw_viewports()
+        display.redraw_viewports()
     return outcome
 
 
@@ -114,12 +114,5 @@ def _follow(training: live.Live, drawn: list[object]) -> float | None:
         live.current = None
     if live.current is not training or drawn[0] is not training.splats:
         drawn[0] = training.splats
-        _redraw_viewports()
+        display.redraw_viewports()
     return background.POLL_SECONDS if live.current is training else None
-
-
-def _redraw_viewports() -> None:
-    for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas:
-            if area.type == "VIEW_3D":
-                area.tag_redraw()

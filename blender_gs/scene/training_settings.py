@@ -58,12 +58,16 @@ def is_set(root: bpy.types.Object, name: str) -> bool:
 def estimate(root: bpy.types.Object) -> Estimate:
     """Raises UserError while a setting is wrong."""
     capture = root.gs_capture
-    return _estimate(tuple(chosen(root).items()), capture.photo_count, tuple(capture.photo_size))
+    return _estimate(
+        tuple(chosen(root).items()), capture.photo_count, tuple(capture.photo_size), capture.ground
+    )
 
 
 @lru_cache(maxsize=4)
-def _estimate(given: tuple[tuple[str, Any], ...], photo_count: int, size: tuple[int, int]) -> Estimate:
-    return Estimate.of(RunSettings().changed(dict(given)), max(photo_count, 1), size)
+def _estimate(
+    given: tuple[tuple[str, Any], ...], photo_count: int, size: tuple[int, int], ground: float
+) -> Estimate:
+    return Estimate.of(RunSettings().changed(dict(given)), max(photo_count, 1), size, ground)
 
 
 def _box_numbers(root: bpy.types.Object, box: bpy.types.Object) -> tuple[float, ...]:
