@@ -38,7 +38,7 @@ class ExportParts:
                 read[address] = splat_objects.read_columns(instance.object)
             parts.append((read[address], np.array(instance.matrix_world, np.float64)))
             owners.append(instance.object.original)
-        if not parts:
+        if not any(len(columns["position"]) for columns, _ in parts):
             raise UserError(NOTHING_SHOWN)
         active = context.view_layer.objects.active
         main = active if active in owners else owners[0]

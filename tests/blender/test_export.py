@@ -97,9 +97,12 @@ def test_the_degree_and_the_limit(export):
     )
 
 
-def test_an_object_with_nothing_left_is_not_swapped_for_others(export, tmp_path):
+@pytest.mark.parametrize("is_by_nodes", [False, True])
+def test_an_object_with_nothing_left_is_not_swapped_for_others(export, tmp_path, is_by_nodes):
     import_splats(blobs(1))
-    add_nodes(import_splats(blobs()))
+    obj = import_splats(blobs(count=60 * is_by_nodes))
+    if is_by_nodes:
+        add_nodes(obj)
     with pytest.raises(RuntimeError, match="no splats to export"):
         export()
     assert not (tmp_path / "out.ply").exists()

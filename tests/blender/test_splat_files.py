@@ -58,11 +58,8 @@ def test_import_uses_the_native_layout(scene, tmp_path):
     assert np.allclose(obj.matrix_world @ Vector((0, -1, 0)), (0, 0, 1), atol=1e-6)
 
 
-@pytest.mark.parametrize("count", [0, 60])
-def test_splats_survive_a_blend_file_and_an_export(scene, tmp_path, count):
-    splats = blobs(
-        count=count, antialiased=bool(count), vignette=0.3, origin=np.array([4_100_000.125, -650_000.1, 0])
-    )
+def test_splats_survive_a_blend_file_and_an_export(scene, tmp_path):
+    splats = blobs(antialiased=True, vignette=0.3, origin=np.array([4_100_000.125, -650_000.1, 0]))
     import_splats(splats)
     (tmp_path / "blobs.ply").unlink()
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))

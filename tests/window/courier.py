@@ -13,7 +13,7 @@ def main():
     yield from hands.until(lambda: "in" in bpy.data.objects)
     yield from hands.screenshot("dropped")
     with hands.in_viewport():
-        bpy.ops.gs.export_splats("INVOKE_DEFAULT")
+        bpy.ops.gs.export_splats("INVOKE_DEFAULT", filepath=str(Path.cwd() / "splats"))
     yield from hands.until(lambda: hands.area("FILE_BROWSER"))
     yield from hands.screenshot("dialog")
     browser, bar = hands.area("FILE_BROWSER").spaces.active, hands.region("FILE_BROWSER", "EXECUTE")
@@ -25,7 +25,7 @@ def main():
     hands.seen["format"] = browser.active_operator.file_format
     options = hands.region("FILE_BROWSER", "TOOL_PROPS")
     yield from hands.move(options.x + options.width - 40, options.y + options.height - 20)
-    yield from hands.press("WHEELDOWNMOUSE", ctrl=True)
+    hands.send("WHEELDOWNMOUSE", "PRESS", ctrl=True)  # the next format
     yield from hands.screenshot("chosen")
     hands.seen["names"] = [*names, browser.params.filename]
 
