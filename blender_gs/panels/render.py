@@ -29,7 +29,6 @@ class QualityPanel(UnderEngine, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         draw_quality(self.layout, context.scene)
-        self.layout.prop(context.scene.render, "preview_pixel_size", text="Viewport Pixel Size")
 
 
 class MotionBlurPanel(UnderEngine, bpy.types.Panel):
