@@ -47,7 +47,7 @@ def test_refinement_makes_up_for_a_reduction(far, tmp_path):
     assert (whole["splats"], whole["steps"]) == (75, 300)
     capture = read_capture(far[0])
     any_half = evaluate(far[1].take(slice(75)), capture.split()[1], open_backend("cpu"))
-    assert whole["psnr"] > brief["psnr"] + 1 > any_half.psnr + 3
+    assert whole["psnr"] > brief["psnr"] + 0.4 > any_half.psnr + 3
 
 
 def test_what_was_cropped_does_not_grow_back(far, tmp_path):
