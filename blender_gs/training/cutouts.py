@@ -76,9 +76,11 @@ def explained(meanings: Meanings, photos: PhotoSet) -> list[str]:
 
 def interpreted(photo: Photo, meanings: Meanings) -> Photo:
     """With empty space as its alpha, and all that is to be ignored black, under a mask of 0 and 255."""
-    colors, alpha, kept = photo.colors, photo.alpha, []
+    colors, alpha = photo.colors, photo.alpha
+    kept: list[Tensor] = []
     if alpha is not None and not meanings.alpha_is_empty:
-        alpha, kept = None, [alpha]
+        kept.append(alpha)
+        alpha = None
     if photo.mask is not None and meanings.mask_is_empty:
         colors = _times(colors, photo.mask)
         alpha = photo.mask if alpha is None else _times(alpha, photo.mask)

@@ -57,9 +57,17 @@ def depth_maps(
             trusted = trusted.where(alpha > 0.5, torch.nan).where(alpha > 0, 0)
         colors = resample(photo.colors.float(), size) / 255
         detail = box_mean(resample(anchor.textures[-1].square()[None], size)[0]).sqrt_()
+        camera, spacing = anchor.camera.resized(size[1], size[0]), depth.plane_spacing
         yield DepthMap(
-            *(anchor.camera.resized(size[1], size[0]), depth.inverse, trusted, depth.plane_spacing),
-            *(colors, colors.mean(dim=0), detail, is_shown, match.anchor),
+            camera,
+            depth.inverse,
+            trusted,
+            spacing,
+            colors,
+            colors.mean(dim=0),
+            detail,
+            is_shown,
+            match.anchor,
         )
 
 

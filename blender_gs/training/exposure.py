@@ -23,7 +23,7 @@ from .progress import Observer
 
 TOE, GAMMA = 0.055, 2.4
 THUMBNAIL_PIXELS = 25_000  # colours are compared at this size, where a point's exact place matters little
-MOST_SIGHTINGS, ALL_SIGHTINGS = 1500, 1_000_000  # in a photo, and in all
+MOST_SIGHTINGS, ALL_SIGHTINGS = 1000, 1_000_000  # in a photo, and in all
 CLIPPED_LEVEL, DARKEST = 250, 0.04
 TYPICAL_ERROR = 0.05  # of a pair's log ratio
 STOP = np.log(2) / GAMMA  # as the logarithm of a factor
@@ -116,5 +116,6 @@ def _sightings(photos: PhotoSet, index: int, points: Tensor, most: int) -> tuple
     planes = resample_bytes(torch.cat([photo.colors, sound.amin(dim=0, keepdim=True)]), size) / 255
     samples = grid_sample(planes[None], seen.places[None, None], "bilinear", "border", False)[0, :, 0]
     is_usable = (samples[3] > 0.99) & (samples[:3].amin(dim=0) > DARKEST)
-    radii = squared_radius(*seen.places[is_usable].T, camera.width / camera.height)
+    across, down = seen.places[is_usable].T
+    radii = squared_radius(across, down, camera.width / camera.height)
     return seen.points[is_usable], radii, samples[:3, is_usable].T

@@ -30,8 +30,9 @@ class Findings:
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
         alignment = Alignment(state["alignment"]["power"], as_array(state["alignment"]["lines"]))
-        arrays = {"exposures": as_array(state["exposures"]), "alignment": alignment}
-        return cls(**state | arrays | {"meanings": Meanings(*state["meanings"])})
+        rebuilt: dict[str, Any] = {"exposures": as_array(state["exposures"]), "alignment": alignment}
+        rebuilt["meanings"] = Meanings(*state["meanings"])
+        return cls(**state | rebuilt)
 
 
 def as_array(values: Any) -> NDArray[Any]:

@@ -32,7 +32,7 @@ def first_splats(
     parts = [surface_splats(surfaces, count, recipe, box)] if surfaces and count else []
     room = round((budget - len(parts[0])) * recipe.sparse_share) if parts else budget
 
-    points, colors = capture.points, capture.colors / np.float32(255)
+    points, colors = capture.points, capture.colors.astype(np.float32) / np.float32(255)
     if photos.cut_out:
         shown = is_shown(photos, torch.from_numpy(points).to(photos[0].colors.device)).numpy(force=True)
         points, colors = points[shown], colors[shown]

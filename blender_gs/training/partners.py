@@ -85,7 +85,8 @@ def depths_in_frame(projection: NDArray[np.float64], points: NDArray[np.float32]
 def frame_points(projection: NDArray[np.float64], depth: float) -> NDArray[np.float64]:
     """Nine across a frame at that depth, each with a one as its fourth coordinate."""
     grid = np.array([(x * depth, y * depth, depth, 1) for x, y in product((-0.6, 0, 0.6), repeat=2)])
-    return grid @ np.linalg.inv(projection).T
+    points: NDArray[np.float64] = grid @ np.linalg.inv(projection).T
+    return points
 
 
 def _inverse_depths(

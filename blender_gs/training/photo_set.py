@@ -40,7 +40,7 @@ class Photo(NamedTuple):
 
 
 class PhotoSet:
-    """Decodes its photos in a given order, just ahead of their use, so training need not wait for all."""
+    """Decodes its photos on threads, in a given order, as far as they have been asked for."""
 
     def __init__(
         self,

@@ -36,6 +36,7 @@ LEAST_SURFACE_POINTS = 1000
 MAPS_PER_GROUND, MOST_MAPS, STEPS_PER_MAP = 4, 768, 8
 MOST_FULL_MAPS = 192  # more are smaller, so that they take no more memory
 GLANCE_PHOTOS, GLANCE_PIXELS, GLANCE_GROUND = 32, 60_000, 4  # stereo that only helps to judge the photos
+POINTS_PER_GROUND = 20_000  # at which photos are compared
 EXTENTS = (0.5, 2)  # times the scene's distance
 
 
@@ -180,7 +181,8 @@ class Preparation:
     def _compare(self, recipe: Recipe, points: Tensor) -> None:
         """Fits each photo's exposure and depth map to points that it shares with the others."""
         found = self.found
-        points = points[np.random.default_rng(0).permutation(len(points))]
+        order = torch.from_numpy(np.random.default_rng(0).permutation(len(points)))
+        points = points[order[: round(POINTS_PER_GROUND * found.ground)]]
         if recipe.exposure:
             found.exposures = fit_exposures(self.photos, points, self._observer)
             if (found.exposures != 1).any():
