@@ -35,11 +35,18 @@ class Run:
     is_frame_ready: bool = False
     failure: Exception | None = None  # a handler cannot stop a render, so the engine raises it
 
+    def files(self) -> list[Path]:
+        """Blender puts the scene's name into the path as it is, slashes too."""
+        return [path for path in self.folder.rglob("*") if not path.is_dir()]
+
     def meshes(self) -> list[Pixels]:
         """Their depth and alpha."""
-        files = sorted(self.folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)
+        files = sorted(self.files(), key=lambda path: path.stat().st_mtime_ns)
         if not files:
-            raise UserError(f"Blender did not write the meshes' render to {self.folder}. Is that drive full?")
+            raise UserError(
+                f"Blender could not cache the render in {self.folder}. Free some space there, "
+                "or give the scene a name that a file may have."
+            )
         layer = mesh_layer(self.scene).name
         if os.name == "posix":  # the splats' result is cached too, for nobody
             start, _, digest = files[0].name.rpartition(f"{self.scene.name}_")
@@ -86,7 +93,7 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
 def begin_frame(*_: object) -> None:
     for run in _runs:
         run.is_frame_ready = False
-        for path in run.folder.iterdir():
+        for path in run.files():
             path.unlink()
 
 

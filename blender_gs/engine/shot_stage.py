@@ -13,8 +13,8 @@ import numpy as np
 from ..raster.renderer import Model
 from ..scene import attributes, concealment
 from ..scene.point_data import read_attribute
-from ..scene.splat_objects import has_splats
 from .stage import Source, Stage, is_drawable
+from .veil import splat_sources
 
 # Whatever changes the other coefficients changes one of these too, and they are a third as much to read.
 TELLING = (*attributes.REQUIRED, attributes.HIGHER_SH[0], attributes.ANTIALIASED, "color", "radius")
@@ -70,14 +70,7 @@ def is_rendered(obj: bpy.types.Object) -> bool:
 
 def conceal_sources(depsgraph: bpy.types.Depsgraph) -> None:
     """Also splats from a collection instance or from nodes, unless their object has faces to show too."""
-    sources, solids = set(), set()
-    for instance in depsgraph.object_instances:
-        obj = instance.object
-        if has_splats(obj):
-            sources.add(obj.original)
-        elif obj.type == "MESH" and len(obj.data.polygons):
-            solids.add(obj.original)
-    for obj in sources - solids:
+    for obj in splat_sources(depsgraph)[0]:
         concealment.conceal(obj)
 
 

@@ -38,6 +38,10 @@ class SetUpShot(bpy.types.Operator):
         scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
         shot = scene.gs_shot
         try:
+            if not hasattr(scene, "cycles"):
+                raise UserError(
+                    "A shot needs the Cycles add-on, even with EEVEE. Enable it in the preferences."
+                )
             stage, camera = ShotStage(preferences.device()), _shot_camera(scene, depsgraph)
             stage.start_frame(depsgraph)
             if not stage.instances:

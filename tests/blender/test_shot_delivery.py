@@ -101,11 +101,13 @@ def test_the_engine_and_the_collections_may_change_afterwards(staged):
     staged.render.engine = "BLENDER_EEVEE"
     bpy.ops.gs.setup_shot()
     staged.render.engine, staged.view_layers[0].name = "CYCLES", "Мой слой. 1"
+    staged.name = "Сцена 1/2"
     assert shots.render_layers(staged)["shadow"].min() < 0.8
     props = bpy.data.collections.new("Props")
     staged.collection.children.link(props)
     props.objects.link(bpy.context.object)
     staged.collection.objects.unlink(bpy.context.object)
+    props.objects.link(staged.gs_shot.proxy)
     assert shots.render_layers(staged)["shadow"].min() < 0.8
     staged.view_layers[0].layer_collection.children["Props"].exclude = True
     layers = shots.render_layers(staged)
@@ -146,6 +148,8 @@ def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(staged, 
     wanted = [read_png(tmp_path / "live" / "frames" / f"000{frame}.png") for frame in (2, 3)]
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "baked" / "shot #1.blend"), relative_remap=False)
     bpy.ops.gs.bake_splat_layers()
+    for staged.gs_shot.use_shadows in (False, True):  # which builds the nodes again
+        bpy.context.view_layer.update()
     bpy.ops.wm.save_mainfile()
     farm = shutil.move(tmp_path / "baked", tmp_path / "farm ферма")
 

@@ -148,8 +148,8 @@ def test_splats_keep_their_colours_and_highlights_do_not_clip(shot):
 @pytest.mark.parametrize("textured", [False, True])
 def test_the_users_world_shows_and_shines_through_gaps(shot, textured):
     shots.add_splats(shots.sheet(2, -1, 0.5, 0.5))
-    shots.add_ball((0, 0, 0), 0.6, "BsdfAnisotropic", Roughness=0)
     bpy.ops.gs.setup_shot()
+    ball = shots.add_ball((0, 0, 0), 0.6, "BsdfAnisotropic", Roughness=0)
     set_world(shot, (0.1, 0.2, 0.6))
     if textured:
         tree = shot.world.node_tree
@@ -159,6 +159,7 @@ def test_the_users_world_shows_and_shines_through_gaps(shot, textured):
     frame = shots.render_layers(shot)["final"]
     for pixel in ((2, 2), (27, 45)):
         assert frame[pixel] == pytest.approx((0.1, 0.2, 0.6, 1), abs=0.005)
+    assert shot.gs_shot.subject == ball
     shot.gs_shot.use_transparent = True
     frame = shots.render_layers(shot)["final"]
     assert (frame[2, 2].max(), frame[27, 45, 3]) == (0, 1)

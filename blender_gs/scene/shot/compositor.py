@@ -4,6 +4,7 @@ Blender renders another scene only for a Render Layers node at the top level, so
 """
 
 import re
+from collections.abc import Collection
 
 import bpy
 
@@ -35,7 +36,8 @@ def splice(scene: bpy.types.Scene) -> None:
     shot.built_for = plan
     write_formula(shot.compositor_nodes, options)
     group = marked(tree)[GROUP]
-    _remove_sources(tree)
+    # A bake's own nodes stay: Blender keeps their paths right when the file is saved elsewhere.
+    _remove_sources(tree, [each.role for each in PASSES if shot.bake_folder])
 
     def feed(node: bpy.types.Node, **sockets: str) -> None:
         for output, name in sockets.items():
@@ -64,13 +66,13 @@ def splice(scene: bpy.types.Scene) -> None:
     if UNSHADOWED in layers:
         feed(render_of(UNSHADOWED, scene, layers[UNSHADOWED]), Image="Unshadowed")
     if shot.bake_folder:
-        for each in PASSES:
+        for each in (each for each in PASSES if each.role not in marked(tree)):
             node = source(each.role, "CompositorNodeImage")
             node.image = baked_sequence(shot, each.file)
             play_bake(node, shot)
             feed(node, Image=each.role)
     else:
-        node = render_of("Splats", shot.splat_scene, shot.splat_scene.view_layers[0])
+        node = render_of("Splat Layers", shot.splat_scene, shot.splat_scene.view_layers[0])
         feed(node, **{each.socket: each.role for each in PASSES})
 
 
@@ -169,9 +171,9 @@ def _move_links(tree: bpy.types.NodeTree, old: Socket, new: Socket) -> None:
         tree.links.new(new, target)
 
 
-def _remove_sources(tree: bpy.types.NodeTree) -> None:
+def _remove_sources(tree: bpy.types.NodeTree, kept: Collection[str] = ()) -> None:
     for role, node in marked(tree).items():
-        if role != GROUP:
+        if role != GROUP and role not in kept:
             image = getattr(node, "image", None)
             tree.nodes.remove(node)
             if image and not image.users:

@@ -19,7 +19,10 @@ def choose_subject(
     candidates = [
         obj
         for obj in layer.objects
-        if (obj.type in SOLID_TYPES or obj.instance_collection) and not obj.hide_render and obj != proxy
+        if obj
+        and (obj.type in SOLID_TYPES or obj.instance_collection)
+        and not obj.hide_render
+        and obj != proxy
     ]
 
     def rank(obj: bpy.types.Object) -> tuple[bool, bool, bool, float]:

@@ -15,6 +15,7 @@ from ..splat_objects import has_splats
 from . import compositor, light, shadows
 from .formula import new_formula
 from .marks import MARK, marked
+from .probe import choose_subject
 from .splat_scene import new_splat_scene
 
 # Faint surfaces, such as a pane mixed with Transparent, would otherwise have no depth.
@@ -60,6 +61,7 @@ def set_up(
     shot.subject = subject
     if not subject:
         shot.probe.location, shot.probe.empty_display_size = survey.probe
+        shot.probe.constraints.new("COPY_LOCATION")  # for the first object to come
     shadows.aim_sky_light(shot.sky_light.objects[0], survey.panorama)
     light.fill_panorama(shot.panorama, survey.panorama)
     shot.lit_for = survey.light_digest
@@ -88,6 +90,9 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     for obj in scene.objects:
         if has_splats(obj):
             conceal(obj)
+    lacks_subject = shot.probe.constraints and not (shot.subject and shot.subject.users_collection)
+    if lacks_subject and (subject := choose_subject(layer, shot.proxy, None)):
+        shot.subject = subject
     light.light_world(scene)
     shadows.arrange_layers(scene)
     compositor.splice(scene)
@@ -173,7 +178,7 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
 
     suns = list(shot.sky_light.objects) if shot.sky_light else []
     parts = {*(getattr(shot, part) for part in PARTS), *suns, *(sun.data for sun in suns)}
-    if shot.proxy and set(shot.proxy.users_collection) <= {shot.collection}:
+    if shot.proxy:
         parts |= {shot.proxy, shot.proxy.data}
     if shot.collection and not is_copy:
         for obj in set(shot.collection.objects) - parts - set(scene.collection.objects):

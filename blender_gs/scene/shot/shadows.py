@@ -61,7 +61,13 @@ def shadow_layers(scene: bpy.types.Scene) -> dict[str, bpy.types.ViewLayer]:
 def arrange_layers(scene: bpy.types.Scene) -> None:
     """Follows the engine, and the collections of the user's layer. It writes only what has to change."""
     shot, is_cycles = scene.gs_shot, scene.render.engine == "CYCLES"
-    wanted = ENGINE_LAYERS.get(scene.render.engine, ()) if shot.use_shadows and shot.proxy else ()
+    homes = set(shot.proxy.users_collection if shot.proxy else ())
+    # In any other collection of the scene, the layers could not tell it from the meshes.
+    for home in homes & {scene.collection, *scene.collection.children_recursive} - {shot.collection}:
+        if shot.proxy.name not in shot.collection.objects:
+            shot.collection.objects.link(shot.proxy)
+        home.objects.unlink(shot.proxy)
+    wanted = ENGINE_LAYERS.get(scene.render.engine, ()) if shot.use_shadows and homes else ()
     for role, layer in shadow_layers(scene).items():
         if role not in wanted:
             scene.view_layers.remove(layer)
