@@ -17,18 +17,18 @@ from .painter import Drawn, Painter
 from .splat_shader import Paint
 from .viewport_scene import scene_of
 
-MESSAGE_PLACE, MESSAGE_SIZE = (20, 20), 12
+MESSAGE_PLACE, MESSAGE_SIZE = (70, 20), 12  # clear of the toolbar
 
 
 class View:
-    """One region. A viewport has four in Quad View."""
+    """One region, as one eye sees it. A viewport has four in Quad View, and two in stereo."""
 
     def __init__(self) -> None:
         self.painter, self.comparison, self.error = Painter(), Comparison(), ""
         self.picture = Picture(self.painter.take)
 
 
-views: dict[int, View] = {}  # by the region's address
+_views: dict[tuple[int, str], View] = {}  # by the region's address, and the eye
 _handles: list[Any] = []
 
 
@@ -43,58 +43,62 @@ def stop() -> None:
     if bpy.app.timers.is_registered(_refine):
         bpy.app.timers.unregister(_refine)
     viewport_scene.unveil_all()
-    views.clear()
+    _views.clear()
 
 
 def forget_all(*_: object) -> None:
     viewport_scene.forget_all()
-    views.clear()
+    _views.clear()
 
 
-def _showing_errors(draw: Callable[[bpy.types.Context, View], None]) -> Callable[[], None]:
+def view_of(context: bpy.types.Context, *, anew: bool = False) -> View:
+    key = context.region.as_pointer(), context.space_data.stereo_3d_eye
+    if key not in _views:
+        addresses = {region.as_pointer() for region in _regions()}
+        for gone in [each for each in _views if each[0] not in addresses]:
+            del _views[gone]
+    if anew or key not in _views:
+        _views[key] = View()
+    return _views[key]
+
+
+def _showing_errors(draw: Callable[[bpy.types.Context], None]) -> Callable[[], None]:
     @wraps(draw)
     def guarded() -> None:
-        context = bpy.context
-        address = context.region.as_pointer()
-        if address not in views:
-            for gone in views.keys() - {region.as_pointer() for region in _regions()}:
-                del views[gone]
-            views[address] = View()
         try:
-            draw(context, views[address])
+            draw(bpy.context)
         except UserError as error:
-            views[address].error = str(error)
+            view_of(bpy.context).error = str(error)
 
     return guarded
 
 
 @_showing_errors
-def draw_rendered(context: bpy.types.Context, view: View) -> None:
+def draw_rendered(context: bpy.types.Context) -> None:
     """The splat engine's Rendered shading. It goes through the scene's colour management, as a frame does."""
     depsgraph = context.evaluated_depsgraph_get()
     scene_of(depsgraph).meshes.draw(context, depsgraph, shaded=True)
-    _paint(context, view, Paint.INTO_SCENE)
+    _paint(context, Paint.INTO_SCENE)
 
 
 @_showing_errors
-def _draw_after_overlays(context: bpy.types.Context, view: View) -> None:
+def _draw_after_overlays(context: bpy.types.Context) -> None:
     is_splat_engine = viewport_look.is_splat_engine(context)
     if not is_splat_engine:
-        _paint(context, view, Paint.AMONG_OVERLAYS)
+        _paint(context, Paint.AMONG_OVERLAYS)
     elif context.space_data.overlay.show_overlays:
-        _paint(context, view, Paint.HIDE_OVERLAYS)
+        _paint(context, Paint.HIDE_OVERLAYS)
     if camera := view_settings.compared_camera(context):
-        _compare(context, view, camera.evaluated_get(context.evaluated_depsgraph_get()))
+        _compare(context, camera.evaluated_get(context.evaluated_depsgraph_get()))
 
 
-def _paint(context: bpy.types.Context, view: View, paint: Paint) -> None:
+def _paint(context: bpy.types.Context, paint: Paint) -> None:
     depsgraph = context.evaluated_depsgraph_get()
     scene = scene_of(depsgraph)
     instances = [each.instance for each in scene.shown(context, depsgraph)]
-    if not instances:
-        view = views[context.region.as_pointer()] = View()
-        if paint is not Paint.INTO_SCENE:  # which still needs its backdrop
-            return
+    view = view_of(context, anew=not instances)
+    if not instances and paint is not Paint.INTO_SCENE:  # which still needs its backdrop
+        return
     look = viewport_look.read_look(context)
     if paint is Paint.AMONG_OVERLAYS and viewport_look.lacks_mesh_depth(context):
         scene.meshes.draw(context, depsgraph, shaded=False)
@@ -109,18 +113,18 @@ def _paint(context: bpy.types.Context, view: View, paint: Paint) -> None:
     view.painter.paint(paint, drawn, camera, look, is_cut=view.picture.finish is Finish.EXACT)
 
 
-def _compare(context: bpy.types.Context, view: View, camera: bpy.types.Object) -> None:
+def _compare(context: bpy.types.Context, camera: bpy.types.Object) -> None:
     depsgraph = context.evaluated_depsgraph_get()
     scene = scene_of(depsgraph)
     if context.window_manager.gs_comparison.shows == "PHOTO":
         draw_photo(context, camera)
     elif (shown := scene.shown(context, depsgraph)) and scene.stage:
-        view.comparison.draw_render(context, camera, scene.stage.renderer, shown)
+        view_of(context).comparison.draw_render(context, camera, scene.stage.renderer, shown)
 
 
 def _draw_error() -> None:
-    view = views.get(bpy.context.region.as_pointer())
-    if view and view.error:
+    view = view_of(bpy.context)
+    if view.error:
         scale = bpy.context.preferences.system.ui_scale
         blf.size(0, MESSAGE_SIZE * scale)
         blf.color(0, 1, 0.4, 0.3, 1)
@@ -131,14 +135,13 @@ def _draw_error() -> None:
 
 def _refine() -> float | None:
     """Redraws the views that have come to rest, and waits for the others."""
-    waits = []
-    for region in _regions():
-        view = views.get(region.as_pointer())
-        if view and view.picture.finish is not Finish.EXACT:
+    regions, waits = {region.as_pointer(): region for region in _regions()}, []
+    for (address, _), view in _views.items():
+        if address in regions and view.picture.finish is not Finish.EXACT:
             if (wait := view.picture.seconds_to_rest()) > 0:
                 waits.append(wait)
             else:
-                region.tag_redraw()
+                regions[address].tag_redraw()
     return min(waits, default=None)
 
 

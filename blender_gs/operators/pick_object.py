@@ -54,12 +54,12 @@ class PickObject(bpy.types.Operator):
 def _splats_at(context: bpy.types.Context, x: int, y: int) -> tuple[float, bpy.types.Object] | None:
     """The nearest selectable splat object that is seen at the pixel, and its distance."""
     region, depsgraph = context.region, context.evaluated_depsgraph_get()
-    scene, view = scene_of(depsgraph), viewport.views.get(region.as_pointer())
+    scene, view = scene_of(depsgraph), viewport.view_of(context)
     by_owner: dict[bpy.types.Object, list[Shown]] = {}
     for each in scene.shown(context, depsgraph):
         if not each.owner.hide_select and each.owner.name in context.view_layer.objects:
             by_owner.setdefault(each.owner, []).append(each)
-    if not (by_owner and view and scene.stage):
+    if not (by_owner and scene.stage):
         return None
     camera = cameras.viewport_camera(context.region_data, region.width, region.height)
     # The whole frame, since a smaller one would draw large splats differently. Only this pixel does work.

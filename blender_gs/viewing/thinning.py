@@ -77,7 +77,3 @@ def thinned(model: Model, share: float, backend: Backend) -> Model:
         return model
     count = model.count // NEIGHBOURS * int(share * NEIGHBOURS)
     return replace(model, parameters=stand_in.parameters, count=count)
-
-
-def wait_for_rankings() -> None:
-    _worker.submit(int).result()

@@ -45,7 +45,7 @@ def test_a_stand_in_comes_after_a_few_frames_and_goes_with_its_model():
     for _ in range(thinning.PATIENCE):
         assert thinned(model, 1, renderer.backend) is model
         thinned(model, 1 / 2, renderer.backend)
-    thinning.wait_for_rankings()
+    thinning._worker.submit(int).result()  # waits its turn
     assert [thinned(model, share, renderer.backend).count for share in SHARES] == [12_800, 16_000, 19_200]
     known = len(thinning._stand_ins)
     del model

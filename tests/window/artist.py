@@ -21,6 +21,11 @@ def jobs():
     return module("operators.background").jobs
 
 
+def is_shown_live():
+    training = module("jobs.live").current
+    return training and training.splats
+
+
 def settings():
     return module("scene.capture_objects").current_capture(bpy.context).gs_training
 
@@ -78,7 +83,7 @@ def train_and_stop():
     with bpy.context.temp_override(window=hands.window()):
         bpy.ops.ed.undo_push()  # as typing them in would
     yield from click_in_panel("gs.train")
-    yield from hands.until(lambda: jobs()[0].fraction, job.patience)
+    yield from hands.until(is_shown_live, job.patience)
     # Only a Blender that is not blocked gets to this click.
     yield from click_in_panel("gs.stop")
     yield from hands.until(splat_objects)
@@ -90,7 +95,7 @@ def open_another_file_while_training():
     runs = set(Path("splat_runs").iterdir())
     bpy.ops.wm.save_mainfile()
     yield from click_in_panel("gs.train")
-    yield from hands.until(lambda: jobs()[0].fraction, job.patience)
+    yield from hands.until(is_shown_live, job.patience)
     bpy.ops.wm.revert_mainfile()
     (run,) = set(Path("splat_runs").iterdir()) - runs
     yield from hands.until(lambda: (run / "metrics.json").exists(), job.patience)
@@ -102,7 +107,7 @@ def open_another_file_while_training():
 def train():
     settings().steps = job.steps
     yield from click_in_panel("gs.train")
-    yield from hands.until(lambda: not jobs() or (jobs()[0].fraction or 0) > 0.4, job.patience)
+    yield from hands.until(lambda: not jobs() or is_shown_live(), job.patience)
     hands.capture_screen("06_training")
     yield from hands.until(lambda: not jobs(), job.patience)
     (splats,) = splat_objects()

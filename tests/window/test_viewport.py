@@ -185,6 +185,7 @@ def test_only_changes_cause_work(session):
         **dict.fromkeys(["move_mesh", "move_splats"], drawn),
         "edit_splats": read_and_drawn,
     }
+    assert session.seen["frames_in_still_stereo"] == 0
 
 
 def test_a_slow_view_is_coarse_while_it_moves_and_exact_at_rest(session):

@@ -40,7 +40,7 @@ def session(request, addon, tmp_path_factory):
         capture = request.getfixturevalue("rendered_capture")
     folder = tmp_path_factory.mktemp(request.param, numbered=False)
     job = JOBS[request.param] | {"addon": str(addon), "capture": str(capture), "vignette": VIGNETTE}
-    script, seconds = Path(__file__).with_name("artist.py"), 2 * job["patience"]
+    script, seconds = Path(__file__).with_name("artist.py"), 6 * job["patience"]
     return folder, job | run_in_window(script, folder, job, size=(1400, 900), seconds=seconds, checkout=False)
 
 

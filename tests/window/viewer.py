@@ -209,8 +209,29 @@ def slow_back_end():
     yield from hands.record_view("refined")
 
 
+def stereo():
+    """The two eyes take turns, which must not pass for a movement."""
+    bpy.context.scene.render.use_multiview = True
+    yield from hands.settle(20)
+    calls["render_deep"].clear()
+    hands.area("VIEW_3D").tag_redraw()
+    yield from hands.settle(10)
+    hands.seen["frames_in_still_stereo"] = len(calls["render_deep"])
+    yield from hands.screenshot("stereo")
+
+
 def main():
-    for step in (set_up, shadings, projections, local_view, quad_view, clicks, count_work, slow_back_end):
+    for step in (
+        set_up,
+        shadings,
+        projections,
+        local_view,
+        quad_view,
+        clicks,
+        count_work,
+        slow_back_end,
+        stereo,
+    ):
         print(step.__name__, flush=True)
         yield from step()
     hands.seen["stored"] = [splats().display_type, splats().visible_camera]
