@@ -26,7 +26,10 @@ def render_frame(
 ) -> None:
     scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, stage.renderer
     samples, keep_going = engine_samples(engine, depsgraph, stage, sync)
-    quality, background = frame_quality(depsgraph, samples.sharp.camera), film_background(scene)
+    quality, background = (
+        frame_quality(depsgraph, samples.sharp.camera),
+        film_background(depsgraph.scene_eval),
+    )
     with_depth = depsgraph.view_layer.use_pass_z
     if with_depth:
         engine.add_pass("Depth", 1, "Z", layer=layer)

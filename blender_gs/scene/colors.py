@@ -21,7 +21,8 @@ def has_default_colors(scene: bpy.types.Scene) -> bool:
 def use_photo_colors(scene: bpy.types.Scene) -> None:
     """Splats hold finished sRGB colours, which any other view transform would grade a second time."""
     scene.view_settings.view_transform = "Standard"
-    scene.render.dither_intensity = 0
+    if scene.render.dither_intensity == scene.render.bl_rna.properties["dither_intensity"].default:
+        scene.render.dither_intensity = 0
     scene.gs_film.has_chosen_colors = True
 
 
@@ -39,7 +40,7 @@ def prepare_colors(scene: bpy.types.Scene) -> list[str]:
         and is_default_grey(world_color(world))
         and (shader := plain_shader(world))
     ):
-        shader.inputs["Color"].default_value = (*BLACK, 1)
+        _source(shader.inputs["Color"]).default_value = (*BLACK, 1)
         changes.append("a black world")
     return changes
 
@@ -62,7 +63,7 @@ def to_working_space(pixels: Pixels) -> None:
 
 
 def film_background(scene: bpy.types.Scene) -> Colour | None:
-    """As sRGB values, in which splats blend over it."""
+    """As sRGB values, in which splats blend over it. During a render, only an evaluated world is animated."""
     if scene.render.film_transparent:
         return None
     if scene.world is None:
@@ -76,8 +77,8 @@ def world_color(world: bpy.types.World) -> Colour:
     """Scene-linear. A world that is more than one colour is stood in for by its viewport colour."""
     red, green, blue = world.color
     if shader := plain_shader(world):
-        strength = shader.inputs["Strength"].default_value
-        shaded = [strength * value for value in shader.inputs["Color"].default_value[:3]]
+        color, strength = (_source(shader.inputs[name]).default_value for name in ("Color", "Strength"))
+        shaded = [strength * value for value in color[:3]]
         # Scripts often set the viewport colour alone.
         if not is_default_grey(shaded) or is_default_grey(world.color):
             red, green, blue = shaded
@@ -91,7 +92,17 @@ def plain_shader(world: bpy.types.World) -> bpy.types.Node | None:
     links = output.inputs["Surface"].links if output else ()
     shader = links[0].from_node if links else None
     is_plain = shader and shader.type in {"BACKGROUND", "EMISSION"} and not shader.mute
-    return shader if shader and is_plain and not any(each.is_linked for each in shader.inputs) else None
+    return shader if shader and is_plain and all(map(_is_constant, shader.inputs)) else None
+
+
+def _source(socket: bpy.types.NodeSocket) -> bpy.types.NodeSocket:
+    return socket.links[0].from_socket if socket.is_linked else socket
+
+
+def _is_constant(socket: bpy.types.NodeSocket) -> bool:
+    """Typed in, or taken from a Color or Value node."""
+    source = _source(socket)
+    return bool(source == socket or (source.node.type in {"RGB", "VALUE"} and source.type == socket.type))
 
 
 def is_default_grey(color: Colour | list[float]) -> bool:

@@ -4,8 +4,17 @@ import bpy
 import numpy as np
 import pytest
 
-from tests.blender.film import encoded, linear, render_light, set_world
-from tests.blender.helpers import add_camera, assert_shows, blobs, expected, import_splats, placed, render
+from tests.blender.film import encoded, linear, move_steadily, render_light, set_world
+from tests.blender.helpers import (
+    add_camera,
+    assert_shows,
+    blobs,
+    expected,
+    import_splats,
+    placed,
+    read_png,
+    render,
+)
 from tests.film.shrinking import shrunk
 from tests.raster.measures import psnr
 
@@ -78,6 +87,28 @@ def test_the_worlds_color_lies_behind_the_splats(scene):
     tree.links.new(tree.nodes.new("ShaderNodeTexSky").outputs[0], tree.nodes["Background"].inputs["Color"])
     scene.world.color = (0.5, 0, 0.1)
     assert_shows(render(scene), scene, shown, encoded(np.array([0.5, 0, 0.1])))
+
+
+def test_an_animated_world_of_color_and_value_nodes(scene):
+    set_world(scene, (1, 0, 0))
+    shown, tree = shot(), scene.world.node_tree
+    color, strength = (tree.nodes.new(f"ShaderNode{kind}").outputs[0] for kind in ("RGB", "Value"))
+    tree.links.new(color, tree.nodes["Background"].inputs["Color"])
+    tree.links.new(strength, tree.nodes["Background"].inputs["Strength"])
+    color.default_value = 0.1, 0.2, 0.4, 1
+    move_steadily(strength, "default_value", 0, 2)
+    scene.frame_end = 3
+    bpy.ops.render.render(animation=True)
+    for frame in (1, 2, 3):
+        background = encoded((frame - 1) * np.array([0.1, 0.2, 0.4]))
+        assert_shows(read_png(scene.render.frame_path(frame=frame)), scene, shown, background)
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (0.5, 0.5)])
+def test_only_the_default_dither_is_turned_off(scene, before, after):
+    scene.render.dither_intensity = before
+    shot()
+    assert (scene.view_settings.view_transform, scene.render.dither_intensity) == ("Standard", after)
 
 
 @pytest.mark.parametrize("supersampling", [1, 2])
