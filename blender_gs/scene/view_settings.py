@@ -20,6 +20,12 @@ class ViewSettings(bpy.types.PropertyGroup):
     )
 
 
+def _show_comparison(comparison: "ComparisonSettings", context: bpy.types.Context) -> None:
+    if comparison.shows != "SCENE" and context.area and context.area.type == "VIEW_3D":
+        context.space_data.region_3d.view_perspective = "CAMERA"
+    display.redraw_viewports()
+
+
 class ComparisonSettings(bpy.types.PropertyGroup):
     """On the window manager, so that flipping is neither saved nor an undo step."""
 
@@ -31,7 +37,7 @@ class ComparisonSettings(bpy.types.PropertyGroup):
             ("PHOTO", "Photo", "The camera's photo, without lens distortion"),
             ("RENDER", "Render", "The splats alone, at the training's size and with the lens's vignette"),
         ],
-        update=lambda _self, _context: display.redraw_viewports(),
+        update=_show_comparison,
     )
 
 

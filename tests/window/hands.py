@@ -134,7 +134,13 @@ def click_operator(call, x, top):
 def click_in_panel(call):
     """The side panel's button that makes this call, such as "gs.train"."""
     panel = region("VIEW_3D", "UI")
-    yield from click_operator(call, panel.x + 100, panel.y + panel.height - 40)
+    place = panel.x + 100, panel.y + panel.height - 40
+    try:
+        yield from click_operator(call, *place)
+    except AssertionError:
+        yield from move(*place)
+        yield from press("PAGE_DOWN")
+        yield from click_operator(call, *place)
 
 
 def press_in_viewport(key, **modifiers):
