@@ -23,6 +23,17 @@ def depth_limit(depth: Pixels, wanted: NDArray[np.bool_]) -> Pixels:
     return limit
 
 
+def nudged(limit: Pixels, index: int) -> Pixels:
+    """The limit moved by up to a pixel, another way for each of nine indices.
+
+    In a blur each pixel's depth is from a random moment and point of the lens. A mean over its neighbours'
+    makes the line where a mesh enters the splats soft, where it would be grainy.
+    """
+    (height, width), (y, x) = limit.shape, divmod(4 * (index + 1) % 9, 3)
+    moved = np.pad(limit, 1)[y : y + height, x : x + width]
+    return np.where((moved > 0) & (limit > 0), moved, limit)
+
+
 def _spread(depth: Pixels) -> Pixels:
     """Fills each gap from the nearest of its eight neighbours, or else from a half-size copy."""
     height, width = depth.shape

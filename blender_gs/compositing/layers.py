@@ -18,6 +18,7 @@ from ..film.light import Pixels
 from ..film.quality import Quality
 from ..raster.pipeline import Colour
 from ..raster.renderer import Renderer
+from .depth_limit import nudged
 
 FAR = 1e10  # as in Cycles' Depth pass
 
@@ -64,6 +65,7 @@ def blurred_layers(
             break
         whole += draw(renderer, sample, quality, background).pixels
         if has_meshes:
-            front += draw(renderer, replace(sample, depth_limit=meshes.limit), quality, None).pixels
+            cut = replace(sample, depth_limit=nudged(meshes.limit, done))
+            front += draw(renderer, cut, quality, None).pixels
         done += 1
     return whole / max(done, 1), front / max(done, 1)

@@ -85,6 +85,7 @@ def test_removal_puts_everything_back(staged, has_own):
 @pytest.mark.parametrize("added_later", [False, True])
 def test_the_users_nodes_get_the_whole_frame_and_the_layers_make_it(staged, added_later):
     steps = [lambda: add_inversion(staged), bpy.ops.gs.setup_shot]
+    staged.render.use_motion_blur = staged.cycles.use_denoising = added_later
     for step in reversed(steps) if added_later else steps:
         step()
     layers = shots.render_layers(staged)

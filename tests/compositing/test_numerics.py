@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from blender_gs.compositing.depth_limit import depth_limit
+from blender_gs.compositing.depth_limit import depth_limit, nudged
 from blender_gs.compositing.lighting import fill_sky, main_light
 from blender_gs.compositing.render_cache import read_channels
 from blender_gs.compositing.surface_nets import island_sizes, zero_surface
@@ -32,6 +32,13 @@ def test_every_wanted_pixel_gets_the_depth_of_a_mesh_nearby(height, width, seed)
 
 def test_coverage_with_no_depth_at_all_lies_before_the_splats():
     assert not depth_limit(np.full((3, 4), 1e10, np.float32), np.ones((3, 4), bool)).any()
+
+
+def test_nine_nudges_give_a_pixel_each_neighbours_depth_and_no_new_cut():
+    limit = np.arange(16, dtype=np.float32).reshape(4, 4)
+    moved = np.array([nudged(limit, index) for index in range(9)])
+    assert sorted(moved[:, 2, 2]) == sorted(limit[1:, 1:].ravel())
+    assert ((moved > 0) == (limit > 0)).all()
 
 
 def test_the_cache_reader_agrees_with_openexr(tmp_path):

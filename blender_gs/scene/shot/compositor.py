@@ -110,6 +110,7 @@ def _options(scene: bpy.types.Scene) -> Options:
     return Options(
         has_shadows=bool(shadow_layers(scene)),
         denoises_shadows=scene.render.engine == "CYCLES" and scene.cycles.use_denoising,
+        is_blurred=scene.render.use_motion_blur or any(each.dof.use_dof for each in bpy.data.cameras),
         has_world=has_textured_world(scene) and not shot.use_transparent,
         is_transparent=shot.use_transparent,
         has_soft_highlights=shot.use_soft_highlights and clips,

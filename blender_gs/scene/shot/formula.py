@@ -21,6 +21,7 @@ OUTPUTS = {"Image": "Color", "Alpha": "Float", "Depth": "Float"}
 KNEE = 0.76  # the meshes' light is unchanged up to here, and then nears 1 without reaching it
 # A splat's depth over the proxy's. Nearer splats, such as twigs, are not what the proxy's shadow lies on.
 OFF_PROXY, ON_PROXY = 0.8, 0.92
+GRAIN_PIXELS = 5
 DARK = 1e-3  # light so faint that its ratios are noise
 MOST_GAIN = 4.0  # by light that the meshes throw on the splats: in a dark corner the ratio has no bound
 MISSING = (1.0, 0.0, 1.0, 1.0)
@@ -29,6 +30,7 @@ MISSING = (1.0, 0.0, 1.0, 1.0)
 class Options(NamedTuple):
     has_shadows: bool
     denoises_shadows: bool
+    is_blurred: bool
     has_world: bool  # behind the splats, which otherwise hold its colour
     is_transparent: bool
     has_soft_highlights: bool
@@ -51,9 +53,7 @@ def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
     splats = graph.mix(mesh_alpha, given["Splats"], given["Front"], "VECTOR")
     meshes = _softened(graph, given["Meshes"]) if options.has_soft_highlights else given["Meshes"]
     meshes = graph.mix(front_alpha, meshes, (0, 0, 0), "VECTOR")
-    shadow = (
-        _shadow(graph, given, options.denoises_shadows) if options.has_shadows else graph.vector("ADD", 1, 0)
-    )
+    shadow = _shadow(graph, given, options) if options.has_shadows else graph.vector("ADD", 1, 0)
     layers = {"splats": splats, "shadow": shadow, "meshes": meshes}
     colour = graph.vector("MULTIPLY_ADD", splats, shadow, meshes)
     if options.has_world:
@@ -104,16 +104,18 @@ def _softened(graph: Graph, light: Socket) -> Socket:
     return graph.vector("ADD", graph.vector("MINIMUM", light, KNEE), squeezed)
 
 
-def _shadow(graph: Graph, given: bpy.types.NodeOutputs, denoise: bool) -> Socket:
+def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Socket:
     ratio = graph.vector(
         "DIVIDE", *(graph.vector("ADD", given[name], DARK) for name in ("Shadowed", "Unshadowed"))
     )
     ratio = graph.vector("MINIMUM", ratio, MOST_GAIN)
-    if denoise:
+    if options.denoises_shadows:
         ratio = graph.out("CompositorNodeDenoise", ratio)
     # Where the shadows' layer was not rendered this divides by zero, which gives zero.
     nearness = graph.math("DIVIDE", given["Splat Depth"], given["Proxy Depth"])
     on_proxy = graph.out("ShaderNodeMapRange", nearness, OFF_PROXY, ON_PROXY, interpolation_type="SMOOTHSTEP")
+    if options.is_blurred:  # the depths are grainy then
+        on_proxy = graph.out("CompositorNodeBlur", on_proxy, (GRAIN_PIXELS, GRAIN_PIXELS))
     return graph.mix(on_proxy, (1, 1, 1), ratio, "VECTOR")
 
 
