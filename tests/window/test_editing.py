@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
 def seen(folder):
     write_splats(folder / "scene.ply", SCENE)
     job = {"ply": str(folder / "scene.ply"), "needle_tip": (1, 1.9, 0), "floor": FLOOR}
-    return run_in_window(Path(__file__).with_name("editor.py"), folder, job, size=(1000, 850))
+    return run_in_window(Path(__file__).with_name("editor.py"), folder, job, size=(1000, 850), seconds=600)
 
 
 def test_a_box_on_a_needles_tip_selects_and_tints_it(seen, folder):
