@@ -27,9 +27,12 @@ def back_to_viewport():
 def main():
     bpy.ops.wm.open_mainfile(filepath=str(Path("shot.blend").resolve()), load_ui=False)
     yield from hands.settle()
-    for panel in bpy.types.Panel.__subclasses__():
-        if getattr(panel, "bl_category", "") == "Splats" and panel.bl_idname != "GS_PT_shot":
-            bpy.utils.unregister_class(panel)  # so that the shot's fits the window
+    panels = [
+        each for each in bpy.types.Panel.__subclasses__() if getattr(each, "bl_category", "") == "Splats"
+    ]
+    others = [each for each in panels if each.bl_idname != "GS_PT_shot"]
+    for panel in reversed(others):
+        bpy.utils.unregister_class(panel)  # so that the shot's fits the window
     yield from hands.maximize_viewport()
     yield from hands.open_side_panel()
     yield from hands.click_in_panel("gs.setup_shot")
@@ -38,7 +41,7 @@ def main():
 
     yield from hands.press_in_viewport("F12")
     yield from finish()
-    bpy.data.images["Render Result"].save_render("still.png")
+    bpy.data.images["Render Result"].save_render(str(Path("still.png").resolve()))
     yield from hands.screenshot("still_shown")
     yield from back_to_viewport()
 
@@ -54,3 +57,5 @@ def main():
     hands.seen.update(bake=scene.gs_shot.bake_folder, cache=scene.render.use_render_cache)
     scene.render.filepath = "//baked_"
     bpy.ops.wm.save_as_mainfile(filepath=str(Path("baked.blend").resolve()))
+    for panel in others:
+        bpy.utils.register_class(panel)

@@ -61,7 +61,7 @@ def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.V
     assign(hidden, "camera", scene.camera)
     for name in COPIED:
         assign(hidden.render, name, getattr(evaluated.render, name))
-    for name in evaluated.gs_film.__annotations__:
+    for name in type(evaluated.gs_film).__annotations__:
         assign(hidden.gs_film, name, getattr(evaluated.gs_film, name))
     assign(hidden.view_layers[0], "use_motion_blur", layer.use_motion_blur)
     _copy_curve(scene.render.motion_blur_shutter_curve, hidden.render.motion_blur_shutter_curve)
