@@ -1,11 +1,12 @@
 """What a shot adds to a Cycles frame, beyond the splats' own drawing.
 
-A chrome ball stands before the camera, at one sample a pixel. Times are the least of some rounds of F12.
+A chrome ball stands before the camera, at one sample a pixel. Figures are median seconds of F12.
 """
 
 import argparse
 import json
 import os
+import statistics
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,11 +30,11 @@ def add_ball() -> None:
     bpy.context.object.data.materials.append(material)
 
 
-def time_frame(rounds: int) -> tuple[float, float]:
-    """A frame's seconds outside the rasterizer, and inside it."""
+def time_frame(rounds: int) -> dict[str, float]:
+    """Cycles' share runs from its first status line to its last."""
     import bpy
 
-    draw, drawing, times = Pipeline.draw, [], []
+    draw, drawing, statuses, frames = Pipeline.draw, [], [], []
 
     def timed_draw(*arguments: Any) -> Any:
         started = time.perf_counter()
@@ -41,14 +42,22 @@ def time_frame(rounds: int) -> tuple[float, float]:
         drawing.append(time.perf_counter() - started)
         return result
 
+    def note(status: str, *_: object) -> None:
+        if "Mem:" in status:
+            statuses.append(time.perf_counter())
+
+    bpy.app.handlers.render_stats.append(note)
     with patch.object(Pipeline, "draw", timed_draw):
         for _ in range(rounds):
             drawing.clear()
-            times.append((seconds(bpy.ops.render.render) - sum(drawing), sum(drawing)))
-    return min(times)
+            statuses.clear()
+            total, cycles = seconds(bpy.ops.render.render), statuses[-1] - statuses[0]
+            frames.append({"cycles": cycles, "splats": sum(drawing), "added": total - cycles - sum(drawing)})
+    bpy.app.handlers.render_stats.remove(note)
+    return {name: round(statistics.median(frame[name] for frame in frames), 3) for name in frames[0]}
 
 
-def measure(options: argparse.Namespace) -> dict[str, float]:
+def measure(options: argparse.Namespace) -> dict[str, Any]:
     import bpy
 
     bpy.ops.preferences.addon_enable(module="blender_gs")
@@ -59,14 +68,11 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
     render.resolution_x, render.resolution_y, render.resolution_percentage = *options.frame, 100
     scene.cycles.samples, scene.cycles.use_denoising, render.use_persistent_data = 1, False, False
     add_ball()
-    figures = {"set_up": seconds(bpy.ops.gs.setup_shot)}
+    figures: dict[str, Any] = {"set_up": round(seconds(bpy.ops.gs.setup_shot), 1)}
+    bpy.ops.render.render()  # uploads the splats
     for name, shot.use_shadows in (("without_shadows", False), ("with_shadows", True)):
-        frame, figures["splats"] = time_frame(options.rounds)
-        shot.is_set_up = render.use_compositing = False  # leaves Cycles the very same work
-        cycles, _ = time_frame(options.rounds)
-        shot.is_set_up = True
-        figures |= {f"cycles_{name}": cycles, f"added_{name}": frame - cycles}
-    return {f"{name}_seconds": round(value, 3) for name, value in figures.items()}
+        figures[name] = time_frame(options.rounds)
+    return figures
 
 
 def main() -> None:
