@@ -91,8 +91,10 @@ def main() -> None:
             path = [
                 framed(cameras[i % len(cameras)], options.frame, back * radius) for i in range(options.frames)
             ]
-            row = measure(renderer, [Instance(replace(model))], path)  # a model of its own is not yet thinned
-            print(json.dumps({"order": order, "back": back, **row}), flush=True)
+            instances = [Instance(replace(model))]  # a model of its own is not yet thinned
+            for move in ("first", "later"):
+                row = measure(renderer, instances, path)
+                print(json.dumps({"order": order, "back": back, "move": move, **row}), flush=True)
 
 
 if __name__ == "__main__":

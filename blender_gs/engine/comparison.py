@@ -29,7 +29,8 @@ VERTEX = "void main() { uv = source; gl_Position = vec4(place, 0.0, 1.0); }"
 FRAGMENT = """
 void main()
 {
-  vec4 tone = texture(picture, uv);
+  vec2 margin = 0.5 / vec2(textureSize(picture, 0)); /* or the opposite edge would blend in */
+  vec4 tone = texture(picture, clamp(uv, margin, 1.0 - margin));
   bool is_inside = min(uv.x, uv.y) >= 0.0 && max(uv.x, uv.y) <= 1.0;
   result = vec4(is_inside ? gs_light(gs_srgb(tone.rgb) * tone.a, false) : vec3(0.0), 1.0);
 }

@@ -108,7 +108,7 @@ def train():
     settings().steps = job.steps
     yield from click_in_panel("gs.train")
     yield from hands.until(lambda: not jobs() or is_shown_live(), job.patience)
-    hands.capture_screen("06_training")
+    yield from hands.screenshot("06_training")
     yield from hands.until(lambda: not jobs(), job.patience)
     (splats,) = splat_objects()
     seen.update(run=splats["gs_run"], to_world=[list(row) for row in splats.matrix_world])
