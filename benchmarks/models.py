@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from blender_gs.core.errors import UserError
 from blender_gs.core.files import replacing
 from blender_gs.core.splats import MAX_SH_DEGREE, Splats
+from blender_gs.formats.ply import read_ply
 from blender_gs.raster.backends import Backend
 from blender_gs.raster.layout import pack, unpack
 from blender_gs.raster.renderer import Model
@@ -59,8 +60,6 @@ def save(bench: Bench, count: int, stored: Stored) -> None:
 
 def load(bench: Bench, count: int) -> Stored:
     if is_given(bench, count):
-        from blender_gs.formats.ply import read_ply  # a machine that only trains needs no plyfile
-
         splats = read_ply(bench.options.model)
         return Stored(pack(splats), len(splats), splats.sh_degree)
     path = model_path(bench, count)
