@@ -44,6 +44,12 @@ class View:
     orientation: int = 1  # and the one that would show that grid upright
     warp: NDArray[np.float32] | None = None  # `lens.photo_warp`, in a capture read from a snapshot
 
+    @property
+    def photo_name(self) -> str:
+        """The same for all the faces of a 360-degree photo."""
+        face = self.lens and self.lens.face
+        return "".join(self.name.rsplit(f"_{face}", 1)) if face else self.name
+
 
 @dataclass(frozen=True, eq=False)
 class Capture:
@@ -126,7 +132,7 @@ def assemble_capture(
     notes: Iterable[str] = (),
     model: Path | None = None,
 ) -> Capture:
-    """A capture from views and points in a file's own coordinates."""
+    """A capture from views and points in a file's own coordinates. `test_names` name photos."""
     views = sorted(views, key=lambda view: view.name)
     if not views:
         raise UserError(f"{model or path} holds no posed photos. Align the photos, and export it again.")
@@ -150,13 +156,14 @@ def assemble_capture(
     origin = centre.round() if is_geo_referenced else np.zeros(3)
     depth = typical_depth(poses, points) or np.inf
     near = min(DEFAULT_NEAR, NEAR_PER_EXTENT * extent, NEAR_PER_DEPTH * depth)
+    tested = set(test_names) or set(sorted({view.photo_name for view in views})[::TEST_INTERVAL])
     return Capture(
         path,
         tuple(replace(view, camera=replace(relative_to(view.camera, origin), near=near)) for view in views),
         np.subtract(points, origin, out=np.empty(points.shape, np.float32), casting="same_kind"),
         colors,
         origin,
-        frozenset(test_names) or frozenset(view.name for view in views[::TEST_INTERVAL]),
+        frozenset(view.name for view in views if view.photo_name in tested),
         tuple(notes),
         model,
     )

@@ -14,6 +14,7 @@ from numpy.lib.recfunctions import unstructured_to_structured
 from ..core.errors import UserError
 from .capture import Lens
 from .colmap_model import REDO, Points, Pose, camera_models
+from .finder import without_photo_suffix
 
 _NUMBER = r"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
 _LEVEL = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.0*)?"
@@ -21,7 +22,7 @@ CAMERA = re.compile(rf"(\d+\s+\w+\s+\d+(?:\.0*)?\s+\d+(?:\.0*)?(?:\s+{_NUMBER})+
 POSE = re.compile(rf"(\d+(?:\s+{_NUMBER}){{7}}\s+\d+)(\s.+)")
 POINT = re.compile(rf"(\d+(?:\s+(?:{_NUMBER}|-?nan|-?inf)){{3}}(?:\s+{_LEVEL}){{3}})($|\s.*)")
 # Triples of x, y and a point's id. The first four tell them from a pose, whose tenth field starts a name.
-OBSERVATIONS = re.compile(rf"(?:{_NUMBER}\s+{_NUMBER}\s+-?\d+(?:\s+|$)){{1,4}}")
+OBSERVATIONS = re.compile(rf"(?:{_NUMBER}\s+{_NUMBER}\s+-?\d+(?:\.0*)?(?:\s+|$)){{1,4}}")
 POINT_ROW = np.dtype([("id", "u8"), ("position", "f8", 3), ("color", "u1", 3)])
 STATED_COUNT = re.compile(rb"# Number of (?:images|points): (\d+)")
 
@@ -43,12 +44,24 @@ def read_lenses(path: Path) -> dict[int, Lens]:
 
 
 def read_poses(path: Path, notes: list[str]) -> list[Pose]:
-    lines = (line for line in _lines(path) if not _is_observations(line[1]))
-    rows = _rows(path, lines, POSE, "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME")
+    last = ""
+
+    def pose_lines() -> Iterator[tuple[int, str]]:
+        nonlocal last
+        for number, last in _lines(path):
+            if not _is_observations(last):
+                yield number, last
+
+    rows = _rows(path, pose_lines(), POSE, "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME")
     poses = [Pose(_unquoted(name), int(row[8]), [float(each) for each in row[1:8]]) for *_, row, name in rows]
     if not poses:
         raise UserError(f"{path} is empty: it lists no posed photos. {REDO}")
     _check_count(path, len(poses), "photos", notes)
+    # Not every program states a count. A whole file ends in a whole observation, or a name like the others.
+    bare = [pose for pose in poses if without_photo_suffix(pose.name) == pose.name]
+    is_broken_off = len(last.split()) % 3 if _is_observations(last) else bare == poses[-1:] != poses
+    if is_broken_off and _ends_within_a_line(path):
+        raise UserError(f"{path} is cut short, at the photo {poses[-1].name}. {REDO}")
     return poses
 
 
@@ -70,12 +83,17 @@ def _check_count(path: Path, count: int, what: str, notes: list[str]) -> None:
     """People delete rows and leave the heading, so only a file that also ends within a line is refused."""
     with path.open("rb") as stream:
         stated = STATED_COUNT.search(stream.read(1000))
-        if stated and count < int(stated[1]):
-            problem = f"holds {count:,} of the {int(stated[1]):,} {what} that its heading states"
-            stream.seek(-1, 2)
-            if stream.read() not in b"\r\n":
-                raise UserError(f"{path} is cut short: it {problem}. {REDO}")
-            notes.append(f"{path} {problem}. If it was cut short, export it again.")
+    if stated and count < int(stated[1]):
+        problem = f"holds {count:,} of the {int(stated[1]):,} {what} that its heading states"
+        if _ends_within_a_line(path):
+            raise UserError(f"{path} is cut short: it {problem}. {REDO}")
+        notes.append(f"{path} {problem}. If it was cut short, export it again.")
+
+
+def _ends_within_a_line(path: Path) -> bool:
+    with path.open("rb") as stream:
+        stream.seek(-1, 2)
+        return stream.read() not in b"\r\n"
 
 
 def _unquoted(name: str) -> str:

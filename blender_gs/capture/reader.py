@@ -128,6 +128,8 @@ def _explain(path: Path, folder: Path, finder: Finder) -> str:
             if images or points or (cameras and suffix == ".bin"):
                 absent = f"{'images' if cameras else 'cameras'}{suffix}"
                 return f"The COLMAP model in {place} lacks {absent}. Copy or export the model again."
+    if finder.child(folder, "cfg_args"):
+        return f"{start}, but a trained run. Its splats are in point_cloud; cfg_args names its capture."
     inside = subfolders(folder)
     files = [path] if path.is_file() else sorted(islice(folder.iterdir(), 10_000))
     if export := next((file for file in files if file.suffix.lower() in EXPORTS), None):

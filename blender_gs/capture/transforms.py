@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,7 +16,7 @@ from ..core.errors import UserError
 from ..core.files import replacing, write_text
 from ..formats.json_file import parsing
 from .capture import Capture, View, assemble_capture, listed, relative_to
-from .finder import Finder
+from .finder import Finder, folded, without_photo_suffix
 from .pairing import choose_folder, pair_up
 from .photo_file import Size, opened
 from .photos import load_photo
@@ -31,9 +31,7 @@ def read_transforms(path: Path, photos: Path | None = None) -> Capture:
         path = finder.child(folder, "transforms_train.json") or path
     with parsing(path, KIND) as content:
         views = _views(path, content, photos, notes)
-        test_names = {
-            _name(file) for file in content.get("test_filenames") or content.get("val_filenames", ())
-        }
+        test_names = _named(views, content.get("test_filenames") or content.get("val_filenames") or ())
         points, colors = _points(folder, content, finder, notes)
     test_path = finder.child(folder, "transforms_test.json")
     if path.name.lower() == "transforms_train.json" and test_path:
@@ -41,9 +39,8 @@ def read_transforms(path: Path, photos: Path | None = None) -> Capture:
             test_views = _views(test_path, content, photos, notes, next((v.photo for v in views), None))
         # BlenderNeRF lists test cameras that it never rendered.
         test_views = test_views if any(view.photo for view in test_views) else []
-        test_names = {view.name for view in test_views}
+        test_names = {view.photo_name for view in test_views}
         views = list({view.name: view for view in views + test_views}.values())
-    test_names &= {view.name for view in views}
     return assemble_capture(folder, views, points, colors, test_names, notes, path)
 
 
@@ -85,6 +82,12 @@ def _name(file_path: str) -> str:
     return _slashed(file_path).removeprefix("images/")
 
 
+def _named(views: Iterable[View], files: Iterable[str]) -> set[str]:
+    """The photos that a list names, in any letter case and with any extension or none."""
+    stems = {without_photo_suffix(folded(_name(file))) for file in files}
+    return {view.photo_name for view in views if without_photo_suffix(folded(view.photo_name)) in stems}
+
+
 def _views(
     path: Path, content: dict[str, Any], folder: Path | None, notes: list[str], any_photo: Path | None = None
 ) -> list[View]:
@@ -94,6 +97,8 @@ def _views(
     frames = [_given(content) | _given(frame) for frame in content["frames"]]
     # A phone that loses its tracking writes frames without a pose.
     if lost := [frame for frame in frames if not _is_posed(frame)]:
+        if len(lost) == len(frames):
+            raise ValueError("no frame has a transform_matrix of finite numbers")
         names = [_name(frame["file_path"]) for frame in lost]
         notes.append(f"{len(lost)} frames of {path} have no pose, and were left out: {listed(names)}")
         frames = list(filter(_is_posed, frames))
@@ -125,7 +130,7 @@ def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_posed(frame: Mapping[str, Any]) -> bool:
-    return bool(np.isfinite(np.array(frame["transform_matrix"], np.float64)).all())
+    return bool(np.isfinite(np.array(frame.get("transform_matrix", np.nan), np.float64)).all())
 
 
 def _size(photo: Path | None) -> Size | None:

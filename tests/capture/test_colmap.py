@@ -66,6 +66,7 @@ def test_snapshot_holds_the_whole_capture(project, tmp_path):
         lambda text: text.replace("1.5 2 -1 3 4.25 -1", ""),
         lambda text: text.replace("1.5 2 -1 3 4.25 -1\n", ""),
         lambda text: text.replace("1.5 2 -1 3 4.25 -1", "1 2 7 " * 9),  # observations of no such point
+        lambda text: text.replace("1.5 2 -1 3 4.25 -1", "1.0 2.0 -1.0"),
     ],
 )
 def test_text_as_other_programs_save_it(project, change):
@@ -223,3 +224,12 @@ def test_real_cameras_project_as_in_colmap(shared_data, name):
         if view.lens:
             pixels = pycolmap.Camera(model=view.lens.model, params=view.lens.params).img_from_cam(local)
         np.testing.assert_allclose(pixels, [image.project_point(point) for point in seen], atol=0.01)
+
+
+@pytest.mark.parametrize("kept", [len("photo"), len("photo_05.png\n") + 30 + len("1 2")])
+def test_poses_that_are_cut_short_are_named_without_a_stated_count(project, kept):
+    path = project / "sparse/0/images.txt"
+    text = path.read_text().replace("1.5 2 -1 3 4.25 -1", "1 2 7 " * 9)
+    path.write_text(text[: text.index("photo_05") + kept])
+    with pytest.raises(UserError, match=r"images\.txt is cut short"):
+        read_capture(project)

@@ -140,3 +140,31 @@ def test_either_file_of_a_split_gives_the_whole(tmp_path):
             ["train/r_0"],
             ["test/r_0"],
         ]
+
+
+def write_frames(folder, count, size=(30, 40), **settings):
+    frames = [{"file_path": f"images/p{n}.png", "transform_matrix": np.eye(4).tolist()} for n in range(count)]
+    for frame in frames:
+        write_photo(folder / frame["file_path"], np.zeros(size, np.uint8))
+    frames += [{"file_path": "lost.png"}, {"file_path": "null.png", "transform_matrix": None}]
+    (folder / "transforms.json").write_text(json.dumps({"frames": frames, "fl_x": 30, **settings}))
+
+
+def test_test_photos_are_known_however_their_list_spells_them(tmp_path):
+    write_frames(tmp_path, 4, test_filenames=["./images/P1.PNG", "images\\p3", "absent.png"])
+    capture = read_capture(tmp_path)
+    assert capture.test_names == {"p1.png", "p3.png"}
+    assert "2 frames" in capture.notes[0]
+
+
+@pytest.mark.parametrize(("listed", "tested"), [([], "p0.png"), (["images/p2.png"], "p2.png")])
+def test_a_panorama_is_held_out_whole(tmp_path, listed, tested):
+    write_frames(tmp_path, 3, (20, 40), camera_model="EQUIRECTANGULAR", test_filenames=listed)
+    training, test = read_capture(tmp_path).split()
+    assert ([view.photo.name for view in test], len(training)) == (6 * [tested], 12)
+
+
+def test_a_file_without_any_pose_is_refused(tmp_path):
+    write_frames(tmp_path, 0)
+    with pytest.raises(UserError, match="no frame has a transform_matrix"):
+        read_capture(tmp_path)
