@@ -5,8 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..raster.pipeline import BLACK
 from ..training.progress import Observer, Stopped
 from ..training.recipe import MASK_MEANINGS
+from ..training.run_settings import RunSettings
 from ..training.scores import SEEN, described, summary
 from .options import add_background, add_capture, add_device, add_width, path
 
@@ -30,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="as for train (default: as the run found, or else alpha is empty and masks are ignored)",
     )
     add_width(parser)
-    add_background(parser)
+    add_background(parser, follows_run=True)
     add_device(parser)
 
 
@@ -59,6 +61,7 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     empty = trained.get("cutouts_are_empty", USUAL_EMPTY)
     if options.mask_meaning != "auto":
         empty = 2 * [options.mask_meaning == "empty"]
+    background = options.background or RunSettings().changed({"background": trained.get("background")}).color
     backend, done = open_backend(options.device), 0
     pictures = frame_paths(options.output, [view.name for view in views]) if options.output else {}
     lpips = open_lpips(backend.torch_device) if options.lpips else None
@@ -73,7 +76,7 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
         if observer.should_stop():
             raise Stopped
 
-    scores = evaluate(splats, views, backend, options.width, options.background, empty, finish)
+    scores = evaluate(splats, views, backend, options.width, background or BLACK, empty, finish)
     return asdict(scores) | ({"lpips": mean(scores.per_view, "lpips")} if lpips else {})
 
 

@@ -29,13 +29,14 @@ def at_least(least: int) -> Callable[[str], int]:
     return argument(setting_values.at_least(least))
 
 
-def add_background(parser: argparse.ArgumentParser) -> None:
+def add_background(parser: argparse.ArgumentParser, *, follows_run: bool = False) -> None:
     parser.add_argument(
         "--background",
         type=color,
-        default="black",
+        default=None if follows_run else "black",
         metavar="COLOR",
-        help="behind splats and transparent photos: a name, #rrggbb, or R,G,B from 0 to 1 (default: black)",
+        help="behind splats and transparent photos: a name, #rrggbb, or R,G,B from 0 to 1 "
+        f"(default: {'as the run was trained, or else ' if follows_run else ''}black)",
     )
 
 

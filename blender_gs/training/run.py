@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..capture.capture import Capture, View
-from ..capture.photos import fitted_camera
+from ..capture.photos import fitted_camera, load_layers
 from ..capture.reader import read_capture
 from ..core.errors import UserError
+from ..core.threads import map_ahead
 from . import run_folder
 from .beginning import begin
 from .curves import Curves, event_writer
@@ -20,7 +21,7 @@ from .recipe import Recipe
 from .run_claim import claimed, move_up, newest_run
 from .run_folder import CHECKPOINT, Record
 from .run_inputs import save_inputs
-from .run_settings import RunSettings
+from .run_settings import LEAST_WIDTH, RunSettings
 from .trainer import Trainer
 
 type Metrics = dict[str, Any]
@@ -69,9 +70,14 @@ def train_capture(
             raise UserError(f"This run began on other photos or cameras, those of {earlier.capture}.")
     for note in capture.notes:
         observer.note(note)
+    # A damaged test photo would otherwise come to light only after the last step.
+    list(map_ahead(lambda view: load_layers(view, LEAST_WIDTH), test_views))
 
     with claimed(folder, resume=resume, overwrite=overwrite) as place:
         has_new_start = bool(earlier and settings.start != earlier.settings.start)
+        has_new_depths = earlier and settings.depths and not earlier.settings.depths
+        if has_new_depths and not has_new_start and (place / CHECKPOINT).exists():
+            raise UserError("This run began without depth maps. Leave them out, or begin a new run.")
         metrics = run_folder.read_metrics(place)
         has_finished = metrics and not metrics["stopped"] and not (place / CHECKPOINT).exists()
         if has_finished and not has_new_start and settings.changes.get("steps", 0) <= metrics["steps"]:

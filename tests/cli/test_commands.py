@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from blender_gs.capture.reader import read_capture
 from blender_gs.capture.transforms import write_transforms
 from blender_gs.cli.console import main
 from blender_gs.cli.frames import frame_paths
@@ -213,3 +214,23 @@ def test_errors_are_one_message(arguments, message, error_of, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     assert message in error_of(*arguments)
     assert not list(tmp_path.iterdir())
+
+
+def test_eval_scores_over_the_runs_background(rendered_capture, tmp_path, result_of, error_of):
+    trained = result_of(
+        "train", rendered_capture, "-o", tmp_path, "--steps", 1, "--eval", "--background", "red"
+    )
+    assert result_of("eval", tmp_path, rendered_capture)["psnr"] == trained["psnr"]
+    assert result_of("eval", tmp_path, rendered_capture, "--background", "black")["psnr"] > trained["psnr"]
+    assert "a trained run" in error_of("info", tmp_path)
+
+
+def test_a_damaged_test_photo_is_found_before_training(rendered_capture, tmp_path, error_of):
+    write_transforms(read_capture(rendered_capture), capture := tmp_path / "capture")
+    content = json.loads((capture / "transforms.json").read_text())
+    content["test_filenames"] = [f"photo_{index:02}.png" for index in range(6)]
+    (capture / "transforms.json").write_text(json.dumps(content))
+    whole = (photo := capture / "images/photo_00.png").read_bytes()
+    photo.write_bytes(whole[:100] + bytes(300) + whole[400:])
+    assert "photo_00.png" in error_of("train", capture, "-o", tmp_path / "run", "--steps", 1, "--eval")
+    assert not files_in(tmp_path / "run")

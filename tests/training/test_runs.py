@@ -117,6 +117,7 @@ def test_a_resume_that_cannot_be_right_is_refused_and_loses_nothing(train, rende
         ({"seed": 2}, "began with seed 1"),
         ({"width": 32}, "began with width"),
         ({"hold_out": True}, "began with hold_out"),
+        ({"depths": rendered_capture / "images"}, "without depth maps"),
         ({"steps": 5}, "has had 9 steps"),
         ({"capture": fewer}, "other photos"),
         ({"overwrite": True}, "one of the two"),
