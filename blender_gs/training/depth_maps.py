@@ -13,7 +13,7 @@ from torch import Tensor
 from ..core.camera import Camera
 from .cutouts import ALL_IGNORED, Meanings, interpreted
 from .depth_prior import resample_depth
-from .exposure import exposed
+from .exposure import exposed, rolled_off
 from .partners import PARTNERS, Match, plan_matches
 from .photo_set import PhotoSet, resample
 from .stereo import Shot, box_mean, find_depth, prepare_shot
@@ -71,13 +71,17 @@ def depth_maps(
         )
 
 
-def revised(found: DepthMap, prior: Tensor | None, exposure: NDArray[np.float64]) -> DepthMap:
+def revised(
+    found: DepthMap, prior: Tensor | None, exposure: NDArray[np.float64], rolls_off: bool
+) -> DepthMap:
     """At the mean exposure, and with a prior's inverse depth in place of guesses."""
     if prior is not None:
         prior = resample_depth(prior, found.inverse.shape)
         found = found._replace(inverse=prior.where(found.trusted.isnan() & prior.isfinite(), found.inverse))
     if (exposure != 1).any():
-        colors = exposed(found.colors, found.colors.new_tensor(1 / exposure)[:, None, None])
+        colors = (rolled_off if rolls_off else exposed)(
+            found.colors.clamp(0, 1), found.colors.new_tensor(1 / exposure)[:, None, None]
+        )
         brightness = colors.mean(dim=0).where(found.colors.amax(dim=0) < NEARLY_CLIPPED, 1)
         found = found._replace(colors=colors, brightness=brightness, detail=found.detail / exposure.mean())
     return found

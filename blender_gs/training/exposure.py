@@ -1,6 +1,7 @@
 """Each photo's exposure and white balance: a gain for each channel, in linear light.
 
-But for its darkest levels, sRGB turns such a gain into a factor on the value plus TOE.
+But for its darkest levels, sRGB turns such a gain into a factor on the value plus TOE. A camera's
+tone curve, where there is one, also rolls highlights off instead of clipping them.
 """
 
 from functools import lru_cache
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
+from ..core.pixels import to_8_bit
 from ..core.splats import MAX_SH_DEGREE
 from ..core.vignette import falloff, shade, squared_radius
 from .counting import counted
@@ -27,11 +29,13 @@ MOST_SIGHTINGS, ALL_SIGHTINGS = 1000, 1_000_000  # in a photo, and in all
 CLIPPED_LEVEL, DARKEST = 250, 0.04
 TYPICAL_ERROR = 0.05  # of a pair's log ratio
 STOP = np.log(2) / GAMMA  # as the logarithm of a factor
-# Slighter differences are as likely the fit's own errors: their spread, and that of a single photo.
-LEAST_SPREAD, LEAST_OUTLIER = 0.07 * STOP, 0.3 * STOP
+LEAST_SPREAD = 0.07 * STOP  # slighter differences are as likely the fit's own errors
+OUTLIER = 4  # times the least spread, for a single photo among equal ones
 # The most that sheen changes whole photos by, over how much it scatters their points.
 SHEEN, SHEEN_TINT = 0.7, 0.35
 PHOTOS_PER_TERM = 3
+SHOULDER = 4  # the higher, the nearer to white a tone curve bends
+LEAST_BEND = 0.15  # the share by which a change of exposure fades from black to white, under such a curve
 
 
 def exposed(values: Any, factors: Any) -> Any:
@@ -39,8 +43,25 @@ def exposed(values: Any, factors: Any) -> Any:
     return (values + TOE) * factors - TOE
 
 
-def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> NDArray[np.float64]:
-    """The factors, (photos, 3), from `points` in random order. One is the photos' mean."""
+def rolled_off(values: Any, factors: Any) -> Any:
+    """As `exposed`, but white stays white."""
+    return (1 + TOE) * shade(((values + TOE) / (1 + TOE)) ** SHOULDER, factors**SHOULDER) ** (
+        1 / SHOULDER
+    ) - TOE
+
+
+def evened(photo: Photo, factors: NDArray[np.float64]) -> Photo:
+    """A photo whose highlights roll off, at the mean exposure."""
+    table = rolled_off(np.arange(256) / 255, 1 / factors[:, None])
+    levels = photo.colors.new_tensor(to_8_bit(table))
+    return photo._replace(colors=levels.gather(1, photo.colors.flatten(1).long()).view_as(photo.colors))
+
+
+def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> tuple[NDArray[np.float64], bool]:
+    """The factors, (photos, 3), where one is the photos' mean; and whether highlights roll off.
+
+    `points` must be in random order.
+    """
     most = min(MOST_SIGHTINGS, ALL_SIGHTINGS // len(photos))
     indices = counted(range(len(photos)), "Comparing exposures", observer)
     parts = [_sightings(photos, index, points, most) for index in indices]
@@ -51,15 +72,17 @@ def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> NDArr
     order = order[which[order].argsort(kind="stable")]
     pairs = np.stack([order[:-1], order[1:]])[:, np.diff(which[order]) == 0]
     if pairs.shape[1] < 10 * len(photos):
-        return np.ones((len(photos), 3))
+        return np.ones((len(photos), 3)), False
     levels = np.log(colors[pairs] + TOE)
     logs, _, _, scatter = fit_pairs(owners[pairs], radii[pairs], levels, len(photos), TYPICAL_ERROR)
     axes = np.array([camera.world_to_camera[2, :3] for camera in photos.cameras])
     logs -= logs.mean(axis=0)
     grey = logs.mean(axis=1, keepdims=True)
-    return np.exp(
-        _clear_part(grey, axes, SHEEN * scatter) + _clear_part(logs - grey, axes, SHEEN_TINT * scatter)
-    )
+    logs = _clear_part(grey, axes, SHEEN * scatter) + _clear_part(logs - grey, axes, SHEEN_TINT * scatter)
+    changes = np.subtract(*logs[owners[pairs]])
+    return np.exp(logs), bool(logs.any()) and _bend(
+        colors[pairs], changes, np.subtract(*radii[pairs])
+    ) > LEAST_BEND
 
 
 def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]) -> Photo:
@@ -74,6 +97,18 @@ def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]
     values += shade(usual, gains).sub_(usual).mul_(scales)
     levels = values.mul_(255).round_().clamp_(0, 255).byte()
     return photo._replace(colors=levels.masked_fill_(colors >= CLIPPED_LEVEL, 255))
+
+
+def _bend(colors: NDArray[np.float32], changes: NDArray[np.float64], travels: NDArray[np.float32]) -> float:
+    """How much less the pairs' changes of exposure show, for each unit that their colours are brighter."""
+    middles, differences = colors.mean(axis=0), (colors[0] - colors[1]).ravel()
+    linear = changes * (middles + TOE)
+    causes = (linear, linear * (middles.mean() - middles), travels[:, None] * middles * (1 - middles))
+    design, weights = np.stack(causes, axis=-1).reshape(-1, 3), np.ones_like(differences)
+    for _ in range(4):
+        solution = np.linalg.lstsq(design * weights[:, None], differences * weights)[0]
+        weights = 1 / np.hypot(1, (design @ solution - differences) / (TYPICAL_ERROR / 2))
+    return float(solution[1])
 
 
 def _clear_part(
@@ -94,8 +129,8 @@ def _clear_part(
         by_chance = (logs - smooth).std() * (rank / (len(logs) - rank)) ** 0.5
     if 2 * by_chance <= smooth.std() < most_sheen:
         logs = logs - smooth
-    is_outlier = np.abs(logs).max(axis=1, keepdims=True) > LEAST_OUTLIER
-    return logs if logs.std() > LEAST_SPREAD else logs * is_outlier
+    least = max(LEAST_SPREAD, most_sheen / 2)
+    return logs if logs.std() > least else logs * (np.abs(logs).max(axis=1, keepdims=True) > OUTLIER * least)
 
 
 @lru_cache(maxsize=2)

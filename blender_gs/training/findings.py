@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from .cutouts import Meanings
 from .depth_prior import Alignment
+from .exposure import evened
+from .photo_set import Photo
 
 
 @dataclass
@@ -20,8 +22,18 @@ class Findings:
     exposures: NDArray[np.float64]  # see `exposure.fit_exposures`
     alignment: Alignment
     meanings: Meanings = Meanings()  # noqa: RUF009  it is immutable
+    rolls_off: bool = False  # then the photos are evened out; else each render gets its photo's exposure
     vignette: float = 0.0
     room: int = 0  # for splats, in the device's memory
+
+    @property
+    def gains(self) -> NDArray[np.float64]:
+        """The exposures that the developed photos still have."""
+        return np.ones_like(self.exposures) if self.rolls_off else self.exposures
+
+    def develop(self, index: int, photo: Photo) -> Photo:
+        photo = self.alignment.applied(index, photo)
+        return evened(photo, self.exposures[index]) if self.rolls_off else photo
 
     def state(self) -> dict[str, Any]:
         power, lines = self.alignment

@@ -26,7 +26,7 @@ class PhotoFeed:
         self, prepared: Preparation, recipe: Recipe, first_round: list[int], random: np.random.Generator
     ) -> None:
         self._photos, self._recipe, self._random = prepared.photos, recipe, random
-        self._distance, self._exposures = prepared.found.distance, prepared.found.exposures
+        self._distance, self._exposures = prepared.found.distance, prepared.found.gains
         self._facing = np.array(prepared.facing)
         self._averted = np.setdiff1d(np.arange(len(self._photos)), self._facing)
         self._round = list(first_round)[::-1]

@@ -80,15 +80,13 @@ class Preparation:
             self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, found.distance)))
         if saved:
             self._interpret()
-            photos.develop(found.alignment.applied)
+            photos.develop(found.develop)
         else:
             self._judge_cutouts(recipe)
             self._study(recipe, known_vignette)
             found.room = room_for_splats(device)
         if found.vignette:
-            photos.develop(
-                lambda index, photo: without_vignette(photo, found.vignette, found.exposures[index])
-            )
+            photos.develop(lambda index, photo: without_vignette(photo, found.vignette, found.gains[index]))
         if recipe.splat_density and self.budget(recipe) == found.room:
             self.notes.append(f"The free memory limits this training to {found.room:,} splats.")
 
@@ -158,12 +156,12 @@ class Preparation:
             if maps:  # their points hide each other as the surfaces do, and the sparse ones reach farther
                 shared = torch.cat([landmarks(maps)[0], shared])
             self._compare(recipe, shared)
-        photos.develop(found.alignment.applied)
+        photos.develop(found.develop)
         found.vignette = known_vignette or 0.0
         if needs_surfaces and maps:
             for place, each in enumerate(maps):
                 prior = photos[each.photo].depth if self._depth_files else None
-                maps[place] = revised(each, prior, found.exposures[each.photo])
+                maps[place] = revised(each, prior, found.exposures[each.photo], found.rolls_off)
             self._fuse(maps, recipe)
 
     def _stereo(self, count: int, pixels: int, meanings: Meanings, among: list[int]) -> list[DepthMap]:
@@ -173,6 +171,9 @@ class Preparation:
             depth_maps(self.photos, counted(matches, "Finding surfaces", self._observer), pixels, meanings)
         )
         return maps if len(maps) > 1 else []
+
+    def _is_opaque(self) -> bool:
+        return all(self.photos[index].alpha is None for index in self.photos.cut_out)
 
     def _interpret(self) -> None:
         meanings = self.found.meanings
@@ -184,7 +185,9 @@ class Preparation:
         order = torch.from_numpy(np.random.default_rng(0).permutation(len(points)))
         points = points[order[: round(POINTS_PER_GROUND * found.ground)]]
         if recipe.exposure:
-            found.exposures = fit_exposures(self.photos, points, self._observer)
+            found.exposures, rolls_off = fit_exposures(self.photos, points, self._observer)
+            # No curve applies to colours that were multiplied by alpha.
+            found.rolls_off = rolls_off and self._is_opaque()
             if (found.exposures != 1).any():
                 self.notes.append("Exposure or white balance varies between the photos, and is evened out.")
         if self._depth_files:
@@ -202,7 +205,7 @@ class Preparation:
             return
         self.surfaces = surfaces
         # A vignette would darken a background that shows through, and that was never behind the lens.
-        if recipe.vignette and all(self.photos[index].alpha is None for index in self.photos.cut_out):
+        if recipe.vignette and self._is_opaque():
             sample = confirmed[:: len(confirmed) // min(SIGHTINGS, MOST_LOOKS // len(maps)) + 1]
             sightings = witnesses.sightings(sample, torch.Generator(sample.device).manual_seed(0))
             aspects = sample.new_tensor([each.camera.width / each.camera.height for each in maps])

@@ -43,7 +43,7 @@ def test_planted_gains_are_found_and_leave_the_vignette_as_it_was(tmp_path, has_
     capture, stops = room_capture(tmp_path, vignette=0.6, has_points=has_points), random_stops(12)
     expose(capture.views, stops)
     preparation = prepared(capture)
-    np.testing.assert_allclose(np.log(preparation.found.exposures) / STOP, stops, atol=0.06)
+    np.testing.assert_allclose(np.log(preparation.found.gains) / STOP, stops, atol=0.06)
     assert preparation.vignette == pytest.approx(0.6, rel=0.1)
 
 
@@ -75,3 +75,20 @@ def test_gains_cost_little_and_leave_no_cast(tmp_path):
     clean = score(STANDARD)
     expose(views, random_stops(11))
     assert score(STANDARD) > clean - 0.5 > score(replace(STANDARD, exposure=False)) + 1
+
+
+def test_photos_from_a_tone_curve_are_evened_out_without_dimming_white(tmp_path):
+    capture, stops = room_capture(tmp_path), random_stops(12)
+    plain = np.array([np.asarray(Image.open(view.photo)) for view in capture.views]) / 255
+    plain[:, 0, 0] = 1
+    for view, values, gains in zip(capture.views, plain, 2**stops, strict=True):
+        light = ((values + 0.055) / 1.055) ** 2.4
+        toned = gains * light / (1 - light + gains * light)  # the curve of Reinhard et al. 2002
+        write_photo(view.photo, np.rint(255 * (1.055 * toned ** (1 / 2.4) - 0.055)).astype(np.uint8))
+    preparation = prepared(capture)
+    assert (preparation.found.gains == 1).all()
+    evened = (
+        np.array([preparation.photos[index].colors.permute(1, 2, 0).numpy() for index in range(12)]) / 255
+    )
+    assert np.abs(evened - plain).mean() < 0.005
+    assert (evened[:, 0, 0] == 1).all()
