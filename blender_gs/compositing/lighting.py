@@ -16,6 +16,7 @@ type Vector = NDArray[np.float64]
 ENVIRONMENT_AXES = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
 GROUND_ALBEDO = 0.2  # about that of paving, grass, wood and a photographer's grey card
 BRIGHTEST_SKY = 2.0
+LEAST_SKY_SHARE = 0.4  # of daylight, however strong the sun
 # Radians. Lower gaps are mostly dark foliage, which training leaves thin because black lay behind it.
 SKY_FADE = (0.05, 0.35)
 GROUNDED = (0.5, 0.9)  # the ground's coverage, from a lone thing to a whole place
@@ -27,15 +28,18 @@ class Probe(NamedTuple):
 
 
 def environment(
-    renderer: Renderer, instances: Sequence[Instance], probe: Probe, width: int, with_sky: bool
+    renderer: Renderer, instances: Sequence[Instance], probe: Probe, width: int, sunlight: float | None
 ) -> Pixels:
-    """A world texture in linear light, bottom row first, premultiplied by its coverage."""
+    """A world texture in linear light, bottom row first, premultiplied by its coverage.
+
+    `sunlight` is as for `fill_sky`, or None to leave the sky open.
+    """
     pose = looking(ENVIRONMENT_AXES, probe.place)
     pixels, _ = render_panorama(
         renderer, instances, pose, width, width // 2, None, near=probe.radius, for_blender=True
     )
-    if with_sky:
-        fill_sky(pixels)
+    if sunlight is not None:
+        fill_sky(pixels, sunlight)
     return pixels
 
 
@@ -46,14 +50,18 @@ def looking(axes: NDArray[np.float64], place: Vector) -> NDArray[np.float64]:
     return pose
 
 
-def fill_sky(pixels: Pixels) -> None:
-    """Few captures look up. Gaps overhead get the white light that the ground's brightness calls for."""
+def fill_sky(pixels: Pixels, sunlight: float = 0.0) -> None:
+    """Few captures look up. Gaps overhead get the white light that the ground's brightness calls for.
+
+    `sunlight` is the irradiance on level ground that the scene's own lamps already give.
+    """
     upward = _directions(len(pixels), 1)[:, 0, 2]
     fade = np.interp(np.arcsin(upward), SKY_FADE, (0, 1))
     rows = pixels.mean(axis=1)
     brightness, coverage = rows[:, :3].mean(axis=1), rows[:, 3]
     from_above, from_below = _level_weights(upward), _level_weights(-upward)
     needed = from_below @ brightness / GROUND_ALBEDO
+    needed = max(needed - sunlight / np.pi, LEAST_SKY_SHARE * needed)
     lacking, opening = needed - from_above @ brightness, from_above @ (fade * (1 - coverage))
     sky = np.clip(lacking / max(opening, 1e-6), 0, min(needed, BRIGHTEST_SKY))
     sky *= np.interp(from_below @ coverage, GROUNDED, (0, 1))

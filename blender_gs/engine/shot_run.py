@@ -132,10 +132,10 @@ def end(*_: object) -> None:
 def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, stage: ShotStage) -> bool:
     shot = scene.gs_shot
     probe = read_probe(shot.probe.evaluated_get(depsgraph))
-    digest = light.light_digest(scene, probe, stage.content())
+    look = shot.light_width, light.sunlight_for_sky(scene, depsgraph)
+    digest = light.light_digest(probe, *look, stage.content())
     if digest == shot.lit_for:
         return False
-    pixels = environment(stage.renderer, stage.instances, probe, shot.light_width, light.needs_sky(scene))
-    light.fill_panorama(shot.panorama, pixels)
+    light.fill_panorama(shot.panorama, environment(stage.renderer, stage.instances, probe, *look))
     shot.lit_for = digest
     return True

@@ -15,7 +15,7 @@ from ..jobs.job import Job
 from ..scene import preferences
 from ..scene.cameras import render_camera
 from ..scene.shot import bake, probe, rig
-from ..scene.shot.light import light_digest, needs_sky
+from ..scene.shot.light import light_digest, sunlight_for_sky
 from ..scene.shot.shadows import mesh_layer
 from ..scene.splat_objects import has_splats, point_count
 from . import background
@@ -51,8 +51,8 @@ class SetUpShot(bpy.types.Operator):
         subject = probe.choose_subject(context.view_layer, shot.proxy, shot.subject)
         lone = Probe(np.array(scene.cursor.location, np.float64), probe.LONE_RADIUS)
         place = probe.probe_in(subject) if subject else lone
-        subject_name, look = subject and subject.name, (shot.light_width, needs_sky(scene))
-        digest = light_digest(scene, place, stage.content())
+        subject_name, look = subject and subject.name, (shot.light_width, sunlight_for_sky(scene, depsgraph))
+        digest = light_digest(place, *look, stage.content())
 
         def work(job: Job) -> rig.Survey:
             def progress(fraction: float) -> None:

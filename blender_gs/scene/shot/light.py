@@ -33,13 +33,21 @@ def fill_panorama(image: bpy.types.Image, pixels: Pixels) -> None:
     image.update_tag()
 
 
-def needs_sky(scene: bpy.types.Scene) -> bool:
-    return bool(scene.gs_shot.use_sky and not has_textured_world(scene) and not has_colored_world(scene))
+def sunlight_for_sky(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> float | None:
+    """What the sun lamps cast on level ground, or None if the sky is not to be filled."""
+    if not scene.gs_shot.use_sky or has_textured_world(scene) or has_colored_world(scene):
+        return None
+    lamps = (obj for obj in depsgraph.objects if obj.type == "LIGHT" and not obj.original.hide_render)
+    return sum(
+        sun.data.energy * sum(sun.data.color) / 3 * max(sun.matrix_world.col[2].xyz.normalized().z, 0)
+        for sun in lamps
+        if sun.data.type == "SUN"
+    )
 
 
-def light_digest(scene: bpy.types.Scene, probe: Probe, splats: bytes) -> str:
+def light_digest(probe: Probe, width: int, sunlight: float | None, splats: bytes) -> str:
     """Changes when the panorama must be drawn again."""
-    values = np.round([*probe.place, probe.radius, scene.gs_shot.light_width, needs_sky(scene)], 4) + 0.0
+    values = np.round([*probe.place, probe.radius, width, -1 if sunlight is None else sunlight], 4) + 0.0
     return hashlib.sha256(values.tobytes() + splats).hexdigest()
 
 
