@@ -51,7 +51,7 @@ def write_photo(path, pixels, **options):
     Image.fromarray(pixels).save(path, **options)
 
 
-def write_rendered_capture(folder, offset=(0, 0, 0)):
+def write_rendered_capture(folder, offset=(0, 0, 0), background=(0, 0, 0)):
     """Sixteen photos of 150 coloured blobs. The sparse points are a third of those, a little off and grey."""
     from blender_gs.raster.backends import open_backend
     from blender_gs.raster.renderer import Instance, Renderer
@@ -70,7 +70,9 @@ def write_rendered_capture(folder, offset=(0, 0, 0)):
     back = np.eye(4)
     back[:3, 3] = np.negative(offset)
     for name, camera in cameras.items():
-        pixels = np.rint(255 * renderer.render(scene, camera)[..., :3].clip(0, 1)).astype(np.uint8)
+        pixels = np.rint(255 * renderer.render(scene, camera, background)[..., :3].clip(0, 1)).astype(
+            np.uint8
+        )
         write_photo(folder / "images" / name, pixels)
         cameras[name] = replace(camera, world_to_camera=camera.world_to_camera @ back)
     points = splats.positions[::3] + np.random.default_rng(1).normal(0, 0.05, (50, 3)) + offset

@@ -18,6 +18,7 @@ from ..raster.backends import Backend
 from ..raster.layout import POSITION, block_count, unpack
 from ..raster.optimizer import Optimizer, Step
 from ..raster.pipeline import BLACK, Colour, Model
+from . import backdrop
 from .average import Average
 from .box import Box
 from .budget_growth import grow_to
@@ -109,7 +110,9 @@ class Trainer:
         if saved:
             self._restore(saved, keep_edits)
         else:
-            self._begin(prepared.start(recipe, random) if start is None else aligned(start, capture.origin))
+            self._begin(
+                self._own_start(random, background) if start is None else aligned(start, self._origin)
+            )
             if keep_edits and start is not None:
                 self._clean_up = CleanUp(self.backend, self.state.parameters.clone(), *self._kind(len(start)))
         self.notes += prepared.notes
@@ -223,6 +226,17 @@ class Trainer:
         """Takes the schedule up where an earlier training left it. `totals` has the names of `TOTALS`."""
         vars(self).update({name: totals[name] for name in TOTALS})
         self._first_step = self.steps_done
+
+    def _own_start(self, random: np.random.Generator, background: Colour | None) -> Splats:
+        prepared = self._prepared
+        start = prepared.start(self.recipe, random)
+        if background or not self.recipe.splat_density:
+            return start
+        reach = self.extent + prepared.found.distance
+        backed = backdrop.with_backdrop(start, prepared.photos, reach, self.budget)
+        if backed is not start:
+            self.notes.append(backdrop.NOTE)
+        return backed
 
     def _begin(self, start: Splats) -> None:
         self._first_step, self._first_count = 0, len(start)
