@@ -8,6 +8,7 @@ from types import ModuleType
 import numpy as np
 
 from ..core.errors import UserError
+from ..formats.ply import read_point_cloud
 from . import colmap_binary, colmap_text
 from .capture import Capture, View, assemble_capture
 from .colmap_model import ModelFiles, Points, posed_views
@@ -82,8 +83,6 @@ def _read_points(files: ModelFiles, finder: Finder, notes: list[str]) -> Points:
         points = _form(files.points).read_points(files.points, notes)
     # Converters for laser scanners and phones leave the points in a PLY alone.
     if not len(points[0]) and (cloud := finder.child(files.cameras.parent, "points3D.ply")):
-        from ..formats.ply import read_point_cloud
-
         return read_point_cloud(cloud)
     if not len(points[0]):
         absent = (

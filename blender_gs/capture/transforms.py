@@ -13,9 +13,10 @@ from PIL import Image
 
 from ..core.camera import Camera
 from ..core.errors import UserError
-from ..core.files import replacing, write_text
+from ..core.files import write_text
 from ..formats.json_file import parsing
-from .capture import Capture, View, assemble_capture, listed, relative_to
+from ..formats.ply import read_point_cloud, write_point_cloud
+from .capture import Capture, View, assemble_capture, listed
 from .finder import Finder, folded, without_photo_suffix
 from .pairing import choose_folder, pair_up
 from .photo_file import Size, opened
@@ -45,21 +46,20 @@ def read_transforms(path: Path, photos: Path | None = None) -> Capture:
 
 
 def write_transforms(capture: Capture, folder: Path) -> None:
-    """Writes the capture, undistorted, in a form that numpy and Pillow alone can read."""
+    """Writes the capture, undistorted and less its origin, in a form that needs no pycolmap."""
     frames, test_files = [], []
     for view in capture.photographed():
         if ".." in PurePosixPath(view.name).parts:
             raise UserError(f"The photo {view.name} lies outside the capture's folder.")
         camera, file = _write_photo(view, folder)
-        pose = relative_to(camera, -capture.origin).camera_to_world @ FLIP_Y_Z
+        pose = camera.camera_to_world @ FLIP_Y_Z
         intrinsics = {"fl_x": camera.fx, "fl_y": camera.fy, "cx": camera.cx, "cy": camera.cy}
         size = {"w": camera.width, "h": camera.height}
         frames.append({"file_path": file, **size, **intrinsics, "transform_matrix": pose.tolist()})
         if view.name in capture.test_names:
             test_files.append(file)
-    with replacing(folder / "points.npz") as stream:
-        np.savez(stream, points=capture.points + capture.origin, colors=capture.colors)
-    content = {"npz_file_path": "points.npz", "test_filenames": test_files, "frames": frames}
+    write_point_cloud(folder / "points.ply", capture.points, capture.colors)
+    content = {"ply_file_path": "points.ply", "test_filenames": test_files, "frames": frames}
     write_text(folder / "transforms.json", json.dumps(content, indent=1))
 
 
@@ -143,13 +143,7 @@ def _size(photo: Path | None) -> Size | None:
 def _points(
     folder: Path, content: Mapping[str, Any], finder: Finder, notes: list[str]
 ) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
-    if "npz_file_path" in content:
-        with np.load(folder / content["npz_file_path"], allow_pickle=False) as arrays:
-            points = arrays["points"].astype(np.float64).reshape(-1, 3)
-            return points, arrays["colors"].astype(np.uint8).reshape(points.shape)
     if name := content.get("ply_file_path"):
-        from ..formats.ply import read_point_cloud  # the npz form needs no plyfile
-
         if cloud := finder.file(folder, _slashed(name), {".ply"}):
             return read_point_cloud(cloud)
         notes.append(f"{folder / name} was not found, so the capture has no points.")

@@ -121,7 +121,7 @@ def test_only_training_needs_the_train_extra(start, rendered_capture, tmp_path):
     assert 'pip install ".[train]"' in last_message("train", rendered_capture, "-o", "run")["message"]
 
 
-def test_training_from_transforms_needs_neither_pycolmap_nor_plyfile(rendered_capture, tmp_path):
+def test_training_from_transforms_needs_no_pycolmap(rendered_capture, tmp_path):
     write_transforms(read_capture(rendered_capture), tmp_path / "capture")
     script = """if True:
         import sys
@@ -134,5 +134,5 @@ def test_training_from_transforms_needs_neither_pycolmap_nor_plyfile(rendered_ca
         print(list(evaluate(trainer.splats(), capture.split()[1], trainer.backend).per_view))
     """
     command = [sys.executable, "-c", script, tmp_path / "capture"]
-    output = subprocess.check_output(command, cwd=ROOT, env=without(["pycolmap", "plyfile", "bpy"], tmp_path))
+    output = subprocess.check_output(command, cwd=ROOT, env=without(["pycolmap", "bpy"], tmp_path))
     assert output.strip() == b"['photo_00.png', 'photo_08.png']"
