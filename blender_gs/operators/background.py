@@ -68,14 +68,19 @@ def run[T](operator: bpy.types.Operator, title: str, work: Callable[[Job], T], f
     except UserError as error:
         return refuse(operator, str(error))
     for note in job.notes:
-        operator.report({"WARNING"}, note)
-    operator.report({"INFO"}, message)
+        operator.report({"WARNING"}, legible(note))
+    operator.report({"INFO"}, legible(message))
     return {"FINISHED"}
 
 
 def refuse(operator: bpy.types.Operator, message: str) -> set[str]:
-    operator.report({"ERROR"}, message)
+    operator.report({"ERROR"}, legible(message))
     return {"CANCELLED"}
+
+
+def legible(text: str) -> str:
+    """Blender takes only UTF-8, which a file's name need not be."""
+    return text.encode(errors="replace").decode()
 
 
 def stop_all(*_: object) -> None:
@@ -114,6 +119,7 @@ def _watch[T](job: Job, outcome: Future[T], finish: Finish[T], place: Place) -> 
         if not isinstance(error, UserError):
             traceback.print_exception(error)
         messages[:] = [("CANCEL", str(error) or repr(error))]
+    messages[:] = [(icon, legible(text)) for icon, text in messages]
     # A note that the panel has shown for minutes need not interrupt whatever the user now does.
     urgent = {"CANCEL"} if job.shows_notes else {"CANCEL", "ERROR"}
     if trouble := [text for icon, text in messages if icon in urgent]:

@@ -49,7 +49,7 @@ class ExportSplats(bpy.types.Operator):
     )
     max_splats: IntProperty(
         name="Splat Limit",
-        description="Keep this many, of those that add most to the picture; 0 keeps all",
+        description="Merge the splats that add least to the picture until this many are left; 0 keeps all",
         min=0,
     )
     original_coordinates: BoolProperty(

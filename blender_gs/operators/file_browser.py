@@ -12,8 +12,9 @@ SPLAT_FILES = ";".join(["*meta.json", *(f"*{suffix}" for suffix in SUFFIXES if s
 
 
 def absolute(path: str) -> Path:
-    """Resolves Blender's // for the .blend's folder, and ~."""
-    return Path(bpy.path.abspath(path)).expanduser().resolve()
+    """Resolves Blender's // for the .blend's folder, and ~. A link to a file keeps its own ending."""
+    full = Path(bpy.path.abspath(path)).expanduser()
+    return full.parent.resolve() / full.name if full.is_file() else full.resolve()
 
 
 def file_path_property() -> Any:

@@ -61,7 +61,8 @@ class ImportSplats(bpy.types.Operator, ChoosesFile):
             return models
 
         def add(models: list[LoadedSplats], scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
-            objects = [model.new_object(model_name(path)) for model, path in zip(models, paths, strict=True)]
+            names = [background.legible(model_name(path)) for path in paths]
+            objects = [model.new_object(name) for model, name in zip(models, names, strict=True)]
             for obj in objects:
                 obj.matrix_world = Y_DOWN_TO_Z_UP
                 scene.collection.objects.link(obj)

@@ -89,7 +89,8 @@ def _instances(context: bpy.types.Context) -> Iterator[bpy.types.DepsgraphObject
     def shown() -> Iterator[tuple[bpy.types.Object, bpy.types.DepsgraphObjectInstance]]:
         for instance in depsgraph.object_instances:
             owner = (instance.parent or instance.object).original
-            if splat_objects.has_splats(instance.object) and instance.show_self and owner.visible_get():
+            is_shown = instance.show_self and any(instance.matrix_world.to_scale())
+            if splat_objects.has_splats(instance.object) and is_shown and owner.visible_get():
                 yield owner, instance
 
     # An object that is cropped to nothing still counts as the user's choice.

@@ -1,5 +1,8 @@
 """An export is what the user sees."""
 
+import os
+import sys
+
 import bpy
 import numpy as np
 import pytest
@@ -115,3 +118,21 @@ def test_several_files_come_in_at_once(scene, tmp_path):
         "INVOKE_DEFAULT", directory=str(tmp_path), files=[{"name": "a.spz"}, {"name": "b.sog"}]
     )
     assert sorted(obj.name for obj in bpy.context.selected_objects) == ["a", "b"]
+
+
+def test_an_object_that_is_hidden_by_a_scale_of_zero_is_left_out(export):
+    import_splats(blobs(1, 10)).scale = (0, 0, 0)
+    import_splats(blobs(2, 20))
+    bpy.ops.object.select_all(action="SELECT")
+    assert len(export()) == 20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs links, and names in any encoding")
+def test_a_link_keeps_its_ending_and_a_name_need_not_be_utf8(export, tmp_path):
+    write_splats(tmp_path / "in.ply", blobs())
+    link = tmp_path / os.fsdecode(b"caf\xe9.ply")
+    link.symlink_to((tmp_path / "in.ply").rename(tmp_path / "3f9a"))
+    bpy.ops.gs.import_splats(filepath=str(link))
+    assert bpy.context.object.name == "caf?"
+    assert len(export(link.name, max_splats=20)) == 20
+    assert link.is_symlink()
