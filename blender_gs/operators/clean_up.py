@@ -27,8 +27,6 @@ type Mask = NDArray[np.bool_]
 
 
 class _CleansUp(EditsSplats):
-    bl_options = {"REGISTER"}  # the undo step is made when the result arrives
-
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         if background.is_running(*TITLES):
@@ -71,7 +69,9 @@ class _CleansUp(EditsSplats):
                 raise UserError(f"The splats were changed meanwhile, so nothing was done. Run {title} again.")
             return finish(found, result)
 
-        return background.run(self, title, run, deliver)
+        outcome = background.run(self, title, run, deliver)
+        # In the interface, the undo step is made when the result arrives.
+        return {"CANCELLED"} if background.is_interactive(self) else outcome
 
 
 class RemoveFloaters(_CleansUp, bpy.types.Operator):

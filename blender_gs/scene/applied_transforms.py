@@ -5,11 +5,13 @@ changed data consists of remembered points, at the same places in the world and 
 The memory lies in the scene so that undo and redo take it along.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import bpy
 import numpy as np
+from bpy_extras.anim_utils import action_get_channelbag_for_slot
 from mathutils import Matrix
 from numpy.typing import NDArray
 
@@ -34,9 +36,8 @@ class _Sight:
 
     count: int
     to_world: Array
-    probes: (
-        Array  # a row for each of a few points: its position, then _SHAPES, with NaN for one that is absent
-    )
+    # A row for each of a few points: its position, then _SHAPES, with NaN for one that is absent.
+    probes: Array
 
     @classmethod
     def of(cls, cloud: bpy.types.PointCloud, to_world: Array, start: int, count: int) -> Self:
@@ -51,14 +52,15 @@ class _Sight:
         return cls(count, to_world, np.hstack(parts))
 
     @classmethod
-    def load(cls, stored: Any) -> Self:
-        numbers = np.array(stored)
+    def load(cls, stored: str) -> Self:
+        numbers = np.frombuffer(bytes.fromhex(stored))
         return cls(
             int(numbers[0]), numbers[1:17].reshape(4, 4), numbers[17:].reshape(-1, 3 + sum(_SHAPES.values()))
         )
 
-    def store(self) -> list[float]:
-        return [float(self.count), *self.to_world.flat, *self.probes.flat]
+    def store(self) -> str:
+        """As text: Blender's glTF exporter fails on a custom property that holds a NaN."""
+        return np.concatenate([[self.count], self.to_world.ravel(), self.probes.ravel()]).tobytes().hex()
 
     def has_data_of(self, other: Self) -> bool:
         return self.count == other.count and np.array_equal(self.probes, other.probes, equal_nan=True)
@@ -73,13 +75,27 @@ class _Sight:
 
 def apply_transforms(objects: list[bpy.types.Object]) -> None:
     """Leaves each at its parent's origin and axes, and its splats and its children where they were."""
+    objects = [obj for obj in objects if obj.matrix_basis != Matrix()]
     for obj in objects:
         check_format(obj.data)
+        if not splat_objects.is_whole(obj.data):
+            raise UserError(
+                f'The splats of "{obj.name}" need the attributes {", ".join(attributes.REQUIRED)}.'
+            )
+        if _is_animated(obj) or any(each.enabled for each in obj.constraints):
+            raise UserError(f'"{obj.name}" is animated or constrained, so its transform would count twice.')
         if not obj.matrix_basis.determinant():
             raise UserError(f'"{obj.name}" is scaled to zero, so applying that would flatten it for good.')
     for obj in objects:
-        if obj.matrix_basis != Matrix():
-            _apply(obj, obj.matrix_basis.copy())
+        _apply(obj, obj.matrix_basis.copy())
+
+
+def _is_animated(obj: bpy.types.Object) -> bool:
+    if not (animation := obj.animation_data):
+        return False
+    keyed = action_get_channelbag_for_slot(animation.action, animation.action_slot)
+    paths = (curve.data_path for curve in (*animation.drivers, *(keyed.fcurves if keyed else ())))
+    return any(path.removeprefix("delta_").startswith(("location", "rotation_", "scale")) for path in paths)
 
 
 def _apply(obj: bpy.types.Object, basis: Matrix) -> None:
@@ -102,36 +118,46 @@ def complete(
     scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, objects: list[bpy.types.Object]
 ) -> set[bpy.types.PointCloud]:
     """Must see each update, with all point cloud objects. Gives the data that it has rewritten."""
-    before = [_Sight.load(stored) for stored in scene.get(MEMORY_KEY, {}).values()]
-    rewritten, now = set(), []
-    checked: dict[bpy.types.PointCloud, _Sight] = {}  # many objects may share their data
+    sights: dict[bpy.types.PointCloud, _Sight] = {}  # many objects may share their data
+    places: list[tuple[bpy.types.Object, Array]] = []
     for obj in objects:
-        if not (count := point_count(obj.data)):
-            continue
-        to_world = np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64)
-        if obj.data not in checked:
-            cloud = obj.data.evaluated_get(depsgraph)
-            sight = checked[obj.data] = _Sight.of(cloud, to_world, 0, count)
-            is_new = obj.data.is_editable and not any(map(sight.has_data_of, before))
-            pieces = (
-                _origins(cloud, count, to_world, before) if is_new and splat_objects.has_splats(obj) else []
-            )
+        if count := point_count(obj.data):
+            to_world = np.array(obj.evaluated_get(depsgraph).matrix_world, np.float64)
+            places.append((obj, to_world))
+            if obj.data not in sights:
+                sights[obj.data] = _Sight.of(obj.data.evaluated_get(depsgraph), to_world, 0, count)
+
+    def now() -> list[str]:
+        return [replace(sights[obj.data], to_world=to_world).store() for obj, to_world in places]
+
+    stored, rewritten = scene.get(MEMORY_KEY, "").split(), set()
+    # Apply and Join use their sources up. An object that is still as it was only resembles one.
+    if gone := [*map(_Sight.load, (Counter(stored) - Counter(now())).elements())]:
+        before = [*map(_Sight.load, stored)]
+        for data, obj in {obj.data: obj for obj, _ in reversed(places)}.items():
+            sight = sights[data]
+            if any(map(sight.has_data_of, before)) or not (data.is_editable and splat_objects.is_whole(data)):
+                continue
+            # An object that takes in its own parent jumps, after its points were placed in its old frame.
+            frames = (sight.to_world, *(each.to_world for each in gone if each.count < sight.count))
+            found = (_origins(data.evaluated_get(depsgraph), sight.count, frame, gone) for frame in frames)
+            pieces: list[Piece] = next(filter(None, found), [])
             if any(not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-6) for _, matrix in pieces):
-                _reshape(obj, pieces, to_world)
-                rewritten.add(obj.data)
-                checked[obj.data] = _Sight.of(obj.data, to_world, 0, count)
-        now.append(replace(checked[obj.data], to_world=to_world))
-    if now:
-        scene[MEMORY_KEY] = {str(index): sight.store() for index, sight in enumerate(now)}
-    elif before:
-        del scene[MEMORY_KEY]
+                _reshape(obj, pieces, sight.to_world)
+                rewritten.add(data)
+                sights[data] = _Sight.of(data, sight.to_world, 0, sight.count)
+    if places:
+        scene[MEMORY_KEY] = " ".join(now())
+    else:
+        scene.pop(MEMORY_KEY, None)
     return rewritten
 
 
 def _origins(cloud: bpy.types.PointCloud, count: int, to_world: Array, before: list[_Sight]) -> list[Piece]:
     """The remembered objects that make the cloud up, each with the 4x4 map that brought it here; or none."""
     pieces: list[Piece] = []
-    start, unused, from_world = 0, list(before), np.linalg.pinv(to_world)
+    start, from_world = 0, np.linalg.pinv(to_world)
+    unused = sorted(before, key=lambda each: -each.count)  # a small one may be a copy of a large one's start
     while start < count:
         fitting = (each for each in unused if start + each.count <= count)
         found = next(

@@ -27,6 +27,12 @@ def has_splats(obj: bpy.types.Object | None) -> bool:
     return obj is not None and obj.type == "POINTCLOUD" and attributes.BASE in obj.data.attributes
 
 
+def is_whole(cloud: bpy.types.PointCloud) -> bool:
+    found = (cloud.attributes.get(name) for name in attributes.REQUIRED)
+    types = [each and each.data_type.replace("FLOAT_COLOR", "FLOAT4") for each in found]
+    return types == list(attributes.REQUIRED.values())
+
+
 def has_colored_points(obj: bpy.types.Object) -> bool:
     if obj.type != "POINTCLOUD":
         return False

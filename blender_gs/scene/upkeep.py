@@ -19,7 +19,7 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
     everything = [obj.original for obj in depsgraph.objects]
     objects = [obj for obj in everything if obj.type == "POINTCLOUD"]
     applied = applied_transforms.complete(scene, depsgraph, objects)
-    clouds = {obj.data for obj in objects if obj.data.is_editable and _is_whole(obj.data)}
+    clouds = {obj.data for obj in objects if obj.data.is_editable and splat_objects.is_whole(obj.data)}
     has_written = _follow_centres(clouds - applied, everything, depsgraph) or applied
     history.watch(clouds)
     if has_written:
@@ -66,12 +66,6 @@ def after_load(*_: object) -> None:
     splat_objects.mark_native_splats()
     if bpy.data.pointclouds and applied_transforms.MEMORY_KEY not in bpy.context.scene:
         remember_places(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
-
-
-def _is_whole(cloud: bpy.types.PointCloud) -> bool:
-    found = (cloud.attributes.get(name) for name in attributes.REQUIRED)
-    types = [each and each.data_type.replace("FLOAT_COLOR", "FLOAT4") for each in found]
-    return types == list(attributes.REQUIRED.values())
 
 
 def _moves_splats(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> bool:

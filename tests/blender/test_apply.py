@@ -1,5 +1,6 @@
 """Neither Apply Transform nor any of Blender's own tools may leave shapes and colours behind."""
 
+import json
 from operator import attrgetter
 
 import bpy
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from mathutils import Euler, Matrix
 
+from blender_gs.core.splats import joined
 from blender_gs.scene import applied_transforms, selection, splat_objects, undo_memory
 from tests.blender.editing import add_splats, assert_looks_like, everything_shown, in_world, picture, shown
 from tests.blender.helpers import (
@@ -19,6 +21,7 @@ from tests.blender.helpers import (
     placed,
     render,
 )
+from tests.raster.measures import psnr
 
 TURNED = {"location": (0.2, 0.1, -0.3), "rotation_euler": (0.4, 2.5, -1), "scale": (1.3, 1.3, 1.3)}
 TURN = Matrix.LocRotScale(TURNED["location"], Euler(TURNED["rotation_euler"]), TURNED["scale"])
@@ -76,12 +79,48 @@ def test_blenders_apply_on_shared_data_keeps_the_picture(scene, applied):
     assert_looks_like(wanted)
 
 
-def test_a_scale_of_zero_is_not_applied(scene):
+@pytest.mark.parametrize("trouble", ["scaled to zero", "animated", "constrained", "need the attributes"])
+def test_a_transform_that_cannot_be_applied_changes_nothing(scene, trouble):
     splats = blobs()
-    obj = add_splats(splats, scale=(1, 0, 1))
-    with pytest.raises(RuntimeError, match="scaled to zero"):
+    obj = add_splats(splats, scale=(1, 0 if trouble == "scaled to zero" else 2, 1))
+    if trouble == "animated":
+        obj.keyframe_insert("scale")
+    elif trouble == "constrained":
+        obj.constraints.new("LIMIT_SCALE")
+    elif trouble == "need the attributes":
+        obj.data.attributes.remove(obj.data.attributes["scale"])
+    with pytest.raises(RuntimeError, match=trouble):
         bpy.ops.gs.apply_transform()
-    assert np.array_equal(shown(obj).positions, splats.positions)
+    assert np.array_equal(splat_objects.read_attribute(obj.data.attributes["position"]), splats.positions)
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_blenders_apply_beside_a_copy_of_the_first_splats(scene, both):
+    add_splats(blobs(1), **TURNED).select_set(both)
+    add_splats(joined([blobs(1), blobs(2)]), **TURNED)
+    wanted = picture()
+    bpy.ops.object.transform_apply()
+    assert_looks_like(wanted)
+
+
+def test_an_export_that_is_imported_again_is_not_taken_for_applied(scene, tmp_path):
+    import_splats(blobs()).location = (1, 2, 3)
+    bpy.ops.gs.export_splats(filepath=str(tmp_path / "moved.ply"))
+    bpy.ops.gs.import_splats(filepath=str(tmp_path / "moved.ply"))
+    assert np.array_equal(splat_objects.applied_matrix(bpy.context.object), np.eye(4))
+
+
+def test_a_child_takes_in_its_parent(scene):
+    parent = add_splats(blobs(1), **TURNED)
+    child = add_splats(blobs(2), parent=parent, rotation_euler=(1, 0, 0))
+    wanted, (_, place) = picture(), placed(None, child)
+    bpy.ops.object.join()
+    assert psnr(picture([(shown(child), place)]), wanted) > 60
+
+
+def test_what_the_scene_remembers_is_valid_json(scene):
+    shown(add_splats(blobs(degree=0)))
+    assert json.dumps(scene[applied_transforms.MEMORY_KEY], allow_nan=False)
 
 
 def test_apply_is_completed_once_through_undo_and_redo(scene):

@@ -135,6 +135,15 @@ def test_reduce_counts_what_a_crop_shows_and_spares_the_rest(scene):
     assert splat_objects.point_count(obj.data) == hidden + 50
 
 
+def test_reduce_from_a_script_can_make_an_undo_step(scene):
+    add_splats(globe(100))
+    bpy.ops.ed.undo_push()
+    bpy.ops.gs.reduce("EXEC_DEFAULT", True, count=10)
+    for step, count in (("undo", 100), ("redo", 10)):
+        getattr(bpy.ops.ed, step)()
+        assert len(shown(bpy.data.objects[0])) == count
+
+
 def test_a_result_for_splats_that_have_changed_is_refused(scene, monkeypatch):
     obj, run = add_splats(globe(100)), background.run
 
