@@ -28,6 +28,7 @@ PART = Part(
         (bpy.app.handlers.frame_change_post, shot_run.prepare_frame),
         (bpy.app.handlers.render_complete, shot_run.end),
         (bpy.app.handlers.render_cancel, shot_run.end),
+        (bpy.app.handlers.save_pre, shot_run.before_saving),
         (bpy.app.handlers.load_pre, shot_stage.free_stage),
     ),
     stop=shot_stage.free_stage,

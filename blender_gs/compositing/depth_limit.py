@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ..film.light import Pixels
 
 NO_DEPTH = 1e9  # Cycles and EEVEE write more than this where they hit nothing
+NUDGES = 9
 
 
 def depth_limit(depth: Pixels, wanted: NDArray[np.bool_]) -> Pixels:
@@ -24,12 +25,12 @@ def depth_limit(depth: Pixels, wanted: NDArray[np.bool_]) -> Pixels:
 
 
 def nudged(limit: Pixels, index: int) -> Pixels:
-    """The limit moved by up to a pixel, another way for each of nine indices.
+    """The limit moved by up to a pixel, another way for each index below NUDGES.
 
     In a blur each pixel's depth is from a random moment and point of the lens. A mean over its neighbours'
     makes the line where a mesh enters the splats soft, where it would be grainy.
     """
-    (height, width), (y, x) = limit.shape, divmod(4 * (index + 1) % 9, 3)
+    (height, width), (y, x) = limit.shape, divmod(4 * (index + 1) % NUDGES, 3)
     moved = np.pad(limit, 1)[y : y + height, x : x + width]
     return np.where((moved > 0) & (limit > 0), moved, limit)
 

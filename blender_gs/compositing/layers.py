@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..film.exposure import Sample, draw
+from ..film.exposure import Sample, draw, same_picture
 from ..film.light import Pixels
 from ..film.quality import Quality
 from ..raster.pipeline import Colour
 from ..raster.renderer import Renderer
-from .depth_limit import nudged
+from .depth_limit import NUDGES, nudged
 
 FAR = 1e10  # as in Cycles' Depth pass
 
@@ -52,20 +52,28 @@ def sharp_layers(
 def blurred_layers(
     renderer: Renderer,
     samples: Iterable[Sample],
+    count: int,
     meshes: Meshes,
     quality: Quality,
     background: Colour | None,
     keep_going: Callable[[int], bool],
 ) -> tuple[Pixels, Pixels]:
     """The means of the whole and the front, over the samples that `keep_going` allows."""
-    whole, front = np.zeros((2, *meshes.limit.shape, 4), np.float32)
+    sums = np.zeros((2, *meshes.limit.shape, 4), np.float32)
+    whole, front = pictures = np.zeros_like(sums)
     has_meshes, done = meshes.limit.any(), 0
+    last, last_nudge = None, None
     for sample in samples:
         if not keep_going(done):
             break
-        whole += draw(renderer, sample, quality, background).pixels
-        if has_meshes:
-            cut = replace(sample, depth_limit=nudged(meshes.limit, done))
-            front += draw(renderer, cut, quality, None).pixels
-        done += 1
-    return whole / max(done, 1), front / max(done, 1)
+        # In most shots only the meshes move, and one picture of the splats serves all samples.
+        has_moved, nudge = not (last and same_picture(sample, last)), done * NUDGES // count
+        if has_moved:
+            whole[:] = draw(renderer, sample, quality, background).pixels
+        if has_meshes and (has_moved or nudge != last_nudge):
+            cut = replace(sample, depth_limit=nudged(meshes.limit, nudge))
+            front[:] = draw(renderer, cut, quality, None).pixels
+        sums += pictures
+        last, last_nudge, done = sample, nudge, done + 1
+    sums /= max(done, 1)
+    return sums[0], sums[1]

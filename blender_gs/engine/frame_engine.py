@@ -8,6 +8,7 @@ import bpy
 
 from ..core.errors import UserError
 from ..scene import concealment, preferences
+from ..scene.shot import rig
 from .stage import Stage
 
 
@@ -34,7 +35,9 @@ class FrameEngine:
         stage, self._stage = self._stage, None
         if not stage or stage.device != preferences.device():
             stage = Stage(preferences.device())
-        stage.sync(depsgraph, concealment.is_seen)
+        # A shot's compositor adds the splats to whatever its scene's engine renders.
+        is_shot = rig.is_intact(depsgraph.scene)
+        stage.sync(depsgraph, lambda obj: not is_shot and concealment.is_seen(obj))
         self._stage = stage
 
 

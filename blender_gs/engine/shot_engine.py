@@ -54,10 +54,13 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         wanted = np.ones(alpha.shape, bool) if run.scene.gs_shot.is_baking else alpha > 0
         meshes.limit[region], meshes.alpha[region] = depth_limit(depth, wanted), alpha
 
-        look = frame_quality(depsgraph, camera), film_background(scene)
+        look = frame_quality(depsgraph, camera), film_background(depsgraph.scene_eval)
         layers = sharp_layers(stage.renderer, samples.sharp, meshes, *look)
         if len(samples) > 1:
-            layers = Layers(*blurred_layers(stage.renderer, samples, meshes, *look, keep_going), layers.depth)
+            layers = Layers(
+                *blurred_layers(stage.renderer, samples, len(samples), meshes, *look, keep_going),
+                layers.depth,
+            )
         if not self.test_break():
             to_working_space(layers.whole[region])
             to_working_space(layers.front[region])

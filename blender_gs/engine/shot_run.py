@@ -18,6 +18,7 @@ from ..compositing.render_cache import read_channels
 from ..core.errors import UserError
 from ..film.light import Pixels
 from ..scene import preferences
+from ..scene.borrowing import assign
 from ..scene.settings import check_format
 from ..scene.shot import bake, light, rig, splat_scene
 from ..scene.shot.probe import read_probe
@@ -32,6 +33,7 @@ class Run:
     scene: bpy.types.Scene
     folder: Path  # of this process alone, as Blender's own would be shared by all that render the same file
     users_cache: tuple[bool, str]
+    has_begun: bool = False  # its first frame
     is_frame_ready: bool = False
     failure: Exception | None = None  # a handler cannot stop a render, so the engine raises it
 
@@ -74,13 +76,14 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
     end()
     failures.clear()
     shot, paths = scene.gs_shot, bpy.context.preferences.filepaths
+    bake.free_if_outdated(scene)
     if not shot.is_set_up or (shot.bake_folder and not shot.is_baking):
         rig.keep_in_step(scene)
         return
     folder = Path(tempfile.mkdtemp(prefix="shot_", dir=bpy.app.tempdir))
     run = Run(scene, folder, (scene.render.use_render_cache, paths.render_cache_directory))
     _runs.append(run)
-    scene.render.use_render_cache, paths.render_cache_directory = True, str(folder)
+    scene.render.use_render_cache = True
     try:
         check_format(scene)
         if not (shot.is_baking or rig.is_intact(scene)):
@@ -92,7 +95,8 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
 
 def begin_frame(*_: object) -> None:
     for run in _runs:
-        run.is_frame_ready = False
+        run.has_begun, run.is_frame_ready = True, False
+        bpy.context.preferences.filepaths.render_cache_directory = str(run.folder)
         for path in run.files():
             path.unlink()
 
@@ -125,8 +129,17 @@ def end(*_: object) -> None:
     while _runs:
         run, paths = _runs.pop(), bpy.context.preferences.filepaths
         shutil.rmtree(run.folder, ignore_errors=True)
-        paths.render_cache_directory = run.users_cache[1]
-        run.scene.render.use_render_cache = run.users_cache[0]
+        assign(paths, "render_cache_directory", run.users_cache[1])
+        with suppress(ReferenceError):  # the scene of a false start may be gone
+            run.scene.render.use_render_cache = run.users_cache[0]
+
+
+def before_saving(*_: object) -> None:
+    # No handler hears of a render that fails before its first frame, as when a video cannot be opened.
+    if not any(run.has_begun for run in _runs):
+        end()
+    for scene in bpy.data.scenes:
+        bake.free_if_outdated(scene)
 
 
 def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, stage: ShotStage) -> bool:

@@ -64,8 +64,8 @@ def free_stage(*_: object) -> None:
 
 
 def is_rendered(obj: bpy.types.Object) -> bool:
-    """Also of an object in the viewport's graph."""
-    return concealment.is_seen(obj.original) and not obj.original.hide_render
+    """Also of an object in the viewport's graph. A render does not animate originals."""
+    return concealment.is_seen(obj.original) and not obj.hide_render
 
 
 def conceal_sources(depsgraph: bpy.types.Depsgraph) -> None:

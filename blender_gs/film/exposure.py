@@ -46,7 +46,7 @@ def expose(
     for sample in samples:
         if not keep_going(done):
             return None
-        if pixels is None or last is None or not _same_picture(sample, last):
+        if pixels is None or last is None or not same_picture(sample, last):
             pixels = draw(renderer, sample, plain, background).pixels
         total = pixels.copy() if total is None else np.add(total, pixels, out=total)
         last, done = sample, done + 1
@@ -141,7 +141,7 @@ def _rasterize(
     return Picture(frame.pixels, frame.depth if with_depth else None)
 
 
-def _same_picture(first: Sample, second: Sample) -> bool:
+def same_picture(first: Sample, second: Sample) -> bool:
     return (
         first.depth_limit is second.depth_limit
         and same_view(first.camera, second.camera)

@@ -10,7 +10,8 @@ PROBES = ("volume", "sphere", "plane")
 
 def is_seen(obj: bpy.types.Object) -> bool:
     """Whether the user wants the camera to see the object."""
-    return bool(obj.visible_camera or users_value(obj.original, "visible_camera"))
+    is_concealed = users_value(obj.original, "visible_camera") and not obj.original.visible_camera
+    return bool(obj.visible_camera or is_concealed)
 
 
 def conceal(obj: bpy.types.Object) -> None:

@@ -17,6 +17,7 @@ from . import compositor, rig
 from .formula import add_file_output, use_exr
 from .shadows import mesh_layer
 from .splat_scene import PASSES
+from .staging import staging_digest
 
 LIGHT = "light_"
 FILES = (*(each.file for each in PASSES), LIGHT)
@@ -85,6 +86,7 @@ def finish(scene: bpy.types.Scene, copy: bpy.types.Scene, failures: set[str]) ->
         else:
             lights[0].unlink()  # it is the one in the .blend
         shot.bake_folder, shot.bake_start, shot.bake_end = baked.bake_folder, baked.bake_start, baked.bake_end
+        shot.baked_for = staging_digest(scene)
     finally:
         bpy.data.batch_remove([copy.compositing_node_group, copy])
     if light_moves:
@@ -102,6 +104,13 @@ def free(scene: bpy.types.Scene) -> None:
         _light_with(shot, shot.panorama)
         shot.bake_folder = ""
         rig.keep_in_step(scene)
+
+
+def free_if_outdated(scene: bpy.types.Scene) -> None:
+    """Splats from before a move would make a plausible wrong frame."""
+    shot = scene.gs_shot
+    if shot.bake_folder and not shot.is_baking and shot.baked_for != staging_digest(scene):
+        free(scene)
 
 
 def _writing_nodes(copy: bpy.types.Scene, layer: bpy.types.ViewLayer) -> bpy.types.NodeTree:

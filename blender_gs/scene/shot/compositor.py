@@ -27,6 +27,7 @@ def splice(scene: bpy.types.Scene) -> None:
         borrow(mesh_layer(scene), "use_pass_environment", True)
     names = [layer.name for layer in (mesh_layer(scene), *layers.values())]
     plan = repr((options, scene.render.engine, names, shot.bake_folder))
+    _undo_bypass(tree)
     if GROUP not in marked(tree):
         _insert_group(scene, tree)
     elif shot.built_for == plan and len(marked(tree)) == 2 + len(layers) + (
@@ -167,8 +168,17 @@ def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
     tree.links.new(image, group.inputs["Meshes"])
 
 
-def _move_links(tree: bpy.types.NodeTree, old: Socket, new: Socket) -> None:
-    for target in [link.to_socket for link in old.links]:
+def _undo_bypass(tree: bpy.types.NodeTree) -> None:
+    """Nodes that the user has linked straight to the render, in the group's place, get the whole picture."""
+    group = marked(tree).get(GROUP)
+    if group and group.node_tree and not group.outputs["Image"].is_linked:
+        image = source_of(group.inputs["Meshes"])
+        if image and len(image.links) > 1:
+            _move_links(tree, image, group.outputs["Image"], but=group.inputs["Meshes"])
+
+
+def _move_links(tree: bpy.types.NodeTree, old: Socket, new: Socket, but: Socket | None = None) -> None:
+    for target in [link.to_socket for link in old.links if link.to_socket != but]:
         tree.links.new(new, target)
 
 

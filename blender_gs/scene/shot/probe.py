@@ -25,9 +25,16 @@ def choose_subject(
         and obj != proxy
     ]
 
+    active = layer.objects.active
+    # An imported product hangs from an empty.
+    if active and active.type == "EMPTY" and not active.instance_collection:
+        family = active.children_recursive
+        if not any(obj.type == "POINTCLOUD" for obj in family) and (parts := set(family) & set(candidates)):
+            return max(parts, key=lambda obj: (obj.dimensions.length, obj.name))
+
     def rank(obj: bpy.types.Object) -> tuple[bool, bool, bool, float]:
         return (
-            obj == layer.objects.active,
+            obj == active,
             obj == last,
             obj.select_get(view_layer=layer),
             -obj.dimensions.length,

@@ -7,8 +7,9 @@ import bpy
 from ...compositing.lighting import Probe
 from ...compositing.surface_nets import Surface
 from ...film.light import Pixels
+from ...raster.pipeline import BLACK
 from ..borrowing import borrow, give_back
-from ..colors import has_default_colors
+from ..colors import has_default_colors, world_color
 from ..concealment import conceal
 from ..settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
 from ..splat_objects import has_splats
@@ -83,6 +84,7 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
         return
     for path in ("render.film_transparent", "render.use_compositing", "render.use_lock_interface"):
         borrow(scene, path, True)
+    borrow(scene, "render.use_single_layer", False)  # or Blender composites the last render's splats
     layer = shadows.mesh_layer(scene)
     borrow(layer, "use_pass_z", True)
     if layer.pass_alpha_threshold == layer.bl_rna.properties["pass_alpha_threshold"].default:
@@ -114,7 +116,10 @@ def remove(scene: bpy.types.Scene) -> None:
         # Those that the user has built on since are theirs.
         if data and data.pop(MARK, False):
             tree = getattr(data, "node_tree", data)
-            if len(tree.nodes) <= 2:
+            is_recoloured = data != tree and world_color(data) != (
+                world_color(scene.world) if scene.world else BLACK
+            )
+            if len(tree.nodes) <= 2 and not is_recoloured:
                 bpy.data.batch_remove([data])
             elif not data.users:
                 setattr(scene, "world" if data != tree else "compositing_node_group", data)

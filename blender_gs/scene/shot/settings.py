@@ -89,6 +89,7 @@ class ShotSettings(bpy.types.PropertyGroup):
     built_for: StringProperty(options=HIDDEN)  # and of what the compositor's nodes depend on
     # A bake's folder, relative to the .blend, and its frames.
     bake_folder: StringProperty(options=HIDDEN)
+    baked_for: StringProperty(options=HIDDEN)  # see staging.py
     bake_start: IntProperty(options=HIDDEN)
     bake_end: IntProperty(options=HIDDEN)
     is_baking: BoolProperty(options=HIDDEN)  # on the copy of the scene that a bake renders

@@ -67,7 +67,7 @@ def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.V
     _copy_curve(scene.render.motion_blur_shutter_curve, hidden.render.motion_blur_shutter_curve)
     # Splats blend over one colour as they do in their own engine.
     assign(hidden.render, "film_transparent", shot.use_transparent or has_textured_world(scene))
-    assign(hidden, "world", scene.world if has_colored_world(scene) else None)
+    assign(hidden, "world", scene.world if has_colored_world(evaluated) else None)
 
 
 def _copy_curve(source: bpy.types.CurveMapping, target: bpy.types.CurveMapping) -> None:
