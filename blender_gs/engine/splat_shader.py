@@ -153,11 +153,12 @@ void main()
    * viewport's background or a plain world. A mesh's colour is not known here, so grey stands in for it. */
   vec4 backdrop = surface == 1.0 ? settings.backdrop : vec4(0.0);
   vec3 guess = surface == 1.0 ? backdrop.rgb : vec3(0.1);
-  guess = max(paint == 0 && under.r + under.g + under.b > 0.0 ? under : guess, vec3(1e-4));
+  guess = paint == 0 && under.r + under.g + under.b > 0.0 ? under : guess;
   vec3 own = gs_srgb(splats.rgb / max(splats.a, 1e-10)) * splats.a;
-  vec3 shown_under = paint == 1 ? gs_srgb(guess) : pow(guess, vec3(1.0 / 2.2));
+  vec3 shown_under = paint == 1 ? gs_srgb(guess) : pow(max(guess, vec3(1e-20)), vec3(1.0 / 2.2));
   vec3 blended = gs_light(own + (1.0 - splats.a) * shown_under, paint == 1);
-  vec3 passed = (blended - gs_light(own, paint == 1)) / guess;
+  /* Black says nothing of how much light passes, so the small term leaves that to the coverage. */
+  vec3 passed = (blended - gs_light(own, paint == 1) + 1e-6) / (guess + 1e-6);
   float through = clamp(min(passed.r, min(passed.g, passed.b)), 0.0, max(1.0 - splats.a, 0.0));
   vec3 tone = max(blended - through * guess, vec3(0.0));
 

@@ -162,6 +162,18 @@ def test_a_line_shows_if_it_is_nearer_or_has_no_depth_or_is_selected(
     assert painted[8] == pytest.approx((0, 0, 1), abs=1e-3)
 
 
+def test_thin_splats_over_a_black_viewport_keep_their_value(scene, graphics):
+    painter, target = Painter(), gpu.types.GPUOffScreen(1, 1, format="RGBA32F")
+    painter.take(Frame(0.1 * np.float32([[[*to_linear(np.float32([0, 0.5, 1])), 1]]]), np.float32([[6]])))
+    drawn = Drawn(np.ones((1, 1), np.float32), np.zeros((1, 1, 4), np.uint8))
+    with target.bind():
+        gpu.state.active_framebuffer_get().clear(color=(0, 0, 0, 0))
+        painter.paint(Paint.AMONG_OVERLAYS, drawn, CAMERA, Look(), is_cut=True)
+    painted = np.ravel(target.texture_color.read().to_list())
+    assert painted[:3] ** (1 / 2.2) == pytest.approx((0, 0.05, 0.1), abs=1e-3)
+    assert painted[3] == pytest.approx(0.1, abs=1e-3)
+
+
 def test_any_overlay_pixel_travels_as_a_normal_float():
     extremes = np.uint8([[[0, 0, 0, 0], [255, 255, 255, 255], [3, 0, 128, 127], [0, 0, 128, 255]]])
     floats = as_floats(extremes)
