@@ -133,7 +133,8 @@ def _seen_points(view: DepthMap) -> NDArray[np.float64]:
     z = view.depth[rows, columns]
     spread = 1 if camera.orthographic else z
     x, y = (columns + 0.5 - camera.cx) / camera.fx * spread, (rows + 0.5 - camera.cy) / camera.fy * spread
-    return np.column_stack([x, y, z]) @ camera.camera_to_world[:3, :3].T + camera.position
+    turned: NDArray[np.float64] = np.column_stack([x, y, z]) @ camera.camera_to_world[:3, :3].T
+    return turned + camera.position
 
 
 def _clearances(view: DepthMap, points: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:

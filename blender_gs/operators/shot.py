@@ -107,7 +107,10 @@ class BakeLayers(bpy.types.Operator):
         rendered = threading.Event()
 
         def watch() -> float | None:
-            return background.POLL_SECONDS if bpy.app.is_job_running("RENDER") else rendered.set()
+            if bpy.app.is_job_running("RENDER"):
+                return background.POLL_SECONDS
+            rendered.set()
+            return None
 
         try:
             way = "INVOKE_DEFAULT" if background.is_interactive(self) else "EXEC_DEFAULT"
