@@ -114,10 +114,10 @@ class Environment:
             if build.substitute and not self._reaches(job, build):
                 build = build.substitute
             self._check_disk(build)
-            if build.index:
+            if build.index_url:
                 torch = [name for name in self.requirements if re.match(r"torch\b", name)]
-                self._install(job, build.gigabytes, "--no-deps", f"--index-url={build.index}", *torch)
-        return {"has_cuda": build.has_cuda, "gigabytes": build.gigabytes, "index": build.index}
+                self._install(job, build.gigabytes, "--no-deps", f"--index-url={build.index_url}", *torch)
+        return {"has_cuda": build.has_cuda, "gigabytes": build.gigabytes, "index": build.index_url}
 
     def _check_disk(self, build: TorchBuild) -> None:
         kept = sum(file.stat().st_size for file in self._downloads.rglob("*")) / 1e9
@@ -126,7 +126,7 @@ class Environment:
             raise UserError(f"The trainer needs {needed:.1f} GB, and {self.folder} has {free:.1f} GB free.")
 
     def _reaches(self, job: Job, build: TorchBuild) -> bool:
-        options = (f"--index-url={build.index}", "--retries=1", "--timeout=10")
+        options = (f"--index-url={build.index_url}", "--retries=1", "--timeout=10")
         try:
             list(self._pip(job, "index", "versions", "torch", *options))
         except UserError:

@@ -12,13 +12,13 @@ PYTORCH_INDEX = "https://download.pytorch.org/whl"
 class TorchBuild(NamedTuple):
     has_cuda: bool
     gigabytes: float  # to download, with the trainer's other packages
-    index: str | None = None  # where PyPI has another build
+    index_url: str | None = None  # where PyPI has another build
     substitute: "TorchBuild | None" = None  # for a network that reaches only PyPI or its mirror
 
     @property
     def description(self) -> str:
         device = "your NVIDIA card" if self.has_cuda else "the CPU"
-        source = "PyPI and pytorch.org" if self.index else "PyPI"
+        source = "PyPI and pytorch.org" if self.index_url else "PyPI"
         text = f"PyTorch for {device} and some smaller packages: about {self.gigabytes} GB from {source}."
         if self.substitute:
             text += f"\nIf pytorch.org cannot be reached, it is {self.substitute.gigabytes} GB from PyPI."

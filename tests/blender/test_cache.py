@@ -26,7 +26,9 @@ SPLATS, OTHER = blobs(), blobs(seed=1)
 @pytest.fixture
 def reads(monkeypatch):
     names, read = [], splat_objects.read_for_drawing
-    monkeypatch.setattr(splat_objects, "read_for_drawing", lambda obj, **how: names.append(obj.name) or read(obj, **how))
+    monkeypatch.setattr(
+        splat_objects, "read_for_drawing", lambda obj, **how: names.append(obj.name) or read(obj, **how)
+    )
     return names
 
 

@@ -88,7 +88,7 @@ def test_the_trainer_needs_torch_and_what_the_zip_bundles():
 )
 def test_each_machine_gets_its_build(platform, has_cuda, index):
     build = choose_build(platform, has_cuda)
-    assert (build.has_cuda, (build.index or "").rpartition("/")[2]) == (has_cuda, index)
+    assert (build.has_cuda, (build.index_url or "").rpartition("/")[2]) == (has_cuda, index)
 
 
 def test_an_install_survives_a_lost_connection_and_a_stop_and_an_upgrade_keeps_it(tmp_path, server):
