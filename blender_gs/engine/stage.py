@@ -54,13 +54,14 @@ class Stage:
             uid = owner.original.session_uid
             if uid not in shown:
                 shown[uid] = is_shown(owner)
-            if not shown[uid]:
+            place = np.array(instance.matrix_world, np.float64)
+            if not (shown[uid] and place[:3, :3].any()):  # scaled to nothing, splats would still leave a dot
                 continue
             if address not in by_address:
                 splats = splat_objects.read_for_drawing(obj, tint_selection=self._tint_selection)
                 by_address[address] = self.renderer.upload(splats)
             self._models[source] = by_address[address]
-            self.instances.append(Instance(by_address[address], np.array(instance.matrix_world, np.float64)))
+            self.instances.append(Instance(by_address[address], place))
             self.owners.append(uid)
 
     def forget_changed(self, depsgraph: bpy.types.Depsgraph) -> None:

@@ -65,6 +65,20 @@ def test_objects_and_instances_are_sorted_together(scene):
     assert_shows(render(scene), scene, shown)
 
 
+@pytest.mark.parametrize(("path", "off"), [("scale", (0, 0, 0)), ("visible_camera", False)])
+def test_an_object_that_is_animated_away_leaves_nothing(scene, path, off):
+    add_camera()
+    obj = import_splats(blobs())
+    obj.keyframe_insert(path, frame=1)
+    setattr(obj, path, off)
+    obj.keyframe_insert(path, frame=2)
+    scene.frame_end = 2
+    scene.frame_set(1)
+    bpy.ops.render.render(animation=True)
+    shown = [read_png(scene.render.frame_path(frame=frame))[..., :3].any() for frame in (1, 2)]
+    assert shown == [True, False]
+
+
 def test_splats_are_read_after_modifiers(scene):
     add_camera()
     obj = import_splats(SPLATS)
