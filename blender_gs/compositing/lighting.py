@@ -91,4 +91,5 @@ def _directions(height: int, width: int) -> NDArray[np.float64]:
 def _level_weights(upward: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each pixel's or row's share in the light on a surface that faces up."""
     weights: NDArray[np.float64] = np.maximum(upward, 0) * np.sqrt(1 - upward**2)
-    return weights / float(weights.sum())
+    weights /= weights.sum()
+    return weights
