@@ -118,10 +118,10 @@ def enter_text(text):
     yield from press("RET")
 
 
-def click_operator(call, x, top):
+def click_operator(call, x, top, bottom=0):
     """Moves down from `top` to the button that makes this call. Ctrl+C over a button copies its call."""
     manager = bpy.context.window_manager
-    for y in range(int(top), 0, -ROW_HEIGHT):
+    for y in range(int(top), bottom, -ROW_HEIGHT):
         manager.clipboard = ""
         yield from move(x, y)
         yield from press("C", ctrl=True)
@@ -134,12 +134,13 @@ def click_operator(call, x, top):
 def click_in_panel(call):
     """The side panel's button that makes this call, such as "gs.train"."""
     panel = region("VIEW_3D", "UI")
-    place = panel.x + 100, panel.y + panel.height - 40
+    place = panel.x + 100, panel.y + panel.height - 40, panel.y
     try:
         yield from click_operator(call, *place)
     except AssertionError:
-        yield from move(*place)
-        yield from press("PAGE_DOWN")
+        with bpy.context.temp_override(window=window(), area=area("VIEW_3D"), region=panel):
+            bpy.ops.view2d.pan(deltay=-10_000)  # to its end
+        yield from settle()
         yield from click_operator(call, *place)
 
 
