@@ -99,7 +99,7 @@ class Laboratory:
             )
             result["prepare_s"] = self._clock() - started
         prepared = copy(self._prepared[key])  # a start uses its surfaces up
-        prepared.recipe = recipe.for_photos(len(views), prepared.found.ground)
+        prepared.recipe = prepared.fitted(recipe)
         trainer = Trainer(
             capture,
             recipe,

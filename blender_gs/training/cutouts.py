@@ -19,6 +19,7 @@ MARGIN_CELLS = 64  # along the frame's width; a point within one of an outline p
 # Points behind cut-out pixels, over as many as chance would put there. Each kind leans to its usual meaning.
 ALPHA_LIMIT, MASK_LIMIT, BORDER_LIMIT = 0.2, 0.03, 0.1
 LEAST_EMPTY_SHARE = 0.2  # of the frames, for masks that outline a subject, or a backdrop
+LEAST_BORDER_SHARE = 0.01  # for black to pass as a border where the points cannot tell
 LEAST_EXPECTED = 30
 DARK = 0.15  # a point that is no brighter may truly look black
 WHOLE = 250  # a pixel that is less kept than this has some of what was cut out in it
@@ -54,7 +55,9 @@ def find_meanings(photos: PhotoSet, among: Iterable[int], points: Tensor, bright
     return Meanings(
         alpha_is_empty=not alpha > ALPHA_LIMIT,
         mask_is_empty=mask < MASK_LIMIT and bool(shares[1] > LEAST_EMPTY_SHARE),
-        border_is_scene=not 0 < shares[2] < LEAST_EMPTY_SHARE if isnan(border) else border < BORDER_LIMIT,
+        border_is_scene=not LEAST_BORDER_SHARE < shares[2] < LEAST_EMPTY_SHARE
+        if isnan(border)
+        else border < BORDER_LIMIT,
     )
 
 

@@ -30,6 +30,7 @@ CLIPPED_LEVEL, DARKEST = 250, 0.04
 TYPICAL_ERROR = 0.05  # of a pair's log ratio
 STOP = np.log(2) / GAMMA  # as the logarithm of a factor
 LEAST_SPREAD = 0.07 * STOP  # slighter differences are as likely the fit's own errors
+LEAST_SIGNIFICANCE = 4  # standard errors
 OUTLIER = 4  # times the least spread, for a single photo among equal ones
 # The most that sheen changes whole photos by, over how much it scatters their points.
 SHEEN, SHEEN_TINT = 0.7, 0.35
@@ -78,7 +79,9 @@ def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> tuple
     axes = np.array([camera.world_to_camera[2, :3] for camera in photos.cameras])
     logs -= logs.mean(axis=0)
     grey = logs.mean(axis=1, keepdims=True)
-    logs = _clear_part(grey, axes, SHEEN * scatter) + _clear_part(logs - grey, axes, SHEEN_TINT * scatter)
+    noise = max(LEAST_SPREAD, LEAST_SIGNIFICANCE * scatter * (len(photos) / pairs.shape[1]) ** 0.5)
+    tint = _clear_part(logs - grey, axes, SHEEN_TINT * scatter, noise)
+    logs = _clear_part(grey, axes, SHEEN * scatter, noise) + tint
     changes = np.subtract(*logs[owners[pairs]])
     return np.exp(logs), bool(logs.any()) and _bend(
         colors[pairs], changes, np.subtract(*radii[pairs])
@@ -112,7 +115,7 @@ def _bend(colors: NDArray[np.float32], changes: NDArray[np.float64], travels: ND
 
 
 def _clear_part(
-    logs: NDArray[np.float64], axes: NDArray[np.float64], most_sheen: float
+    logs: NDArray[np.float64], axes: NDArray[np.float64], most_sheen: float, noise: float
 ) -> NDArray[np.float64]:
     """Without the fit's noise, and without sheen, which is for the splats to show.
 
@@ -129,7 +132,7 @@ def _clear_part(
         by_chance = (logs - smooth).std() * (rank / (len(logs) - rank)) ** 0.5
     if 2 * by_chance <= smooth.std() < most_sheen:
         logs = logs - smooth
-    least = max(LEAST_SPREAD, most_sheen / 2)
+    least = max(noise, most_sheen / 2)
     return logs if logs.std() > least else logs * (np.abs(logs).max(axis=1, keepdims=True) > OUTLIER * least)
 
 

@@ -1,6 +1,7 @@
 """All that is learnt from the photos before the first step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median_low
 from typing import Any
@@ -75,7 +76,6 @@ class Preparation:
             raise UserError("No photo shows any of the box. Move it into the scene, or train without it.")
         self.extent = scene_extent(views, capture.points)
         self.found = found = Findings.restored(saved) if saved else self._survey(recipe)
-        self.recipe = recipe = recipe.for_photos(len(views), found.ground)
         if recipe.splat_density:  # how far the cameras moved says little of how large the details are
             self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, found.distance)))
         if saved:
@@ -83,8 +83,9 @@ class Preparation:
             photos.develop(found.develop)
         else:
             self._judge_cutouts(recipe)
-            self._study(recipe, known_vignette)
+            self._study(recipe.for_photos(len(views), found.ground), known_vignette)
             found.room = room_for_splats(device)
+        self.recipe = recipe = self.fitted(recipe)
         if found.vignette:
             photos.develop(lambda index, photo: without_vignette(photo, found.vignette, found.gains[index]))
         if recipe.splat_density and self.budget(recipe) == found.room:
@@ -96,6 +97,15 @@ class Preparation:
 
     def state(self) -> dict[str, Any]:
         return self.found.state()
+
+    def fitted(self, recipe: Recipe) -> Recipe:
+        recipe = recipe.for_photos(len(self.photos), self.found.ground)
+        overlap = len(self.photos) / self.found.ground
+        # SH would learn a few photos by heart. But a camera that changed its exposure also caught flare,
+        # which does less harm in SH than as floaters.
+        if overlap < recipe.sh_photos and not self.found.rolls_off:
+            return replace(recipe, sh_rate=recipe.sh_rate * overlap / recipe.sh_photos, sh_photos=0)
+        return recipe
 
     def budget(self, recipe: Recipe) -> int:
         pixels = fmean(camera.width * camera.height for camera in self.photos.cameras)

@@ -11,7 +11,6 @@ from ..core.splats import MAX_SH_DEGREE
 MOST_SPLATS = 30_000_000
 MASK_MEANINGS = ("auto", "ignore", "empty")
 FEWEST_STEREO_PHOTOS, STEPS_PER_STEREO_PHOTO = 12, 25
-WIDE_GROUND = 5
 SCHEDULE_LENGTHS = (
     *("sh_interval", "warmup_steps", "coarse_steps", "decay_steps", "settle_steps", "average_steps"),
     *("grow_from", "grow_until", "grow_interval", "reset_interval", "recovery_steps"),
@@ -104,7 +103,7 @@ class Recipe:
     opacity_rate: float = _rates(0.05, "learning rate of opacity logits")
     color_rate: float = _rates(2.5e-3, "learning rate of SH degree 0")
     sh_rate: float = _rates(1.25e-4, "learning rate of the higher SH degrees")
-    sh_photos: int = _rates(0, "in a wide capture, that rate falls if fewer photos show each part")
+    sh_photos: int = _rates(0, "that rate falls if fewer photos show each part of the scene")
     shape_decay: float = _rates(1.0, "factor by which the rates of scales and rotations fall", 0, 10)
     color_decay: float = _rates(1.0, "factor by which the rates of opacities and colours fall", 0, 10)
     settle_steps: int = _rates(0, "last steps, over which the rates fall further")
@@ -174,8 +173,4 @@ class Recipe:
         steps = max(self.steps, round(self.least_looks * ground))
         steps = min(steps, self.most_rounds * count or steps)
         steps = max(steps, self.least_rounds * count)
-        recipe = self if steps == self.steps else self.lasting(steps)
-        # A survey sees each part a few times and from one side, and SH would learn those photos by heart.
-        if ground > WIDE_GROUND and count < self.sh_photos * ground:
-            recipe = replace(recipe, sh_rate=self.sh_rate * count / ground / self.sh_photos, sh_photos=0)
-        return recipe
+        return self if steps == self.steps else self.lasting(steps)

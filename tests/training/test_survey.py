@@ -94,3 +94,9 @@ def test_photos_that_miss_the_box_get_few_steps(town):
 def test_a_box_that_no_photo_shows_is_refused(town):
     with pytest.raises(UserError, match="No photo shows any of the box"):
         prepared(town, box=Box.from_numbers([0, 0, 200, 50, 50, 300]))
+
+
+def test_sh_learn_slowly_from_few_photos_of_each_part(town):
+    preparation = prepared(town, recipe=NO_STEREO)
+    assert 0.1 < preparation.recipe.sh_rate / STANDARD.sh_rate < 0.25
+    assert preparation.fitted(preparation.recipe) == preparation.recipe
