@@ -21,4 +21,5 @@ def blank_border(colors: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
             if filled is None:
                 filled, is_lit = np.full(colors.shape[1:], 255, np.uint8), colors.max(axis=0) > BLACK_LEVEL
             np.rot90(filled, turns)[~np.logical_or.accumulate(np.rot90(is_lit, turns))] = 0
-    return filled
+    # A frame that is black all over has no border, and would seem to hide every surface.
+    return filled if filled is not None and filled.any() else None

@@ -61,11 +61,11 @@ class PhotoFeed:
         self._queued_bytes += sum(value.nbytes for value in fields.values() if isinstance(value, Tensor))
         return fields
 
-    def is_due(self, number: int) -> bool:
+    def is_due(self) -> bool:
         """Whether the queued steps should be finished now, and `settle` called."""
         return self._queued_bytes > MOST_BYTES
 
-    def settle(self, number: int) -> None:
+    def settle(self) -> None:
         self._queued_bytes = 0
 
     def state(self) -> dict[str, Any]:

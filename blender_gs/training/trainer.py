@@ -158,9 +158,9 @@ class Trainer:
         self.steps_done = number
         self.splat_steps += state.count
 
-        if self._feed.is_due(number):
+        if self._feed.is_due():
             self.flush()
-            self._feed.settle(number)
+            self._feed.settle()
         if plan.grows or plan.is_averaged or plan.resets_opacity or number % MOST_QUEUED_STEPS == 0:
             self.flush()
         if self._before_reset and number >= self._before_reset[0] + recipe.recovery_steps:

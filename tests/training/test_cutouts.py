@@ -98,6 +98,7 @@ def test_only_black_that_reaches_in_from_an_edge_may_be_a_border():
     colors = np.full((3, 40, 60), 100, np.uint8)
     colors[:, 10:30, 20:40] = colors[:, :5, 50] = 0
     assert blank_border(colors) is None
+    assert blank_border(0 * colors) is None
     colors[:, 20:, :3] = 0
     filled = blank_border(colors)
     assert not filled[20:, :3].any()

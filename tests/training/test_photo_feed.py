@@ -53,9 +53,9 @@ def test_noise_goes_behind_opaque_photos_only_when_asked_for(capture):
 def test_queued_photos_are_kept_within_a_limit(capture, monkeypatch):
     monkeypatch.setattr(photo_feed, "MOST_BYTES", 2.5 * 3 * 96 * 72)
     feed = feed_of(capture)
-    assert [deal(feed) and feed.is_due(1) for _ in range(3)] == [False, False, True]
-    feed.settle(1)
-    assert not feed.is_due(1)
+    assert [deal(feed) and feed.is_due() for _ in range(3)] == [False, False, True]
+    feed.settle()
+    assert not feed.is_due()
 
 
 @pytest.mark.parametrize("is_disk_full", [False, True])
