@@ -1,7 +1,11 @@
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# torch.optim would load Triton, whose LLVM crashes a process in which Blender has loaded Mesa's.
+sys.modules["triton"] = None
 
 # The same examples on every run, and no deadline: no test here depends on the clock.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
