@@ -17,6 +17,8 @@ from .photo_file import QUARTER_TURNS, TURNS, Size, has_shape, mask_levels, open
 
 NEAREST, BILINEAR, BICUBIC = Image.Resampling.NEAREST, Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
 
+WHOLE = 250  # a pixel whose mask or alpha is lower has some of what was cut out in it
+
 
 @dataclass(frozen=True, eq=False)
 class Photo:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
+from ..capture.photos import WHOLE
 from .landmarks import in_frame
 from .photo_set import Photo, PhotoSet, resample_bytes
 
@@ -22,7 +23,6 @@ LEAST_EMPTY_SHARE = 0.2  # of the frames, for masks that outline a subject, or a
 LEAST_BORDER_SHARE = 0.01  # for black to pass as a border where the points cannot tell
 LEAST_EXPECTED = 30
 DARK = 0.15  # a point that is no brighter may truly look black
-WHOLE = 250  # a pixel that is less kept than this has some of what was cut out in it
 BORDER_BLUR = 2  # pixels
 
 

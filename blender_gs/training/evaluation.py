@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..capture.capture import View
-from ..capture.photos import fitted_camera, load_layers
+from ..capture.photos import WHOLE, fitted_camera, load_layers
 from ..core.errors import UserError
 from ..core.pixels import to_8_bit
 from ..core.splats import Splats
@@ -21,7 +21,6 @@ from .metrics import Kept, Pixels, psnr, ssim
 
 # Whether a photo's alpha, and whether its mask, marks empty space. If not, it marks pixels to ignore.
 USUAL_EMPTY = (True, False)
-WHOLE = 250  # a pixel that is less kept than this has some of what is ignored in it
 MEANS = ("psnr", "ssim", "psnr_without_vignette")
 SAMPLE_PHOTOS, SAMPLE_SIDE = 3, 400
 
