@@ -19,10 +19,10 @@ from scipy.spatial.transform import Rotation
 from blender_gs.capture.photos import fitted_camera, load_photo
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.camera import Camera
+from blender_gs.core.pixels import to_srgb
 from blender_gs.core.vignette import vignetted
 from blender_gs.film.exposure import Sample, draw, draw_srgb, expose
 from blender_gs.film.lens import Lens
-from blender_gs.film.light import to_srgb
 from blender_gs.film.quality import Quality, supersampling_for
 from blender_gs.film.views import Panorama
 from blender_gs.formats.splat_files import read_splats

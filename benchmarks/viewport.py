@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from blender_gs.core.camera import Camera
-from blender_gs.film.light import to_srgb
+from blender_gs.core.pixels import to_srgb
 from blender_gs.formats.cameras_json import read_cameras
 from blender_gs.formats.splat_files import read_splats
 from blender_gs.raster.backends import DEVICES, open_backend

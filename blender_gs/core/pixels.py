@@ -1,7 +1,17 @@
-"""From rendered values to the levels of an image file."""
+"""Between linear light, sRGB values and an image file's levels."""
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def to_linear(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    curve = ((np.maximum(values, 0.04045) + 0.055) / 1.055) ** 2.4
+    return np.where(values > 0.04045, curve, values / 12.92)
+
+
+def to_srgb(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    curve = 1.055 * np.maximum(values, 0.0031308) ** (1 / 2.4) - 0.055
+    return np.where(values > 0.0031308, curve, values * 12.92)
 
 
 def to_8_bit(image: NDArray[np.floating]) -> NDArray[np.uint8]:

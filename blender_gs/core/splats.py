@@ -14,6 +14,11 @@ SH_DC = 0.28209479177387814
 ARRAYS = ("positions", "log_scales", "rotations", "opacity_logits", "sh")  # those with a row for each splat
 
 
+def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    opacities: NDArray[np.float32] = 1 / (1 + np.exp(-logits.clip(-80, 80)))
+    return opacities
+
+
 def sh_coefficient_count(degree: int) -> int:
     return (degree + 1) ** 2
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.reshape import mapped_axes
-from ..core.splats import Splats
+from ..core.splats import Splats, sigmoid
 from .viewpoints import Spread
 
 type Indices = NDArray[np.intp]
@@ -73,7 +73,7 @@ def _samples(splats: Splats, cell: float) -> tuple[Indices, NDArray[np.floating]
         x, y, z = (scales * ((2 - 1 / distances) / distances / cell)[:, None]).T
         area = 2 * np.pi * np.maximum(np.maximum(x * y, y * z), x * z)
         length = 4 * np.maximum(np.maximum(x, y), z)
-        opacities = 1 / (1 + np.exp(-splats.opacity_logits))
+        opacities = sigmoid(splats.opacity_logits)
         is_finite = np.isfinite(distances + area + opacities + splats.rotations.sum(axis=1))
         counts = np.where(is_finite, np.maximum(area, length).clip(1, MOST_SAMPLES), 0).astype(np.intp)
     owners = np.repeat(np.arange(len(splats)), counts)

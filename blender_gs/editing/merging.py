@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.reshape import mapped_axes, principal_axes
-from ..core.splats import SH_DC, Splats
+from ..core.splats import SH_DC, Splats, sigmoid
 from ..core.threads import map_ahead
 from ..formats.ordering import morton_codes
 
@@ -80,7 +80,7 @@ def merged(splats: Splats, kept: Indices, places: Indices) -> Splats:
             bounds[:-1] - bounds[0],
             sizes[rows],
         )
-        covers = _areas(parts.log_scales) / (1 + np.exp(-parts.opacity_logits.astype(np.float64)))
+        covers = _areas(parts.log_scales) * sigmoid(parts.opacity_logits)
         totals = np.add.reduceat(covers, starts) + 1e-300
         shares = covers / totals.repeat(counts)
 

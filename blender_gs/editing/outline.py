@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.reshape import mapped_axes
-from ..core.splats import Splats
+from ..core.splats import Splats, sigmoid
 
 type Floats = NDArray[np.float32]
 
@@ -99,7 +99,7 @@ def _reach(outline: Outline, splats: Splats, to_camera: NDArray[np.float64], sta
     xy = (flat[0] * flat[1]).sum(axis=0)
     bare = np.square(np.cross(flat[0], flat[1], axis=0)).sum(axis=0)
     determinant = bare + DILATION * (xx + yy - DILATION)
-    opacities = 1 / (1 + np.exp(-splats.opacity_logits[chunk][near]))
+    opacities = sigmoid(splats.opacity_logits[chunk][near])
     if splats.antialiased:
         opacities *= np.sqrt(bare / determinant)
 

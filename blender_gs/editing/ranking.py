@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.camera import Camera
-from ..core.splats import SH_DC, Splats
+from ..core.splats import SH_DC, Splats, sigmoid
 from ..raster.backends import Backend, open_backend
 from ..raster.contribution import contributions
 from ..raster.renderer import Renderer
@@ -98,7 +98,7 @@ def apparent_bulk(splats: Splats, spread: Spread) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
         area = np.exp(np.maximum(np.maximum(x + y, y + z), x + z))
         angle = area / (np.einsum("ij,ij->i", offsets, offsets) + spread.distance**2)
-        return np.asarray(np.nan_to_num(np.minimum(angle, 1) / (1 + np.exp(-splats.opacity_logits))))
+        return np.asarray(np.nan_to_num(np.minimum(angle, 1) * sigmoid(splats.opacity_logits)))
 
 
 def highest(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:

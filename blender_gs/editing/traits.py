@@ -22,10 +22,6 @@ def elongations(splats: Splats, to_world: Floats) -> Floats:
         return np.asarray(np.maximum(longer, z) / np.maximum(shorter, np.minimum(longer, z)))
 
 
-def opacities(splats: Splats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(splats.opacity_logits / 2))
-
-
 def color_distances(splats: Splats, srgb: tuple[float, float, float]) -> Floats:
     """From the colour averaged over all directions. Black to white is 1."""
     differences = (0.5 + SH_DC * splats.sh[:, 0]).clip(0, 1) - np.array(srgb, np.float32)

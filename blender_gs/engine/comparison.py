@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.errors import UserError
+from ..core.pixels import to_linear
 from ..core.vignette import vignetted
-from ..film.light import to_linear
 from ..film.quality import USUAL_PHOTO_SIZE
 from ..jobs import live
 from ..raster.renderer import Renderer

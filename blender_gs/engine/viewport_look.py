@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 
-from ..film.light import to_linear
+from ..core.pixels import to_linear
 from ..scene.colors import film_background
 from ..scene.settings import ENGINE_ID
 from ..scene.splat_objects import has_splats

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.pixels import to_linear, to_srgb
 from ..core.threads import map_ahead
 from ..core.vignette import falloff, shade
 
@@ -12,16 +13,6 @@ type Pixels = NDArray[np.float32]
 
 STRIP_PIXELS = 16 * 1024  # whose temporaries stay in the processor's cache
 BRIGHTEST = np.float32(2)  # a filter's negative lobes can leave a colour with next to no alpha
-
-
-def to_linear(values: Pixels) -> Pixels:
-    curve = ((np.maximum(values, 0.04045) + 0.055) / 1.055) ** 2.4
-    return np.where(values > 0.04045, curve, values / 12.92)
-
-
-def to_srgb(values: Pixels) -> Pixels:
-    curve = 1.055 * np.maximum(values, 0.0031308) ** (1 / 2.4) - 0.055
-    return np.where(values > 0.0031308, curve, values * 12.92)
 
 
 def make_linear(pixels: Pixels) -> None:

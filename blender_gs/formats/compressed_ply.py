@@ -8,7 +8,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from ..core.files import replacing
-from ..core.splats import Splats
+from ..core.splats import Splats, sigmoid
 from . import values
 from .marks import comments_of
 from .ordering import spatial_order
@@ -100,7 +100,7 @@ def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words, B
         _pack(position, VECTOR),
         largest.astype(np.uint32) << 30 | _pack(0.5 * three + 0.5, ROTATION),
         _pack(scale, VECTOR),
-        _pack(color, COLOR) << 8 | values.to_bytes(255 * values.opacities(piece.opacity_logits)),
+        _pack(color, COLOR) << 8 | values.to_bytes(255 * sigmoid(piece.opacity_logits)),
     )
     levels = (piece.sh[: len(indices)] / SH_STEP + 128).clip(0, 255).astype(np.uint8)
     by_channel = np.arange(levels[0].size).reshape(-1, 3)[1:].T.ravel()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.files import replacing
-from ..core.splats import Splats
+from ..core.splats import Splats, sigmoid
 from . import values
 from .pieces import decoded, in_pieces
 from .refusals import Note, check_count, reading
@@ -41,7 +41,7 @@ def write_dot_splat(path: Path, splats: Splats) -> None:
         rows = np.empty(len(piece), ROW)
         rows["position"], rows["scale"] = piece.positions, np.exp(piece.log_scales.clip(max=80))
         rows["rgb"] = values.to_bytes(255 * values.base_colors(piece))
-        rows["alpha"] = values.to_bytes(255 * values.opacities(piece.opacity_logits))
+        rows["alpha"] = values.to_bytes(255 * sigmoid(piece.opacity_logits))
         rows["wxyz"] = values.to_bytes(128 * values.unit_planes(piece.rotations) + 128).T
         return rows
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
+from ..core.pixels import to_srgb
 from ..core.reshape import transformed
 from ..core.splats import MAX_SH_DEGREE, Splats, joined
 from . import values
@@ -107,7 +108,7 @@ def _from_accessors(file: GltfFile, attributes: Any, note: Note) -> Splats:
 def _to_srgb(splats: Splats) -> NDArray[np.float32]:
     """The base colour goes through the curve, and its changes with the view through the curve's slope."""
     linear = values.base_colors(splats)
-    curved = 1.055 * np.maximum(linear, 0.0031308) ** (1 / 2.4)
-    sh = splats.sh * (curved / (2.4 * np.maximum(linear, 0.0031308)))[:, None]
-    sh[:, 0] = values.base_sh(np.where(linear < 0.0031308, 12.92 * linear, curved - 0.055))
+    step = np.float32(1e-3)
+    sh = splats.sh * ((to_srgb(linear + step) - to_srgb(linear - step)) / (2 * step))[:, None]
+    sh[:, 0] = values.base_sh(to_srgb(linear))
     return sh.astype(np.float32, copy=False)

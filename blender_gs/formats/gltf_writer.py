@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from ..core.errors import UserError
 from ..core.files import replacing
-from ..core.splats import Splats
+from ..core.pixels import to_linear
+from ..core.splats import Splats, sigmoid
 from . import values
 from .gltf import EXTENSION, OPACITY, ROTATION, SCALE, SH, TRIPLE
 from .gltf_file import CHUNK, HEADER, MAGIC, TYPES
@@ -71,7 +72,7 @@ def _encoders(splats: Splats) -> dict[str, Encoder]:
         "COLOR_0": _point_colors,
         ROTATION: rotations,
         SCALE: lambda piece: np.exp(piece.log_scales.clip(max=80)),
-        OPACITY: lambda piece: values.opacities(piece.opacity_logits),
+        OPACITY: lambda piece: sigmoid(piece.opacity_logits),
         **{SH[index]: partial(coefficient, index) for index in range(splats.sh.shape[1])},
     }
 
@@ -79,9 +80,9 @@ def _encoders(splats: Splats) -> dict[str, Encoder]:
 def _point_colors(piece: Splats) -> NDArray[Any]:
     """For viewers without the extension, which draw points. glTF's vertex colours are linear."""
     srgb = np.arange(256) / 255
-    linear = values.to_bytes(255 * np.where(srgb < 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4))
+    linear = values.to_bytes(255 * to_linear(srgb))
     colors = linear.take(values.to_bytes(255 * values.base_colors(piece)))
-    return np.column_stack([colors, values.to_bytes(255 * values.opacities(piece.opacity_logits))])
+    return np.column_stack([colors, values.to_bytes(255 * sigmoid(piece.opacity_logits))])
 
 
 def _document(splats: Splats, encoders: dict[str, Encoder]) -> dict[str, Any]:

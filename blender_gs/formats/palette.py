@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.splats import Splats
+from ..core.splats import Splats, sigmoid
 from .codebook import REACH, few_values
 from .pieces import in_pieces
-from .values import FLAT, Floats, opacities
+from .values import FLAT, Floats
 
 type Labels = NDArray[np.intp]
 
@@ -64,7 +64,7 @@ def _weights(splats: Splats) -> Floats:
     """How much each splat shows, damped: a few huge ones must not take the whole palette."""
     x, y, z = splats.log_scales.clip(FLAT, -FLAT).T
     log_areas = np.maximum(np.maximum(x + y, y + z), x + z)
-    weights: Floats = np.sqrt(opacities(splats.opacity_logits) + 1e-3) * np.exp(log_areas / 4)
+    weights: Floats = np.sqrt(sigmoid(splats.opacity_logits) + 1e-3) * np.exp(log_areas / 4)
     return weights
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.files import replacing
-from ..core.splats import Splats
+from ..core.splats import Splats, sigmoid
 from ..core.threads import map_ahead
 from . import values, webp
 from .codebook import codebook
@@ -85,7 +85,7 @@ def _scales(splats: Splats, order: NDArray[np.intp]) -> Group:
 
 def _colors(splats: Splats, order: NDArray[np.intp]) -> Group:
     book, levels = codebook(splats.sh[:, 0].take(order, axis=0), COLOR_STEP)
-    alphas = values.to_bytes(255 * values.opacities(splats.opacity_logits.take(order)))
+    alphas = values.to_bytes(255 * sigmoid(splats.opacity_logits.take(order)))
     return {"codebook": _listed(book)}, {"sh0.webp": _image(np.column_stack([levels, alphas]))}
 
 

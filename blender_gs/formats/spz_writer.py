@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import UserError
 from ..core.files import replacing
-from ..core.splats import Splats
+from ..core.splats import Splats, sigmoid
 from . import values
 from .gzip_stream import write_gzip
 from .marks import comments_of
@@ -37,7 +37,7 @@ def write_spz(path: Path, splats: Splats) -> None:
         rest = piece.sh.reshape(len(piece), -1)[:, 3:] * sh_factors
         tables = (
             np.stack([fixed.reshape(-1).view(np.uint8)[byte::4] for byte in range(3)], axis=1),
-            values.to_bytes(255 * values.opacities(piece.opacity_logits)),
+            values.to_bytes(255 * sigmoid(piece.opacity_logits)),
             values.to_bytes(piece.sh[:, 0] * (255 * COLOR_SCALE) + 127.5),
             values.to_bytes(16 * piece.log_scales + 160),
             _rotations(

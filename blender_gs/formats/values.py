@@ -21,11 +21,6 @@ def to_bytes(levels: NDArray[Any]) -> Bytes:
     return result
 
 
-def opacities(logits: Floats) -> Floats:
-    result: Floats = 1 / (1 + np.exp(-logits.clip(-80, 80)))
-    return result
-
-
 def logits(opacities: NDArray[Any]) -> Floats:
     shares = opacities.astype(np.float32).clip(0, 1)
     with np.errstate(divide="ignore"):

@@ -6,6 +6,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProp
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
+from ..core.splats import sigmoid
 from ..editing import traits
 from ..scene import display, selection
 from ..scene.point_data import keep_points, point_count
@@ -68,7 +69,7 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
             case "ELONGATION":
                 return traits.elongations(*part.placed) > self.elongation
             case "OPACITY":
-                return traits.opacities(part.splats) < self.opacity
+                return sigmoid(part.splats.opacity_logits) < self.opacity
             case _:
                 return traits.color_distances(part.splats, self.color[:]) <= self.tolerance
 

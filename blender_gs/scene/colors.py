@@ -4,7 +4,8 @@ import bpy
 import numpy as np
 from mathutils import Color
 
-from ..film.light import Pixels, to_srgb
+from ..core.pixels import to_srgb
+from ..film.light import Pixels
 from ..raster.pipeline import BLACK, Colour
 from .settings import ENGINE_ID
 

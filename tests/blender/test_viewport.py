@@ -9,11 +9,11 @@ import pytest
 from mathutils import Matrix
 
 from blender_gs.core.camera import Camera
+from blender_gs.core.pixels import to_linear, to_srgb
 from blender_gs.engine import comparison, mesh_pass, splat_shader
 from blender_gs.engine.painter import Drawn, Look, Painter, as_floats
 from blender_gs.engine.splat_shader import Paint
 from blender_gs.engine.veil import veil
-from blender_gs.film.light import to_linear, to_srgb
 from blender_gs.raster.renderer import Frame
 from tests.blender.helpers import (
     add_camera,

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from blender_gs.core.pixels import to_linear, to_srgb
 from blender_gs.core.splats import SH_DC, Splats
-from blender_gs.film.light import to_linear, to_srgb
 from blender_gs.formats.ply import write_ply
 from blender_gs.raster.backends import open_backend
 from blender_gs.raster.renderer import Instance, Renderer

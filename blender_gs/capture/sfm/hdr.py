@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageFilter
 
+from ...core import pixels
+
 type Colors = NDArray[np.float64]
 
 PQ, HLG = 16, 18  # transfer characteristics in ITU-T H.273
@@ -25,8 +27,8 @@ def to_srgb(transfer: int) -> ImageFilter.Color3DLUT:
     peak = light.max(axis=1, keepdims=True).clip(KNEE)
     excess = (peak - KNEE) / (1 - KNEE)
     light *= (KNEE + (1 - KNEE) * excess / (1 + excess)) / peak
-    srgb = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    return ImageFilter.Color3DLUT(TABLE_SIDE, srgb.astype(np.float32).ravel())
+    srgb = pixels.to_srgb(light.astype(np.float32))
+    return ImageFilter.Color3DLUT(TABLE_SIDE, srgb.ravel())
 
 
 def _pq_nits(signal: Colors) -> Colors:
