@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -6,6 +7,8 @@ from hypothesis import settings
 
 # torch.optim would load Triton, whose LLVM crashes a process in which Blender has loaded Mesa's.
 sys.modules["triton"] = None
+# As `train` does: on shared cores, torch's spinning threads make a test take ten times as long.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # The same examples on every run, and no deadline: no test here depends on the clock.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
