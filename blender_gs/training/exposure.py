@@ -36,6 +36,7 @@ OUTLIER = 4  # times the least spread, for a single photo among equal ones
 SHEEN, SHEEN_TINT = 0.7, 0.35
 PHOTOS_PER_TERM = 3
 SHOULDER = 4  # the higher, the nearer to white a tone curve bends
+SAFE_FROM_CLIPPING = 0.8
 LEAST_BEND = 0.15  # the share by which a change of exposure fades from black to white, under such a curve
 
 
@@ -104,6 +105,11 @@ def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]
 
 def _bend(colors: NDArray[np.float32], changes: NDArray[np.float64], travels: NDArray[np.float32]) -> float:
     """How much less the pairs' changes of exposure show, for each unit that their colours are brighter."""
+    # Of the pairs that may clip, only those that happened to come out dim were kept, which looks like a bend.
+    is_safe = colors.mean(axis=0).max(axis=1) * np.exp(np.abs(changes).max(axis=1) / 2) < SAFE_FROM_CLIPPING
+    colors, changes, travels = colors[:, is_safe], changes[is_safe], travels[is_safe]
+    if not len(changes):
+        return 0.0
     middles, differences = colors.mean(axis=0), (colors[0] - colors[1]).ravel()
     linear = changes * (middles + TOE)
     causes = (linear, linear * (middles.mean() - middles), travels[:, None] * middles * (1 - middles))

@@ -77,6 +77,16 @@ def test_gains_cost_little_and_leave_no_cast(tmp_path):
     assert score(STANDARD) > clean - 0.5 > score(replace(STANDARD, exposure=False)) + 1
 
 
+def test_clipped_highlights_are_not_taken_for_a_tone_curve():
+    random = np.random.default_rng(0)
+    logs = random.uniform(-STOP, STOP, (2, 50_000, 1)).repeat(3, axis=2)
+    seen = random.uniform(0.2, 1, (50_000, 1)) * np.exp(random.normal(0, 0.1, (2, 50_000, 1)))
+    colors = exposure.exposed(seen, np.exp(logs))
+    kept = colors.max(axis=(0, 2)) < exposure.CLIPPED_LEVEL / 255
+    bend = exposure._bend(colors[:, kept], (logs[0] - logs[1])[kept], np.zeros(kept.sum()))
+    assert abs(bend) < 0.05
+
+
 def test_photos_from_a_tone_curve_are_evened_out_without_dimming_white(tmp_path):
     capture, stops = room_capture(tmp_path), random_stops(12)
     plain = np.array([np.asarray(Image.open(view.photo)) for view in capture.views]) / 255
