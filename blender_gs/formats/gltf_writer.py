@@ -79,7 +79,7 @@ def _encoders(splats: Splats) -> dict[str, Encoder]:
 
 def _point_colors(piece: Splats) -> NDArray[Any]:
     """For viewers without the extension, which draw points. glTF's vertex colours are linear."""
-    srgb = np.arange(256) / 255
+    srgb = np.linspace(0, 1, 256, dtype=np.float32)
     linear = values.to_bytes(255 * to_linear(srgb))
     colors = linear.take(values.to_bytes(255 * values.base_colors(piece)))
     return np.column_stack([colors, values.to_bytes(255 * sigmoid(piece.opacity_logits))])
