@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,9 +124,9 @@ class Pipeline:
         if self.job.deep.depth:
             project = Stage.PROJECT_DEEP
             blend = Stage.BLEND_ORDERED if self.job.deep.order == Order.PIXEL else Stage.BLEND_DEEP
-        placed = np.array([instance.object_to_world for instance in instances]).reshape(-1, 4, 4)
-        stretches = _stretches(placed[:, :3, :3])
-        if not np.allclose(stretches, np.eye(3), atol=1e-5):  # only the deep projection turns SH for these
+        placed = np.array([instance.object_to_world for instance in instances], np.float64).reshape(-1, 4, 4)
+        stretches, are_even = _stretches(placed.tobytes())
+        if not are_even:  # only the deep projection turns SH for these
             if output == Output.PLANES and any(instance.model.sh_degree for instance in instances):
                 raise ValueError("Gradients of view-dependent colour need an evenly scaled instance")
             project = Stage.PROJECT_DEEP
@@ -134,9 +135,7 @@ class Pipeline:
             first_slot = 0
             waiting: tuple[Stage, ...] = ()  # the last instance goes with the rest, in one launch
             poses = self._poses(camera.world_to_camera @ placed)
-            for instance, pose, stretch in zip(
-                instances, poses, stretches.reshape(-1, 9).tolist(), strict=True
-            ):
+            for instance, pose, stretch in zip(instances, poses, stretches, strict=True):
                 if waiting:
                     self.backend.run(self.job, waiting)
                 self._place(instance.model, pose, first_slot)
@@ -164,12 +163,17 @@ class Pipeline:
         self._status.write(np.zeros(self._status.nbytes, np.uint8))
 
 
-def _stretches(linear: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each matrix is a rotation or mirror times its stretch. These are scaled to a largest factor of one."""
+@lru_cache(maxsize=1)  # objects mostly stand still, and this would be a good part of a GPU's frame
+def _stretches(transforms: bytes) -> tuple[list[list[float]], bool]:
+    """Each 4x4's stretch, scaled to a largest factor of one, and whether all are even.
+
+    A linear map is a rotation or mirror times its stretch.
+    """
+    linear = np.frombuffer(transforms).reshape(-1, 4, 4)[:, :3, :3]
     _, scales, axes = np.linalg.svd(np.nan_to_num(linear))
     scales /= np.maximum(scales[:, :1], np.finfo(np.float64).tiny)
-    stretches: NDArray[np.float64] = axes.mT * scales[:, None] @ axes
-    return stretches
+    stretches = axes.mT * scales[:, None] @ axes
+    return stretches.reshape(-1, 9).tolist(), bool(np.allclose(stretches, np.eye(3), atol=1e-5))
 
 
 def check_frame_size(camera: Camera) -> None:
