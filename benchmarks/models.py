@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from blender_gs.core.constants import MAX_SH_DEGREE
 from blender_gs.core.errors import UserError
 from blender_gs.core.files import replacing
-from blender_gs.core.splats import MAX_SH_DEGREE, Splats
+from blender_gs.core.splats import Splats
 from blender_gs.formats.ply import read_ply
 from blender_gs.raster.backends import Backend
 from blender_gs.raster.layout import pack, unpack

@@ -11,10 +11,10 @@ import torch
 from blender_gs.capture.capture import scene_extent
 from blender_gs.raster.renderer import Instance, Renderer
 from blender_gs.training.evaluation import evaluate
-from blender_gs.training.growth import grow
+from blender_gs.training.loop.growth import grow
+from blender_gs.training.loop.state import State
 from blender_gs.training.presets import PRESETS
 from blender_gs.training.recipe import Recipe
-from blender_gs.training.state import State
 from blender_gs.training.trainer import Trainer
 
 from .bench import Bench, Row

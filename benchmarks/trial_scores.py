@@ -21,7 +21,7 @@ from blender_gs.raster.backends import Backend
 from blender_gs.raster.gradients import PhotoLoss
 from blender_gs.raster.pipeline import Colour
 from blender_gs.raster.renderer import Instance, Model, Renderer
-from blender_gs.training.exposure import TOE, exposed
+from blender_gs.training.photos.exposure import TOE, exposed
 
 TILE = (640, 420)
 # Off the photos' path, from a test camera: a move right, down and forward in extents, and a tilt down.

@@ -1,16 +1,21 @@
 """Everything that the add-on registers with Blender, feature by feature."""
 
+from contextlib import ExitStack
+
 from . import capture, editing, files, film, shot, training, viewport
 
 # The side panel shows their panels in this order.
 PARTS = tuple(feature.PART for feature in (capture, training, viewport, editing, shot, film, files))
 
+_undo = ExitStack()
+
 
 def register() -> None:
-    for part in PARTS:
-        part.register()
+    with ExitStack() as undo:  # a failure takes back what came before it
+        for part in PARTS:
+            part.register(undo)
+        _undo.push(undo.pop_all())
 
 
 def unregister() -> None:
-    for part in reversed(PARTS):
-        part.unregister()
+    _undo.close()

@@ -3,10 +3,15 @@
 import bpy
 from bpy.app import handlers
 
+from ..core.deferred import deferred_imports
 from ..operators import clean_up, place_splats, select_outline, select_splats, splat_modifiers
 from ..panels import editing, select_tools
-from ..scene import edit_settings, splat_objects, upkeep
+from ..scene import edit_settings
 from .part import Part
+
+with deferred_imports():
+    from ..scene.splat_objects import mark_native_splats
+    from ..scene.upkeep import after_load, after_undo, after_update, remember_places
 
 PART = Part(
     classes=(
@@ -31,12 +36,12 @@ PART = Part(
     ),
     properties=((bpy.types.Scene, "gs_editing", edit_settings.EditSettings),),
     handlers=(
-        (handlers.depsgraph_update_post, upkeep.after_update),
-        (handlers.frame_change_post, upkeep.remember_places),
-        (handlers.undo_post, upkeep.after_undo),
-        (handlers.redo_post, upkeep.after_undo),
-        (handlers.load_post, upkeep.after_load),
-        (handlers.blend_import_post, splat_objects.mark_native_splats),
+        (handlers.depsgraph_update_post, after_update),
+        (handlers.frame_change_post, remember_places),
+        (handlers.undo_post, after_undo),
+        (handlers.redo_post, after_undo),
+        (handlers.load_post, after_load),
+        (handlers.blend_import_post, mark_native_splats),
     ),
     start=select_tools.add_tools,
     stop=select_tools.remove_tools,

@@ -2,12 +2,16 @@
 
 import bpy
 
-from ..engine import persistence, render_engine
+from ..core.deferred import deferred_imports
+from ..engine import render_engine
 from ..panels import render, sidebar
-from ..scene import colors
 from ..scene.film_settings import FilmSettings
 from ..scene.settings import ENGINE_ID
 from .part import Part
+
+with deferred_imports():
+    from ..engine.persistence import keep_render_data, tag_silent_edits
+    from ..scene.colors import follow_engine
 
 
 def _show_common_panels() -> None:
@@ -32,11 +36,11 @@ PART = Part(
     ),
     properties=((bpy.types.Scene, "gs_film", FilmSettings),),
     handlers=(
-        (bpy.app.handlers.depsgraph_update_post, colors.follow_engine),
-        (bpy.app.handlers.render_init, colors.follow_engine),
-        (bpy.app.handlers.depsgraph_update_post, persistence.keep_render_data),
-        (bpy.app.handlers.render_init, persistence.keep_render_data),
-        (bpy.app.handlers.render_pre, persistence.tag_silent_edits),
+        (bpy.app.handlers.depsgraph_update_post, follow_engine),
+        (bpy.app.handlers.render_init, follow_engine),
+        (bpy.app.handlers.depsgraph_update_post, keep_render_data),
+        (bpy.app.handlers.render_init, keep_render_data),
+        (bpy.app.handlers.render_pre, tag_silent_edits),
     ),
     start=_show_common_panels,
     stop=_hide_common_panels,

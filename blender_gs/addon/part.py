@@ -1,39 +1,56 @@
 """What one feature registers with Blender."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import bpy
 
+from ..scene import presence
 
-@dataclass(frozen=True)
-class Part:
+type Handler = Callable[..., None]
+
+
+class Part(NamedTuple):
+    """`handlers`, `viewport_drawers` and `release` rest until the add-on is in use, so may be deferred."""
+
     classes: Sequence[type] = ()
     properties: Sequence[tuple[type, str, type]] = ()  # an owner, a name and a property group
-    handlers: Sequence[tuple[list[Any], Callable[..., None]]] = ()
-    menu_entries: Sequence[tuple[Any, Callable[..., None]]] = ()
+    handlers: Sequence[tuple[list[Any], Handler]] = ()
+    constant_handlers: Sequence[tuple[list[Any], Handler]] = ()
+    viewport_drawers: Sequence[tuple[Handler, str]] = ()
+    menu_entries: Sequence[tuple[Any, Handler]] = ()
     start: Callable[[], None] = lambda: None  # after all of the above
     stop: Callable[[], None] = lambda: None
+    release: Callable[[], None] = lambda: None  # after `stop`
 
-    def register(self) -> None:
+    def register(self, undo: ExitStack) -> None:
         for cls in self.classes:
             bpy.utils.register_class(cls)
+            undo.callback(bpy.utils.unregister_class, cls)
         for owner, name, group in self.properties:
             setattr(owner, name, bpy.props.PointerProperty(type=group))
-        for handlers, handler in self.handlers:
+            undo.callback(delattr, owner, name)
+        resting = [(handlers, _once_in_use(handler)) for handlers, handler in self.handlers]
+        for handlers, handler in (*resting, *self.constant_handlers):
             handlers.append(bpy.app.handlers.persistent(handler))
+            undo.callback(handlers.remove, handler)
+        for draw, kind in self.viewport_drawers:
+            handle = bpy.types.SpaceView3D.draw_handler_add(_once_in_use(draw), (), "WINDOW", kind)
+            undo.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, "WINDOW")
         for menu, draw in self.menu_entries:
             menu.append(draw)
+            undo.callback(menu.remove, draw)
         self.start()
+        undo.callback(lambda: self.release() if presence.was_used() else None)
+        undo.callback(self.stop)
 
-    def unregister(self) -> None:
-        self.stop()
-        for menu, draw in self.menu_entries:
-            menu.remove(draw)
-        for handlers, handler in self.handlers:
-            handlers.remove(handler)
-        for owner, name, _ in self.properties:
-            delattr(owner, name)
-        for cls in reversed(self.classes):
-            bpy.utils.unregister_class(cls)
+
+def _once_in_use(handler: Handler) -> Handler:
+    def guarded(*arguments: Any) -> None:
+        if presence.is_in_use(
+            next((each for each in arguments if isinstance(each, bpy.types.Depsgraph)), None)
+        ):
+            handler(*arguments)
+
+    return guarded

@@ -2,13 +2,17 @@
 
 import bpy
 
-from ..engine import shot_run, shot_stage
+from ..core.deferred import deferred_imports
 from ..engine.shot_engine import ShotEngine
 from ..operators import shot
 from ..panels.shot import ShotPanel
-from ..scene.shot import rig
 from ..scene.shot.settings import ShotSettings
 from .part import Part
+
+with deferred_imports():
+    from ..engine.shot_run import before_saving, begin, begin_frame, end, prepare_frame
+    from ..engine.shot_stage import free_stage
+    from ..scene.shot.rig import follow_edits
 
 PART = Part(
     classes=(
@@ -22,14 +26,14 @@ PART = Part(
     ),
     properties=((bpy.types.Scene, "gs_shot", ShotSettings),),
     handlers=(
-        (bpy.app.handlers.depsgraph_update_post, rig.follow_edits),
-        (bpy.app.handlers.render_init, shot_run.begin),
-        (bpy.app.handlers.render_pre, shot_run.begin_frame),
-        (bpy.app.handlers.frame_change_post, shot_run.prepare_frame),
-        (bpy.app.handlers.render_complete, shot_run.end),
-        (bpy.app.handlers.render_cancel, shot_run.end),
-        (bpy.app.handlers.save_pre, shot_run.before_saving),
-        (bpy.app.handlers.load_pre, shot_stage.free_stage),
+        (bpy.app.handlers.depsgraph_update_post, follow_edits),
+        (bpy.app.handlers.render_init, begin),
+        (bpy.app.handlers.render_pre, begin_frame),
+        (bpy.app.handlers.frame_change_post, prepare_frame),
+        (bpy.app.handlers.render_complete, end),
+        (bpy.app.handlers.render_cancel, end),
+        (bpy.app.handlers.save_pre, before_saving),
+        (bpy.app.handlers.load_pre, free_stage),
     ),
-    stop=shot_stage.free_stage,
+    release=free_stage,
 )

@@ -2,16 +2,14 @@
 
 import bpy
 
+from ..core.deferred import deferred_imports
 from ..operators import background, evaluate, install_trainer, train, training_settings
-from ..panels import loss_curve, menus, training
+from ..panels import menus, training
 from ..scene.training_settings import TrainingSettings
 from .part import Part
 
-
-def _stop() -> None:
-    background.abandon_all()
-    loss_curve.release()
-
+with deferred_imports():
+    from ..panels.loss_curve import release
 
 PART = Part(
     classes=(
@@ -28,10 +26,11 @@ PART = Part(
         training.TrainPanel,
     ),
     properties=((bpy.types.Object, "gs_training", TrainingSettings),),
-    handlers=(
+    constant_handlers=(
         (bpy.app.handlers.load_pre, background.abandon_all),
         (bpy.app.handlers.exit_pre, background.stop_all),
     ),
     menu_entries=((bpy.types.STATUSBAR_HT_header, menus.draw_status),),
-    stop=_stop,
+    stop=background.abandon_all,
+    release=release,
 )

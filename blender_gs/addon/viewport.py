@@ -2,18 +2,21 @@
 
 import bpy
 
-from ..engine import viewport, viewport_scene
+from ..core.deferred import deferred_imports
 from ..operators import pick_object, show_splats, view_photo
 from ..panels import preferences
 from ..panels.viewport import ViewportPanel
 from ..scene import view_settings
 from .part import Part
 
+with deferred_imports():
+    from ..engine.viewport import draw_after_overlays, draw_error, forget_all, stop
+    from ..engine.viewport_scene import note_update
+
 _keys: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
 
 
-def _start() -> None:
-    viewport.start()
+def _add_keys() -> None:
     if config := bpy.context.window_manager.keyconfigs.addon:  # there is none without a window
         keymap = config.keymaps.new(name="Object Mode")
         add = keymap.keymap_items.new
@@ -21,8 +24,7 @@ def _start() -> None:
         _keys.extend((keymap, item) for item in (*items, add("gs.flip_photo", "F", "PRESS")))
 
 
-def _stop() -> None:
-    viewport.stop()
+def _remove_keys() -> None:
     while _keys:
         keymap, item = _keys.pop()
         keymap.keymap_items.remove(item)
@@ -44,10 +46,12 @@ PART = Part(
         (bpy.types.WindowManager, "gs_comparison", view_settings.ComparisonSettings),
     ),
     handlers=(
-        (bpy.app.handlers.depsgraph_update_post, viewport_scene.note_update),
-        (bpy.app.handlers.frame_change_post, viewport_scene.note_update),
-        (bpy.app.handlers.load_pre, viewport.forget_all),
+        (bpy.app.handlers.depsgraph_update_post, note_update),
+        (bpy.app.handlers.frame_change_post, note_update),
+        (bpy.app.handlers.load_pre, forget_all),
     ),
-    start=_start,
-    stop=_stop,
+    viewport_drawers=((draw_after_overlays, "POST_VIEW"), (draw_error, "POST_PIXEL")),
+    release=stop,
+    start=_add_keys,
+    stop=_remove_keys,
 )

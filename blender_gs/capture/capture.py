@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.camera import DEFAULT_NEAR, Camera
+from ..core.camera import Camera
+from ..core.constants import DEFAULT_NEAR
 from ..core.errors import UserError
 
 DEFAULT_LONG_SIDE = 1600  # of the photos in training

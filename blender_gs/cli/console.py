@@ -10,7 +10,8 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from ..training.progress import Observer, Progress, Stopped
+from ..core.errors import Stopped
+from ..training.progress import Observer, Progress
 from .commands import explain, parse
 
 TRACEBACK_VARIABLE = "BLENDER_GS_TRACEBACK"

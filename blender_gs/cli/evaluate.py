@@ -5,8 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..core.errors import Stopped
 from ..raster.pipeline import BLACK
-from ..training.progress import Observer, Stopped
+from ..training.progress import Observer
 from ..training.recipe import MASK_MEANINGS
 from ..training.run_settings import RunSettings
 from ..training.scores import SEEN, described, summary

@@ -6,8 +6,9 @@ from itertools import takewhile
 from typing import Any
 
 from ..core.camera import Camera
+from ..core.constants import MAX_SUPERSAMPLING
 from ..film.light import Pixels
-from ..film.quality import MAX_SUPERSAMPLING, USUAL_PHOTO_SIZE, Quality, supersampling_for
+from ..film.quality import USUAL_PHOTO_SIZE, Quality, supersampling_for
 from ..training.progress import Observer, Pace, Progress
 from .options import add_background, add_device, add_splats, at_least, path
 

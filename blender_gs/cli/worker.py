@@ -12,8 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import UserError
-from ..training.progress import LiveSplats, Measurement, Observer, Progress, Stopped
+from ..core.errors import Stopped, UserError
+from ..training.progress import LiveSplats, Measurement, Observer, Progress
 from .commands import explain, parse
 from .protocol import SHOW, STOP
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-DEFAULT_NEAR = 0.2
+from .constants import DEFAULT_NEAR
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_SH_DEGREE = 3
+from .constants import ARRAYS, MAX_SH_DEGREE
+
 # The constant spherical harmonic: colour = 0.5 + SH_DC * sh[:, 0].
 SH_DC = 0.28209479177387814
-ARRAYS = ("positions", "log_scales", "rotations", "opacity_logits", "sh")  # those with a row for each splat
 
 
 def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -9,13 +9,13 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.constants import DEFAULT_FLOATER_STRENGTH
 from ..core.reshape import mapped_axes
 from ..core.splats import Splats, sigmoid
 from .viewpoints import Spread
 
 type Indices = NDArray[np.intp]
 
-DEFAULT_STRENGTH = 0.5
 # Each at strength 0 and at strength 1.
 CELLS_ACROSS = (80, 256)
 SOLID_COVER = (0.02, 0.3)  # of a cell's face
@@ -27,7 +27,7 @@ MOST_SAMPLES = 256
 BORDER = 2  # empty cells, so that each used one has all its neighbours
 
 
-def find_floaters(splats: Splats, strength: float = DEFAULT_STRENGTH) -> NDArray[np.bool_]:
+def find_floaters(splats: Splats, strength: float = DEFAULT_FLOATER_STRENGTH) -> NDArray[np.bool_]:
     """A higher strength, from 0 to 1, also takes larger clumps and those nearer to a surface."""
     across, solid_cover, large_body, most_floaters = (
         weak * (strong / weak) ** strength

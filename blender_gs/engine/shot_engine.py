@@ -3,20 +3,24 @@
 from collections.abc import Callable
 
 import bpy
-import numpy as np
 
-from ..compositing.depth_limit import depth_limit
-from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
-from ..core.camera import Camera
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
 from ..scene import preferences
-from ..scene.colors import film_background, to_working_space
 from ..scene.shot.splat_scene import PASSES, SHOT_ENGINE_ID
-from . import final, shot_run
 from .frame_engine import FrameEngine
-from .samples import frame_quality
-from .shot_stage import kept_stage
-from .stage import Stage
+
+with deferred_imports():
+    import numpy as np
+
+    from ..compositing.depth_limit import depth_limit
+    from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
+    from ..core.camera import Camera
+    from ..scene.colors import film_background, to_working_space
+    from . import final, shot_run
+    from .samples import frame_quality
+    from .shot_stage import kept_stage
+    from .stage import Stage
 
 
 class ShotEngine(FrameEngine, bpy.types.RenderEngine):

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..scene.concealment import RAYS
 from ..scene.point_data import point_count, write_columns
+from ..scene.presence import may_have_splats
 from ..scene.splat_objects import has_splats
 from .stage import is_drawable
 
@@ -47,14 +48,6 @@ def unveil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> None:
     for obj in bpy.data.objects:
         if obj.session_uid in veiled:
             _set(obj.evaluated_get(depsgraph), {name: getattr(obj, name) for name in VEIL})
-
-
-def may_have_splats(depsgraph: bpy.types.Depsgraph) -> bool:
-    """Spares other scenes a walk through all their instances at each update."""
-    with_nodes = (obj for obj in depsgraph.objects if any(each.type == "NODES" for each in obj.modifiers))
-    return bool(bpy.data.pointclouds) or any(
-        obj.type in {"MESH", "CURVES"} and obj.evaluated_geometry().pointcloud for obj in with_nodes
-    )
 
 
 def _set(evaluated: bpy.types.Object, values: dict[str, object]) -> None:

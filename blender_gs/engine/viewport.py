@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Any
 
 import blf
 import bpy
@@ -29,17 +28,9 @@ class View:
 
 
 _views: dict[tuple[int, str], View] = {}  # by the region's address, and the eye
-_handles: list[Any] = []
-
-
-def start() -> None:
-    for draw, kind in ((_draw_after_overlays, "POST_VIEW"), (_draw_error, "POST_PIXEL")):
-        _handles.append(bpy.types.SpaceView3D.draw_handler_add(draw, (), "WINDOW", kind))
 
 
 def stop() -> None:
-    while _handles:
-        bpy.types.SpaceView3D.draw_handler_remove(_handles.pop(), "WINDOW")
     if bpy.app.timers.is_registered(_refine):
         bpy.app.timers.unregister(_refine)
     viewport_scene.unveil_all()
@@ -82,7 +73,7 @@ def draw_rendered(context: bpy.types.Context) -> None:
 
 
 @_showing_errors
-def _draw_after_overlays(context: bpy.types.Context) -> None:
+def draw_after_overlays(context: bpy.types.Context) -> None:
     is_splat_engine = viewport_look.is_splat_engine(context)
     if not is_splat_engine:
         _paint(context, Paint.AMONG_OVERLAYS)
@@ -122,7 +113,7 @@ def _compare(context: bpy.types.Context, camera: bpy.types.Object) -> None:
         view_of(context).comparison.draw_render(context, camera, scene.stage.renderer, shown)
 
 
-def _draw_error() -> None:
+def draw_error() -> None:
     view = view_of(bpy.context)
     if view.error:
         scale = bpy.context.preferences.system.ui_scale

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import UserError
 from ..jobs import live
 from ..raster.renderer import Instance, Model
-from ..scene import concealment, preferences
+from ..scene import concealment, preferences, presence
 from . import veil
 from .mesh_pass import MeshPass
 from .stage import Stage
@@ -56,7 +56,7 @@ class ViewportScene:
             self._is_synced, self._error = True, None
             try:
                 # Opening a device takes a while, which a scene with no splats should not pay.
-                if self.stage or veil.may_have_splats(depsgraph):
+                if self.stage or presence.may_have_splats(depsgraph):
                     self._open_stage().read(depsgraph, lambda _: True)
             except UserError as error:
                 self._error = str(error)

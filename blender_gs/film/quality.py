@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from .views import Panorama, View
 
-MAX_SUPERSAMPLING = 16
 USUAL_PHOTO_SIZE = 1600  # trainers shrink larger photos to this
 LARGEST_PHOTO_SIZE = 4096  # so that no file can make a small frame take gigabytes
 GUESS_MARGIN = 2.5

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.camera import DEFAULT_NEAR, Camera
+from ..core.camera import Camera
+from ..core.constants import DEFAULT_NEAR
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.camera import DEFAULT_NEAR, Camera
+from ..core.camera import Camera
 from ..core.checks import check_camera
+from ..core.constants import DEFAULT_NEAR
 from ..core.files import write_text
 from .json_file import parsing
 

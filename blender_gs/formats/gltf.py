@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
 from ..core.pixels import to_srgb
 from ..core.reshape import transformed
-from ..core.splats import MAX_SH_DEGREE, Splats, joined
+from ..core.splats import Splats, joined
 from . import values
 from .gltf_file import GltfFile
 from .marks import marked

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
-from .refusals import companion
+from .names import companion
 from .values import Bytes
 
 MAGIC, HEADER, CHUNK = b"glTF", struct.Struct("<4sII"), struct.Struct("<I4s")

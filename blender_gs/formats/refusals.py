@@ -5,12 +5,13 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
+from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
-from ..core.splats import MAX_SH_DEGREE, sh_coefficient_count
+from ..core.splats import sh_coefficient_count
 
 type Note = Callable[[str], None]  # hears of what was left out or changed
 
@@ -67,11 +68,3 @@ def kept_coefficients(stored: float, note: Note) -> int:
     if stored not in [sh_coefficient_count(degree) for degree in range(MAX_SH_DEGREE + 1)]:
         raise ValueError(f"no SH degree from 0 to {MAX_SH_DEGREE + 1} has {stored:g} coefficients")
     return int(stored)
-
-
-def companion(path: Path, name: str) -> Path:
-    """A file that `path` names. It must lie in or below the same folder, lest an export carry others off."""
-    relative = PurePosixPath(name.replace("\\", "/"))
-    if relative.is_absolute() or ".." in relative.parts or ":" in name:
-        raise UserError(f"{path} refers to {name}, which is outside its folder. Put that file beside it.")
-    return path.parent / relative

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.constants import SOG_META
 from ..core.errors import UserError
 from ..core.splats import Splats, sh_coefficient_count
 from ..core.threads import map_ahead
 from . import values, webp
 from .marks import marked
+from .names import companion
 from .pieces import decoded
-from .refusals import Note, check_count, check_unpacked, companion, kept_coefficients, reading
+from .refusals import Note, check_count, check_unpacked, kept_coefficients, reading
 from .values import Bytes, Floats
 
-META = "meta.json"
 MOST_META_BYTES = 2**24
 PALETTE_ROW = 64  # entries in a row of the palette's image
 GROUPS = ("means", "quats", "scales", "sh0", "shN")
@@ -34,10 +35,12 @@ def read_sog(path: Path, note: Note) -> Splats:
         with zipfile.ZipFile(path) as archive:
             check_unpacked(path, sum(member.file_size for member in archive.infolist()), size)
             # A folder that was zipped by hand keeps its name in the archive.
-            folders = [name.parent for name in map(PurePosixPath, archive.namelist()) if name.name == META]
+            folders = [
+                name.parent for name in map(PurePosixPath, archive.namelist()) if name.name == SOG_META
+            ]
             if len(folders) != 1:
-                raise ValueError(f"it should hold one {META}, and holds {len(folders)}")
-            meta = _meta(path, _member(archive, folders[0] / META))
+                raise ValueError(f"it should hold one {SOG_META}, and holds {len(folders)}")
+            meta = _meta(path, _member(archive, folders[0] / SOG_META))
             files = {name: _member(archive, folders[0] / name) for name in _image_names(meta)}
         return _decode(path, meta, files, size, note)
 
@@ -58,10 +61,10 @@ def _member(archive: zipfile.ZipFile, name: PurePosixPath) -> bytes:
 
 def _meta(path: Path, text: bytes) -> Any:
     if len(text) > MOST_META_BYTES:
-        raise ValueError(f"its {META} is over the limit of {MOST_META_BYTES // 10**6} MB")
+        raise ValueError(f"its {SOG_META} is over the limit of {MOST_META_BYTES // 10**6} MB")
     meta = json.loads(text)
     if "lodLevels" in meta:
-        raise UserError(f"{path} lists the parts of a streamed scene. Open the {META} of a part.")
+        raise UserError(f"{path} lists the parts of a streamed scene. Open the {SOG_META} of a part.")
     if meta.get("version", 1) not in (1, 2, 3):
         raise UserError(f"{path} is SOG version {meta['version']}. Versions 1 to 3 can be read.")
     return meta

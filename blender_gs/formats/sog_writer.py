@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.constants import SOG_META
 from ..core.files import replacing
 from ..core.splats import Splats, sigmoid
 from ..core.threads import map_ahead
@@ -20,7 +21,7 @@ from .marks import comments_of
 from .ordering import spatial_order
 from .palette import palette
 from .pieces import in_pieces
-from .sog import GROUPS, META, PALETTE_ROW
+from .sog import GROUPS, PALETTE_ROW
 from .values import Bytes, Floats
 
 type Group = tuple[dict[str, Any], dict[str, bytes]]  # its part of meta.json, and its images
@@ -32,8 +33,8 @@ PALETTE_STEP = 1.0  # as a share of the error that the palette itself makes
 
 def write_sog(path: Path, splats: Splats) -> None:
     """Beside a meta.json the images lie loose. They share what its name begins with, to spare another's."""
-    is_loose = path.name.lower().endswith(META)
-    prefix = path.name[: -len(META)] if is_loose else ""
+    is_loose = path.name.lower().endswith(SOG_META)
+    prefix = path.name[: -len(SOG_META)] if is_loose else ""
     order = spatial_order(splats.positions)
     encoders: dict[str, Callable[[Splats, NDArray[np.intp]], Group]] = {
         **({"shN": _higher_sh} if splats.sh_degree else {}),  # the slowest starts first
@@ -56,7 +57,7 @@ def write_sog(path: Path, splats: Splats) -> None:
                 stream.flush()
         return
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        for name, data in (files | {META: text}).items():
+        for name, data in (files | {SOG_META: text}).items():
             archive.writestr(zipfile.ZipInfo(name), data)
 
 

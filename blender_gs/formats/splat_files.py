@@ -5,23 +5,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from ..core.constants import ARRAYS, MAX_SH_DEGREE, SOG_META
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..core.splats import ARRAYS, MAX_SH_DEGREE, Splats, sh_coefficient_count
-from .compressed_ply import write_compressed_ply
-from .dot_splat import read_dot_splat, write_dot_splat
-from .gltf import read_gltf
-from .gltf_writer import write_gltf
-from .palette import palette_size
-from .ply import read_ply, write_ply
-from .refusals import Note, ignore
-from .screening import screened
-from .sog import META, loose_images, read_sog
-from .sog_writer import write_sog
-from .spz import read_spz
-from .spz_writer import write_spz
-from .values import half_turn_signs
+
+with deferred_imports():
+    import numpy as np
+
+    from ..core.splats import Splats, sh_coefficient_count
+    from .compressed_ply import write_compressed_ply
+    from .dot_splat import read_dot_splat, write_dot_splat
+    from .gltf import read_gltf
+    from .gltf_writer import write_gltf
+    from .palette import palette_size
+    from .ply import read_ply, write_ply
+    from .refusals import Note, ignore
+    from .screening import screened
+    from .sog import loose_images, read_sog
+    from .sog_writer import write_sog
+    from .spz import read_spz
+    from .spz_writer import write_spz
+    from .values import half_turn_signs
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ FORMATS = {
 }
 SUFFIXES = tuple(each.suffix for each in FORMATS.values())
 UNREAD_SUFFIXES = (".ksplat", ".lcc", ".lcc2", ".rad", ".usdz")  # other programs' splats
-LOOSE_SOG = replace(FORMATS["SOG"], suffix=META)
+LOOSE_SOG = replace(FORMATS["SOG"], suffix=SOG_META)
 
 
 def read_splats(path: Path, note: Note = ignore) -> Splats:
@@ -101,7 +105,9 @@ def flipped(splats: Splats) -> Splats:
 def format_of(path: Path) -> Format:
     if found := _named_format(path):
         return found
-    raise UserError(f"The name of a splat file ends in {', '.join(SUFFIXES)} or is {META}. {path} does not.")
+    raise UserError(
+        f"The name of a splat file ends in {', '.join(SUFFIXES)} or is {SOG_META}. {path} does not."
+    )
 
 
 def is_splat_file(path: Path) -> bool:
@@ -123,6 +129,6 @@ def _loose_sog_in(folder: Path) -> Path | None:
     """The meta.json that has its images beside it, in the folder or in its only subfolder."""
     subfolders = list(folder.glob("*/"))
     for place in (folder, *subfolders) if len(subfolders) == 1 else (folder,):
-        if (place / META).is_file() and any(place.glob("means*.webp")):
-            return place / META
+        if (place / SOG_META).is_file() and any(place.glob("means*.webp")):
+            return place / SOG_META
     return None

@@ -5,9 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..training.progress import Stopped
-
-__all__ = ["Job", "PrintedJob", "Stopped"]
+from ..core.errors import Stopped
 
 
 class Job:

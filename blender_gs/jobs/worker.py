@@ -12,9 +12,9 @@ from typing import Any
 from ..capture.capture import Capture
 from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
-from ..core.errors import UserError
+from ..core.errors import Stopped, UserError
 from ..training.progress import Measurement
-from .job import Job, Stopped
+from .job import Job
 from .live import Live
 from .process import running
 

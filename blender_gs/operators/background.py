@@ -6,16 +6,20 @@ A timer watches the thread. A modal operator would hold up Blender's autosave fo
 import threading
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 
 import bpy
 from bpy.props import StringProperty
 
-from ..core.errors import UserError
-from ..jobs import live
-from ..jobs.job import Job, PrintedJob, Stopped
+from ..core.deferred import deferred_imports
+from ..core.errors import Stopped, UserError
+
+with deferred_imports():
+    from concurrent.futures import Future
+
+    from ..jobs import live
+    from ..jobs.job import Job, PrintedJob
 
 POLL_SECONDS = 0.1
 REDRAW_SECONDS = 1.0  # without a graphics card, each redraw takes its time from the training
@@ -90,19 +94,20 @@ def stop_all(*_: object) -> None:
 
 
 def abandon_all(*_: object) -> None:
+    if jobs:
+        live.current = None
     stop_all()
-    live.current = None
     messages.clear()
 
 
-def _work[T](job: Job, work: Callable[[Job], T], outcome: Future[T]) -> None:
+def _work[T](job: Job, work: Callable[[Job], T], outcome: "Future[T]") -> None:
     try:
         outcome.set_result(work(job))
     except Exception as error:  # noqa: BLE001  (the main thread raises it again)
         outcome.set_exception(error)
 
 
-def _watch[T](job: Job, outcome: Future[T], finish: Finish[T], place: Place) -> float | None:
+def _watch[T](job: Job, outcome: "Future[T]", finish: Finish[T], place: Place) -> float | None:
     if job not in jobs:
         return None
     if not outcome.done() or _is_busy():

@@ -1,12 +1,17 @@
 """The Camera Path button."""
 
 import bpy
-import numpy as np
 from bpy.props import EnumProperty
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import camera_rig, cameras, capture_objects, display, poses, splat_objects
 from .background import refuse
+
+with deferred_imports():
+    import numpy as np
+
+    from ..scene import camera_rig, cameras, capture_objects, display, poses, splat_objects
+    from ..scene.camera_rig import Move
 
 
 class CameraPath(bpy.types.Operator):
@@ -50,9 +55,7 @@ class CameraPath(bpy.types.Operator):
         display.look_through_camera(scene)
         return {"FINISHED"}
 
-    def _move_by_photos(
-        self, root: bpy.types.Object, photos: list[bpy.types.Object]
-    ) -> tuple[camera_rig.Move, float]:
+    def _move_by_photos(self, root: bpy.types.Object, photos: list[bpy.types.Object]) -> tuple[Move, float]:
         depth = root.gs_capture.depth * _scale(root)
         chosen = [camera for camera in photos if camera.select_get()]
         # Hidden cameras are not evaluated, so their matrix_world can be out of date.
@@ -79,7 +82,7 @@ def _scale(obj: bpy.types.Object) -> float:
     return abs(float(obj.matrix_world.median_scale))
 
 
-def _orbit_splats(obj: bpy.types.Object) -> tuple[camera_rig.Move, float]:
+def _orbit_splats(obj: bpy.types.Object) -> tuple[Move, float]:
     if not splat_objects.has_splats(obj):
         raise UserError(f'"{obj.name}" has neither cameras nor splats to move around.')
     centre, distance = splat_objects.vantage(obj)

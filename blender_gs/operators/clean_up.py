@@ -4,26 +4,33 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import bpy
-import numpy as np
 from bpy.props import BoolProperty, IntProperty
-from numpy.typing import NDArray
 
-from ..core.camera import Camera
+from ..core.constants import ARRAYS
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..core.splats import ARRAYS, Splats
-from ..editing.floaters import find_floaters
-from ..editing.ranking import reduction
-from ..engine.stage import shared_backend
-from ..jobs.job import Job
-from ..scene import attributes, cameras, capture_objects, preferences, selection, splat_objects
+from ..scene import preferences
 from ..scene.edit_settings import strength_property
-from ..scene.point_data import keep_points, point_count, write_columns
 from . import background
 from .splat_edit import EditsSplats
+
+with deferred_imports():
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ..core.camera import Camera
+    from ..core.splats import Splats
+    from ..editing.floaters import find_floaters
+    from ..editing.ranking import reduction
+    from ..engine.stage import shared_backend
+    from ..jobs.job import Job
+    from ..scene import attributes, cameras, capture_objects, selection, splat_objects
+    from ..scene.point_data import keep_points, point_count, write_columns
 
 FLOATERS_TITLE, REDUCE_TITLE = TITLES = "Remove Floaters", "Reduce"
 
 type Mask = NDArray[np.bool_]
+type Reduced = tuple[NDArray[np.intp], attributes.Columns]  # the splats that stay, and their new values
 
 
 class _CleansUp(EditsSplats):
@@ -40,7 +47,7 @@ class _CleansUp(EditsSplats):
         title: str,
         work: Callable[[Job, Splats, Mask], T],
         finish: Callable[[bpy.types.Object, T], str],
-        names: Collection[str] = attributes.TYPES,
+        names: Collection[str],
     ) -> set[str]:
         """`work` gets the object's own splats, made of the named attributes, and which of them are shown."""
         obj = context.view_layer.objects.active
@@ -128,7 +135,7 @@ class Reduce(_CleansUp, bpy.types.Operator):
         views = _photo_views(obj, context.evaluated_depsgraph_get()) if self.use_photos else None
         backend = shared_backend(preferences.device())
 
-        def reduce(job: Job, splats: Splats, shown: Mask) -> tuple[NDArray[np.intp], attributes.Columns]:
+        def reduce(job: Job, splats: Splats, shown: Mask) -> Reduced:
             def progress(fraction: float) -> None:
                 job.raise_if_stopping()
                 job.report("Ranking splats", fraction=fraction)
@@ -144,7 +151,7 @@ class Reduce(_CleansUp, bpy.types.Operator):
                 getattr(result, name)[shown[stays]] = getattr(merged, name)
             return np.flatnonzero(stays), attributes.to_columns(result)
 
-        def finish(reduced: bpy.types.Object, result: tuple[NDArray[np.intp], attributes.Columns]) -> str:
+        def finish(reduced: bpy.types.Object, result: Reduced) -> str:
             (kept, columns), before = result, point_count(reduced.data)
             if len(kept) == before:
                 return "There are no more splats than that."
@@ -152,7 +159,7 @@ class Reduce(_CleansUp, bpy.types.Operator):
             write_columns(reduced.data, columns, attributes.TYPES)
             return f"Reduced {before:,} splats to {len(kept):,}."
 
-        return self.start(context, REDUCE_TITLE, reduce, finish)
+        return self.start(context, REDUCE_TITLE, reduce, finish, attributes.TYPES)
 
 
 def _photo_views(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[Camera]:

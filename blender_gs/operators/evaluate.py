@@ -6,15 +6,19 @@ from typing import Any
 
 import bpy
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..formats.ply import write_ply
-from ..jobs import runs, worker
-from ..jobs.job import Job
-from ..scene import capture_files, capture_objects, preferences, trained_objects, training_settings
-from ..training.run_folder import read_metrics, save_metrics
-from ..training.scores import SEEN, summary
+from ..scene import preferences, training_settings
 from . import background, install_trainer
-from .training_job import runs_folder
+
+with deferred_imports():
+    from ..formats.ply import write_ply
+    from ..jobs import runs, worker
+    from ..jobs.job import Job
+    from ..scene import capture_files, capture_objects, trained_objects
+    from ..training import scores
+    from ..training.run_folder import read_metrics, save_metrics
+    from .training_job import runs_folder
 
 TITLE = "Scoring"
 
@@ -57,17 +61,17 @@ class Evaluate(bpy.types.Operator):
 
         def score(job: Job) -> tuple[dict[str, Any], Path]:
             job.report("Handing the splats over")
-            job.notes += [SEEN] if trained.get("held_out") is False else []
+            job.notes += [scores.SEEN] if trained.get("held_out") is False else []
             with runs.new_folder(parent, name) as folder, tempfile.TemporaryDirectory() as scratch:
                 write_ply(file := Path(scratch, "splats.ply"), contents.in_capture())
                 flags = worker.flags(options | {"output": folder, "lpips": has_lpips})
-                scores = worker.run(job, python, ["eval", file, capture, *flags])
-                save_metrics(folder, scores)
-            return scores, folder
+                result = worker.run(job, python, ["eval", file, capture, *flags])
+                save_metrics(folder, result)
+            return result, folder
 
         def finish(scored: tuple[dict[str, Any], Path], *_: object) -> str:
             global last_folder
             last_folder = scored[1]
-            return f"{summary(scored[0])}. Each photo's scores and picture are in {scored[1]}"
+            return f"{scores.summary(scored[0])}. Each photo's scores and picture are in {scored[1]}"
 
         return background.run(self, TITLE, score, finish)

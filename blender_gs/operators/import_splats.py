@@ -6,26 +6,29 @@ from pathlib import Path
 import bpy
 from bpy.props import CollectionProperty, StringProperty
 
-from ..formats.refusals import Note, ignore
+from ..core.deferred import deferred_imports
 from ..formats.splat_files import model_name, read_splats
-from ..jobs.job import Job
-from ..scene import attributes, display, splat_objects
-from ..scene.capture_objects import Y_DOWN_TO_Z_UP
 from . import background
 from .file_browser import SPLAT_FILES, ChoosesFile, absolute
+
+with deferred_imports():
+    from ..formats.refusals import Note, ignore
+    from ..jobs.job import Job
+    from ..scene import attributes, capture_objects, display, splat_objects
+    from ..scene.attributes import Columns, Provenance
 
 
 @dataclass(frozen=True)
 class LoadedSplats:
     """A file's splats, converted as far as a thread can take them."""
 
-    columns: attributes.Columns
-    provenance: attributes.Provenance
+    columns: Columns
+    provenance: Provenance
 
     @classmethod
     def read(cls, path: Path, note: Note = ignore) -> "LoadedSplats":
         splats = read_splats(path, note)
-        return cls(attributes.to_columns(splats), attributes.Provenance.of(splats))
+        return cls(attributes.to_columns(splats), Provenance.of(splats))
 
     def new_object(self, name: str) -> bpy.types.Object:
         return splat_objects.new_splat_object(name, self.columns, self.provenance)
@@ -64,7 +67,7 @@ class ImportSplats(bpy.types.Operator, ChoosesFile):
             names = [background.legible(model_name(path)) for path in paths]
             objects = [model.new_object(name) for model, name in zip(models, names, strict=True)]
             for obj in objects:
-                obj.matrix_world = Y_DOWN_TO_Z_UP
+                obj.matrix_world = capture_objects.Y_DOWN_TO_Z_UP
                 scene.collection.objects.link(obj)
             display.make_active(objects[0], view_layer)
             for obj in objects[1:]:

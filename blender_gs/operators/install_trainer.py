@@ -5,9 +5,12 @@ from functools import reduce
 import bpy
 from bpy.props import EnumProperty
 
-from ..jobs.environment import Environment
+from ..core.deferred import deferred_imports
 from ..scene import preferences
 from . import background
+
+with deferred_imports():
+    from ..jobs.environment import Environment
 
 TITLE = "Install"
 TRAINING_TITLE = "Training"

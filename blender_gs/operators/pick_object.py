@@ -1,12 +1,17 @@
 """Selecting a splat object by a click on its splats. Blender itself knows only its bounding box."""
 
 import bpy
-import numpy as np
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..engine import viewport
-from ..engine.viewport_scene import Shown, scene_of
-from ..scene import cameras
+from ..scene import presence
+
+with deferred_imports():
+    import numpy as np
+
+    from ..engine import viewport
+    from ..engine.viewport_scene import Shown, scene_of
+    from ..scene import cameras
 
 LEAST_COVERAGE = 0.3
 
@@ -17,6 +22,11 @@ class PickObject(bpy.types.Operator):
     bl_idname = "gs.pick_object"
     bl_label = "Select"
     bl_options = {"UNDO", "INTERNAL"}
+
+    @classmethod
+    def poll(cls, _context: bpy.types.Context) -> bool:
+        cls.poll_message_set("There are no splats")
+        return presence.is_in_use()
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         keys = context.window_manager.keyconfigs.active.preferences

@@ -1,17 +1,22 @@
 """Level, real scale and Apply Transform."""
 
 import bpy
-import numpy as np
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty
-from bpy_extras.view3d_utils import location_3d_to_region_2d
 from mathutils import Matrix, Vector
 
-from ..editing.levelling import floor_matrix, scale_matrix
-from ..editing.picking import point_under
-from ..engine.stage import shared_backend
-from ..scene import applied_transforms, capture_objects, preferences, selection, splat_objects
-from .screen_marks import Point, ScreenMarks, view_camera
+from ..core.deferred import deferred_imports
+from ..scene import preferences
 from .splat_edit import EditsSplats
+
+with deferred_imports():
+    import numpy as np
+    from bpy_extras.view3d_utils import location_3d_to_region_2d
+
+    from ..editing.levelling import floor_matrix, scale_matrix
+    from ..editing.picking import point_under
+    from ..engine.stage import shared_backend
+    from ..scene import applied_transforms, capture_objects, selection, splat_objects
+    from .screen_marks import Point, ScreenMarks, view_camera
 
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}
 

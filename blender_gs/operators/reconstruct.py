@@ -8,15 +8,18 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
-from ..capture.capture import Capture
-from ..capture.sfm.sources import gather
-from ..core.errors import UserError
-from ..jobs import worker
-from ..jobs.job import Job, Stopped
+from ..core.deferred import deferred_imports
+from ..core.errors import Stopped, UserError
 from ..scene import preferences
 from . import background, install_trainer
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene
+
+with deferred_imports():
+    from ..capture.capture import Capture
+    from ..capture.sfm.sources import gather
+    from ..jobs import worker
+    from ..jobs.job import Job
 
 TITLE = "Reconstruction"
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import bpy
 
-from ..capture.capture import Capture
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..jobs import worker
-from ..jobs.job import Job
-from ..scene import capture_files, capture_objects
 from . import background
 from .file_browser import ChoosesFile, absolute
+
+with deferred_imports():
+    from ..capture.capture import Capture
+    from ..jobs import worker
+    from ..jobs.job import Job
+    from ..scene import capture_files, capture_objects
 
 
 class RelinkCapture(bpy.types.Operator, ChoosesFile):

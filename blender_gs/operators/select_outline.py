@@ -3,18 +3,24 @@
 import math
 
 import bpy
-import numpy as np
 from bpy.props import CollectionProperty, IntProperty
 
-from ..core.camera import Camera
-from ..editing.outline import Outline
-from ..editing.picking import splats_under
-from ..engine.stage import shared_backend
-from ..scene import preferences, selection
+from ..core.deferred import deferred_imports
+from ..scene import preferences
 from ..scene.edit_settings import through_property
-from ..scene.point_data import point_count
-from .screen_marks import Point, ScreenMarks, view_camera
 from .splat_edit import SelectsSplats
+
+with deferred_imports():
+    import numpy as np
+
+    from ..core.camera import Camera
+    from ..editing.outline import Outline
+    from ..editing.picking import splats_under
+    from ..engine.stage import shared_backend
+    from ..scene import selection
+    from ..scene.point_data import point_count
+    from ..scene.selection import Mask
+    from .screen_marks import Point, ScreenMarks, view_camera
 
 LASSO_SPACING = 5  # pixels
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}
@@ -49,7 +55,7 @@ class _SelectsOutline(SelectsSplats):
     def cancel(self, _context: bpy.types.Context) -> None:
         self._marks.close()
 
-    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> selection.Mask:
+    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> Mask:
         outline, backend = self.outline(view_camera(context)), shared_backend(preferences.device())
         seen = selection.seen_splats(context, obj, others=not self.through)
         chosen = splats_under(outline, [part.placed for part in seen], backend, through=self.through)

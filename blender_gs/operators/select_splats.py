@@ -1,16 +1,20 @@
 """Selecting splats by their properties, and what is then done with them in any mode."""
 
 import bpy
-import numpy as np
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty
-from numpy.typing import NDArray
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..core.splats import sigmoid
-from ..editing import traits
-from ..scene import display, selection
-from ..scene.point_data import keep_points, point_count
 from .splat_edit import EditsSplats, SelectsSplats
+
+with deferred_imports():
+    import numpy as np
+
+    from ..core.splats import sigmoid
+    from ..editing import traits
+    from ..scene import display, selection
+    from ..scene.point_data import keep_points, point_count
+    from ..scene.selection import Mask, Seen
 
 LARGEST_SHARE = 0.01  # what Size starts at in the interface, since a scene's scale is anyone's guess
 
@@ -57,12 +61,12 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
         ):
             self.layout.prop(self, name)
 
-    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> selection.Mask:
+    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> Mask:
         seen = selection.seen_splats(context, obj, others=False)
         chosen = [self._matches(part) != self.invert for part in seen]
         return selection.source_mask(seen, chosen, point_count(obj.data))
 
-    def _matches(self, part: selection.Seen) -> NDArray[np.bool_]:
+    def _matches(self, part: Seen) -> Mask:
         match self.trait:
             case "SIZE":
                 return traits.sizes(*part.placed) > self.size
@@ -123,7 +127,7 @@ class SeparateSelected(EditsSplats, bpy.types.Operator):
         return f"Separated {point_count(cloud):,} splats"
 
 
-def _some_selected(obj: bpy.types.Object) -> NDArray[np.bool_]:
+def _some_selected(obj: bpy.types.Object) -> Mask:
     mask = selection.selected(obj)
     if not mask.any():
         raise UserError("No splats are selected.")

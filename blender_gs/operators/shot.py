@@ -3,22 +3,27 @@
 import threading
 
 import bpy
-import numpy as np
 
-from ..compositing.lighting import Probe, environment
-from ..compositing.proxy import build_proxy
-from ..core.camera import Camera
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..engine import shot_run
-from ..engine.shot_stage import ShotStage, conceal_sources, free_stage
-from ..jobs.job import Job
 from ..scene import preferences
-from ..scene.cameras import render_camera
-from ..scene.shot import bake, probe, rig
-from ..scene.shot.light import light_digest, sunlight_for_sky
-from ..scene.shot.shadows import mesh_layer
-from ..scene.splat_objects import has_splats, point_count
 from . import background
+
+with deferred_imports():
+    import numpy as np
+
+    from ..compositing.lighting import Probe, environment
+    from ..compositing.proxy import build_proxy
+    from ..core.camera import Camera
+    from ..engine import shot_run
+    from ..engine.shot_stage import ShotStage, conceal_sources, free_stage
+    from ..jobs.job import Job
+    from ..scene.cameras import render_camera
+    from ..scene.shot import bake, probe, rig
+    from ..scene.shot.light import light_digest, sunlight_for_sky
+    from ..scene.shot.rig import Survey
+    from ..scene.shot.shadows import mesh_layer
+    from ..scene.splat_objects import has_splats, point_count
 
 SET_UP, BAKE = "Set Up Shot", "Bake Splat Layers"
 
@@ -54,18 +59,16 @@ class SetUpShot(bpy.types.Operator):
         subject_name, look = subject and subject.name, (shot.light_width, sunlight_for_sky(scene, depsgraph))
         digest = light_digest(place, *look, stage.content())
 
-        def work(job: Job) -> rig.Survey:
+        def work(job: Job) -> Survey:
             def progress(fraction: float) -> None:
                 job.raise_if_stopping()
                 job.report("Building the proxy", fraction=fraction)
 
             surface = build_proxy(stage.renderer, stage.instances, place, [camera], progress)
             job.report("Taking the light")
-            return rig.Survey(
-                place, environment(stage.renderer, stage.instances, place, *look), digest, surface
-            )
+            return Survey(place, environment(stage.renderer, stage.instances, place, *look), digest, surface)
 
-        def finish(survey: rig.Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
+        def finish(survey: Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
             return _finish(scene, survey, scene.objects.get(subject_name or ""))
 
         return background.run(self, SET_UP, work, finish)
@@ -157,7 +160,7 @@ def _shot_camera(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Came
     return camera
 
 
-def _finish(scene: bpy.types.Scene, survey: rig.Survey, subject: bpy.types.Object | None) -> str:
+def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None) -> str:
     clouds = [obj for obj in scene.objects if has_splats(obj) and not obj.hide_render]
     bake.free(scene)
     rig.set_up(scene, survey, subject, max(clouds, key=lambda obj: point_count(obj.data), default=None))

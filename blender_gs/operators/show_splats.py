@@ -2,8 +2,11 @@
 
 import bpy
 
-from ..scene import colors
+from ..core.deferred import deferred_imports
 from ..scene.settings import ENGINE_ID
+
+with deferred_imports():
+    from ..scene import colors
 
 
 class ShowSplats(bpy.types.Operator):

@@ -3,9 +3,13 @@
 import bpy
 from bpy.props import EnumProperty
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import selection, splat_objects
 from . import background
+
+with deferred_imports():
+    from ..scene import selection, splat_objects
+    from ..scene.selection import Mask
 
 
 class EditsSplats:
@@ -59,5 +63,5 @@ class SelectsSplats(EditsSplats):
         count = sum(selection.select(each, self.choose(context, each), self.mode) for each in objects)
         return f"{count:,} splats selected"
 
-    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> selection.Mask:
+    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> Mask:
         raise NotImplementedError

@@ -8,13 +8,17 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, IntProperty
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..jobs import runs
-from ..scene import capture_files, capture_objects, preferences, trained_objects, training_settings
-from ..scene.trained_objects import Contents
+from ..scene import preferences, training_settings
 from ..training.run_settings import FIXED_ONCE_BEGUN, REFINING_STEPS, RunSettings
 from . import background, install_trainer
-from .training_job import Request, launch, runs_folder
+
+with deferred_imports():
+    from ..jobs import runs
+    from ..scene import capture_files, capture_objects, trained_objects
+    from ..scene.trained_objects import Contents
+    from .training_job import Request, launch, runs_folder
 
 SECONDS_BETWEEN_LOOKS = 2  # at the disk, by a panel that redraws whenever the pointer moves
 

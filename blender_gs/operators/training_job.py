@@ -9,9 +9,10 @@ from typing import Any
 
 import bpy
 
+from ..core.errors import Stopped
 from ..formats.ply import write_ply
 from ..jobs import live, pace, runs, worker
-from ..jobs.job import Job, Stopped
+from ..jobs.job import Job
 from ..scene import capture_files, capture_objects, display, preferences, trained_objects
 from ..scene.settings import check_format
 from ..scene.trained_objects import Contents

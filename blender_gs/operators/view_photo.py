@@ -3,7 +3,11 @@
 import bpy
 from bpy.props import IntProperty
 
-from ..scene import cameras, capture_objects, display, view_settings
+from ..core.deferred import deferred_imports
+from ..scene import view_settings
+
+with deferred_imports():
+    from ..scene import cameras, capture_objects, display
 
 
 class ViewPhoto(bpy.types.Operator):

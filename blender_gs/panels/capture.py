@@ -2,8 +2,11 @@
 
 import bpy
 
-from ..scene import capture_files, capture_objects
+from ..core.deferred import deferred_imports
 from .widgets import InSidebar
+
+with deferred_imports():
+    from ..scene import capture_files, capture_objects
 
 
 class CapturePanel(InSidebar, bpy.types.Panel):

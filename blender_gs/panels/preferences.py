@@ -5,11 +5,14 @@ import os
 import bpy
 from bpy.props import EnumProperty, StringProperty
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..engine.stage import shared_backend
 from ..operators import background
 from ..scene import preferences
 from .widgets import draw_job, draw_paragraph
+
+with deferred_imports():
+    from ..engine.stage import shared_backend
 
 
 class Preferences(bpy.types.AddonPreferences):

@@ -2,13 +2,16 @@
 
 import bpy
 
-from ..engine import shot_run
+from ..core.deferred import deferred_imports
 from ..operators import background
 from ..operators.shot import SET_UP
-from ..scene.shot import rig
-from ..scene.shot.shadows import mesh_layer
 from .render import draw_quality
 from .widgets import InSidebar, draw_job, draw_paragraph
+
+with deferred_imports():
+    from ..engine import shot_run
+    from ..scene.shot import rig
+    from ..scene.shot.shadows import mesh_layer
 
 
 class ShotPanel(InSidebar, bpy.types.Panel):

@@ -2,10 +2,13 @@
 
 import bpy
 
+from ..core.deferred import deferred_imports
 from ..operators import background
-from ..scene import splat_objects
 from ..scene.settings import ENGINE_ID
 from .widgets import InSidebar, draw_paragraph
+
+with deferred_imports():
+    from ..scene import splat_objects
 
 
 class RenderPanel(InSidebar, bpy.types.Panel):

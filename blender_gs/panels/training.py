@@ -2,13 +2,17 @@
 
 import bpy
 
+from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..jobs import live, pace
 from ..operators import background, train
-from ..scene import capture_objects, preferences, trained_objects, training_settings
-from .loss_curve import draw_loss_curve
+from ..scene import preferences, training_settings
 from .training_options import draw_options, draw_setting, settings_column
 from .widgets import InSidebar, draw_job, draw_paragraph
+
+with deferred_imports():
+    from ..jobs import live, pace
+    from ..scene import capture_objects, trained_objects
+    from .loss_curve import draw_loss_curve
 
 
 class TrainPanel(InSidebar, bpy.types.Panel):

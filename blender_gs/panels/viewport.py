@@ -2,8 +2,11 @@
 
 import bpy
 
-from ..scene import cameras, capture_objects
+from ..core.deferred import deferred_imports
 from .widgets import InSidebar
+
+with deferred_imports():
+    from ..scene import cameras, capture_objects
 
 
 class ViewportPanel(InSidebar, bpy.types.Panel):

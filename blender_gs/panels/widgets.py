@@ -4,8 +4,11 @@ import textwrap
 
 import bpy
 
-from ..jobs.job import Job
-from ..scene import display
+from ..core.deferred import deferred_imports
+from ..scene.settings import TAB
+
+with deferred_imports():
+    from ..jobs.job import Job
 
 CHARACTER_WIDTH = 6.6  # pixels, on average, at interface scale 1
 MARGINS = 75
@@ -16,7 +19,7 @@ class InSidebar:
 
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
-    bl_category = display.TAB
+    bl_category = TAB
 
 
 def draw_paragraph(layout: bpy.types.UILayout, text: str, icon: str = "NONE") -> None:

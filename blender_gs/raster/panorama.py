@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.camera import DEFAULT_NEAR, Camera
+from ..core.camera import Camera
+from ..core.constants import DEFAULT_NEAR
 from .pipeline import BLACK, Colour, Instance, check_frame_size
 from .renderer import Frame, Renderer
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.splats import MAX_SH_DEGREE, SH_DC, Splats, sh_coefficient_count
+from ..core.constants import MAX_SH_DEGREE
+from ..core.splats import SH_DC, Splats, sh_coefficient_count
 from ..core.threads import map_ahead
 
 type Columns = dict[str, NDArray[Any]]

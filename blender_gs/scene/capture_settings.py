@@ -3,7 +3,7 @@
 import bpy
 from bpy.props import FloatProperty, IntProperty, IntVectorProperty, StringProperty
 
-from ..core.camera import DEFAULT_NEAR
+from ..core.constants import DEFAULT_NEAR
 
 
 class CaptureSettings(bpy.types.PropertyGroup):

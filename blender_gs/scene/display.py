@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 import bpy
 
 from . import colors
-from .settings import ENGINE_ID
+from .settings import ENGINE_ID, TAB
 
-TAB = "Splats"
 CAMERA_ZOOM = 15  # the frame spans three quarters of the viewport; Blender starts at half
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, FloatProperty
 
-from ..editing.floaters import DEFAULT_STRENGTH
+from ..core.constants import DEFAULT_FLOATER_STRENGTH
 
 
 def through_property(**options: Any) -> Any:
@@ -17,7 +17,7 @@ def strength_property(**options: Any) -> Any:
     return FloatProperty(
         name="Strength",
         description=description,
-        default=DEFAULT_STRENGTH,
+        default=DEFAULT_FLOATER_STRENGTH,
         min=0,
         max=1,
         subtype="FACTOR",

@@ -3,7 +3,7 @@
 import bpy
 from bpy.props import BoolProperty, IntProperty
 
-from ..film.quality import MAX_SUPERSAMPLING
+from ..core.constants import MAX_SUPERSAMPLING
 
 
 class FilmSettings(bpy.types.PropertyGroup):

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import bpy
 
-from ..jobs.environment import Environment, trainer_requirements
+from ..core.deferred import deferred_imports
+
+with deferred_imports():
+    from ..jobs.environment import Environment, trainer_requirements
 
 ADDON_ID = __name__.rsplit(".", 2)[0]
 PYTHON_VARIABLE = "BLENDER_GS_PYTHON"

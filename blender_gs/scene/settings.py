@@ -9,6 +9,7 @@ from bpy.props import (
 from ..core.errors import UserError
 
 ENGINE_ID = "GAUSSIAN_SPLAT"
+TAB = "Splats"  # of the side panel
 FORMAT_KEY = "gs_format_version"
 FORMAT_VERSION = 1
 

@@ -3,7 +3,10 @@
 import bpy
 from bpy.props import EnumProperty
 
-from . import cameras, display
+from ..core.deferred import deferred_imports
+
+with deferred_imports():
+    from . import cameras, display
 
 
 class ViewSettings(bpy.types.PropertyGroup):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from .progress import Observer, Stopped
+from ..core.errors import Stopped
+from .progress import Observer
 
 
 def counted[Item](items: Sequence[Item], what: str, observer: Observer) -> Iterator[Item]:

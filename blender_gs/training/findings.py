@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .cutouts import Meanings
-from .depth_prior import Alignment
-from .exposure import evened
-from .photo_set import Photo
+from .photos.cutouts import Meanings
+from .photos.depth_prior import Alignment
+from .photos.exposure import evened
+from .photos.photo_set import Photo
 
 
 @dataclass

@@ -16,21 +16,21 @@ from ..core.splats import Splats
 from . import survey
 from .box import Box
 from .counting import counted
-from .cutouts import ALL_IGNORED, Meanings, explained, find_meanings, interpreted
-from .depth_files import find_depth_files
-from .depth_maps import DepthMap, depth_maps, probed_distance, revised
-from .depth_prior import Alignment, align_depths
-from .exposure import fit_exposures, without_vignette
 from .findings import Findings
-from .first_splats import FEW_POINTS, first_splats
 from .memory import room_for_splats
-from .partners import plan_matches
-from .photo_set import PhotoSet
+from .photos.cutouts import ALL_IGNORED, Meanings, explained, find_meanings, interpreted
+from .photos.depth_files import find_depth_files
+from .photos.depth_prior import Alignment, align_depths
+from .photos.exposure import fit_exposures, without_vignette
+from .photos.photo_set import PhotoSet
+from .photos.vignette_fit import fit_vignette
 from .progress import Observer
 from .recipe import Recipe
-from .start import subject_distance
-from .surfaces import LANDMARKS, Surfaces, Witnesses, fuse, landmarks
-from .vignette_fit import fit_vignette
+from .start.first_splats import FEW_POINTS, first_splats
+from .start.sparse import subject_distance
+from .stereo.depth_maps import DepthMap, depth_maps, probed_distance, revised
+from .stereo.partners import plan_matches
+from .stereo.surfaces import LANDMARKS, Surfaces, Witnesses, fuse, landmarks
 
 SIGHTINGS, MOST_LOOKS = 60_000, 6_000_000  # points to fit the vignette to, and those times the depth maps
 LEAST_SURFACE_POINTS = 1000

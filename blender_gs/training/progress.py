@@ -7,10 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Stopped(Exception):
-    """The user stopped a job before it had anything to give."""
-
-
 @dataclass(frozen=True)
 class Progress:
     step: int

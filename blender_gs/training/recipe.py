@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
+from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
-from ..core.splats import MAX_SH_DEGREE
 
 MOST_SPLATS = 30_000_000
 MASK_MEANINGS = ("auto", "ignore", "empty")

@@ -12,16 +12,16 @@ from ..capture.reader import read_capture
 from ..core.errors import UserError
 from ..core.threads import map_ahead
 from . import run_folder
-from .beginning import begin
-from .curves import Curves, event_writer
 from .evaluation import evaluate
-from .milestones import Milestones
 from .progress import Observer
 from .recipe import Recipe
-from .run_claim import claimed, move_up, newest_run
 from .run_folder import CHECKPOINT, Record
-from .run_inputs import save_inputs
 from .run_settings import LEAST_WIDTH, RunSettings
+from .runs.beginning import begin
+from .runs.claim import claimed, move_up, newest_run
+from .runs.curves import Curves, event_writer
+from .runs.inputs import save_inputs
+from .runs.milestones import Milestones
 from .trainer import Trainer
 
 type Metrics = dict[str, Any]

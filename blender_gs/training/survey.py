@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from .box import Box
-from .partners import depths_in_frame, frame_points, is_in_frame, sampled, to_frame
+from .stereo.partners import depths_in_frame, frame_points, is_in_frame, sampled, to_frame
 
 SAMPLED_PHOTOS = 200
 FARTHEST_WITNESS = 2  # times a photo's own depth; from farther away, the detail that it shows is lost

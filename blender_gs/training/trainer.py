@@ -12,29 +12,29 @@ import torch
 from torch import Tensor
 
 from ..capture.capture import Capture, View
-from ..core.errors import UserError
+from ..core.errors import Stopped, UserError
 from ..core.splats import Splats
 from ..raster.backends import Backend
 from ..raster.layout import POSITION, block_count, unpack
 from ..raster.optimizer import Optimizer, Step
 from ..raster.pipeline import BLACK, Colour, Model
-from . import backdrop
-from .average import Average
 from .box import Box
-from .budget_growth import grow_to
-from .clean_up import CleanUp
 from .device import open_device
 from .given_splats import aligned
-from .growth import grow, reset_opacity
-from .morton import morton_order
-from .photo_feed import PhotoFeed
+from .loop.average import Average
+from .loop.budget_growth import grow_to
+from .loop.clean_up import CleanUp
+from .loop.growth import grow, reset_opacity
+from .loop.morton import morton_order
+from .loop.photo_feed import PhotoFeed
+from .loop.state import State
+from .loop.step_settings import step_settings
 from .preparation import Preparation
 from .presets import DEFAULT_PRESET, PRESETS
-from .progress import LiveSplats, Observer, Pace, Progress, Stopped
+from .progress import LiveSplats, Observer, Pace, Progress
 from .recipe import Recipe
 from .schedule import StepPlan, plan_step
-from .state import State
-from .step_settings import step_settings
+from .start import backdrop
 
 MOST_QUEUED_STEPS = 100  # an overflow of the kernels' buffers redoes all that are queued
 SECONDS_BETWEEN_REPORTS = 0.25

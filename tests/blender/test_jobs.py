@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from blender_gs.capture.reader import read_capture
-from blender_gs.core.errors import UserError
+from blender_gs.core.errors import Stopped, UserError
 from blender_gs.formats.ply import read_ply
 from blender_gs.jobs import worker
-from blender_gs.jobs.job import Job, Stopped
+from blender_gs.jobs.job import Job
 from blender_gs.jobs.live import Live
 from blender_gs.jobs.process import output_lines
 from blender_gs.training.recipe import Recipe

@@ -11,9 +11,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from blender_gs.core.errors import UserError
+from blender_gs.core.errors import Stopped, UserError
 from blender_gs.jobs.environment import Environment, trainer_requirements
-from blender_gs.jobs.job import Job, Stopped
+from blender_gs.jobs.job import Job
 from blender_gs.jobs.torch_build import TorchBuild, choose_build
 
 

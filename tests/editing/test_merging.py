@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
-from blender_gs.core.splats import ARRAYS, joined
+from blender_gs.core.constants import ARRAYS
+from blender_gs.core.splats import joined
 from blender_gs.editing.merging import heirs, merged, partners
 from tests.synthetic import random_splats
 

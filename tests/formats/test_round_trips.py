@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from blender_gs.core.constants import ARRAYS
 from blender_gs.core.errors import UserError
-from blender_gs.core.splats import ARRAYS
 from blender_gs.formats.palette import palette, palette_size
 from blender_gs.formats.pieces import PIECE
 from blender_gs.formats.ply import write_ply

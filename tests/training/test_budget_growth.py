@@ -7,10 +7,10 @@ from scipy.spatial.transform import Rotation
 
 from blender_gs.core.errors import UserError
 from blender_gs.kernels.constants import ABSOLUTE_GRADIENT_SUM_WORD, SENSITIVITY_SUM_WORD, SH_REST_WORD
-from blender_gs.training.average import Average
-from blender_gs.training.budget_growth import grow_to
+from blender_gs.training.loop.average import Average
+from blender_gs.training.loop.budget_growth import grow_to
+from blender_gs.training.loop.state import State
 from blender_gs.training.presets import PRESETS
-from blender_gs.training.state import State
 from tests.synthetic import random_splats
 
 from .test_growth import DEVICE, EXTENT, make_state, moments_of, splats_of

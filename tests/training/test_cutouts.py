@@ -6,7 +6,7 @@ from PIL import Image
 
 from benchmarks.casual import with_border, with_intruders
 from blender_gs.core.errors import UserError
-from blender_gs.training.blank_border import blank_border
+from blender_gs.training.photos.blank_border import blank_border
 from blender_gs.training.presets import PRESETS
 from tests.synthetic import write_photo
 

@@ -11,10 +11,10 @@ from scipy.special import expit, logit
 from blender_gs.core.errors import UserError
 from blender_gs.kernels.constants import GRADIENT_SUM_WORD, OPACITY_WORD, VIEW_COUNT_WORD
 from blender_gs.raster.layout import unpack
-from blender_gs.training.growth import grow, reset_opacity
-from blender_gs.training.morton import morton_order
+from blender_gs.training.loop.growth import grow, reset_opacity
+from blender_gs.training.loop.morton import morton_order
+from blender_gs.training.loop.state import State
 from blender_gs.training.recipe import Recipe
-from blender_gs.training.state import State
 from tests.synthetic import random_splats
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

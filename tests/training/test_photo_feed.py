@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from blender_gs.training import photo_feed, photo_set, shelf
-from blender_gs.training.photo_feed import PhotoFeed
+from blender_gs.training.loop import photo_feed
+from blender_gs.training.loop.photo_feed import PhotoFeed
+from blender_gs.training.photos import photo_set, shelf
 from blender_gs.training.presets import PRESETS
 from blender_gs.training.schedule import plan_step
 

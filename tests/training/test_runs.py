@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from blender_gs.core.errors import UserError
+from blender_gs.core.errors import Stopped, UserError
 from blender_gs.formats.ply import read_ply
-from blender_gs.training import checkpoint, milestones
 from blender_gs.training.presets import STANDARD
-from blender_gs.training.progress import Observer, Stopped
+from blender_gs.training.progress import Observer
 from blender_gs.training.recipe import Recipe
 from blender_gs.training.run import train_capture
+from blender_gs.training.runs import checkpoint, milestones
 from tests.cli.test_commands import files_in
 from tests.synthetic import write_rendered_capture
 

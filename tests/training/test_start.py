@@ -4,7 +4,7 @@ from scipy.special import expit
 
 from blender_gs.capture.capture import View, scene_extent
 from blender_gs.core.splats import SH_DC
-from blender_gs.training.start import random_points, sparse_splats, subject_distance
+from blender_gs.training.start.sparse import random_points, sparse_splats, subject_distance
 from tests.synthetic import ring_of_cameras
 
 VIEWS = [View(name, camera, None) for name, camera in ring_of_cameras(8).items()]

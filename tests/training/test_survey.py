@@ -13,8 +13,8 @@ from blender_gs.capture.reader import read_capture
 from blender_gs.core.errors import UserError
 from blender_gs.training import memory, survey
 from blender_gs.training.box import Box
-from blender_gs.training.landmarks import in_frame
-from blender_gs.training.photo_feed import PhotoFeed
+from blender_gs.training.loop.photo_feed import PhotoFeed
+from blender_gs.training.photos.landmarks import in_frame
 from blender_gs.training.schedule import plan_step
 
 from .room import camera_at

@@ -3,7 +3,10 @@
 import bpy
 from bpy.props import BoolProperty, IntProperty, PointerProperty, StringProperty
 
-from .probe import follow
+from ...core.deferred import deferred_imports
+
+with deferred_imports():
+    from .probe import follow
 
 HIDDEN = {"HIDDEN"}
 

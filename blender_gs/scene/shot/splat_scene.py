@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import bpy
 
-from ..borrowing import assign
-from ..colors import is_default_grey, plain_shader, world_color
+from ...core.deferred import deferred_imports
+
+with deferred_imports():
+    from ..borrowing import assign
+    from ..colors import is_default_grey, plain_shader, world_color
 
 SHOT_ENGINE_ID = "GAUSSIAN_SPLAT_SHOT"
 COPIED = (

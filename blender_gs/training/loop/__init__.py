@@ -1,0 +1,1 @@
+"""What the trainer holds, and what it does between steps."""

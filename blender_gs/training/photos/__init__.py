@@ -1,0 +1,1 @@
+"""The training photos: reading them, and evening out what differs between them."""

@@ -1,0 +1,84 @@
+"""Aligning depth maps of unknown units and polarity to points of the scene."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from ..counting import counted
+from ..progress import Observer
+from .landmarks import in_sight
+from .photo_set import Photo, PhotoSet
+
+FEWEST_POINTS, MOST_POINTS = 10, 1000
+TRIED_LINES = 48
+REFINEMENTS = 4
+# A map must explain this much of its points' spread, unless its errors are as small as a share of the depth.
+LEAST_EXPLAINED, SMALL_ERROR = 0.5, 0.02
+
+type Values = NDArray[np.float64]
+
+
+class Line(NamedTuple):
+    scale: float
+    offset: float
+    error: float  # the median, over the points' median inverse depth
+
+
+class Alignment(NamedTuple):
+    power: int  # (scale x value + offset) to this power is the inverse depth: -1 for maps that hold depth
+    lines: Values  # (photos, 2): each scale and offset, or NaN
+
+    def applied(self, index: int, photo: Photo) -> Photo:
+        """With inverse depth as its depth, and NaN where that is unknown."""
+        scale, offset = self.lines[index].tolist()
+        if photo.depth is None or np.isnan(scale):
+            return photo._replace(depth=None)
+        linear = scale * photo.depth + offset
+        return photo._replace(depth=linear.where(linear > 0, torch.nan) ** self.power)
+
+
+def align_depths(photos: PhotoSet, points: Tensor, observer: Observer) -> Alignment:
+    """All maps are taken to be of one kind, that which fits best. A map that fits poorly is left out."""
+    powers, random = (1, -1), np.random.default_rng(0)
+    fits, limits = np.full((2, len(photos), 3), np.nan), np.zeros(len(photos))
+    for index, camera in enumerate(counted(photos.cameras, "Aligning the depth maps", observer)):
+        if (depth := photos[index].depth) is None:
+            continue
+        seen = in_sight(camera, points)
+        pairs = torch.stack([seen.read(depth), seen.inverse_depths]).double().numpy(force=True)
+        values, inverse = pairs[:, np.isfinite(pairs[0])][:, :MOST_POINTS]
+        if len(values) >= FEWEST_POINTS and np.ptp(values) > 0:
+            fits[:, index] = [fit_line(values, inverse, power, random) for power in powers]
+            spread = np.median(np.abs(inverse / np.median(inverse) - 1))
+            limits[index] = max(SMALL_ERROR, (1 - LEAST_EXPLAINED) * spread)
+    kind = int((fits[1, :, 2] < fits[0, :, 2]).sum() > (fits[1, :, 2] > fits[0, :, 2]).sum())
+    return Alignment(powers[kind], np.where(fits[kind, :, 2:] < limits[:, None], fits[kind, :, :2], np.nan))
+
+
+def fit_line(values: Values, inverse: Values, power: int, random: np.random.Generator) -> Line:
+    """By the least median error (Rousseeuw 1984), since some points are hidden, and then by reweighting."""
+    targets = inverse**power
+    # To first order, these turn an error of the line into one of inverse depth.
+    factors = inverse / targets / np.median(inverse)
+    first, second = random.integers(len(values), size=(2, TRIED_LINES, 1))
+    steps = values[first] - values[second]
+    scales = (targets[first] - targets[second]) / np.where(steps == 0, np.inf, steps)
+    tried = (scales * (values - values[first]) + targets[first] - targets) * factors
+    errors = np.abs(tried[np.median(np.abs(tried), axis=1).argmin()])
+    design = np.stack([values, np.ones_like(values)], axis=1)
+    for _ in range(REFINEMENTS):
+        weights = factors / (1 + (errors / (3 * np.median(errors) + 1e-9)) ** 2)
+        line = np.linalg.lstsq(design * weights[:, None], targets * weights)[0]
+        errors = np.abs(design @ line - targets) * factors
+    return Line(line[0], line[1], float(np.median(errors)))
+
+
+def resample_depth(depth: Tensor, size: Sequence[int]) -> Tensor:
+    """Never between two values, which at an outline would be a depth where nothing is."""
+    resampled: Tensor = interpolate(depth[None, None], tuple(size), mode="nearest-exact")[0, 0]
+    return resampled

@@ -1,0 +1,85 @@
+"""A run's measurements: as a table, as a picture, and for TensorBoard."""
+
+import csv
+import io
+import json
+from contextlib import suppress
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from ...core.errors import UserError
+from ...core.files import replacing, write_text
+from ..plot import Line, chart
+from ..progress import Measurement, Observer
+
+TABLE, PICTURE, EVENTS = "curves.csv", "curves.png", "tensorboard"
+CHART_SIZE, TEXT_SIZE = (900, 260), 14
+INK = (70, 70, 70)
+BLUE, ORANGE, GREEN = "#3d84d6", "#e0782a", "#2f9e5b"
+
+
+class Curves:
+    def __init__(self, folder: Path, observer: Observer, step: int, *, tensorboard: bool) -> None:
+        """Takes up what an earlier part of the run measured until `step`."""
+        self._folder, self._observer = folder, observer
+        self._points: dict[int, Measurement] = {}
+        self._events: Any = None
+        with suppress(OSError, ValueError, TypeError):  # the training matters more than its curves
+            for row in csv.DictReader((folder / TABLE).read_text("utf-8-sig").splitlines()):
+                point = Measurement(**{name: json.loads(text) for name, text in row.items() if text})
+                if point.step <= step:
+                    self.add(point)
+        if tensorboard:
+            self._events = event_writer()(str(folder / EVENTS), purge_step=step + 1)
+
+    @property
+    def points(self) -> list[Measurement]:
+        return list(self._points.values())
+
+    def add(self, point: Measurement) -> None:
+        self._points[point.step] = point
+        self._observer.measured(point)
+        for name, value in asdict(point).items() if self._events else ():
+            if name != "step" and value is not None:
+                self._events.add_scalar(name, value, point.step)
+
+    def save(self) -> None:
+        table = io.StringIO()
+        writer = csv.DictWriter(table, [column.name for column in fields(Measurement)])
+        writer.writeheader()
+        writer.writerows(map(asdict, self.points))
+        write_text(self._folder / TABLE, table.getvalue())
+        with replacing(self._folder / PICTURE) as stream:
+            picture(self.points).save(stream, "PNG", compress_level=1)
+
+    def close(self) -> None:
+        if self._events:
+            self._events.close()
+
+
+def event_writer() -> Any:
+    try:
+        from torch.utils.tensorboard.writer import SummaryWriter
+    except ImportError as error:
+        raise UserError('TensorBoard is not installed. Run: pip install ".[tensorboard]"') from error
+    return SummaryWriter
+
+
+def picture(points: list[Measurement]) -> Image.Image:
+    charts = (
+        [Line.of(points, "loss", "Loss", BLUE)],
+        [
+            Line.of(points, "sample_psnr", "PSNR of a few photos (dB)", ORANGE),
+            Line.of(points, "psnr", "PSNR of all test photos (dB)", GREEN, is_marked=True),
+        ],
+        [Line.of(points, "splats", "Splats", BLUE)],
+    )
+    width, height = CHART_SIZE
+    page = Image.new("RGB", (width, height * len(charts)), "white")
+    for index, lines in enumerate(charts):
+        drawn = chart(lines, CHART_SIZE, TEXT_SIZE, INK, logarithmic=index == 0)
+        page.paste(drawn, (0, index * height), drawn)
+    return page

@@ -1,0 +1,1 @@
+"""The scene's surfaces, from the photos and their poses."""

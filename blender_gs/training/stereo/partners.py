@@ -1,0 +1,116 @@
+"""Which photos to find depth for, which to match each against, and over what depths."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.camera import Camera
+
+PARTNERS = 4
+BEST_ANGLE = np.radians(7)  # between two lines of sight: less is imprecise, and more looks too different
+ANGLE_SPREAD = 0.7  # of its logarithm
+LEAST_FITNESS = 1e-3
+SAMPLED_POINTS, POINTS_PER_PHOTO = 20_000, 100  # whichever is more
+NEAREST = 12  # times the median inverse depth; nearer points are strays, and would thin the sweep out
+LEAST_POINTS = 30  # in a photo, for them to say how deep its scene is
+
+
+class Match(NamedTuple):
+    anchor: int
+    partners: list[int]
+    inverse_depths: tuple[float, float]  # the least and the greatest to try
+
+
+def plan_matches(
+    cameras: Sequence[Camera],
+    points: NDArray[np.float32],
+    distance: float,
+    count: int,
+    among: Sequence[int] | None = None,
+) -> list[Match]:
+    """At most `count` matches, anchored `among` those photos. `distance` serves those that see no points."""
+    poses = np.array([camera.camera_to_world for camera in cameras])
+    projections = np.array([to_frame(camera) for camera in cameras])
+    points = sampled(points, len(cameras))
+    among = list(range(len(cameras)) if among is None else among)
+    places = np.hstack([poses[among, :3, 3] / distance, poses[among, :3, 2]])
+    matches = []
+    for anchor in (among[index] for index in _spread(places, count)):
+        least, middle, greatest = _inverse_depths(projections[anchor], points, distance)
+        fitness = _fitness(anchor, poses, projections, 1 / middle)
+        partners = [int(index) for index in np.argsort(-fitness)[:PARTNERS] if fitness[index] > LEAST_FITNESS]
+        if partners:
+            matches.append(Match(anchor, partners, (least, greatest)))
+    return sorted(matches)  # neighbours by name tend to share their partners
+
+
+def to_frame(camera: Camera) -> NDArray[np.float64]:
+    """Takes a world point to depth times (x, y, 1), where x and y run from -1 to 1 across the frame."""
+    matrix = np.eye(4)
+    matrix[0, [0, 2]] = 2 * camera.fx / camera.width, 2 * camera.cx / camera.width - 1
+    matrix[1, [1, 2]] = 2 * camera.fy / camera.height, 2 * camera.cy / camera.height - 1
+    matrix @= camera.world_to_camera
+    return matrix
+
+
+def _spread(places: NDArray[np.float64], count: int) -> list[int]:
+    """Each next place is the one farthest from those chosen."""
+    chosen, gaps = [], np.full(len(places), np.inf)
+    for _ in range(min(count, len(places))):
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        gaps[chosen[-1]] = -1
+    return chosen
+
+
+def is_in_frame(projected: NDArray[np.float64]) -> NDArray[np.bool_]:
+    inside: NDArray[np.bool_] = np.maximum(abs(projected[..., 0]), abs(projected[..., 1])) < projected[..., 2]
+    return inside
+
+
+def sampled(points: NDArray[np.float32], photos: int) -> NDArray[np.float32]:
+    return points[:: len(points) // max(SAMPLED_POINTS, POINTS_PER_PHOTO * photos) + 1]
+
+
+def depths_in_frame(projection: NDArray[np.float64], points: NDArray[np.float32]) -> NDArray[np.float64]:
+    """None at all if there are too few to go by."""
+    projected = points @ projection[:3, :3].T + projection[:3, 3]
+    depths: NDArray[np.float64] = projected[is_in_frame(projected), 2]
+    return depths if len(depths) >= LEAST_POINTS else depths[:0]
+
+
+def frame_points(projection: NDArray[np.float64], depth: float) -> NDArray[np.float64]:
+    """Nine across a frame at that depth, each with a one as its fourth coordinate."""
+    grid = np.array([(x * depth, y * depth, depth, 1) for x, y in product((-0.6, 0, 0.6), repeat=2)])
+    points: NDArray[np.float64] = grid @ np.linalg.inv(projection).T
+    return points
+
+
+def _inverse_depths(
+    projection: NDArray[np.float64], points: NDArray[np.float32], distance: float
+) -> tuple[float, float, float]:
+    depths = depths_in_frame(projection, points)
+    if not len(depths):
+        return 0.02 / distance, 1 / distance, 2.5 / distance
+    least, middle, greatest = np.quantile(1 / depths, (0.002, 0.5, 0.995)).tolist()
+    return 0.5 * least, middle, 1.5 * min(greatest, NEAREST * middle)
+
+
+def _fitness(
+    anchor: int, poses: NDArray[np.float64], projections: NDArray[np.float64], depth: float
+) -> NDArray[np.float64]:
+    """How well each photo would show the parallax of nine points across the anchor's frame."""
+    targets = frame_points(projections[anchor], depth)
+    sights = targets[:, :3] - poses[:, None, :3, 3]
+    lengths = np.linalg.norm(sights, axis=-1).clip(min=1e-9 * depth)
+    sights /= lengths[..., None]
+    angles = np.arccos((sights * sights[anchor]).sum(axis=-1).clip(-1, 1)).clip(min=1e-6)
+    misfit = (np.log(angles / BEST_ANGLE) / ANGLE_SPREAD) ** 2 + (
+        np.log(lengths / lengths[anchor]) / 0.2
+    ) ** 2
+    is_seen = is_in_frame(np.einsum("vij,pj->vpi", projections, targets))
+    fitness: NDArray[np.float64] = (np.exp(-misfit / 2) * is_seen).mean(axis=1)
+    return fitness
