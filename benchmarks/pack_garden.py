@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from blender_gs.capture.reader import read_capture
-from blender_gs.capture.transforms import write_transforms
 from blender_gs.core.errors import UserError
 
 from .paths import PACKED, SHARED_DATA
+from .portable import write_transforms
 
 PARTS = ("part1", "part2")
 PART_BYTES = 54_000_000

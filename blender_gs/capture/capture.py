@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..core.camera import Camera
 from ..core.constants import DEFAULT_NEAR
 from ..core.errors import UserError
+from ..formats.names import plain
 
 DEFAULT_LONG_SIDE = 1600  # of the photos in training
 TEST_INTERVAL = 8  # as in the Mip-NeRF 360 benchmark
@@ -134,7 +135,8 @@ def assemble_capture(
     model: Path | None = None,
 ) -> Capture:
     """A capture from views and points in a file's own coordinates. `test_names` name photos."""
-    views = sorted(views, key=lambda view: view.name)
+    # A Mac spells accents apart from their letters, which would change the order, and so the test photos.
+    views = sorted((replace(view, name=plain(view.name)) for view in views), key=lambda view: view.name)
     if not views:
         raise UserError(f"{model or path} holds no posed photos. Align the photos, and export it again.")
     if twice := [first.name for first, second in pairwise(views) if first.name == second.name]:
@@ -157,7 +159,7 @@ def assemble_capture(
     origin = centre.round() if is_geo_referenced else np.zeros(3)
     depth = typical_depth(poses, points) or np.inf
     near = min(DEFAULT_NEAR, NEAR_PER_EXTENT * extent, NEAR_PER_DEPTH * depth)
-    tested = set(test_names) or set(sorted({view.photo_name for view in views})[::TEST_INTERVAL])
+    tested = set(map(plain, test_names)) or set(sorted({view.photo_name for view in views})[::TEST_INTERVAL])
     return Capture(
         path,
         tuple(replace(view, camera=replace(relative_to(view.camera, origin), near=near)) for view in views),

@@ -2,12 +2,12 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ..core.errors import UserError
+from ..formats.names import folded, spelling
 from .capture import View
 
 HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif"})
@@ -23,10 +23,6 @@ NOT_PHOTOS = re.compile(
 )
 
 type Entry = tuple[list[str], Path]  # a file's folders below where the search began, folded, and its path
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def without_photo_suffix(name: str) -> str:
@@ -50,7 +46,8 @@ def files_below(folder: Path) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not NOT_PHOTOS.fullmatch(name))
-        yield from (parent / name for name in sorted(files) if not name.startswith("."))
+        shown = (parent / name for name in sorted(files) if not name.startswith("."))
+        yield from filter(Path.is_file, shown)
 
 
 class Finder:
@@ -62,7 +59,7 @@ class Finder:
 
     def child(self, folder: Path, name: str) -> Path | None:
         matches = self._listing(folder).get(folded(name), [])
-        return folder / name if name in matches else _only([folder / match for match in matches], name)
+        return folder / spelling(name, matches) if matches else None
 
     def file(self, folder: Path, name: str, suffixes: Collection[str] = PHOTO_SUFFIXES) -> Path | None:
         """The file of that relative name, or else the same in another of these formats."""
@@ -109,7 +106,8 @@ class Finder:
             listing = self._listings[folder] = defaultdict(list)
             try:
                 for entry in os.scandir(folder):
-                    listing[folded(entry.name)].append(entry.name)
+                    if entry.is_file() or entry.is_dir():  # not a broken link, a pipe or a device
+                        listing[folded(entry.name)].append(entry.name)
             except (OSError, ValueError):  # a name from another machine may be no path at all here
                 pass
         return self._listings[folder]

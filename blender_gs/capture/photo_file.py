@@ -26,6 +26,8 @@ TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 QUARTER_TURNS = {5: 5, 6: 8, 7: 7, 8: 6}  # those that swap width and height, and the inverse of each
+# Pillow goes by a file's content, and would hand PostScript that is named .jpg to Ghostscript.
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF")
 END_MARKS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
 
 Image.MAX_IMAGE_PIXELS = 2**28  # phones take 200 megapixels, which Pillow would refuse
@@ -33,12 +35,14 @@ Image.MAX_IMAGE_PIXELS = 2**28  # phones take 200 megapixels, which Pillow would
 
 @contextmanager
 def opened(photo: Path) -> Iterator[Image.Image]:
+    formats = list(FORMATS)
     if photo.suffix.lower() in HEIF_SUFFIXES:
         import pi_heif
 
         pi_heif.register_heif_opener()
+        formats.append("HEIF")
     try:
-        with Image.open(photo) as image:
+        with Image.open(photo, formats=formats) as image:
             yield image
     except (OSError, SyntaxError, EOFError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip()

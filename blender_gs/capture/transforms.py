@@ -1,7 +1,6 @@
 """transforms.json, as nerfstudio, Instant-NGP, phone apps and the NeRF synthetic scenes write it."""
 
-import json
-import shutil
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -9,19 +8,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from ..core.camera import Camera
-from ..core.errors import UserError
-from ..core.files import write_text
 from ..formats.json_file import parsing
-from ..formats.ply import read_point_cloud, write_point_cloud
+from ..formats.names import folded
+from ..formats.ply import read_point_cloud
 from .capture import Capture, View, assemble_capture, listed
-from .finder import Finder, folded, without_photo_suffix
+from .finder import Finder, subfolders, without_photo_suffix
 from .pairing import choose_folder, pair_up
 from .photo_file import Size, opened
-from .photos import load_photo
-from .transforms_camera import FLIP_Y_Z, frame_view
+from .transforms_camera import frame_view
 
 KIND = "transforms.json"
 
@@ -45,41 +40,12 @@ def read_transforms(path: Path, photos: Path | None = None) -> Capture:
     return assemble_capture(folder, views, points, colors, test_names, notes, path)
 
 
-def write_transforms(capture: Capture, folder: Path) -> None:
-    """Writes the capture, undistorted and less its origin, in a form that needs no pycolmap."""
-    frames, test_files = [], []
-    for view in capture.photographed():
-        if ".." in PurePosixPath(view.name).parts:
-            raise UserError(f"The photo {view.name} lies outside the capture's folder.")
-        camera, file = _write_photo(view, folder)
-        pose = camera.camera_to_world @ FLIP_Y_Z
-        intrinsics = {"fl_x": camera.fx, "fl_y": camera.fy, "cx": camera.cx, "cy": camera.cy}
-        size = {"w": camera.width, "h": camera.height}
-        frames.append({"file_path": file, **size, **intrinsics, "transform_matrix": pose.tolist()})
-        if view.name in capture.test_names:
-            test_files.append(file)
-    write_point_cloud(folder / "points.ply", capture.points, capture.colors)
-    content = {"ply_file_path": "points.ply", "test_filenames": test_files, "frames": frames}
-    write_text(folder / "transforms.json", json.dumps(content, indent=1))
-
-
-def _write_photo(view: View, folder: Path) -> tuple[Camera, str]:
-    file = f"images/{view.name}"
-    (folder / file).parent.mkdir(parents=True, exist_ok=True)
-    if view.photo and view.lens is None:
-        shutil.copyfile(view.photo, folder / file)
-        return view.camera, file
-    camera, pixels = load_photo(view, 2 * view.camera.width)  # undistorting at most doubles the width
-    Image.fromarray(pixels).save(folder / f"{file}.png", compress_level=1)
-    return camera, f"{file}.png"
-
-
 def _slashed(file_path: str) -> str:
     return str(PurePosixPath(file_path.strip().replace("\\", "/")))
 
 
 def _name(file_path: str) -> str:
-    return _slashed(file_path).removeprefix("images/")
+    return re.sub("^images/", "", _slashed(file_path), flags=re.IGNORECASE)
 
 
 def _named(views: Iterable[View], files: Iterable[str]) -> set[str]:
@@ -109,7 +75,8 @@ def _views(
         photos = choose_folder(views, [home], folder, finder).photos
     elif not any(photos) and (folder or not any("fl_x" in frame for frame in frames)):
         names = [_name(frame["file_path"]) for frame in frames]
-        places = [folder] if folder else sorted(home.glob("images*"), key=lambda each: (len(each.name), each))
+        usual = (each for each in subfolders(home) if each.name.lower().startswith("images"))
+        places = [folder] if folder else sorted(usual, key=lambda each: len(each.name))
         photos = next(filter(any, (finder.photos(each, names, search=True) for each in places)), photos)
     any_photo = next(filter(None, photos), any_photo)  # its size stands in for a missing one's
     views = []

@@ -13,8 +13,13 @@ from ..capture.photo_file import opened
 from ..core.errors import UserError
 from ..core.files import replacing
 from ..core.pixels import to_8_bit
+from ..formats.names import folded
 
 SOFTWARE = "blender-gs"
+# What Windows refuses in a name, and the end of a name that it takes for a device.
+UNSAFE = re.compile(
+    r'[\x00-\x1f<>:"|?*]|(?:(?<=^con|^prn|^aux|^nul)|(?<=^com\d|^lpt\d))(?=\.|$)', re.IGNORECASE
+)
 
 
 def frame_paths(folder: Path, names: Sequence[str]) -> dict[str, Path]:
@@ -22,15 +27,15 @@ def frame_paths(folder: Path, names: Sequence[str]) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     taken: set[str] = set()
     for index, name in enumerate(names):
-        parts = [
-            re.sub(r'[\x00-\x1f<>:"|?*]', "_", part) for part in re.split(r"[/\\]", name) if part.strip(". ")
-        ]
+        parts = [UNSAFE.sub("_", part) for part in re.split(r"[/\\]", name) if part.strip(". ")]
         file = PurePosixPath(*parts or [str(index)])
         stem = str(file.with_suffix("") if file.suffix.lower() in PHOTO_SUFFIXES else file)
-        while stem.casefold() in taken:
+        while folded(stem) in taken:
             stem += f"_{index}"
-        taken.add(stem.casefold())
+        taken.add(folded(stem))
         paths[name] = folder / f"{stem}.png"
+        if not paths[name].resolve().is_relative_to(folder.resolve()):
+            raise UserError(f"{paths[name]} leads out of {folder} through a link. Choose another folder.")
         _refuse_to_replace_a_photo(paths[name])
     return paths
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.reshape import mapped_shapes
-from ..core.splats import SH_DC, Splats
+from ..core.splats import Splats
+from ..formats.values import base_colors
 
 type Floats = NDArray[np.floating]
 
@@ -24,7 +25,7 @@ def elongations(splats: Splats, to_world: Floats) -> Floats:
 
 def color_distances(splats: Splats, srgb: tuple[float, float, float]) -> Floats:
     """From the colour averaged over all directions. Black to white is 1."""
-    differences = (0.5 + SH_DC * splats.sh[:, 0]).clip(0, 1) - np.array(srgb, np.float32)
+    differences = base_colors(splats).clip(0, 1) - np.array(srgb, np.float32)
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", differences, differences) / 3))
 
 

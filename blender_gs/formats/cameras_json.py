@@ -12,6 +12,7 @@ from ..core.checks import check_camera
 from ..core.constants import DEFAULT_NEAR
 from ..core.files import write_text
 from .json_file import parsing
+from .names import plain
 
 
 def read_cameras(path: Path) -> dict[str, Camera]:
@@ -21,9 +22,10 @@ def read_cameras(path: Path) -> dict[str, Camera]:
         if not isinstance(entries, list):
             raise TypeError("it holds no list of cameras")
         for entry in entries:
-            name = str(entry["img_name"])
+            name = plain(str(entry["img_name"]))
             # The reference trainer drops folders from names, so they can repeat.
-            name = f"{len(cameras)}_{name}" if name in cameras else name
+            while name in cameras:
+                name = f"{len(cameras)}_{name}"
             cameras[name] = _camera(entry)
             check_camera(name, cameras[name])
     return cameras

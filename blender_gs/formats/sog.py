@@ -15,7 +15,7 @@ from ..core.splats import Splats, sh_coefficient_count
 from ..core.threads import map_ahead
 from . import values, webp
 from .marks import marked
-from .names import companion
+from .names import companion, spelling
 from .pieces import decoded
 from .refusals import Note, check_count, check_unpacked, kept_coefficients, reading
 from .values import Bytes, Floats
@@ -36,7 +36,9 @@ def read_sog(path: Path, note: Note) -> Splats:
             check_unpacked(path, sum(member.file_size for member in archive.infolist()), size)
             # A folder that was zipped by hand keeps its name in the archive.
             folders = [
-                name.parent for name in map(PurePosixPath, archive.namelist()) if name.name == SOG_META
+                name.parent
+                for name in map(PurePosixPath, archive.namelist())
+                if name.name.lower() == SOG_META
             ]
             if len(folders) != 1:
                 raise ValueError(f"it should hold one {SOG_META}, and holds {len(folders)}")
@@ -50,9 +52,9 @@ def loose_images(path: Path) -> list[Path]:
 
 
 def _member(archive: zipfile.ZipFile, name: PurePosixPath) -> bytes:
-    if str(name) not in archive.namelist():
+    if (spelt := spelling(str(name), archive.namelist())) not in archive.namelist():
         raise KeyError(str(name))
-    member = archive.getinfo(str(name))
+    member = archive.getinfo(spelt)
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others unpack without bound
         raise ValueError(f"{name} is neither stored nor deflated")
     with archive.open(member) as stream:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.constants import SOG_META
+from ..core.errors import UserError
 from ..core.files import replacing
 from ..core.splats import Splats, sigmoid
 from ..core.threads import map_ahead
@@ -50,6 +51,8 @@ def write_sog(path: Path, splats: Splats) -> None:
         files |= {prefix + image: data for image, data in images.items()}
     text = json.dumps(meta, separators=(",", ":")).encode()
     if is_loose:
+        if link := next(filter(Path.is_symlink, map(path.with_name, files)), None):
+            raise UserError(f"{link} is a link, which would be written through. Choose another folder.")
         with ExitStack() as drafts:  # no file takes an old one's place before all are written
             for name, data in ({path.name: text} | files).items():
                 stream = drafts.enter_context(replacing(path.with_name(name)))

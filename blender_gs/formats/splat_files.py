@@ -17,6 +17,7 @@ with deferred_imports():
     from .dot_splat import read_dot_splat, write_dot_splat
     from .gltf import read_gltf
     from .gltf_writer import write_gltf
+    from .names import child
     from .palette import palette_size
     from .ply import read_ply, write_ply
     from .refusals import Note, ignore
@@ -127,8 +128,11 @@ def _named_format(path: Path) -> Format | None:
 
 def _loose_sog_in(folder: Path) -> Path | None:
     """The meta.json that has its images beside it, in the folder or in its only subfolder."""
-    subfolders = list(folder.glob("*/"))
+    subfolders = [each for each in folder.glob("*/") if not each.name.startswith((".", "__MACOSX"))]
     for place in (folder, *subfolders) if len(subfolders) == 1 else (folder,):
-        if (place / SOG_META).is_file() and any(place.glob("means*.webp")):
-            return place / SOG_META
+        if (
+            any(place.glob("means*.webp", case_sensitive=False))
+            and (meta := child(place, SOG_META)).is_file()
+        ):
+            return meta
     return None

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.portable import write_transforms
 from blender_gs.capture.capture import View, assemble_capture
-from blender_gs.capture.transforms import write_transforms
 from blender_gs.core.pixels import to_8_bit
 from blender_gs.core.splats import SH_DC
 from blender_gs.raster.backends import open_backend

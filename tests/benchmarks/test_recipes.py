@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks import recipes
+from benchmarks.portable import write_transforms
 from benchmarks.tuner import Tuner
 from blender_gs.capture.reader import read_capture
-from blender_gs.capture.transforms import write_transforms
 from blender_gs.training.evaluation import evaluate
 from blender_gs.training.presets import PRESETS
 from blender_gs.training.schedule import work

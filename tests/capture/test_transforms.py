@@ -5,9 +5,9 @@ import numpy as np
 import pycolmap
 import pytest
 
+from benchmarks.portable import write_transforms
 from blender_gs.capture.capture import Lens
 from blender_gs.capture.reader import read_capture
-from blender_gs.capture.transforms import write_transforms
 from blender_gs.core.errors import UserError
 from tests.capture.test_colmap import assert_is_the_project
 from tests.synthetic import ring_of_cameras, write_colmap_text, write_photo

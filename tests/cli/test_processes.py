@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.portable import write_transforms
 from blender_gs.capture.reader import read_capture
-from blender_gs.capture.transforms import write_transforms
 from blender_gs.cli.protocol import STOP, worker_command
 from blender_gs.formats.cameras_json import write_cameras
 from blender_gs.formats.ply import read_ply, write_ply

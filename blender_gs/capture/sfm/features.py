@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pycolmap
-from PIL import Image
 
 from ...core.threads import MOST_THREADS, usable_cores
-from .staging import Shot
+from .staging import DATABASE, IMAGES, MASKS, Shot
 from .watcher import Watcher
 
 MOST_FEATURES = 4096
@@ -19,29 +18,29 @@ DOUBLED_BELOW = 1100  # pixels; in larger photos, the doubled octave costs more 
 USUAL_FOCAL = 0.85  # of the long side, where the file does not say: a phone's, and not far from a kit lens
 
 
-def extract(shots: Sequence[Shot], images: Path, work: Path, database_path: Path, watcher: Watcher) -> None:
+def extract(shots: Sequence[Shot], watcher: Watcher) -> None:
     """Shot i gets the image id i + 1."""
-    with pycolmap.Database.open(database_path) as database:
-        _list_shots(shots, images, database)
+    with pycolmap.Database.open(DATABASE) as database:
+        _list_shots(shots, database)
     options = pycolmap.FeatureExtractionOptions(num_threads=min(usable_cores(), 2 * MOST_THREADS))
     options.sift.max_num_features, options.sift.peak_threshold = MOST_FEATURES, PEAK_THRESHOLD
     options.sift.first_octave = -1 if np.median([max(shot.size) for shot in shots]) < DOUBLED_BELOW else 0
+    # On a turntable, the still background would say that the camera never moved.
+    reader = pycolmap.ImageReaderOptions(mask_path=MASKS)
     # In batches, since pycolmap tells no progress.
     for batch in batched(range(len(shots)), 2 * options.num_threads):
         watcher.tell("Finding features", batch[0], len(shots))
         names = [f"{index}.jpg" for index in batch]
-        pycolmap.extract_features(database_path, work / "images", names, extraction_options=options)
+        pycolmap.extract_features(DATABASE, IMAGES, names, reader_options=reader, extraction_options=options)
     watcher.tell("Finding features", len(shots), len(shots))
-    with pycolmap.Database.open(database_path) as database:
-        _drop_masked(work / "masks", database)
 
 
-def _list_shots(shots: Sequence[Shot], images: Path, database: Any) -> None:
+def _list_shots(shots: Sequence[Shot], database: Any) -> None:
     cameras: dict[Hashable, tuple[Any, int]] = {}
     for index, shot in enumerate(shots):
         if shot.camera not in cameras:
             width, height = np.multiply(shot.size, shot.scale)
-            known = _exif_focal(images / shot.name)
+            known = _exif_focal(shot.original)
             focal = (known or USUAL_FOCAL * max(shot.size)) * shot.scale
             camera = pycolmap.Camera(
                 model="SIMPLE_RADIAL",
@@ -68,24 +67,3 @@ def _exif_focal(photo: Path) -> float | None:
     except (ValueError, RuntimeError):  # a format that only Pillow reads
         return None
     return camera.focal_length if camera.has_prior_focal_length else None
-
-
-def _drop_masked(masks: Path, database: Any) -> None:
-    """On a turntable, the still background would say that the camera never moved."""
-    if not any(masks.iterdir()):
-        return
-    features = {}
-    for image in database.read_all_images():
-        key = image.image_id
-        points, descriptors = database.read_keypoints(key), database.read_descriptors(key)
-        if (mask := masks / f"{key - 1}.png").exists() and len(points):
-            with Image.open(mask) as file:
-                columns, rows = points[:, :2].astype(int).clip(0, np.subtract(file.size, 1)).T
-                kept = np.asarray(file)[rows, columns] > 127
-            points, descriptors.data = points[kept], descriptors.data[kept]
-        features[key] = points, descriptors
-    database.clear_keypoints()
-    database.clear_descriptors()
-    for key, (points, descriptors) in features.items():
-        database.write_keypoints(key, points)
-        database.write_descriptors(key, descriptors)

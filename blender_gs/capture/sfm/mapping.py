@@ -8,19 +8,19 @@ from typing import Any
 import pycolmap
 
 from ...core.threads import usable_cores
-from .staging import Shot
+from .staging import DATABASE, IMAGES, Shot
 from .watcher import Watcher
 
 
-def solve(count: int, work: Path, database_path: Path, watcher: Watcher) -> list[Any]:
+def solve(count: int, watcher: Watcher) -> list[Any]:
     """Each group of photos that could be joined, the largest first."""
     placed: list[None] = []
-    (work / "sparse").mkdir()
+    (models_folder := Path("sparse")).mkdir()
     mapping = partial(
         pycolmap.incremental_mapping,
-        database_path,
-        work / "images",
-        work / "sparse",
+        DATABASE,
+        IMAGES,
+        models_folder,
         _options(),
         initial_image_pair_callback=lambda: placed.append(None),
         next_image_callback=lambda: placed.append(None),

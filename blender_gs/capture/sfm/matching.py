@@ -83,7 +83,8 @@ def choose_pairs(count: int, descriptors: Callable[[int], Descriptors], watcher:
     signatures = np.stack([_signature(descriptors(index), words) for index in indices])
     signatures -= signatures.mean(axis=0)
     signatures /= np.linalg.norm(signatures, axis=1, keepdims=True) + 1e-9
-    for index, likeness in enumerate(signatures @ signatures.T):
+    blocks = np.array_split(signatures, count // 256 + 1)  # all at once would grow with the count's square
+    for index, likeness in enumerate(row for block in blocks for row in block @ signatures.T):
         ranked = (int(other) for other in np.argsort(-likeness) if abs(other - index) not in (0, *GAPS))
         chosen: list[int] = []
         for other in ranked:

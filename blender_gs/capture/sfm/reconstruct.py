@@ -3,27 +3,26 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pycolmap
 
 from ...core.errors import UserError
 from ..capture import listed
+from ..finder import Finder
 from . import features, mapping, matching
+from .advice import advice
 from .sources import Sources, gather
-from .staging import Shot, stage
+from .staging import DATABASE, Shot, stage
 from .watcher import Watcher
 
 LEAST_PHOTOS = 3
 MOST_PHOTOS = 20_000
 FEW = 0.8  # of the photos placed
-FEW_FEATURES = 300
-TURNING_ONLY = {"PANORAMIC", "PLANAR_OR_PANORAMIC", "WATERMARK"}  # what pycolmap makes of such a pair
 
 
 @dataclass(frozen=True)
@@ -48,31 +47,37 @@ def reconstruct(paths: Sequence[Path], output: Path, watcher: Watcher | None = N
     with _draft(output) as (capture, work):
         shots = stage(sources, capture, work, watcher, copy=copy)
         _check_count(len(shots), paths, can_grow=False)
-        database_path = work / "database.db"
-        features.extract(shots, (capture if copy else output) / "images", work, database_path, watcher)
-        with pycolmap.Database.open(database_path) as database:
-            matching.match(database, len(shots), watcher)
-        models = mapping.solve(len(shots), work, database_path, watcher)
-        placed = set(models[0].reg_image_ids()) if models else set()
-        left = [shot.name for key, shot in enumerate(shots, start=1) if key not in placed]
-        if len(placed) < max(FEW * len(shots), LEAST_PHOTOS):
-            with pycolmap.Database.open(database_path) as database:
-                advice = _advice(database, shots, models)
-            message = f"Only {len(placed)} of {len(shots)} photos were placed. {advice}"
-            if len(placed) < LEAST_PHOTOS:
-                raise UserError(message)
-            watcher.note(message)
-        if left:
-            watcher.note(f"Not placed: {listed(left)}")
-        mapping.write_model(models[0], shots, capture / "sparse" / "0")
-    error = models[0].compute_mean_reprojection_error()
-    return Outcome(len(shots), len(placed), models[0].num_points3D(), error, time.perf_counter() - started)
+        # On Windows, pycolmap opens no database whose path has a letter from outside the code page.
+        with chdir(work):
+            model = _solve(shots, watcher)
+        mapping.write_model(model, shots, capture / "sparse" / "0")
+    error, seconds = model.compute_mean_reprojection_error(), time.perf_counter() - started
+    return Outcome(len(shots), model.num_reg_images(), model.num_points3D(), error, seconds)
+
+
+def _solve(shots: Sequence[Shot], watcher: Watcher) -> Any:
+    """The largest model of the working copies, which lie in the current folder."""
+    features.extract(shots, watcher)
+    with pycolmap.Database.open(DATABASE) as database:
+        matching.match(database, len(shots), watcher)
+    models = mapping.solve(len(shots), watcher)
+    placed = set(models[0].reg_image_ids()) if models else set()
+    if len(placed) < max(FEW * len(shots), LEAST_PHOTOS):
+        with pycolmap.Database.open(DATABASE) as database:
+            message = f"Only {len(placed)} of {len(shots)} photos were placed. {advice(database, models)}"
+        if len(placed) < LEAST_PHOTOS:
+            raise UserError(message)
+        watcher.note(message)
+    if left := [shot.name for key, shot in enumerate(shots, start=1) if key not in placed]:
+        watcher.note(f"Not placed: {listed(left)}")
+    return models[0]
 
 
 def _lie_in(sources: Sources, images: Path) -> bool:
     """Whether the photos are the capture's own already."""
-    photos = sources.photos.items()
-    return not sources.videos and all((images / name).resolve() == path.resolve() for name, path in photos)
+    finder = Finder()
+    pairs = ((finder.file(images, name), path) for name, path in sources.photos.items())
+    return not sources.videos and all(own and own.samefile(path) for own, path in pairs)
 
 
 def _check_count(count: int, paths: Sequence[Path], *, can_grow: bool) -> None:
@@ -109,29 +114,3 @@ def _draft(output: Path) -> Iterator[tuple[Path, Path]]:
         if is_new:
             with suppress(OSError):
                 output.rmdir()
-
-
-def _advice(database: Any, shots: Sequence[Shot], models: Sequence[Any]) -> str:
-    """What to shoot differently, by what went wrong."""
-    counts = [database.num_keypoints_for_image(key) for key in range(1, len(shots) + 1)]
-    geometries = database.read_two_view_geometries()[1]
-    kinds = [
-        pycolmap.TwoViewGeometryConfiguration(each.config).name
-        for each in geometries
-        if len(each.inlier_matches)
-    ]
-    if np.percentile(counts, 25) < FEW_FEATURES:
-        return (
-            "Many show too little detail. Keep furniture, the floor or other texture in view beside plain "
-            "walls and sky, add light, and move slowly to avoid blur."
-        )
-    if len(kinds) >= len(shots) - 1 and np.mean([kind in TURNING_ONLY for kind in kinds]) > 0.7:
-        return "The camera turns on the spot, or sees one flat surface. Step sideways between pictures."
-    groups = [model.num_reg_images() for model in models]
-    parts = (
-        f"They fall into groups of {listed([str(size) for size in groups], 5)}. " if len(groups) > 1 else ""
-    )
-    return (
-        f"{parts}Too few overlap. Let each picture share two thirds of its view with the last, "
-        "take corners and doorways in small steps, and keep the scene still."
-    )

@@ -1,11 +1,13 @@
 """The photos and videos that the user chose. Needs no decoder, so Blender can ask too."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import UserError
-from ..finder import MASK_ENDINGS, PHOTO_FOLDER, PHOTO_SUFFIXES, VIDEO_SUFFIXES, files_below, folded
+from ...formats.names import folded, plain
+from ..finder import MASK_ENDINGS, PHOTO_FOLDER, PHOTO_SUFFIXES, VIDEO_SUFFIXES, files_below
 
 RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".exr"})
 
@@ -21,7 +23,7 @@ def gather(paths: Sequence[Path]) -> Sources:
     """Files, and all that is in and below folders. Names that would clash get a number."""
     files: dict[Path, str] = {}
     for path in paths:
-        if not path.exists():
+        if not (path.is_dir() or path.is_file()):
             raise UserError(f"{path} does not exist. Choose a folder of photos, or a video.")
         found = _in_folder(path) if path.is_dir() else [(path, path.name)]
         prefix = f"{path.resolve().name}/" if path.is_dir() and len(paths) > 1 else ""
@@ -30,8 +32,8 @@ def gather(paths: Sequence[Path]) -> Sources:
     sources = Sources({}, {}, [path.absolute() for path in paths if path.is_dir()])
     taken, seen = set[str](), set[Path]()
     # A phone's export may hold each photo twice, as JPEG and HEIC, and a Live Photo's clip beside it.
-    for file in sorted(files, key=lambda file: (file.with_suffix(""), file.suffix.lower() != ".jpg")):
-        stem, suffix = files[file].removesuffix(file.suffix), file.suffix
+    for file in sorted(files, key=lambda file: (_order(file), file.suffix.lower() != ".jpg")):
+        stem, suffix = plain(files[file].removesuffix(file.suffix)), file.suffix
         is_photo, is_video = suffix.lower() in PHOTO_SUFFIXES, suffix.lower() in VIDEO_SUFFIXES
         is_twin = file.with_suffix("") in (seen if is_photo else stills) and not (
             is_video and len(stills) < 3
@@ -55,6 +57,12 @@ def gather(paths: Sequence[Path]) -> Sources:
         )
         raise UserError(f"{', '.join(map(str, paths))}: there are no photos or videos. {advice}.")
     return sources
+
+
+def _order(file: Path) -> list[str | int]:
+    """As a file browser lists them, with 9 before 10: neighbours by name are the first to be matched."""
+    runs = re.split(r"(\d+)", folded(file.with_suffix("").as_posix()))
+    return [int(run) if index % 2 else run for index, run in enumerate(runs)]
 
 
 def _in_folder(folder: Path) -> list[tuple[Path, str]]:

@@ -19,6 +19,7 @@ from ..photos import map_turn
 from .sources import Sources
 from .watcher import Watcher
 
+DATABASE, IMAGES, MASKS = Path("database.db"), Path("images"), Path("masks")  # in the working folder
 WORKING_SIDE = 1600
 FOR_BLENDER = HEIF_SUFFIXES | {".avif"}  # saved again as JPEG, which every program opens
 
@@ -26,6 +27,7 @@ FOR_BLENDER = HEIF_SUFFIXES | {".avif"}  # saved again as JPEG, which every prog
 @dataclass(frozen=True)
 class Shot:
     name: str  # below the capture's images
+    original: Path
     size: Size
     camera: Hashable  # shots with the same one share their intrinsics
 
@@ -47,7 +49,7 @@ def stage(sources: Sources, capture: Path, work: Path, watcher: Watcher, *, copy
         for clip, path in sources.videos.items():
             frames = write_frames(path, capture / "images" / clip, watcher)
             views += [_view(f"{clip}/{frame.name}", frame) for frame in frames]
-    for folder in ("images", "masks"):
+    for folder in (IMAGES, MASKS):
         (work / folder).mkdir(parents=True)
 
     def prepare(index: int) -> Shot:
@@ -97,18 +99,19 @@ def _write_working_copy(view: View, name: str, work: Path, index: int) -> Shot:
         ]
         zoom = details.get(ExifTags.Base.FocalLengthIn35mmFilm)
         folder = name.rpartition("/")[0] if not lens[0] else ""  # without EXIF, a folder stands for a camera
-        shot = Shot(name, image.size, (image.size, folder, repr([*lens, zoom])))
+        shot = Shot(name, view.photo, image.size, (image.size, folder, repr([*lens, zoom])))
         # Cut to whole pixels, not stretched to them: the copy must have one scale on both axes.
         exact = np.multiply(image.size, shot.scale)
         width, height = (max(1, int(side + 1e-6)) for side in exact)
         small = shrunk(image, (width, height), (min(1, width / exact[0]), min(1, height / exact[1])))
-    Image.merge("RGB", small.split()[:3]).save(work / "images" / f"{index}.jpg", quality=97)
+    Image.merge("RGB", small.split()[:3]).save(work / IMAGES / f"{index}.jpg", quality=97)
     keep = small.split()[3] if small.mode == "RGBa" else None
     if view.mask:
         with opened(view.mask) as image:
             turn, mask = map_turn(view, image.size), mask_levels(image)
         mask = (mask.transpose(TURNS[turn]) if turn in TURNS else mask).resize(small.size)
         keep = ImageChops.darker(keep, mask) if keep else mask
-    if keep:
-        keep.save(work / "masks" / f"{index}.png", compress_level=1)
+    # COLMAP keeps all that is not black, and passes over a photo that has no mask.
+    keep = keep.point(lambda level: 255 * (level > 127)) if keep else Image.new("L", small.size, 255)
+    keep.save(work / MASKS / f"{index}.jpg.png", compress_level=1)
     return shot

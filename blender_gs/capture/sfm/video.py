@@ -16,6 +16,8 @@ from .spacing import GREY_SIDE, Grey, well_spaced
 from .watcher import Watcher
 
 LEAST_FRAMES = 40  # a short clip takes smaller steps, to give about this many; a long one gives one a second
+# FFmpeg goes by a file's content, and would open whatever a playlist that is named .mp4 lists.
+ONLY_THE_FILE = {"format_whitelist": "mov,matroska,avi,mpegts,mxf", "protocol_whitelist": "file"}
 BT709, UNSPECIFIED = 1, 2  # in ITU-T H.273
 
 
@@ -53,7 +55,7 @@ def write_frames(path: Path, folder: Path, watcher: Watcher) -> list[Path]:
 
 def _open(path: Path) -> Any:
     try:
-        container = av.open(str(path.absolute()))
+        container = av.open(path.absolute(), container_options=ONLY_THE_FILE)
     except av.FFmpegError as error:
         cause = "it is damaged or cut short" if path.stat().st_size else "it is empty"
         cause = str(error.strerror) if isinstance(error, PermissionError) else cause
