@@ -72,7 +72,7 @@ struct DeepCanvas {
     }
 
     INLINE void start(const Job& job, const BinArea& area) {
-        view = job.view, style = job.deep.style;
+        view = job.view, style = job.deep.style, has_limit = job.deep.limit;
         area.for_vectors([&](uint32_t strip, uint32_t vector, uint32_t x, uint32_t y) {
             Octet rows[OCTETS] = {};
             if (job.deep.limit)
@@ -87,10 +87,11 @@ struct DeepCanvas {
     NOINLINE void paint(const Frame& frame, const Plan& plan, const Batch& batch, const Runs& runs, uint32_t strip) {
         const Real x = strip_columns(strip);
         const uint32_t own_style = style;  // which no store can change
+        const bool is_limited = has_limit;
         for (size_t index = 0, count = runs.count; index < count; ++index) {
             const size_t entry = runs.runs[index].entry;
             const SplatRelief stored = frame.reliefs[plan.records[entry]];
-            const Relief relief = {Real(stored.centre), Real(stored.by_s), Real(stored.by_v)};
+            const Relief relief = {Real(stored.centre), Real(stored.by_s), Real(stored.by_v), Real(stored.thinness)};
             // Not summed along the run: a pixel must get the very same rank in every pass.
             const Real top = relief.at(batch.s_at(entry, x, Real(0.0f)), Real(batch.v[entry]));
             const Real slope = relief.rise(Real(batch.q[entry]), Real(batch.r[entry]));
@@ -100,7 +101,7 @@ struct DeepCanvas {
                 Real alpha = alpha_of(density);
                 Vec3 shaded = colour;
                 shade(own_style, alpha, shaded);
-                state.add(alpha, top + slope * y, shaded);
+                state.add(alpha, top + slope * y, relief.thinness, shaded, is_limited);
                 y += float(VECTOR_ROWS);
             });
         }
@@ -126,7 +127,7 @@ struct DeepCanvas {
             for_rows(job, x, y, [&](int part, size_t index, uint32_t count) {
                 write_some(job.deep.depth + index, octet(depth, part), count);
             });
-            write_pixels(job, x, y, state.pixel);
+            write_pixels(job, x, y, state.result());
         });
     }
 
@@ -142,4 +143,5 @@ struct DeepCanvas {
     alignas(64) State strips[STRIPS][STRIP_VECTORS];
     View view;
     uint32_t style;
+    bool has_limit;
 };

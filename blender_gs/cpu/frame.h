@@ -14,7 +14,7 @@ static_assert(sizeof(SplatRecord) * LANES == sizeof(Record));
 
 // One lane of a Relief.
 struct SplatRelief {
-    float centre, by_s, by_v;
+    float centre, by_s, by_v, thinness;
 };
 
 struct BlockSummary {

@@ -25,7 +25,7 @@ INLINE SplatRecord* append_records(SplatRecord* to, const Record& record, uint32
 INLINE void append_reliefs(SplatRelief* to, const Relief& relief, uint32_t chosen) {
     for (; chosen; chosen &= chosen - 1) {
         const uint32_t lane = __builtin_ctz(chosen);
-        *to++ = {relief.centre[lane], relief.by_s[lane], relief.by_v[lane]};
+        *to++ = {relief.centre[lane], relief.by_s[lane], relief.by_v[lane], relief.thinness[lane]};
     }
 }
 

@@ -3,14 +3,16 @@
 #include "blend.cuh"
 #include "deep_blending.h"
 
-// The rank of this lane's staged splat at the tile's first pixel, its slopes across and down, and its depth key.
-INLINE float4 staged_ranks(const WarpStage& stage) {
+// The rank of this lane's staged splat at the tile's first pixel, its slopes across and down, and a last word: its
+// depth key for pixels that peel, and its thinness for others.
+INLINE float4 staged_ranks(const WarpStage& stage, bool peels) {
     const uint32_t slot = stage.slots[lane_index()];
     if (slot == HIDDEN) return {};
     const float4 stored = __ldg(scratch.reliefs + slot);
-    const Relief relief = {stored.x, stored.y, stored.z};
+    const Relief relief = {stored.x, stored.y, stored.z, stored.w};
+    const float last = peels ? as_real(scratch.depth_keys[slot]) : relief.thinness;
     const StagedSplat own = stage.splat(lane_index());
-    return make_float4(relief.at(own.s0, own.v0), relief.rise(own.p, 0.0f), relief.rise(own.q, own.r), stored.w);
+    return make_float4(relief.at(own.s0, own.v0), relief.rise(own.p, 0.0f), relief.rise(own.q, own.r), last);
 }
 
 template <class State>
@@ -35,7 +37,7 @@ INLINE void blend_deep_tile() {
     }
     const auto blend_round = [&](uint32_t first) {
         if (first == 0) {  // new splats have been staged
-            ranks[lane_index()] = staged_ranks(stage);
+            ranks[lane_index()] = staged_ranks(stage, State::PEELS);
             __syncwarp();
         }
         UNROLL
@@ -49,7 +51,7 @@ INLINE void blend_deep_tile() {
                 float alpha = alpha_of(exponents[k]);
                 Vec3 colour = splat.colour;
                 shade(job.deep.style, alpha, colour);
-                pixels[k].add(alpha, plane.x + plane.y * (x + k) + plane.z * y, colour);
+                pixels[k].add(alpha, plane.x + plane.y * (x + k) + plane.z * y, plane.w, colour, job.deep.limit);
                 wanted[k] = pixels[k].wants(job.view, as_word(plane.w));
             }
         }
@@ -64,9 +66,10 @@ INLINE void blend_deep_tile() {
     for (uint32_t k = 0; k < LANE_PIXELS; ++k) {
         if (!tile.has_pixel(k)) continue;
         job.deep.depth[index + k] = pixels[k].depth(job.view);
-        store_pixel(tile.lane_x() + k, tile.lane_y(), finish_pixel(job, pixels[k].pixel));
+        store_pixel(tile.lane_x() + k, tile.lane_y(), finish_pixel(job, pixels[k].result()));
     }
 }
 
-KERNEL(BLEND_WARPS * WARP) blend_tiles_deep() { blend_deep_tile<DeepPixel>(); }
-KERNEL(BLEND_WARPS * WARP) blend_tiles_ordered() { blend_deep_tile<OrderedPixel>(); }
+// With no least number of resident blocks, the compiler spills a few registers to fit one more.
+KERNEL(BLEND_WARPS * WARP, 1) blend_tiles_deep() { blend_deep_tile<DeepPixel>(); }
+KERNEL(BLEND_WARPS * WARP, 1) blend_tiles_ordered() { blend_deep_tile<OrderedPixel>(); }

@@ -49,8 +49,8 @@ INLINE void project_splat() {
         });
         store_record(slot, make_record(projection.footprint, colour));
         const Relief& relief = projection.relief;
-        const float key = as_real(depth_key(job.view, projection.order));
-        if (IsDeep && job.deep.depth) scratch.reliefs[slot] = make_float4(relief.centre, relief.by_s, relief.by_v, key);
+        if (IsDeep && job.deep.depth)
+            scratch.reliefs[slot] = make_float4(relief.centre, relief.by_s, relief.by_v, relief.thinness);
     }
     scratch.boxes[slot] = box;
     if (job.output == OUTPUT_PLANES) {  // a backward pass may follow

@@ -4,10 +4,10 @@
 // `end_pass`, and starts again while that holds for some.
 #pragma once
 #include "blending.h"
+#include "depth_cut.h"
 #include "record.h"
 #include "relief.h"
 
-constexpr float NO_DEPTH = 3e38f;
 constexpr float RIM_SHADE = 0.7f;  // how much darker an ellipsoid is where it turns away
 
 INLINE void shade(uint32_t style, Real& alpha, Vec3& colour) {
@@ -23,13 +23,13 @@ class DeepPixel {
     // A pixel beyond the image starts with no light.
     INLINE void start(const View& view, Real light, Real depth_limit) {
         transmittance = select(depth_limit <= view.near_depth, Real(0.0f), light);
-        limit = select(depth_limit < NO_DEPTH, rank_of(view, depth_limit), Real(NO_DEPTH));
+        cut.start(view, select(depth_limit < NO_DEPTH, rank_of(view, depth_limit), Real(NO_DEPTH)));
         pixel = {};
         rank = Real(0.0f);
     }
 
-    INLINE void add(Real alpha, Real splat_rank, Vec3 colour) {
-        settle(select(splat_rank < limit, alpha, Real(0.0f)), splat_rank, colour);
+    INLINE void add(Real alpha, Real splat_rank, Real thinness, Vec3 colour, bool is_limited) {
+        settle(is_limited ? cut.add(alpha, splat_rank, thinness) : alpha, splat_rank, colour);
     }
 
     // Whether splats from this depth key on can still matter.
@@ -37,11 +37,14 @@ class DeepPixel {
 
     INLINE Real depth(const View& view) const {
         const Real typical = select(transmittance > 0.5f, rank * reciprocal(pixel.coverage), rank);
-        const Real found = clamp(depth_of(view, typical), Real(view.near_depth), Real(view.far_depth));
+        const Real found = clamp(depth_of(view, minimum(typical, cut.limit)), Real(view.near_depth), Real(view.far_depth));
         return select(pixel.coverage > 0.0f, found, as_real(Word(0x7F800000u)));
     }
 
-    Pixel pixel;
+    INLINE Pixel result() const {
+        const Real gain = cut.gain(pixel.coverage);
+        return {pixel.colour * gain, pixel.coverage * gain};
+    }
 
   protected:
     INLINE void settle(Real alpha, Real splat_rank, Vec3 colour) {
@@ -50,13 +53,16 @@ class DeepPixel {
         rank = opaque(select(undecided, select(transmittance > 0.5f, rank + weight * splat_rank, splat_rank), rank));
     }
 
-    Real transmittance, limit;
+    Pixel pixel;
+    DepthCut cut;
+    Real transmittance;
     // A weighted sum until half of the light is gone, and from then on the rank at which that happened. A mean
     // would put the edge of every object somewhere between it and what lies behind.
     Real rank;
 };
 
-// Each pass blends the nearest few fragments that are left. Equal ranks keep the bin's order.
+// Each pass blends the nearest few fragments that are left. Equal ranks keep the bin's order. In such an
+// order a fragment is a sheet, with no thickness to cut.
 class OrderedPixel : public DeepPixel {
   public:
     static constexpr bool PEELS = true;
@@ -68,7 +74,7 @@ class OrderedPixel : public DeepPixel {
         start_pass(transmittance >= MIN_TRANSMITTANCE);
     }
 
-    INLINE void add(Real alpha, Real splat_rank, Vec3 colour) {
+    INLINE void add(Real alpha, Real splat_rank, Real, Vec3 colour, bool) {
         const Mask exists = alpha > 0.0f, tied = exists & (splat_rank == floor);
         const Mask is_new = (exists & (splat_rank > floor)) | (tied & (ties_to_skip <= 0.0f));
         ties_to_skip -= select(tied, Real(1.0f), Real(0.0f));
@@ -90,7 +96,8 @@ class OrderedPixel : public DeepPixel {
         floor = last.rank;
         UNROLL
         for (const Layer& layer : nearest) {
-            settle(layer.alpha(), layer.rank, record_colour(layer.red_green, layer.blue_alpha));
+            const Real alpha = cut.add(layer.alpha(), layer.rank, Real(SHEET));
+            settle(alpha, layer.rank, record_colour(layer.red_green, layer.blue_alpha));
             blended_at_floor += select(layer.rank == floor, Real(1.0f), Real(0.0f));
         }
         const Mask goes_on = (last.alpha() > 0.0f) & (transmittance >= MIN_TRANSMITTANCE);
@@ -100,6 +107,7 @@ class OrderedPixel : public DeepPixel {
 
   private:
     static constexpr int KEPT = 16;
+    static constexpr float SHEET = 1e15f;  // as a thinness
 
     // In three words, so that a GPU keeps them all in registers.
     struct Layer {
@@ -108,11 +116,12 @@ class OrderedPixel : public DeepPixel {
         INLINE Real alpha() const { return to_real(blue_alpha >> 16) * (1.0f / 65535.0f); }
     };
 
-    // Empty places lie at the limit, or before everything in a pixel that is done.
+    // Empty places lie at the end of the cut's band, or before everything in a pixel that is done.
     INLINE void start_pass(Mask is_open) {
         ties_to_skip = blended_at_floor;
+        const Real end = minimum(cut.band_end(), Real(NO_DEPTH));
         UNROLL
-        for (Layer& layer : nearest) layer = {select(is_open, limit, Real(-NO_DEPTH)), Word(0u), Word(0u)};
+        for (Layer& layer : nearest) layer = {select(is_open, end, Real(-NO_DEPTH)), Word(0u), Word(0u)};
     }
 
     INLINE void insert(const Layer& added) {

@@ -7,6 +7,7 @@ constexpr float ELLIPSOID_SIGMAS = 2.0f;
 constexpr float ELLIPSOID_LOG_PEAK = WHITENING * ELLIPSOID_SIGMAS * ELLIPSOID_SIGMAS;  // over the rim's density
 constexpr float FAINTEST_ELLIPSOID = 0.05f;  // drawn solid, fainter splats would hide the scene
 constexpr float CENTRE_VARIANCE = 0.35f;     // px^2; the CPU's runs need at least DILATION
+constexpr float PARABOLA_SPAN_SQUARED = 20.0f;  // over its variance
 
 // A rank rises with depth, and is linear in the pixel across any plane: -1 / depth, or in an orthographic view
 // the depth itself.
@@ -20,6 +21,7 @@ INLINE Real depth_of(const View& view, Real rank) {
 // The rank at which a splat is densest along a ray, for the footprint's s and v at that pixel.
 struct Relief {
     Real centre, by_s, by_v;
+    Real thinness;  // one over the span of ranks that it fills along a ray
     INLINE Real rise(Real s, Real v) const { return by_s * s + by_v * v; }
     INLINE Real at(Real s, Real v) const { return centre + rise(s, v); }
 };
@@ -29,12 +31,16 @@ struct DeepProjection : Projection {
     Real order;  // what the bins are sorted by
 };
 
-// The Gaussian's mean depth given s and v, which are uncorrelated and have a variance of WHITENING.
+// The Gaussian's mean and variance in depth given s and v, which are uncorrelated and have a variance of WHITENING.
 INLINE Relief relief_of(const View& view, const Projection& in) {
     const Footprint& f = in.footprint;
-    const Real scale = in.inverse_depth * in.inverse_depth * (1.0f / WHITENING);
-    const Real with_x = dot(in.axes_z, in.axes_x) * scale, with_y = dot(in.axes_z, in.axes_y) * scale;
-    return {rank_of(view, in.depth), f.p * with_x + f.q * with_y, f.r * with_y};
+    const Vec3 ranks = in.axes_z * (in.inverse_depth * in.inverse_depth);
+    const Real with_x = dot(ranks, in.axes_x) * (1.0f / WHITENING), with_y = dot(ranks, in.axes_y) * (1.0f / WHITENING);
+    // The ray, in the splat's axes. Leaving the dilation out keeps a flat splat thin.
+    const Vec3 ray = cross(in.axes_x, in.axes_y);
+    const Real variance = dot(ranks, ray) * dot(ranks, ray) * reciprocal(maximum(dot(ray, ray), Real(1e-30f)));
+    const Real thinness = inverse_square_root(maximum(PARABOLA_SPAN_SQUARED * variance, Real(1e-30f)));
+    return {rank_of(view, in.depth), f.p * with_x + f.q * with_y, f.r * with_y, thinness};
 }
 
 // Spreads the splat over a Gaussian circle of confusion, and keeps its total density.

@@ -69,7 +69,8 @@ class Renderer:
     ) -> Frame:
         """As `render`, and with depth. A splat's depth at a pixel is where it is densest along that ray.
 
-        Only what is nearer than `depth_limit`, which is laid out as the frame's depth, is drawn.
+        Only what is nearer than `depth_limit`, which is laid out as the frame's depth, is drawn. Opaque
+        clouds of splats near it count as surfaces (kernels/depth_cut.h).
         `per_pixel_order` blends by those depths, and `by_distance` by the centres' distances.
         """
         shape = camera.height, camera.width

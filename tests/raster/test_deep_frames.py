@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from scipy.stats import norm
 
 from blender_gs.core.splats import SH_DC, Splats
 from blender_gs.raster.panorama import render_panorama
@@ -48,6 +49,37 @@ def test_a_limited_frame_and_its_depth_match_the_oracle(backend, camera, per_pix
     assert covered.mean() > 0.2
     assert np.isclose(frame.depth, median, rtol=1e-4)[covered].mean() > 0.995
     assert np.array_equal(np.isinf(frame.depth), frame.pixels[..., 3] == 0)
+
+
+def centre_coverages(backend, splats, limits, **options):
+    camera = straight_camera(len(limits), 1)
+    limit = np.array([limits], np.float32)
+    return deep(backend, splats, camera, depth_limit=limit, **options).pixels[0, :, 3]
+
+
+def test_a_thick_splat_is_cut_by_the_share_of_it_before_the_limit(backend):
+    mist = plain_splats([(0, 0, 40)], [(1e3, 1e3, 0.5)], [(1, 1, 1)], logit=0.0)
+    limits = np.linspace(38, 42, 33)
+    coverages = centre_coverages(backend, mist, limits)
+    assert coverages == pytest.approx(0.5 * norm.cdf(limits, 40, 0.5), abs=0.02)
+    assert coverages[0] == 0
+
+
+@pytest.mark.parametrize("per_pixel", [False, True])
+def test_a_deep_cloud_that_is_opaque_is_cut_as_a_surface_and_a_veil_is_not(backend, per_pixel):
+    def sheets(depths):
+        count = len(depths)
+        return plain_splats(
+            [(0, 0, z) for z in depths], [(1e3, 1e3, 1e-3)] * count, [(1, 1, 1)] * count, logit=-2
+        )
+
+    def coverages(depths, limits):
+        return centre_coverages(backend, sheets(depths), limits, per_pixel_order=per_pixel)
+
+    cloud, clear = 4 + 0.01 * np.arange(30), 1 - 1 / (1 + np.exp(2))
+    assert coverages(cloud, [4.015, 4.105]) == pytest.approx([0, 1 - clear**30], abs=0.001)
+    assert coverages(cloud[:5], [4.015, 4.105]) == pytest.approx([1 - clear**2, 1 - clear**5], abs=0.001)
+    assert coverages([2, *cloud], [4.015]) == pytest.approx([1 - clear], abs=0.001)
 
 
 def test_without_options_the_pixels_are_a_plain_frame_s(backend):
