@@ -6,6 +6,7 @@
     python3 dev.py zip [ARGUMENTS]
     python3 dev.py setup
 
+With BLENDER_GS_SERIES=5.3 set, a task runs on that series of Blender, in build/blender-5.3.
 Any Python from 3.11 on can run this. It installs nothing outside the checkout but, on Debian or Ubuntu,
 missing system packages.
 """
@@ -20,7 +21,8 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / ".venv"
+BLENDER = os.environ.get("BLENDER_GS_SERIES")
+ENVIRONMENT = ROOT / "build" / f"blender-{BLENDER}" if BLENDER else ROOT / ".venv"
 TOOLS = ROOT / "build" / "tools"
 PYTHON_VERSION = "3.13"  # the only one that bpy is built for
 TASKS = {
@@ -121,6 +123,8 @@ def install_python_packages() -> None:
         run(uv, "venv", "--no-project", "--python", find_python(uv), ENVIRONMENT)
     kernel_tools = tomllib.loads(content.decode())["build-system"]["requires"]
     run(uv, "pip", "install", "--python", python, "--group", "dev", "--editable", ".[train]", *kernel_tools)
+    if BLENDER:
+        run(uv, "pip", "install", "--python", python, f"bpy=={BLENDER}.*")
     stamp.write_text(digest)
 
 
