@@ -19,9 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..formats.splat_files import flipped, format_of, read_splats, write_splats
+    from ..training.run_folder import last_model
 
     chosen = format_of(options.output)
-    splats = read_splats(options.splats, observer.note)
+    splats = read_splats(last_model(options.splats) or options.splats, observer.note)
     if options.max_splats:
         from ..editing.ranking import reduced
 

@@ -9,7 +9,7 @@ from .options import path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", type=path, help="a splat file or a capture")
+    parser.add_argument("path", type=path, help="a splat file, a run's folder or a capture")
     parser.add_argument(
         "--images", type=path, metavar="DIR", help="a capture's photos, if they lie elsewhere"
     )
@@ -17,7 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..formats.splat_files import UNREAD_SUFFIXES, is_splat_file
+    from ..training.run_folder import last_model
 
+    if trained := last_model(options.path):
+        return _splat_facts(trained, observer)
     # Beside a capture, a splat file of another format must not be taken for one of the capture's files.
     if is_splat_file(options.path) or options.path.suffix.lower() in UNREAD_SUFFIXES:
         return _splat_facts(options.path, observer)

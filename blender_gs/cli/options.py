@@ -50,7 +50,7 @@ def add_capture(parser: argparse.ArgumentParser) -> None:
 
 
 def add_splats(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("splats", type=path, help="a splat file of any format")
+    parser.add_argument("splats", type=path, help="a splat file of any format, or a run's folder")
 
 
 def add_width(parser: argparse.ArgumentParser) -> None:

@@ -5,17 +5,17 @@ import time
 from itertools import takewhile
 from typing import Any
 
-from ..core.camera import Camera
 from ..core.constants import MAX_SUPERSAMPLING
-from ..film.light import Pixels
-from ..film.quality import USUAL_PHOTO_SIZE, Quality, supersampling_for
+from ..core.errors import UserError
 from ..training.progress import Observer, Pace, Progress
 from .options import add_background, add_device, add_splats, at_least, path
+
+FRAME_OPTIONS = ("width", "background", "supersampling", "per_pixel_order", "vignette")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_splats(parser)
-    parser.add_argument("--cameras", type=path, required=True, help="a run's cameras.json")
+    parser.add_argument("--cameras", type=path, metavar="FILE", help="a cameras.json (default: the run's)")
     parser.add_argument(
         "-o", "--output", type=path, required=True, metavar="DIR", help="the folder for the PNGs"
     )
@@ -44,34 +44,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
 
     from ..core.threads import map_ahead
-    from ..core.vignette import vignetted
-    from ..film.exposure import Sample, draw_srgb
+    from ..film.stills import SplatRenderer
     from ..formats.cameras_json import read_cameras
     from ..formats.splat_files import read_splats
-    from ..raster.backends import open_backend
-    from ..raster.renderer import Instance, Renderer
+    from ..training.run_folder import last_model
     from .frames import frame_paths, write_frame
 
-    splats, cameras = read_splats(options.splats, observer.note), read_cameras(options.cameras)
+    trained = last_model(options.splats)
+    if not (options.cameras or trained):
+        raise UserError("Give --cameras, or a run's folder in place of the splat file.")
+    splats = read_splats(trained or options.splats, observer.note)
+    cameras = read_cameras(options.cameras or options.splats / "cameras.json")
     paths = frame_paths(options.output, list(cameras))
-    renderer = Renderer(open_backend(options.device))
-    scene = [Instance(renderer.upload(splats))]
+    settings = {name: getattr(options, name) for name in FRAME_OPTIONS}
+    renderer = SplatRenderer(splats, device=options.device)
     names = takewhile(lambda _: not observer.should_stop(), cameras)
-    strength = splats.vignette if options.vignette else 0
-
-    def frame(camera: Camera) -> Pixels:
-        photo_size = splats.photo_size or min(max(camera.width, camera.height), USUAL_PHOTO_SIZE)
-        if options.width:
-            camera = camera.resized(
-                options.width, max(round(camera.height * options.width / camera.width), 1)
-            )
-        factor = options.supersampling or supersampling_for(camera, photo_size)
-        quality = Quality(factor, options.per_pixel_order)
-        return vignetted(
-            draw_srgb(renderer, Sample(scene, camera), quality, options.background).pixels, strength
-        )
-
-    frames = ((paths[name], frame(cameras[name])) for name in names)
+    frames = ((paths[name], renderer.render(cameras[name], **settings)) for name in names)
     pace = Pace(0, time.perf_counter())
     done = 0
     for done, _ in enumerate(map_ahead(lambda each: write_frame(*each), frames), start=1):

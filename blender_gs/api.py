@@ -1,0 +1,163 @@
+"""The public Python API, which docs/python.md describes. All other modules may change in any release.
+
+Importing it loads numpy and Pillow. torch and pycolmap are loaded by the functions that need them.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .capture import photos, reader
+from .capture.capture import Capture, View
+from .cli.commands import parse
+from .core.camera import Camera
+from .core.errors import UserError
+from .core.reshape import transformed
+from .core.splats import Splats, joined
+from .editing import ranking
+from .editing.floaters import find_floaters
+from .film.stills import SplatRenderer
+from .formats import cameras_json, splat_files
+from .raster.backends import open_backend
+from .training import setting_values
+from .training.progress import Observer, Progress
+from .training.run_folder import last_model
+
+__all__ = [
+    "Camera",
+    "Capture",
+    "SplatRenderer",
+    "Splats",
+    "UserError",
+    "View",
+    "evaluate",
+    "find_floaters",
+    "joined",
+    "load_photo",
+    "read_cameras",
+    "read_capture",
+    "read_splats",
+    "reconstruct",
+    "reduced",
+    "train",
+    "transformed",
+    "write_splats",
+]
+
+type _Place = str | os.PathLike[str]
+type _OnProgress = Callable[[str, int, int], object]
+
+_log = logging.getLogger("blender_gs")
+_path = setting_values.path
+
+
+class _Listener(Observer):
+    def __init__(self, progress: _OnProgress | None) -> None:
+        self._progress = progress
+
+    def status(self, message: str) -> None:
+        _log.info(message)
+
+    def note(self, message: str) -> None:
+        _log.warning(message)
+
+    def progress(self, progress: Progress) -> None:
+        self.count("Training", progress.step, progress.steps)
+
+    def count(self, what: str, done: int, total: int) -> None:
+        if self._progress:
+            self._progress(what, done, total)
+
+
+def read_splats(path: _Place) -> Splats:
+    """A splat file of any format, or the last splats of a run's folder."""
+    return splat_files.read_splats(last_model(_path(path)) or _path(path), _log.warning)
+
+
+def write_splats(path: _Place, splats: Splats) -> None:
+    """In the format that the name's ending stands for. A failure leaves an older file whole."""
+    splat_files.write_splats(_path(path), splats, _log.warning)
+
+
+def read_cameras(path: _Place) -> dict[str, Camera]:
+    """Those of a cameras.json, by image name."""
+    return cameras_json.read_cameras(_path(path))
+
+
+def read_capture(path: _Place, *, images: _Place | None = None) -> Capture:
+    """A COLMAP project or a transforms.json. `images` is the photos' folder, if they lie elsewhere."""
+    capture = reader.read_capture(_path(path), None if images is None else _path(images))
+    for note in capture.notes:
+        _log.warning(note)
+    return capture
+
+
+def load_photo(view: View, *, width: int | None = None) -> tuple[Camera, NDArray[np.uint8]]:
+    """The photo as training sees it, undistorted and in sRGB, after the pinhole camera of those pixels."""
+    return photos.load_photo(view, width)
+
+
+def reduced(
+    splats: Splats, count: int, *, cameras: Sequence[Camera] | None = None, device: str = "auto"
+) -> Splats:
+    """At most `count` splats that look nearly the same from these cameras or, with none, from all round."""
+    return ranking.reduced(splats, count, list(cameras or ()), open_backend(device))
+
+
+def reconstruct(
+    sources: _Place | Sequence[_Place], output: _Place, *, progress: _OnProgress | None = None
+) -> dict[str, Any]:
+    """Makes a COLMAP capture of folders, photos or videos. Meanwhile, the working directory is another."""
+    from .capture.sfm import reconstruct as sfm
+    from .capture.sfm.watcher import Watcher
+
+    paths = [_path(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    listener, folder = _Listener(progress), _path(output).absolute()
+    outcome = sfm.reconstruct(paths, folder, Watcher(listener.count, listener.note))
+    return {**asdict(outcome), "path": str(folder)}
+
+
+def train(
+    capture: _Place,
+    output: _Place,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: str = "auto",
+    progress: _OnProgress | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """As `blender-gs train`, whose options are the `settings`. Gives the metrics, `run` and `ply`."""
+    from .training.run import train_capture
+
+    return train_capture(
+        _path(capture),
+        _path(output),
+        None,
+        resume=resume,
+        overwrite=overwrite,
+        device=device,
+        observer=_Listener(progress),
+        **settings,
+    )
+
+
+def evaluate(
+    splats: _Place,
+    capture: _Place,
+    *,
+    images: _Place | None = None,
+    width: int | None = None,
+    device: str = "auto",
+    progress: _OnProgress | None = None,
+) -> dict[str, Any]:
+    """As `blender-gs eval`, for a splat file or a run's folder. Gives `psnr`, `ssim` and `per_view`."""
+    given = {"images": images and _path(images), "width": width, "device": device}
+    flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    options = parse(["eval", *flags, "--", os.fspath(splats), os.fspath(capture)])
+    return dict(options.command.run(options, _Listener(progress)))
