@@ -111,7 +111,7 @@ def summary(totals: np.ndarray, rasterizer: np.ndarray) -> dict[str, float]:
 def measure(options: argparse.Namespace, scratch: Path) -> dict[str, Any]:
     import bpy
 
-    from blender_gs.engine.stage import shared_backend
+    from blender_gs.raster.backends import shared_backend
 
     bpy.ops.preferences.addon_enable(module="blender_gs")
     bpy.context.preferences.addons["blender_gs"].preferences.device = options.device

@@ -62,8 +62,8 @@ def edits(obj: Any, *, with_reduce: bool) -> Iterator[Edit]:
     import bpy
 
     from blender_gs.editing.picking import point_under
-    from blender_gs.engine.stage import shared_backend
     from blender_gs.operators.screen_marks import view_camera
+    from blender_gs.raster.backends import shared_backend
     from blender_gs.scene import preferences, selection, splat_objects
     from blender_gs.scene.node_builder import settings_of
 

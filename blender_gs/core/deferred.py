@@ -12,6 +12,8 @@ from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
+_one_block_at_a_time = threading.Lock()
+
 
 class Deferred:
     """Stands for a module, a function or a class, which is imported at the first call or attribute."""
@@ -43,7 +45,7 @@ class Deferred:
 @contextmanager
 def deferred_imports() -> Iterator[None]:
     """The block's imports give `Deferred`s. These cannot be constants, base classes or caught exceptions."""
-    plain, thread = builtins.__import__, threading.get_ident()
+    thread = threading.get_ident()
 
     def defer(
         name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] = (), level: int = 0
@@ -59,8 +61,9 @@ def deferred_imports() -> Iterator[None]:
 
         return SimpleNamespace(**{each: Deferred(partial(member, each)) for each in fromlist})
 
-    builtins.__import__ = defer  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        builtins.__import__ = plain
+    with _one_block_at_a_time:  # or two threads could each put back the other's hook
+        plain, builtins.__import__ = builtins.__import__, defer  # type: ignore[assignment]
+        try:
+            yield
+        finally:
+            builtins.__import__ = plain

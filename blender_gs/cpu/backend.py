@@ -2,7 +2,7 @@
 
 import weakref
 
-from ..core.errors import UserError
+from ..core.errors import OutOfMemory, UserError
 from ..core.threads import usable_cores
 from ..kernels.backend import Backend, Buffer, HostBuffer
 from ..kernels.job import Job, Stage
@@ -31,7 +31,7 @@ class CpuBackend(Backend):
         self._library = load_library(self.instruction_set)
         self._frame = self._library.open_frame(self.threads)
         if not self._frame:
-            raise UserError(_NO_MEMORY)
+            raise OutOfMemory(_NO_MEMORY)
         # At exit another thread may still be drawing, and the system frees everything anyway.
         weakref.finalize(self, self._library.close_frame, self._frame).atexit = False
 
@@ -39,10 +39,10 @@ class CpuBackend(Backend):
         try:
             return HostBuffer(nbytes)
         except MemoryError as error:
-            raise UserError(_NO_MEMORY) from error
+            raise OutOfMemory(_NO_MEMORY) from error
 
     def run(self, job: Job, stages: tuple[Stage, ...]) -> None:
         with self.lock:
             for stage in stages:
                 if not self._library.run_stage(self._frame, job, stage):
-                    raise UserError(_NO_MEMORY)
+                    raise OutOfMemory(_NO_MEMORY)

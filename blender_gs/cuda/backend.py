@@ -1,6 +1,7 @@
 """Runs stages as recorded sequences of CUDA kernels."""
 
 import ctypes
+import shutil
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -12,12 +13,17 @@ from .scratch import Scratch, Shapes
 _RECORDINGS_KEPT = 64  # a capture's photos may have many sizes
 
 
+def has_nvidia_driver() -> bool:
+    return bool(shutil.which("nvidia-smi"))  # it comes with the driver, of any age
+
+
 class Driver(Protocol):
     """A loaded build of the kernels. The tests have a second kind, which runs them on the CPU."""
 
     description: str
     torch_device: str
 
+    def has_failed(self) -> bool: ...
     def allocate(self, nbytes: int) -> Buffer: ...
     def read_constant(self, name: str, value: ctypes.Structure) -> None: ...
     def write_constant(self, name: str, value: ctypes.Structure) -> None: ...
@@ -35,6 +41,9 @@ class CudaBackend(Backend):
         driver.read_constant("shapes", self._shapes)
         self._scratch: dict[str, Buffer] = {}
         self._recordings: dict[tuple[Sizes, tuple[Stage, ...]], Callable[[], None]] = {}
+
+    def has_failed(self) -> bool:
+        return self._driver.has_failed()
 
     def allocate(self, nbytes: int) -> Buffer:
         return self._driver.allocate(nbytes)

@@ -14,36 +14,44 @@ import numpy as np
 from cuda.bindings import driver as cu
 from numpy.typing import NDArray
 
-from ..core.errors import UserError
+from ..core.errors import DeviceFailure, OutOfMemory, UserError
 from ..kernels.backend import Buffer
+from .backend import has_nvidia_driver
 from .launches import Launch
 
 _IMAGES = Path(__file__).parent / "lib"
 _OLDEST_CARD = (7, 5)
 _OLDEST_DRIVER = 13000
+_NO_DRIVER = "No NVIDIA driver was found. CUDA needs an NVIDIA card and driver 580."
+_OLD_DRIVER = "The NVIDIA driver is too old. Install version 580 or later."
 _STREAM = cu.CUstream(0)
 
 
 def _call(function: Any, *arguments: object) -> Any:
     status, *results = function(*arguments)
     if status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
-        raise UserError("The GPU has run out of memory. Close other programs that use it, or use the CPU.")
+        raise OutOfMemory("The GPU has run out of memory. Close other programs that use it, or use the CPU.")
     if status != cu.CUresult.CUDA_SUCCESS:
-        raise UserError(f"The GPU failed with {status.name} in {function.__name__}.")
+        raise DeviceFailure(f"The GPU failed with {status.name} in {function.__name__}.")
     return results[0] if results else None
 
 
 class _Context:
     def __init__(self, device: Any) -> None:
         self._handle = _call(cu.cuDevicePrimaryCtxRetain, device)
+        self.has_failed = False
 
     def call(self, function: Any, *arguments: object) -> Any:
         # Pushed and popped, because any thread may call, and Cycles has contexts of its own.
-        _call(cu.cuCtxPushCurrent, self._handle)
         try:
-            return _call(function, *arguments)
-        finally:
-            cu.cuCtxPopCurrent()
+            _call(cu.cuCtxPushCurrent, self._handle)
+            try:
+                return _call(function, *arguments)
+            finally:
+                cu.cuCtxPopCurrent()
+        except DeviceFailure:
+            self.has_failed = True
+            raise
 
     def release_with(self, owner: object, release: Any, handle: object) -> None:
         """Release the handle once `owner` is gone and queued work no longer uses it."""
@@ -108,6 +116,9 @@ class NvidiaDriver:
         self._context.release_with(self, cu.cuModuleUnload, self._module)
         self._constants: dict[str, int] = {}
 
+    def has_failed(self) -> bool:
+        return self._context.has_failed
+
     def allocate(self, nbytes: int) -> Buffer:
         return _DeviceBuffer(self._context, nbytes)
 
@@ -159,11 +170,11 @@ def image_path(major: int, minor: int) -> Path:
 def _first_device() -> Any:
     try:
         (status,) = cu.cuInit(0)
-    except (RuntimeError, OSError) as error:
-        raise UserError("No NVIDIA driver was found. CUDA needs an NVIDIA card and driver 580.") from error
+    except (RuntimeError, OSError) as error:  # the bindings cannot load a driver from before CUDA 12 either
+        raise UserError(_OLD_DRIVER if has_nvidia_driver() else _NO_DRIVER) from error
     if status == cu.CUresult.CUDA_ERROR_NO_DEVICE:
         raise UserError("No NVIDIA card was found.")
     _call(cu.cuInit, 0)
     if _call(cu.cuDriverGetVersion) < _OLDEST_DRIVER:
-        raise UserError("The NVIDIA driver is too old. Install version 580 or later.")
+        raise UserError(_OLD_DRIVER)
     return _call(cu.cuDeviceGet, 0)

@@ -37,7 +37,7 @@ class FrameEngine:
     def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
         # A failure leaves no stage, so nothing half-updated is ever drawn.
         stage, self._stage = self._stage, None
-        if not stage or stage.device != preferences.device():
+        if not stage or not stage.is_on(preferences.device()):
             stage = Stage(preferences.device())
         # A shot's compositor adds the splats to whatever its scene's engine renders.
         is_shot = rig.is_intact(depsgraph.scene)

@@ -1,17 +1,14 @@
 """The splats of one dependency graph, kept on the device for as long as Blender reports no change."""
 
 from collections.abc import Callable
-from functools import cache
 
 import bpy
 import numpy as np
 
-from ..raster.backends import open_backend
+from ..raster.backends import shared_backend
 from ..raster.renderer import Instance, Model, Renderer
 from ..scene import splat_objects
 from ..scene.settings import FORMAT_KEY
-
-shared_backend = cache(open_backend)
 
 # An original object's session_uid, and the address of a point cloud that it evaluated to. An address alone
 # would not do: it can be used again for other points, but only once its object was updated or is gone.
@@ -20,12 +17,15 @@ type Source = tuple[int, int]
 
 class Stage:
     def __init__(self, device: str, *, tint_selection: bool = False) -> None:
-        self.device = device
         self.renderer = Renderer(shared_backend(device))
         self.instances: list[Instance] = []
         self.owners: list[int] = []  # for each instance, the session_uid of the object that put it there
         self._tint_selection = tint_selection
         self._models: dict[Source, Model] = {}
+
+    def is_on(self, device: str) -> bool:
+        """False once the user has chosen another device, or this one has failed."""
+        return self.renderer.backend is shared_backend(device)
 
     def sync(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
         """This or `forget_changed` must see every update of the graph."""

@@ -50,7 +50,7 @@ class ViewportScene:
         return self._with_training(shown, context, depsgraph)
 
     def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
-        if self.stage and self.stage.device != preferences.device():
+        if self.stage and not self.stage.is_on(preferences.device()):
             self.stage, self._live, self._is_synced = None, None, False
         if not self._is_synced:
             self._is_synced, self._error = True, None

@@ -71,6 +71,10 @@ class Backend(ABC):
     def run(self, job: Job, stages: tuple[Stage, ...]) -> None:
         """Queue the stages. The job may be changed as soon as this returns."""
 
+    def has_failed(self) -> bool:
+        """Whether it has raised a DeviceFailure, after which nothing that it holds can be trusted."""
+        return False
+
     def upload(self, values: NDArray[np.generic]) -> Buffer:
         buffer = self.allocate(values.nbytes)
         buffer.write(values)

@@ -22,8 +22,8 @@ with deferred_imports():
     from ..core.splats import Splats
     from ..editing.floaters import find_floaters
     from ..editing.ranking import reduction
-    from ..engine.stage import shared_backend
     from ..jobs.job import Job
+    from ..raster.backends import shared_backend
     from ..scene import attributes, cameras, capture_objects, selection, splat_objects
     from ..scene.point_data import keep_points, point_count, write_columns
 

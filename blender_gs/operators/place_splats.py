@@ -14,8 +14,8 @@ with deferred_imports():
 
     from ..editing.levelling import floor_matrix, scale_matrix
     from ..editing.picking import point_under
-    from ..engine.stage import shared_backend
-    from ..scene import applied_transforms, capture_objects, selection, splat_objects
+    from ..raster.backends import shared_backend
+    from ..scene import apply_transform, capture_objects, selection, splat_objects
     from .screen_marks import Point, ScreenMarks, view_camera
 
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}
@@ -162,7 +162,7 @@ class ApplyTransform(EditsSplats, bpy.types.Operator):
     def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
         context.view_layer.update()
         chosen = filter(splat_objects.has_splats, {obj, *context.view_layer.objects.selected})
-        applied_transforms.apply_transforms([each for each in chosen if each.is_editable])
+        apply_transform.apply_transforms([each for each in chosen if each.is_editable])
 
 
 def _move(

@@ -16,7 +16,7 @@ with deferred_imports():
     from ..core.camera import Camera
     from ..editing.outline import Outline
     from ..editing.picking import splats_under
-    from ..engine.stage import shared_backend
+    from ..raster.backends import shared_backend
     from ..scene import selection
     from ..scene.point_data import point_count
     from ..scene.selection import Mask

@@ -12,7 +12,7 @@ from ..scene import preferences
 from .widgets import draw_job, draw_paragraph
 
 with deferred_imports():
-    from ..engine.stage import shared_backend
+    from ..raster.backends import shared_backend
 
 
 class Preferences(bpy.types.AddonPreferences):

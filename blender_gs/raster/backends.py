@@ -1,13 +1,20 @@
 """Choosing a back end."""
 
-import shutil
-
 from ..core.errors import UserError
+from ..cuda.backend import CudaBackend, has_nvidia_driver
 from ..kernels.backend import Backend
 
-__all__ = ["DEVICES", "Backend", "open_backend"]
+__all__ = ["DEVICES", "Backend", "open_backend", "shared_backend"]
 
 DEVICES = ("auto", "cpu", "cuda")
+_shared: dict[str, Backend] = {}
+
+
+def shared_backend(device: str) -> Backend:
+    """One for the process. After a GPU has failed, `auto` gives the CPU unless the card works again."""
+    if device not in _shared or _shared[device].has_failed():
+        _shared[device] = open_backend(device)
+    return _shared[device]
 
 
 def open_backend(device: str = "auto") -> Backend:
@@ -18,8 +25,6 @@ def open_backend(device: str = "auto") -> Backend:
 
         return CpuBackend()
     if device == "cuda":
-        from ..cuda.backend import CudaBackend
-
         try:
             from ..cuda.driver import NvidiaDriver
         except ImportError as error:
@@ -31,6 +36,6 @@ def open_backend(device: str = "auto") -> Backend:
         return open_backend("cuda")
     except UserError as error:
         backend = open_backend("cpu")
-        if shutil.which("nvidia-smi"):  # it comes with the driver, so this user expects the card to be used
+        if has_nvidia_driver():  # so this user expects the card to be used
             backend.notes.append(f"The CPU is used in place of the graphics card. {error}")
         return backend

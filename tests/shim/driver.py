@@ -48,6 +48,9 @@ class ShimDriver:
     description = "CUDA source on the CPU shim"
     torch_device = "cpu"
 
+    def has_failed(self):
+        return False
+
     def __init__(self, library):
         # A copy has constants of its own, as each loaded CUDA module has.
         with tempfile.TemporaryDirectory() as folder:
