@@ -1,6 +1,6 @@
 """What a shot adds to a Cycles frame, beyond the splats' own drawing.
 
-A chrome ball stands before the camera, at one sample a pixel. Figures are median seconds of F12.
+A chrome ball stands before the camera. Figures are median seconds of F12.
 """
 
 import argparse
@@ -52,7 +52,8 @@ def time_frame(rounds: int) -> dict[str, float]:
             drawing.clear()
             statuses.clear()
             total, cycles = seconds(bpy.ops.render.render), statuses[-1] - statuses[0]
-            frames.append({"cycles": cycles, "splats": sum(drawing), "added": total - cycles - sum(drawing)})
+            rest = total - cycles - sum(drawing)
+            frames.append({"frame": total, "cycles": cycles, "splats": sum(drawing), "rest": rest})
     bpy.app.handlers.render_stats.remove(note)
     return {name: round(statistics.median(frame[name] for frame in frames), 3) for name in frames[0]}
 
@@ -66,9 +67,17 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     scene = bpy.context.scene
     render, shot = scene.render, scene.gs_shot
     render.resolution_x, render.resolution_y, render.resolution_percentage = *options.frame, 100
-    scene.cycles.samples, scene.cycles.use_denoising, render.use_persistent_data = 1, False, False
+    scene.cycles.samples, scene.cycles.use_denoising = options.samples, options.denoise
+    render.engine, render.use_persistent_data = "CYCLES", False
     add_ball()
-    figures: dict[str, Any] = {"set_up": round(seconds(bpy.ops.gs.setup_shot), 1)}
+    clouds = [obj for obj in scene.objects if obj.type == "POINTCLOUD" and not obj.hide_render]
+    for obj in clouds:
+        obj.hide_render = True
+    figures: dict[str, Any] = {"meshes_alone": time_frame(options.rounds)}
+    for obj in clouds:
+        obj.hide_render = False
+    figures["set_up"] = round(seconds(bpy.ops.gs.setup_shot), 1)
+    shot.use_shadows = False
     bpy.ops.render.render()  # uploads the splats
     for name, shot.use_shadows in (("without_shadows", False), ("with_shadows", True)):
         figures[name] = time_frame(options.rounds)
@@ -81,6 +90,8 @@ def main() -> None:
     add("blend", type=Path, help="a scene with splats around its origin, and a camera")
     add("--device", choices=DEVICES, default="auto")
     add("--frame", type=int, nargs=2, default=(1920, 1080), metavar=("WIDTH", "HEIGHT"))
+    add("--samples", type=int, default=1)
+    add("--denoise", action="store_true")
     add("--rounds", type=int, default=3)
     options = parser.parse_args()
     with TemporaryDirectory() as profile:

@@ -10,7 +10,7 @@ from ..scene.shot.settings import ShotSettings
 from .part import Part
 
 with deferred_imports():
-    from ..engine.shot_run import before_saving, begin, begin_frame, end, prepare_frame
+    from ..engine.shot_run import allow_renders, before_saving, begin, begin_frame, end, prepare_frame
     from ..engine.shot_stage import free_stage
     from ..scene.shot.rig import follow_edits
 
@@ -32,8 +32,13 @@ PART = Part(
         (bpy.app.handlers.frame_change_post, prepare_frame),
         (bpy.app.handlers.render_complete, end),
         (bpy.app.handlers.render_cancel, end),
+        (bpy.app.handlers.render_complete, shot.show_failures),
+        (bpy.app.handlers.render_cancel, shot.show_failures),
         (bpy.app.handlers.save_pre, before_saving),
+        (bpy.app.handlers.save_post, allow_renders),
+        (bpy.app.handlers.save_post_fail, allow_renders),
         (bpy.app.handlers.load_pre, free_stage),
+        (bpy.app.handlers.load_post, allow_renders),
     ),
     release=free_stage,
 )

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import bpy
 
 from ..core.deferred import deferred_imports
-from ..core.errors import UserError
 from ..scene import preferences
 from ..scene.shot.splat_scene import PASSES, SHOT_ENGINE_ID
 from .frame_engine import FrameEngine
@@ -15,10 +14,10 @@ with deferred_imports():
 
     from ..compositing.depth_limit import depth_limit
     from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
-    from ..core.camera import Camera
     from ..scene.colors import film_background, to_working_space
     from . import final, shot_run
     from .samples import frame_quality
+    from .shot_run import Run
     from .shot_stage import kept_stage
     from .stage import Stage
 
@@ -36,22 +35,20 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         self._stage = kept_stage(preferences.device())  # it has had this frame since before the meshes
 
     def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
-        try:
-            self._draw_layers(depsgraph, stage, sync)
-        except Exception as error:
-            shot_run.failures.add(str(error) or repr(error))
-            raise
+        run = shot_run.current()
+        # Its own copy of the settings has Cache Result too, for nobody.
+        self.path_resolve("render").use_render_cache = False
+        with shot_run.stopping_on_errors(run.scene):
+            self._draw_layers(run, depsgraph, stage, sync)
 
-    def _draw_layers(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
-        run, scene = shot_run.current(), depsgraph.scene
+    def _draw_layers(
+        self, run: Run, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
+    ) -> None:
         for each in PASSES[1:]:
             self.add_pass(each.name, len(each.channels), each.channels)
         samples, keep_going = final.engine_samples(self, depsgraph, stage, sync)
         camera = samples.sharp.camera
-        if not isinstance(camera, Camera):
-            raise UserError("A shot needs a perspective or orthographic camera.")
-
-        region = final.region(self, scene.render)
+        region = final.region(self, depsgraph.scene.render)
         meshes = Meshes(*np.zeros((2, camera.height, camera.width), np.float32))
         depth, alpha = run.meshes()
         # A bake's one sample misses most of a soft edge.

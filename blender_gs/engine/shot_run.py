@@ -4,11 +4,12 @@ Python cannot read another engine's result, and a render started inside a render
 Cache Result on, Blender writes the result to a file before it goes on to the compositor's other scenes.
 """
 
-import os
 import shutil
+import sys
 import tempfile
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import bpy
@@ -21,9 +22,10 @@ from ..scene import preferences
 from ..scene.borrowing import assign
 from ..scene.settings import check_format
 from ..scene.shot import bake, light, rig, splat_scene
+from ..scene.shot.marks import MARK
 from ..scene.shot.probe import read_probe
 from ..scene.shot.shadows import mesh_layer
-from .shot_stage import ShotStage, conceal_sources, kept_stage
+from .shot_stage import ShotStage, conceal_sources, kept_stage, plain_checksums
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Run:
     users_cache: tuple[bool, str]
     has_begun: bool = False  # its first frame
     is_frame_ready: bool = False
-    failure: Exception | None = None  # a handler cannot stop a render, so the engine raises it
+    checksums: dict[int, str] = field(default_factory=dict)
 
     def files(self) -> list[Path]:
         """Blender puts the scene's name into the path as it is, slashes too."""
@@ -43,19 +45,13 @@ class Run:
 
     def meshes(self) -> list[Pixels]:
         """Their depth and alpha."""
-        files = sorted(self.files(), key=lambda path: path.stat().st_mtime_ns)
+        files = self.files()
         if not files:
             raise UserError(
                 f"Blender could not cache the render in {self.folder}. Free some space there, "
                 "or give the scene a name that a file may have."
             )
         layer = mesh_layer(self.scene).name
-        if os.name == "posix":  # the splats' result is cached too, for nobody
-            start, _, digest = files[0].name.rpartition(f"{self.scene.name}_")
-            with suppress(OSError):
-                files[0].with_name(f"{start}{self.scene.gs_shot.splat_scene.name}_{digest}").symlink_to(
-                    os.devnull
-                )
         return read_channels(files[0], f"{layer}.Depth.Z", f"{layer}.Combined.A")
 
 
@@ -65,67 +61,77 @@ failures: set[str] = set()
 
 
 def current() -> Run:
+    if failures:
+        raise UserError(" ".join(failures))
     if not _runs:
         raise UserError("This scene only serves a shot. Render the scene that has the meshes.")
-    if _runs[0].failure:
-        raise _runs[0].failure
     return _runs[0]
+
+
+@contextmanager
+def stopping_on_errors(scene: bpy.types.Scene) -> Iterator[None]:
+    """Blender would go on after an error in a handler or in a compositor's scene."""
+    try:
+        yield
+    except Exception as error:
+        failures.add(message := str(error) or repr(error))
+        splat_scene.allow_render(scene, False)
+        if not isinstance(error, UserError):
+            raise
+        print(f"Error: {message}", file=sys.stderr)
 
 
 def begin(scene: bpy.types.Scene, *_: object) -> None:
     end()
     failures.clear()
     shot, paths = scene.gs_shot, bpy.context.preferences.filepaths
-    bake.free_if_outdated(scene)
-    if not shot.is_set_up or (shot.bake_folder and not shot.is_baking):
-        rig.keep_in_step(scene)
+    if not shot.is_set_up:
         return
-    folder = Path(tempfile.mkdtemp(prefix="shot_", dir=bpy.app.tempdir))
-    run = Run(scene, folder, (scene.render.use_render_cache, paths.render_cache_directory))
-    _runs.append(run)
-    scene.render.use_render_cache = True
-    try:
+    with stopping_on_errors(scene):
         check_format(scene)
         if not (shot.is_baking or rig.is_intact(scene)):
             raise UserError("This scene's shot is a copy, or has lost a part. Click Set Up Shot again.")
         rig.keep_in_step(scene)
-    except Exception as error:  # noqa: BLE001
-        run.failure = error
+        bake.review(scene, scene.frame_current)
+        if not mesh_layer(scene).use:
+            raise UserError("No view layer of the meshes is rendered. Turn Use for Rendering on for one.")
+        if not shot.uses_bake:
+            folder = Path(tempfile.mkdtemp(prefix="shot_", dir=bpy.app.tempdir))
+            _runs.append(Run(scene, folder, (scene.render.use_render_cache, paths.render_cache_directory)))
+            scene.render.use_render_cache = True
 
 
 def begin_frame(*_: object) -> None:
     for run in _runs:
         run.has_begun, run.is_frame_ready = True, False
         bpy.context.preferences.filepaths.render_cache_directory = str(run.folder)
-        for path in run.files():
-            path.unlink()
+        with stopping_on_errors(run.scene):
+            for path in run.files():
+                path.unlink()
+            run.checksums = plain_checksums(run.scene)
 
 
 def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None = None) -> None:
     """At the first evaluation for a frame. Motion blur and each further view layer bring more."""
-    for run in _runs:
-        if (
-            run.is_frame_ready
-            or run.failure
-            or scene != run.scene
-            or not depsgraph
-            or depsgraph.mode != "RENDER"
-        ):
-            return
+    run = next((run for run in _runs if run.scene == scene and not run.is_frame_ready), None)
+    if not (run and depsgraph and depsgraph.mode == "RENDER") or failures:
+        return
+    layer = mesh_layer(scene)
+    if depsgraph.view_layer == layer or MARK in depsgraph.view_layer:  # those have the same objects
         run.is_frame_ready = True
-        try:
-            splat_scene.match(scene, depsgraph.scene_eval, mesh_layer(scene))
+        with stopping_on_errors(scene):
+            splat_scene.shot_camera(scene, depsgraph)
+            splat_scene.match(scene, depsgraph.scene_eval, layer)
             conceal_sources(depsgraph)
             stage = kept_stage(preferences.device())
-            stage.start_frame(depsgraph)
+            stage.start_frame(depsgraph, run.checksums)
             has_changed = _relight(scene, depsgraph, stage)
             if scene.gs_shot.is_baking:
                 bake.write_light(scene, has_changed)
-        except Exception as error:  # noqa: BLE001
-            run.failure = error
 
 
 def end(*_: object) -> None:
+    allow_renders()
     while _runs:
         run, paths = _runs.pop(), bpy.context.preferences.filepaths
         shutil.rmtree(run.folder, ignore_errors=True)
@@ -139,7 +145,15 @@ def before_saving(*_: object) -> None:
     if not any(run.has_begun for run in _runs):
         end()
     for scene in bpy.data.scenes:
-        bake.free_if_outdated(scene)
+        bake.review(scene)
+        if scene.gs_shot.bake_folder and not scene.gs_shot.uses_bake:
+            print(f'Warning: the baked splats of "{scene.name}" are out of date.', file=sys.stderr)
+        splat_scene.allow_render(scene, False)  # for a Blender without the add-on
+
+
+def allow_renders(*_: object) -> None:
+    for scene in bpy.data.scenes:
+        splat_scene.allow_render(scene)
 
 
 def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, stage: ShotStage) -> bool:
@@ -147,8 +161,7 @@ def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, stage: Shot
     probe = read_probe(shot.probe.evaluated_get(depsgraph))
     look = shot.light_width, light.sunlight_for_sky(scene, depsgraph)
     digest = light.light_digest(probe, *look, stage.content())
-    if digest == shot.lit_for:
+    if light.is_lit_for(shot, digest):
         return False
-    light.fill_panorama(shot.panorama, environment(stage.renderer, stage.instances, probe, *look))
-    shot.lit_for = digest
+    light.fill_panorama(shot, environment(stage.renderer, stage.instances, probe, *look), digest)
     return True

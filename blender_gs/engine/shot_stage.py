@@ -3,21 +3,18 @@
 Blender keeps no Persistent Data for a compositor's second scene, so each frame has a new dependency graph.
 """
 
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 import bpy
 import numpy as np
 
 from ..raster.renderer import Model
-from ..scene import attributes, concealment
-from ..scene.point_data import read_attribute
+from ..scene import concealment
+from ..scene.shot.checksum import cloud_checksum
+from ..scene.splat_objects import has_splats
 from .stage import Source, Stage, is_drawable
 from .veil import splat_sources
-
-# Whatever changes the other coefficients changes one of these too, and they are a third as much to read.
-TELLING = (*attributes.REQUIRED, attributes.HIGHER_SH[0], attributes.ANTIALIASED, "color", "radius")
 
 
 class ShotStage(Stage):
@@ -25,21 +22,27 @@ class ShotStage(Stage):
         super().__init__(device)
         self._checksums: dict[Model, str] = {}
 
-    def start_frame(self, depsgraph: bpy.types.Depsgraph) -> None:
-        """The next `sync` may be with another graph."""
+    def start_frame(self, depsgraph: bpy.types.Depsgraph, known: Mapping[int, str] | None = None) -> None:
+        """`known` is from `plain_checksums`. The next `sync` may be with another graph."""
         self._models = {}
-        self.read(depsgraph, is_rendered)
+        self.read(depsgraph, is_rendered, known)
         self._models = {}
 
-    def read(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
+    def read(
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        is_shown: Callable[[bpy.types.Object], bool],
+        known: Mapping[int, str] | None = None,
+    ) -> None:
         by_address: dict[int, str] = {}
         unknown: dict[Source, str] = {}
         for instance in depsgraph.object_instances:
             obj = instance.object
             if obj.type == "POINTCLOUD" and is_drawable(obj) and is_shown(instance.parent or obj):
-                _, address = source = obj.original.session_uid, obj.data.as_pointer()
+                uid, address = source = obj.original.session_uid, obj.data.as_pointer()
                 if source not in self._models:
-                    unknown[source] = by_address[address] = by_address.get(address) or _checksum(obj.data)
+                    checksum = (known or {}).get(uid) or by_address.get(address) or cloud_checksum(obj.data)
+                    unknown[source] = by_address[address] = checksum
         kept = {
             checksum: model for model, checksum in self._checksums.items() if checksum in unknown.values()
         }
@@ -74,8 +77,13 @@ def conceal_sources(depsgraph: bpy.types.Depsgraph) -> None:
         concealment.conceal(obj)
 
 
-def _checksum(cloud: bpy.types.PointCloud) -> str:
-    checksum = 0
-    for attribute in filter(None, map(cloud.attributes.get, TELLING)):
-        checksum = zlib.crc32(read_attribute(attribute).data, checksum)
-    return f"{checksum}/{sum(name in cloud.attributes for name in attributes.HIGHER_SH)};"
+def plain_checksums(scene: bpy.types.Scene) -> dict[int, str]:
+    """By session_uid, for the objects that will evaluate to their own data in the next frame.
+
+    Once a render's graph shares that data, reading it takes three times as long.
+    """
+    if bpy.app.handlers.frame_change_pre:  # a script may yet swap splats
+        return {}
+    plain = [obj for obj in scene.objects if has_splats(obj) and not obj.modifiers and is_rendered(obj)]
+    checksums = {cloud: cloud_checksum(cloud) for cloud in {obj.data for obj in plain}}
+    return {obj.session_uid: checksums[obj.data] for obj in plain}

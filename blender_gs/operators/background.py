@@ -128,7 +128,7 @@ def _watch[T](job: Job, outcome: "Future[T]", finish: Finish[T], place: Place) -
     # A note that the panel has shown for minutes need not interrupt whatever the user now does.
     urgent = {"CANCEL"} if job.shows_notes else {"CANCEL", "ERROR"}
     if trouble := [text for icon, text in messages if icon in urgent]:
-        _in_window(partial(_pop_up, job.title, "\n".join(trouble)))
+        pop_up(job.title, "\n".join(trouble))
     return None
 
 
@@ -149,12 +149,12 @@ def _in_window(action: Callable[[], object]) -> None:
         action()
 
 
-def _pop_up(title: str, text: str) -> None:
+def pop_up(title: str, text: str) -> None:
     def draw(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
         for line in text.splitlines():
             menu.layout.label(text=line)
 
-    bpy.context.window_manager.popup_menu(draw, title=title, icon="ERROR")
+    _in_window(partial(bpy.context.window_manager.popup_menu, draw, title=title, icon="ERROR"))
 
 
 def _redraw() -> None:

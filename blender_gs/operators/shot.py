@@ -1,6 +1,7 @@
 """Set Up Shot, its removal, and the bake for farms."""
 
 import threading
+from functools import partial
 
 import bpy
 
@@ -14,15 +15,14 @@ with deferred_imports():
 
     from ..compositing.lighting import Probe, environment
     from ..compositing.proxy import build_proxy
-    from ..core.camera import Camera
     from ..engine import shot_run
     from ..engine.shot_stage import ShotStage, conceal_sources, free_stage
     from ..jobs.job import Job
-    from ..scene.cameras import render_camera
     from ..scene.shot import bake, probe, rig
     from ..scene.shot.light import light_digest, sunlight_for_sky
     from ..scene.shot.rig import Survey
     from ..scene.shot.shadows import mesh_layer
+    from ..scene.shot.splat_scene import shot_camera
     from ..scene.splat_objects import has_splats, point_count
 
 SET_UP, BAKE = "Set Up Shot", "Bake Splat Layers"
@@ -37,7 +37,7 @@ class SetUpShot(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(context.scene.is_editable and context.mode == "OBJECT" and not _is_busy())
+        return _is_free(cls, context, context.mode == "OBJECT", "Switch to Object Mode")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
@@ -47,7 +47,7 @@ class SetUpShot(bpy.types.Operator):
                 raise UserError(
                     "A shot needs the Cycles add-on, even with EEVEE. Enable it in the preferences."
                 )
-            stage, camera = ShotStage(preferences.device()), _shot_camera(scene, depsgraph)
+            stage, camera = ShotStage(preferences.device()), shot_camera(scene, depsgraph)
             stage.start_frame(depsgraph)
             if not stage.instances:
                 raise UserError("There are no visible splats in this scene. Import or train some first.")
@@ -83,7 +83,7 @@ class RemoveShot(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(context.scene.gs_shot.is_set_up and not _is_busy())
+        return _is_free(cls, context, context.scene.gs_shot.is_set_up, "This scene has no shot")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
@@ -100,7 +100,7 @@ class BakeLayers(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return rig.is_intact(context.scene) and not _is_busy()
+        return _is_free(cls, context, rig.is_intact(context.scene), "Set the shot up first")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
@@ -139,25 +139,31 @@ class FreeBake(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(context.scene.gs_shot.bake_folder and not _is_busy())
+        return _is_free(cls, context, bool(context.scene.gs_shot.bake_folder), "Nothing is baked")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
         return {"FINISHED"}
 
 
-def _is_busy() -> bool:
-    return background.is_running(SET_UP, BAKE) or bpy.app.is_job_running("RENDER")
+def show_failures(*_: object) -> None:
+    """Blender's window says nothing of a render that its compositor's scene has stopped."""
+    if shot_run.failures and not (bpy.app.background or background.is_running(BAKE)):
+        bpy.app.timers.register(partial(background.pop_up, "Render", "\n".join(shot_run.failures)))
 
 
-def _shot_camera(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Camera:
-    if not scene.camera:
-        raise UserError("A shot needs a camera. Add one, or use Camera Path.")
-    size = scene.render.resolution_x, scene.render.resolution_y
-    camera = render_camera(scene.camera.evaluated_get(depsgraph), depsgraph, *size)
-    if not isinstance(camera, Camera):
-        raise UserError("A shot needs a perspective or orthographic camera.")
-    return camera
+def _is_free(
+    operator: type[bpy.types.Operator], context: bpy.types.Context, is_ready: bool, otherwise: str
+) -> bool:
+    if not context.scene.is_editable:
+        operator.poll_message_set("This scene is linked from another file")
+    elif background.is_running(SET_UP, BAKE) or bpy.app.is_job_running("RENDER"):
+        operator.poll_message_set("Wait for the render or the set-up to end")
+    elif not is_ready:
+        operator.poll_message_set(otherwise)
+    else:
+        return True
+    return False
 
 
 def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None) -> str:

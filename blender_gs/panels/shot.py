@@ -39,23 +39,36 @@ class ShotPanel(InSidebar, bpy.types.Panel):
 
 def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     shot = scene.gs_shot
-    column = layout.column()
-    column.enabled = not shot.bake_folder
-    column.prop(shot, "subject", text="Light At")
-    for name in ("light_width", "use_sky", "use_transparent"):
-        column.prop(shot, name)
-    for name in ("use_shadows", "use_soft_highlights", "use_layers_file"):
-        layout.prop(shot, name)
+    layout.use_property_split, layout.use_property_decorate = True, False
+    layout.prop(scene.render, "engine")
+    layout.prop(shot, "subject")
+    column = layout.column(align=True)
+    column.prop(shot, "use_shadows")
     if shot.proxy and shot.proxy.name in mesh_layer(scene).objects:
-        layout.prop(shot, "show_proxy")
-    header, body = layout.panel("gs_shot_quality", default_closed=True)
-    header.label(text="Splat Quality")
-    if body:
+        column.prop(shot, "show_proxy")
+
+    if body := _section(layout, "Options"):
+        body.prop(shot, "light_width")
+        row = body.row()
+        row.active = shot.use_shadows
+        row.prop(shot, "shadow_samples")
+        column = body.column(align=True)
+        for name in ("use_sky", "use_soft_highlights", "use_transparent", "use_layers_file"):
+            column.prop(shot, name)
+    if body := _section(layout, "Splat Quality"):
         draw_quality(body, scene)
-    if shot.bake_folder:
-        text = f"Frames {shot.bake_start} to {shot.bake_end} are baked. Bake again if anything moves."
-        draw_paragraph(layout, text, "INFO")
+
     row = layout.row(align=True)
     row.operator("gs.bake_splat_layers", icon="RENDERLAYERS")
     if shot.bake_folder:
         row.operator("gs.free_splat_layers", text="", icon="X")
+        if shot.uses_bake:
+            layout.label(text=f"Frames {shot.bake_start} to {shot.bake_end} are baked", icon="CHECKMARK")
+        else:
+            draw_paragraph(layout, "The bake does not fit the scene now. Bake again for a farm.", "ERROR")
+
+
+def _section(layout: bpy.types.UILayout, title: str) -> bpy.types.UILayout | None:
+    header, body = layout.panel(f"gs_shot {title}", default_closed=True)
+    header.label(text=title)
+    return body

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -30,6 +31,13 @@ def staged(shot):
     shots.add_ball((0, 0, 0.3), 0.7, "BsdfDiffuse")
     shot.gs_shot.use_shadows = True
     return shot
+
+
+def writes_nothing(scene):
+    path = Path(f"{scene.render.filepath}.png")
+    path.unlink(missing_ok=True)
+    bpy.ops.render.render(write_still=True)
+    return not path.exists()
 
 
 def add_inversion(scene):
@@ -125,12 +133,16 @@ def test_what_cannot_be_right_is_refused(shot):
         bpy.ops.gs.bake_splat_layers()
     frame, copy = render(shot), shot.copy()
     with bpy.context.temp_override(scene=copy, view_layer=copy.view_layers[0]):
-        assert (render(copy) == (1, 0, 1, 1)).all()
+        assert writes_nothing(copy)
         assert "is a copy" in " ".join(shot_run.failures)
         bpy.ops.gs.setup_shot()
         assert np.array_equal(render(copy), frame)
         bpy.ops.gs.remove_shot()
     assert np.array_equal(render(shot), frame)
+    shot.view_layers[0].use = False
+    assert writes_nothing(shot)
+    assert "No view layer" in " ".join(shot_run.failures)
+    shot.view_layers[0].use = True
     shot.render.use_multiview, shot.frame_end = True, 1
     bpy.ops.wm.save_as_mainfile(filepath=f"{shot.render.filepath}.blend")
     with pytest.raises(RuntimeError, match="stereo"):
@@ -153,10 +165,18 @@ def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(staged, 
         bpy.context.view_layer.update()
     bpy.ops.wm.save_mainfile()
     farm = shutil.move(tmp_path / "baked", tmp_path / "farm ферма")
+    shutil.rmtree(tmp_path / "live" / "frames")
 
     jobs = farm / "shot #1.blend", "4", tmp_path / "live" / "shot.blend", "2"
     subprocess.run([sys.executable, "-c", STOCK, *jobs], check=True, cwd=tmp_path)
     for name, frame in zip(("0002.png", "0003.png"), wanted, strict=True):
         assert np.abs(read_png(farm / "frames" / name) - frame).max() < 2.5 / 255
-    for path in (farm / "frames" / "0004.png", tmp_path / "live" / "frames" / "0002.png"):
-        assert (read_png(path) == (1, 0, 1, 1)).all()
+    assert (read_png(farm / "frames" / "0004.png") == (1, 0, 1, 1)).all()
+    assert not list((tmp_path / "live").rglob("*.png"))
+
+    bpy.ops.wm.open_mainfile(filepath=str(jobs[0]))
+    bpy.ops.render.render()
+    assert bpy.context.scene.gs_shot.uses_bake
+    (farm / bpy.context.scene.gs_shot.bake_folder[2:] / "front_0003.exr").unlink()
+    bpy.ops.render.render(animation=True)
+    assert np.abs(read_png(farm / "frames" / "0003.png") - wanted[1]).max() < 2.5 / 255

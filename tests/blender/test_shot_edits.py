@@ -101,20 +101,102 @@ def test_the_light_is_taken_at_the_parts_of_an_active_empty(staged):
     assert staged.gs_shot.subject == product
 
 
-@pytest.mark.parametrize(("name", "step"), [("Camera", render), ("Cube", save)])
-def test_a_bake_lasts_until_something_is_moved(staged, name, step):
-    move_steadily(bpy.data.objects["Cube"], "location", (0, 0, 0.3), (1, 0, 0.3))
-    staged.frame_end = 1
+def test_another_view_layer_takes_the_place_of_one_that_is_turned_off(staged):
+    staged.gs_shot.use_shadows = True
+    first, second, frame = staged.view_layers[0], staged.view_layers.new("Second"), render(staged)
+    props = bpy.data.collections.new("Props")
+    staged.collection.children.link(props)
+    props.objects.link(extra := shots.add_cube((0, -1, 1), (0, 1, 0)))
+    staged.collection.objects.unlink(extra)
+    first.layer_collection.children["Props"].exclude, first.use = True, False
+    assert render(staged)[shots.pixel_of(staged, (0, -1, 1))][:3].argmax() == 1
+    first.use = True
+    assert np.array_equal(render(staged), frame)
+    staged.compositing_node_group.nodes["Render Layers"].layer = second.name
+    assert render(staged)[shots.pixel_of(staged, (0, -1, 1))][:3].argmax() == 1
+
+
+@pytest.mark.parametrize("has_modifier", [False, True])
+def test_an_edit_to_one_coefficient_shows(staged, has_modifier):
+    splats = bpy.data.objects["blobs"]
+    if has_modifier:
+        splats.modifiers.new("Idle", "NODES")
+    values, frames = splats.data.attributes.new("radiance:sh_5", "FLOAT_VECTOR", "POINT").data, []
+    for value in (0.5, -0.5):
+        values.foreach_set("vector", np.full(3 * len(values), value, np.float32))
+        frames.append(render(staged))
+    assert np.abs(frames[0] - frames[1]).max() > 0.02
+
+
+def test_an_import_only_borrows_eevee(shot):  # noqa: F811
+    shot.render.engine = "BLENDER_EEVEE"
+    shots.add_splats(shots.sheet(2, 0, 1.2, 0.5))
+    for _ in range(2):
+        assert shot.render.engine == "GAUSSIAN_SPLAT"
+        bpy.ops.gs.setup_shot()
+        assert shot.render.engine == "BLENDER_EEVEE"
+        bpy.ops.gs.remove_shot()
+
+
+def test_undo_brings_back_the_light_of_its_time(staged):
+    bpy.data.objects["Cube"].data.materials.clear()
+    bpy.ops.ed.undo_push()
+    frame = render(staged)
+    bpy.data.objects["Cube"].location.z = -3
+    bpy.ops.ed.undo_push()
+    render(staged)
+    bpy.ops.ed.undo()
+    assert np.array_equal(render(bpy.context.scene), frame)
+
+
+def test_a_bake_is_used_only_while_it_fits(staged):
+    cube, splats, camera = (bpy.data.objects[name] for name in ("Cube", "blobs", "Camera"))
+    move_steadily(cube, "location", (0, 0, 0.3), (1, 0, 0.3))
+    move_steadily(camera.data, "lens", 50, 60)
+    target = add_object("Target")
+    track = camera.constraints.new("TRACK_TO")
+    track.target, bevel = target, cube.modifiers.new("Bevel", "BEVEL")
+    cube.shape_key_add()
+    move_steadily(key := cube.shape_key_add(), "value", 0, 1)
+    staged.frame_start = staged.frame_end = 1
+    staged.frame_set(1)
     save(staged)
     bpy.ops.gs.bake_splat_layers()
-    moved = bpy.data.objects[name]
-    moved.name = "Renamed"
+
+    def is_used():
+        save(staged)
+        return staged.gs_shot.uses_bake
+
+    cube.name, staged.cycles.samples, bevel.show_expanded = "Renamed", 2, False
+    shots.paint(cube, "BsdfDiffuse", (0, 1, 0)).select_set(False)
     add_object("Lamp", bpy.data.lights.new("Lamp", "SUN"))
+    staged.frame_set(3)
+    assert is_used()
+    curve = cube.animation_data.action.layers[0].strips[0].channelbags[0].fcurves[0]
+    edits = (
+        (target, "location", (1, 0, 0)),
+        (track, "influence", 0.5),
+        (bevel, "width", 0.3),
+        (cube, "scale", (1, 1, 2)),
+        (cube.data, "vertices[3].co", (2, 0, 0)),
+        (key, "data[3].co", (2, 0, 0)),
+        (curve, "keyframe_points[0].interpolation", "CONSTANT"),
+        (splats.data, 'attributes["radiance:base"].data[7].vector', (1, 0, 0, 1)),
+        (splats, "hide_render", True),
+        (camera.data, "dof.use_dof", True),
+        (staged.world.node_tree, 'nodes["Background"].inputs[0].default_value', (0, 0, 1, 1)),
+        (staged, "render.resolution_percentage", 50),
+        (staged, "gs_film.use_vignette", True),
+        (staged, "frame_end", 2),
+    )
+    for owner, path, value in edits:
+        before, (parent, _, name) = owner.path_resolve(path), path.rpartition(".")
+        for each, fits in ((value, False), (tuple(before) if isinstance(value, tuple) else before, True)):
+            setattr(owner.path_resolve(parent) if parent else owner, name, each)
+            assert is_used() == fits, path
+
     staged.frame_set(1)
-    step(staged)
-    assert staged.gs_shot.bake_folder
-    moved.location.x += 1
-    if moved.animation_data:
-        moved.keyframe_insert("location")
-    step(staged)
-    assert not staged.gs_shot.bake_folder
+    cube.scale.z = 2
+    frame = render(staged)
+    bpy.ops.gs.free_splat_layers()
+    assert np.array_equal(render(staged), frame)

@@ -4,6 +4,7 @@ A bake renders a copy of the scene with one sample, which is all that the meshes
 """
 
 import shutil
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ..borrowing import KEY as BORROWED
 from ..node_graph import Graph, new_group
 from . import compositor, rig
 from .formula import add_file_output, use_exr
+from .marks import marked
 from .shadows import mesh_layer
 from .splat_scene import PASSES
 from .staging import staging_digest
@@ -39,7 +41,7 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
     try:
         _absolute(folder).mkdir(parents=True, exist_ok=True)
         for name in FILES:
-            for stale in _absolute(folder).glob(f"{name}[0-9]*.exr"):
+            for stale in _sequence(folder, name):
                 stale.unlink()
     except OSError as error:
         raise UserError(f"Cannot write to {_absolute(folder)}: {error.strerror}.") from error
@@ -75,42 +77,54 @@ def finish(scene: bpy.types.Scene, copy: bpy.types.Scene, failures: set[str]) ->
         shot.lit_for = baked.lit_for
         if failures:
             raise UserError(" ".join(failures))
-        if not all(_file(baked, each.file, frame).is_file() for frame in frames for each in PASSES):
+        if not _has_files(baked, frames):
             raise UserError("The bake did not finish, so the shot still needs the add-on.")
         lights = [_file(baked, LIGHT, frame) for frame in frames]
-        light_moves = any(path.is_file() for path in lights[1:])
-        if light_moves:
+        if any(path.is_file() for path in lights[1:]):
             for last, path in pairwise(lights):
                 if not path.is_file():
                     shutil.copyfile(last, path)
-        else:
-            lights[0].unlink()  # it is the one in the .blend
         shot.bake_folder, shot.bake_start, shot.bake_end = baked.bake_folder, baked.bake_start, baked.bake_end
-        shot.baked_for = staging_digest(scene)
     finally:
         bpy.data.batch_remove([copy.compositing_node_group, copy])
-    if light_moves:
-        sequence = compositor.baked_sequence(shot, LIGHT)
-        sequence.alpha_mode = shot.panorama.alpha_mode
-        _light_with(shot, sequence)
-    rig.keep_in_step(scene)
+    shot.baked_for = staging_digest(scene)
+    _use(scene, True)
     return f"Baked frames {shot.bake_start} to {shot.bake_end} into {shot.bake_folder}. Save the .blend."
 
 
 def free(scene: bpy.types.Scene) -> None:
     """The files stay."""
+    if rig.is_intact(scene):
+        _use(scene, False)
+        scene.gs_shot.bake_folder = ""
+
+
+def review(scene: bpy.types.Scene, *more_frames: int) -> None:
+    """Uses the bake only while it fits: splats from before an edit would make a plausible wrong frame."""
     shot = scene.gs_shot
     if shot.bake_folder and rig.is_intact(scene):
-        _light_with(shot, shot.panorama)
-        shot.bake_folder = ""
-        rig.keep_in_step(scene)
+        # Blender keeps an image's path right when the .blend is saved elsewhere.
+        if image := getattr(marked(scene.compositing_node_group).get(PASSES[0].role), "image", None):
+            shot.bake_folder = image.filepath.rpartition(PASSES[0].file)[0]
+        frames = (*range(scene.frame_start, scene.frame_end + 1, scene.frame_step), *more_frames)
+        _use(scene, _has_files(shot, frames) and shot.baked_for == staging_digest(scene))
 
 
-def free_if_outdated(scene: bpy.types.Scene) -> None:
-    """Splats from before a move would make a plausible wrong frame."""
+def _has_files(shot: bpy.types.PropertyGroup, frames: Iterable[int]) -> bool:
+    layers = (_file(shot, each.file, frame) for frame in frames for each in PASSES)
+    return all(path.is_file() for path in (_file(shot, LIGHT, shot.bake_start), *layers))
+
+
+def _use(scene: bpy.types.Scene, is_used: bool) -> None:
     shot = scene.gs_shot
-    if shot.bake_folder and not shot.is_baking and shot.baked_for != staging_digest(scene):
-        free(scene)
+    if shot.uses_bake != is_used:
+        shot.uses_bake, image = is_used, shot.panorama
+        if is_used:
+            light_moves = len(_sequence(shot.bake_folder, LIGHT)) > 1
+            image = compositor.baked_image(shot, LIGHT, "SEQUENCE" if light_moves else "FILE")
+            image.alpha_mode = shot.panorama.alpha_mode
+        _light_with(shot, image)
+        rig.keep_in_step(scene)
 
 
 def _writing_nodes(copy: bpy.types.Scene, layer: bpy.types.ViewLayer) -> bpy.types.NodeTree:
@@ -153,4 +167,8 @@ def _absolute(folder: str) -> Path:
 
 
 def _file(shot: bpy.types.PropertyGroup, name: str, frame: int) -> Path:
-    return _absolute(shot.bake_folder) / f"{name}{frame:04}.exr"
+    return _absolute(compositor.baked_file(shot, name, frame))
+
+
+def _sequence(folder: str, name: str) -> list[Path]:
+    return list(_absolute(folder).glob(f"{name}[0-9]*.exr"))

@@ -12,10 +12,11 @@ from ..borrowing import borrow
 from ..node_graph import Socket, new_group
 from .formula import Options, write_formula
 from .marks import MARK, add_marked, marked, source_of
-from .shadows import SHADOWED, UNSHADOWED, mesh_layer, shadow_layers
+from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers, users_renders
 from .splat_scene import PASSES, has_textured_world
 
 GROUP, MESHES = "Splat Shot", "Meshes"
+LAYER_KEY = "gs_layer"  # on a Render Layers node: its own layer, while that is not rendered
 FLOAT_FORMATS = {"OPEN_EXR", "OPEN_EXR_MULTILAYER", "HDR"}
 
 
@@ -26,19 +27,20 @@ def splice(scene: bpy.types.Scene) -> None:
     if options.has_world:
         borrow(mesh_layer(scene), "use_pass_environment", True)
     names = [layer.name for layer in (mesh_layer(scene), *layers.values())]
-    plan = repr((options, scene.render.engine, names, shot.bake_folder))
+    plan = repr((options, scene.render.engine, names, shot.uses_bake))
     _undo_bypass(tree)
+    if (meshes := marked(tree).get(MESHES)) and meshes.layer != names[0]:
+        unsplice(scene)
+    sources = 1 + len(layers) + (len(PASSES) if shot.uses_bake else 1)
     if GROUP not in marked(tree):
         _insert_group(scene, tree)
-    elif shot.built_for == plan and len(marked(tree)) == 2 + len(layers) + (
-        len(PASSES) if shot.bake_folder else 1
-    ):
+    elif shot.built_for == plan and len(marked(tree)) == 1 + sources:
         return
     shot.built_for = plan
     write_formula(shot.compositor_nodes, options)
     group = marked(tree)[GROUP]
     # A bake's own nodes stay: Blender keeps their paths right when the file is saved elsewhere.
-    _remove_sources(tree, [each.role for each in PASSES if shot.bake_folder])
+    _remove_sources(tree, [each.role for each in PASSES if shot.uses_bake])
 
     def feed(node: bpy.types.Node, **sockets: str) -> None:
         for output, name in sockets.items():
@@ -66,10 +68,10 @@ def splice(scene: bpy.types.Scene) -> None:
         feed(render_of(SHADOWED, scene, layers[SHADOWED]), **{catcher: "Shadowed"}, Depth="Proxy Depth")
     if UNSHADOWED in layers:
         feed(render_of(UNSHADOWED, scene, layers[UNSHADOWED]), Image="Unshadowed")
-    if shot.bake_folder:
+    if shot.uses_bake:
         for each in (each for each in PASSES if each.role not in marked(tree)):
             node = source(each.role, "CompositorNodeImage")
-            node.image = baked_sequence(shot, each.file)
+            node.image = baked_image(shot, each.file)
             play_bake(node, shot)
             feed(node, Image=each.role)
     else:
@@ -77,9 +79,22 @@ def splice(scene: bpy.types.Scene) -> None:
         feed(node, **{each.socket: each.role for each in PASSES})
 
 
-def unsplice(tree: bpy.types.NodeTree, scene: bpy.types.Scene) -> None:
+def follow_layers(scene: bpy.types.Scene, is_wanted: bool = True) -> None:
+    """Without a compositor, Blender shows the next view layer when the first is turned off."""
+    for node in users_renders(scene):
+        if (own := scene.view_layers.get(node.get(LAYER_KEY, ""))) and (own.use or not is_wanted):
+            node.layer = node.pop(LAYER_KEY)
+    layer = mesh_layer(scene)
+    linked = [node for node in users_renders(scene) if node.outputs["Image"].is_linked]
+    if is_wanted and layer.use and linked and all(node.layer != layer.name for node in linked):
+        linked[0][LAYER_KEY], linked[0].layer = linked[0].get(LAYER_KEY, linked[0].layer), layer.name
+
+
+def unsplice(scene: bpy.types.Scene) -> None:
+    tree = scene.compositing_node_group
     if group := marked(tree).get(GROUP):
-        render, image = _users_render(scene, tree), source_of(group.inputs["Meshes"])
+        image = source_of(group.inputs["Meshes"])
+        render = image and image.node
         for name, output in group.outputs.items():
             original = image if name == "Image" else render and render.outputs.get(name)
             if original:
@@ -88,10 +103,15 @@ def unsplice(tree: bpy.types.NodeTree, scene: bpy.types.Scene) -> None:
     _remove_sources(tree)
 
 
-def baked_sequence(shot: bpy.types.PropertyGroup, name: str) -> bpy.types.Image:
-    image = bpy.data.images.load(bpy.path.abspath(f"{shot.bake_folder}{name}{shot.bake_start:04}.exr"))
-    image.source, image.filepath = "SEQUENCE", f"{shot.bake_folder}{name}{shot.bake_start:04}.exr"
+def baked_image(shot: bpy.types.PropertyGroup, name: str, source: str = "SEQUENCE") -> bpy.types.Image:
+    path = baked_file(shot, name, shot.bake_start)
+    image = bpy.data.images.load(bpy.path.abspath(path))
+    image.source, image.filepath = source, path
     return image
+
+
+def baked_file(shot: bpy.types.PropertyGroup, name: str, frame: int) -> str:
+    return f"{shot.bake_folder}{name}{frame:04}.exr"
 
 
 def play_bake(user: bpy.types.Node | bpy.types.ImageUser, shot: bpy.types.PropertyGroup) -> None:
@@ -109,8 +129,8 @@ def _options(scene: bpy.types.Scene) -> Options:
         stem = re.sub(r"#|\.[a-zA-Z]\w{1,3}$", "", name).rstrip("_.")
         layers_file = scene.render.filepath.removesuffix(name), f"{stem}_layers_####".removeprefix("_")
     return Options(
-        has_shadows=bool(shadow_layers(scene)),
-        denoises_shadows=scene.render.engine == "CYCLES" and scene.cycles.use_denoising,
+        shadow_layers=len(shadow_layers(scene)),
+        denoises_shadows=denoises_shadows(scene),
         is_blurred=scene.render.use_motion_blur or any(each.dof.use_dof for each in bpy.data.cameras),
         has_world=has_textured_world(scene) and not shot.use_transparent,
         is_transparent=shot.use_transparent,
@@ -134,15 +154,9 @@ def _own_tree(scene: bpy.types.Scene) -> bpy.types.NodeTree:
     return tree
 
 
-def _users_render(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> bpy.types.Node | None:
-    place = scene, mesh_layer(scene).name
-    renders = (node for node in tree.nodes if node.type == "R_LAYERS" and MARK not in node)
-    ours = [node for node in renders if (node.scene, node.layer) == place]
-    return max(ours, key=lambda node: node.outputs["Image"].is_linked, default=None)
-
-
 def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
-    render = _users_render(scene, tree)
+    renders = [node for node in users_renders(scene) if node.layer == mesh_layer(scene).name]
+    render = max(renders, key=lambda node: node.outputs["Image"].is_linked, default=None)
     if render is None:
         render = tree.nodes.new("CompositorNodeRLayers")
         render.scene, render.layer, render.location = scene, mesh_layer(scene).name, (-400, 0)

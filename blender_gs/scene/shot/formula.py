@@ -25,11 +25,11 @@ GRAIN_PIXELS = 5
 FAINT = 0.02  # a change of light that is hardly seen
 DARK = 1e-3  # light so faint that its ratios are noise
 MOST_GAIN = 4.0  # by light that the meshes throw on the splats: in a dark corner the ratio has no bound
-MISSING = (1.0, 0.0, 1.0, 1.0)
+MISSING = (1.0, 0.0, 1.0)
 
 
 class Options(NamedTuple):
-    has_shadows: bool
+    shadow_layers: int
     denoises_shadows: bool
     is_blurred: bool
     has_world: bool  # behind the splats, which otherwise hold its colour
@@ -39,14 +39,13 @@ class Options(NamedTuple):
 
 
 def new_formula() -> bpy.types.NodeTree:
-    tree = new_group("Splat Shot", "CompositorNodeTree", INPUTS, OUTPUTS)
-    tree.interface.items_tree["Unshadowed"].default_value = 1, 1, 1, 1
-    return tree
+    return new_group("Splat Shot", "CompositorNodeTree", INPUTS, OUTPUTS)
 
 
 def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
     graph = Graph(tree)
     given = graph.node("NodeGroupInput").outputs
+    # Colours are mixed as vectors, which takes the compositor a fifth of the time.
     mesh_alpha, splat_alpha, front_alpha = (
         graph.node("CompositorNodeSeparateColor", given[name]).outputs["Alpha"]
         for name in ("Meshes", "Splats", "Front")
@@ -54,7 +53,7 @@ def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
     splats = graph.mix(mesh_alpha, given["Splats"], given["Front"], "VECTOR")
     meshes = _softened(graph, given["Meshes"]) if options.has_soft_highlights else given["Meshes"]
     meshes = graph.mix(front_alpha, meshes, (0, 0, 0), "VECTOR")
-    shadow = _shadow(graph, given, options) if options.has_shadows else graph.vector("ADD", 1, 0)
+    shadow = _shadow(graph, given, options) if options.shadow_layers else graph.vector("ADD", 1, 0)
     layers = {"splats": splats, "shadow": shadow, "meshes": meshes}
     colour = graph.vector("MULTIPLY_ADD", splats, shadow, meshes)
     if options.has_world:
@@ -63,7 +62,7 @@ def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
 
     is_whole = _is_whole(graph, given)
     alpha = graph.mix(is_whole, 1, graph.mix(mesh_alpha, splat_alpha, 1) if options.is_transparent else 1)
-    image = _with_alpha(graph, graph.mix(is_whole, MISSING, colour, "RGBA"), alpha)
+    image = _with_alpha(graph, graph.mix(is_whole, MISSING, colour, "VECTOR"), alpha)
     mesh_share = graph.math("MULTIPLY", mesh_alpha, graph.math("SUBTRACT", 1, front_alpha))
     shows_mesh = graph.math("GREATER_THAN", mesh_share, 0.5)
     shows_mesh = graph.math("MULTIPLY", shows_mesh, graph.math("LESS_THAN", given["Mesh Depth"], 1e9))
@@ -106,9 +105,11 @@ def _softened(graph: Graph, light: Socket) -> Socket:
 
 
 def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Socket:
-    ratio = graph.vector(
-        "DIVIDE", *(graph.vector("ADD", given[name], DARK) for name in ("Shadowed", "Unshadowed"))
-    )
+    ratio = given["Shadowed"]
+    if options.shadow_layers > 1:
+        ratio = graph.vector(
+            "DIVIDE", *(graph.vector("ADD", each, DARK) for each in (ratio, given["Unshadowed"]))
+        )
     ratio = graph.vector("MINIMUM", ratio, MOST_GAIN)
     if options.denoises_shadows:
         # The denoiser tints even a plain image along its border, so it counts only near a shadow.
@@ -116,7 +117,8 @@ def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Soc
             "CompositorNodeBlur", graph.vector("DISTANCE", ratio, 1), (GRAIN_PIXELS, GRAIN_PIXELS)
         )
         is_changed = graph.math("DIVIDE", change, FAINT, clamp=True)
-        ratio = graph.mix(is_changed, ratio, graph.out("CompositorNodeDenoise", ratio), "VECTOR")
+        denoised = graph.out("CompositorNodeDenoise", ratio, None, None, True, "None", "Fast")
+        ratio = graph.mix(is_changed, ratio, denoised, "VECTOR")
     # Where the shadows' layer was not rendered this divides by zero, which gives zero.
     nearness = graph.math("DIVIDE", given["Splat Depth"], given["Proxy Depth"])
     on_proxy = graph.out("ShaderNodeMapRange", nearness, OFF_PROXY, ON_PROXY, interpolation_type="SMOOTHSTEP")

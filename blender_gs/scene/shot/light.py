@@ -18,12 +18,18 @@ from .splat_scene import has_colored_world, has_textured_world
 IS_PROXY, SHOWS_PROXY, MESHES_CAST = "gs_is_proxy", "gs_shows_proxy", "gs_meshes_cast"
 # EEVEE's world casts no shadows, so in those layers a wide sun lamp carries this share of its light.
 SUN_SHARE = 0.7
-SAMPLING_WIDTH = 128
 CATCHER_GREY = (0.3, 0.3, 0.3, 1.0)
 GROUP, TARGETS = "Capture Light", ("CYCLES", "EEVEE")
+# The light in each panorama's buffer, by session_uid. Undo puts `lit_for` back, but keeps the buffer.
+_buffered: dict[int, str] = {}
 
 
-def fill_panorama(image: bpy.types.Image, pixels: Pixels) -> None:
+def is_lit_for(shot: bpy.types.PropertyGroup, digest: str) -> bool:
+    return bool(shot.lit_for == digest == _buffered.get(shot.panorama.session_uid, digest))
+
+
+def fill_panorama(shot: bpy.types.PropertyGroup, pixels: Pixels, digest: str) -> None:
+    image = shot.panorama
     height, width, _ = pixels.shape
     to_working_space(pixels)
     if tuple(image.size) != (width, height):
@@ -31,6 +37,7 @@ def fill_panorama(image: bpy.types.Image, pixels: Pixels) -> None:
     image.pixels.foreach_set(np.ascontiguousarray(pixels).ravel())
     image.pack()
     image.update_tag()
+    shot.lit_for = _buffered[image.session_uid] = digest
 
 
 def sunlight_for_sky(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> float | None:
@@ -106,12 +113,11 @@ def light_world(scene: bpy.types.Scene) -> None:
         world[MARK] = True
         borrow(scene, "world", world)
 
-    # Cycles would spend seconds of each frame on a fine map of a panorama that has no sun to find.
+    # A panorama has no sun to find, and the proxy hides most of it. Aiming rays at it doubles their cost.
     if has_textured_world(scene):
         give_back(world)
     else:
-        borrow(world, "cycles.sampling_method", "MANUAL")
-        borrow(world, "cycles.sample_map_resolution", SAMPLING_WIDTH)
+        borrow(world, "cycles.sampling_method", "NONE")
 
     tree, group = world.node_tree, scene.gs_shot.world_nodes
     outputs = [node for node in tree.nodes if node.type == "OUTPUT_WORLD" and MARK not in node]

@@ -8,7 +8,7 @@ from ...compositing.lighting import Probe
 from ...compositing.surface_nets import Surface
 from ...film.light import Pixels
 from ...raster.pipeline import BLACK
-from ..borrowing import borrow, give_back
+from ..borrowing import assign, borrow, give_back
 from ..colors import has_default_colors, world_color
 from ..concealment import conceal
 from ..settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
@@ -17,7 +17,7 @@ from . import compositor, light, shadows
 from .formula import new_formula
 from .marks import MARK, marked
 from .probe import choose_subject
-from .splat_scene import new_splat_scene
+from .splat_scene import allow_render, new_splat_scene
 
 # Faint surfaces, such as a pane mixed with Transparent, would otherwise have no depth.
 ALPHA_THRESHOLD = 0.01
@@ -54,7 +54,7 @@ def set_up(
     if not shot.is_set_up:
         shot.use_transparent = scene.render.film_transparent
         if scene.render.engine == ENGINE_ID:
-            borrow(scene, "render.engine", "CYCLES")
+            borrow(scene, "render.engine", "BLENDER_EEVEE" if shot.was_eevee else "CYCLES")
         if has_default_colors(scene):
             borrow(scene, "view_settings.view_transform", "Standard")
             borrow(scene, "render.dither_intensity", 0)
@@ -64,8 +64,7 @@ def set_up(
         shot.probe.location, shot.probe.empty_display_size = survey.probe
         shot.probe.constraints.new("COPY_LOCATION")  # for the first object to come
     shadows.aim_sky_light(shot.sky_light.objects[0], survey.panorama)
-    light.fill_panorama(shot.panorama, survey.panorama)
-    shot.lit_for = survey.light_digest
+    light.fill_panorama(shot, survey.panorama, survey.light_digest)
     _place_proxy(scene, survey.surface, splats)
     stamp_format(scene)
     shot.is_set_up = True
@@ -85,6 +84,8 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     for path in ("render.film_transparent", "render.use_compositing", "render.use_lock_interface"):
         borrow(scene, path, True)
     borrow(scene, "render.use_single_layer", False)  # or Blender composites the last render's splats
+    allow_render(scene)
+    compositor.follow_layers(scene)
     layer = shadows.mesh_layer(scene)
     borrow(layer, "use_pass_z", True)
     if layer.pass_alpha_threshold == layer.bl_rna.properties["pass_alpha_threshold"].default:
@@ -123,7 +124,9 @@ def remove(scene: bpy.types.Scene) -> None:
                 bpy.data.batch_remove([data])
             elif not data.users:
                 setattr(scene, "world" if data != tree else "compositing_node_group", data)
+    was_eevee = shot.was_eevee
     scene.property_unset("gs_shot")
+    assign(scene.gs_shot, "was_eevee", was_eevee)
     scene.pop(FORMAT_KEY, None)
 
 
@@ -173,7 +176,8 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
             if data := getattr(scene, name):
                 setattr(scene, name, data.copy())
     if scene.compositing_node_group:
-        compositor.unsplice(scene.compositing_node_group, scene)
+        compositor.unsplice(scene)
+        compositor.follow_layers(scene, is_wanted=False)
     for world in bpy.data.worlds:
         group = marked(world.node_tree).get(light.GROUP)
         if group and (world == scene.world or (not is_copy and group.node_tree == shot.world_nodes)):
@@ -194,5 +198,5 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
         scene.collection.children.unlink(collection)
     if not is_copy:
         bpy.data.batch_remove(parts - {None})
-    for name in (*PARTS, "proxy", "bake_folder", "built_for", "lit_for"):
+    for name in (*PARTS, "proxy", "bake_folder", "uses_bake", "built_for", "lit_for"):
         shot.property_unset(name)

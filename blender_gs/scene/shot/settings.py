@@ -49,6 +49,14 @@ class ShotSettings(bpy.types.PropertyGroup):
         options=set(),
         update=_touch,
     )
+    shadow_samples: IntProperty(
+        name="Shadow Samples",
+        description="Samples for the shadows. With 0 they get the scene's, or fewer if Cycles denoises",
+        min=0,
+        soft_max=256,
+        options=set(),
+        update=_touch,
+    )
     use_soft_highlights: BoolProperty(
         name="Soft Highlights",
         description="Roll the meshes' highlights off where the Standard view transform would clip them",
@@ -87,6 +95,7 @@ class ShotSettings(bpy.types.PropertyGroup):
     world_nodes: PointerProperty(type=bpy.types.NodeTree, options=HIDDEN)
     compositor_nodes: PointerProperty(type=bpy.types.NodeTree, options=HIDDEN)
 
+    was_eevee: BoolProperty(options=HIDDEN)  # before the add-on switched the scene to the splat engine
     is_set_up: BoolProperty(options=HIDDEN)
     lit_for: StringProperty(options=HIDDEN)  # a digest of what the panorama shows
     built_for: StringProperty(options=HIDDEN)  # and of what the compositor's nodes depend on
@@ -95,4 +104,5 @@ class ShotSettings(bpy.types.PropertyGroup):
     baked_for: StringProperty(options=HIDDEN)  # see staging.py
     bake_start: IntProperty(options=HIDDEN)
     bake_end: IntProperty(options=HIDDEN)
+    uses_bake: BoolProperty(options=HIDDEN)  # not while it is out of date
     is_baking: BoolProperty(options=HIDDEN)  # on the copy of the scene that a bake renders

@@ -20,6 +20,8 @@ SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
 # Cycles has a pass for it. In EEVEE the shadow is the ratio of two renders.
 ENGINE_LAYERS = {"CYCLES": (SHADOWED,), "BLENDER_EEVEE": (SHADOWED, UNSHADOWED)}
 SKY_ANGLE = math.radians(90)
+# A shadow has no texture for the denoiser to keep, so it gets this share of the samples, within these bounds.
+SAMPLE_SHARE, SAMPLE_RANGE = 1 / 4, (4, 32)
 
 
 def proxy_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
@@ -49,9 +51,15 @@ def aim_sky_light(sun: bpy.types.Object, panorama: Pixels) -> None:
 
 
 def mesh_layer(scene: bpy.types.Scene) -> bpy.types.ViewLayer:
-    """The first that is rendered, which is also the one whose objects a background set shows."""
+    """The first that is rendered, among those that the compositor takes if it takes any."""
     layers = [layer for layer in scene.view_layers if MARK not in layer] or scene.view_layers
-    return next((layer for layer in layers if layer.use), layers[0])
+    taken = {node.layer for node in users_renders(scene) if node.outputs["Image"].is_linked}
+    return max(layers, key=lambda layer: (layer.use, layer.name in taken))
+
+
+def users_renders(scene: bpy.types.Scene) -> list[bpy.types.Node]:
+    nodes = scene.compositing_node_group.nodes if scene.compositing_node_group else ()
+    return [node for node in nodes if node.type == "R_LAYERS" and MARK not in node and node.scene == scene]
 
 
 def shadow_layers(scene: bpy.types.Scene) -> dict[str, bpy.types.ViewLayer]:
@@ -95,6 +103,19 @@ def arrange_layers(scene: bpy.types.Scene) -> None:
                 _cast_only(child, theirs.children[child.name])
         if is_ours:
             _configure(layer, None if is_cycles else shot.material)
+            assign(layer, "samples", shot.shadow_samples or _automatic_samples(scene))
+
+
+def _automatic_samples(scene: bpy.types.Scene) -> int:
+    """Zero stands for the scene's."""
+    if not denoises_shadows(scene):
+        return 0
+    samples = mesh_layer(scene).samples or scene.cycles.samples
+    return int(min(samples, np.clip(SAMPLE_SHARE * samples, *SAMPLE_RANGE)))
+
+
+def denoises_shadows(scene: bpy.types.Scene) -> bool:
+    return bool(scene.render.engine == "CYCLES" and scene.cycles.use_denoising)
 
 
 def _cast_only(ours: bpy.types.LayerCollection, theirs: bpy.types.LayerCollection) -> None:

@@ -3,14 +3,17 @@
 The user's scene is its background set, so it has the same objects with no copies to keep in step.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import bpy
 
 from ...core.deferred import deferred_imports
+from ...core.errors import UserError
 
 with deferred_imports():
+    from ...core.camera import Camera
     from ..borrowing import assign
+    from ..cameras import render_camera
     from ..colors import is_default_grey, plain_shader, world_color
 
 SHOT_ENGINE_ID = "GAUSSIAN_SPLAT_SHOT"
@@ -39,10 +42,34 @@ PASSES = (
 
 
 def new_splat_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
-    hidden = bpy.data.scenes.new(".Splat Layers")
+    hidden = bpy.data.scenes.new(".Splats, which need the add-on or a bake")  # Blender's error names it
     hidden.render.engine = SHOT_ENGINE_ID
-    hidden.background_set, hidden.camera = scene, scene.camera
+    hidden.background_set = scene
     return hidden
+
+
+def allow_render(scene: bpy.types.Scene, is_allowed: bool = True) -> None:
+    """While the hidden scene has no camera, any Blender stops before it writes a frame, and exits with 1."""
+    if hidden := scene.gs_shot.splat_scene:
+        assign(
+            hidden, "camera", hidden.background_set and hidden.background_set.camera if is_allowed else None
+        )
+
+
+def shot_camera(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Camera:
+    if not scene.camera:
+        raise UserError("A shot needs a camera. Add one, or use Camera Path.")
+    if scene.render.use_multiview:
+        raise UserError("A shot cannot be in stereo. Turn Stereoscopy off in the Output properties.")
+    if scene.camera.type != "CAMERA" or scene.camera.data.type not in {"PERSP", "ORTHO"}:
+        raise UserError("A shot needs a perspective or orthographic camera.")
+    size = scene.render.resolution_x, scene.render.resolution_y
+    return cast("Camera", render_camera(scene.camera.evaluated_get(depsgraph), depsgraph, *size))
+
+
+def film_names(scene: bpy.types.Scene) -> list[str]:
+    fields = scene.gs_film.bl_rna.properties
+    return [each.identifier for each in fields if each.is_runtime and not each.is_hidden]
 
 
 def has_textured_world(scene: bpy.types.Scene) -> bool:
@@ -64,7 +91,7 @@ def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.V
     assign(hidden, "camera", scene.camera)
     for name in COPIED:
         assign(hidden.render, name, getattr(evaluated.render, name))
-    for name in type(evaluated.gs_film).__annotations__:
+    for name in film_names(scene):
         assign(hidden.gs_film, name, getattr(evaluated.gs_film, name))
     assign(hidden.view_layers[0], "use_motion_blur", layer.use_motion_blur)
     _copy_curve(scene.render.motion_blur_shutter_curve, hidden.render.motion_blur_shutter_curve)

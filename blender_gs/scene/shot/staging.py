@@ -1,41 +1,60 @@
-"""A digest of where things stand in a scene, by which a bake is known to be out of date."""
+"""A digest of all that the splats' layers depend on, by which a bake is known to be out of date."""
 
-import hashlib
+from collections.abc import Iterator
 
 import bpy
 
+from ..colors import plain_shader
+from .fingerprint import Fingerprints, digest
+from .marks import source_of
 from .probe import SOLID_TYPES
+from .shadows import mesh_layer
+from .splat_scene import COPIED, film_names
 
-LENS = ("type", "lens", "ortho_scale", "sensor_width", "shift_x", "shift_y", "clip_start", "clip_end")
+SEEN_TYPES = {*SOLID_TYPES, "POINTCLOUD"}
 
 
 def staging_digest(scene: bpy.types.Scene) -> str:
-    """The same at every frame, and whatever happens to names, lamps, materials and the proxy."""
-    cameras = {marker.camera for marker in scene.timeline_markers if marker.camera} or {scene.camera}
-    seen = (
-        obj
-        for obj in scene.objects
-        if obj in cameras or obj.type in {*SOLID_TYPES, "POINTCLOUD"} or obj.instance_collection
+    """The same at every frame, and whatever happens to names, lamps, shading, samples and the proxy."""
+    shot, layer, prints = scene.gs_shot, mesh_layer(scene), Fingerprints()
+    for obj in layer.objects:
+        if obj.mode == "EDIT":
+            obj.update_from_editmode()
+    cuts = sorted((each.frame, prints.of(each.camera)) for each in scene.timeline_markers if each.camera)
+    objects = {
+        (prints.of(obj), home.holdout, home.indirect_only, *_displacements(obj, prints))
+        for home in _rendered(layer.layer_collection)
+        for obj in home.collection.objects
+        if (obj.type in SEEN_TYPES or obj.instance_collection) and obj != shot.proxy
+        if obj.animation_data or not obj.hide_render
+    }
+    settings = (
+        (scene.render, (*COPIED, "motion_blur_shutter_curve", "use_simplify")),
+        (scene.gs_film, film_names(scene)),
+        (shot, ("probe", "light_width", "use_sky", "use_transparent")),
+        (layer, ("use_motion_blur",)),
+        *_background(scene.world),
     )
-    outlines = sorted(repr(_outline(obj)) for obj in seen if obj != scene.gs_shot.proxy)
-    return hashlib.sha256("".join(outlines).encode()).hexdigest()
+    view = cuts or (scene.camera and prints.of(scene.camera))
+    return digest((view, sorted(objects), [prints.of_settings(*each) for each in settings]))
 
 
-def _outline(obj: bpy.types.Object) -> object:
-    place = _keys(obj) if obj.animation_data else ([row[:] for row in obj.matrix_basis], obj.hide_render)
-    lens = obj.type == "CAMERA" and (
-        _keys(obj.data) if obj.data.animation_data else [getattr(obj.data, name) for name in LENS]
-    )
-    return place, lens, obj.parent and _outline(obj.parent)
+def _rendered(home: bpy.types.LayerCollection) -> Iterator[bpy.types.LayerCollection]:
+    if not home.collection.hide_render:
+        if not home.exclude:
+            yield home
+        for child in home.children:
+            yield from _rendered(child)
 
 
-def _keys(data: bpy.types.ID) -> object:
-    action = data.animation_data.action
-    return [
-        [point.co[:] for point in curve.keyframe_points]
-        for layer in (action.layers if action else ())
-        for strip in layer.strips
-        for bag in strip.channelbags
-        if bag.slot == data.animation_data.action_slot
-        for curve in bag.fcurves
-    ]
+def _displacements(obj: bpy.types.Object, prints: Fingerprints) -> list[str]:
+    materials = filter(None, (slot.material for slot in obj.material_slots))
+    return [prints.of(each.node_tree) for each in materials if each.displacement_method != "BUMP"]
+
+
+def _background(world: bpy.types.World | None) -> list[tuple[bpy.types.bpy_struct, tuple[str, ...]]]:
+    """One colour is blended into the splats. Any other world is added by the compositor."""
+    if not (world and (shader := plain_shader(world))):
+        return []
+    sockets = (shader.inputs[name] for name in ("Color", "Strength"))
+    return [(world, ("color",)), *((source_of(each) or each, ("default_value",)) for each in sockets)]
