@@ -46,7 +46,8 @@ def add_capture(scene: bpy.types.Scene, capture: Capture, photos: Path | None = 
     scale = 1.0 if USABLE_DEPTHS[0] <= depth <= USABLE_DEPTHS[1] else USUAL_DEPTH / depth
     size = _camera_size(camera_poses, depth)
 
-    collection = _new_collection(name, scene.collection)
+    collection = bpy.data.collections.new(name)
+    scene.collection.children.link(collection)
     root = bpy.data.objects.new(name, None)
     root.matrix_world = Matrix.Scale(scale, 4) @ _stand(up, sample(capture.points, 100_000), focus, depth)
     root.empty_display_size = CAMERA_SIZE * depth
@@ -128,12 +129,6 @@ def adopt_splats(root: bpy.types.Object, splats: bpy.types.Object, view_layer: b
         layer.hide_viewport = True
     splats.parent = root
     root.users_collection[0].objects.link(splats)
-
-
-def _new_collection(name: str, parent: bpy.types.Collection) -> bpy.types.Collection:
-    collection = bpy.data.collections.new(name)
-    parent.children.link(collection)
-    return collection
 
 
 def _camera_size(camera_poses: poses.Array, depth: float) -> float:

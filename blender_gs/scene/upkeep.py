@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import applied_transforms, attributes, moved_centres, splat_objects
+from . import applied_transforms, attributes, crop_places, moved_centres, splat_objects
 from .undo_memory import history
 
 POLL_SECONDS = 0.05
@@ -18,13 +18,23 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
         return
     everything = [obj.original for obj in depsgraph.objects]
     objects = [obj for obj in everything if obj.type == "POINTCLOUD"]
-    applied = applied_transforms.complete(scene, depsgraph, objects)
+    applied, has_moved_crops = _complete_apply(scene, depsgraph)
     clouds = {obj.data for obj in objects if obj.data.is_editable and splat_objects.is_whole(obj.data)}
-    has_written = _follow_centres(clouds - applied, everything, depsgraph) or applied
+    has_written = _follow_centres(clouds - applied, everything, depsgraph) or applied or has_moved_crops
     history.watch(clouds)
     if has_written:
         # Blender would do this too, but tell no handler, and the viewport's must know.
         depsgraph.update()
+
+
+def _complete_apply(
+    scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph
+) -> tuple[set[bpy.types.PointCloud], bool]:
+    """The data that it has rewritten, and whether it has moved a crop's shape."""
+    objects = [obj for obj in scene.objects if obj.type == "POINTCLOUD"]
+    applied = applied_transforms.complete(scene, depsgraph, objects)
+    moves = [crop_places.keep_in_place(obj, applied.get(obj.data)) for obj in objects if obj.modifiers]
+    return set(applied), any(moves)
 
 
 def _follow_centres(
@@ -53,8 +63,7 @@ def _follow_centres(
 def remember_places(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
     """For what moves objects without an update that `after_update` heeds, such as animation."""
     if depsgraph and depsgraph.mode == "VIEWPORT" and scene.is_editable and bpy.data.pointclouds:
-        objects = [obj.original for obj in depsgraph.objects if obj.original.type == "POINTCLOUD"]
-        applied_transforms.complete(scene, depsgraph, objects)
+        _complete_apply(scene, depsgraph)
 
 
 def after_undo(*_: object) -> None:

@@ -1,6 +1,7 @@
 """Neither Apply Transform nor any of Blender's own tools may leave shapes and colours behind."""
 
 import json
+from dataclasses import replace
 from operator import attrgetter
 
 import bpy
@@ -64,6 +65,72 @@ def test_apply_transform_leaves_children_twins_and_crops_in_place(scene):
     assert len(shown(obj)) < 50
     bpy.ops.gs.apply_transform()
     assert obj.matrix_basis == Matrix()
+    assert_looks_like(wanted)
+
+
+@pytest.mark.parametrize("with_shape", [False, True])
+@pytest.mark.parametrize("kind", ["BOX", "MESH"])
+def test_blenders_uneven_apply_leaves_a_turned_crop_in_place(scene, kind, with_shape):
+    bpy.ops.mesh.primitive_cube_add()
+    obj = add_splats(blobs(count=500), **TURNED)
+    bpy.ops.gs.crop(shape=kind)
+    (shape,) = obj.children
+    shape.rotation_euler, shape.scale, obj.scale = (0.5, 0.7, 0.9), (0.9, 0.3, 0.6), (0.5, 1, 1.6)
+    shape.select_set(with_shape)
+    wanted = shown(obj).opacity_logits
+    assert 20 < len(wanted) < 400
+    bpy.ops.ed.undo_push()
+    bpy.ops.object.transform_apply("EXEC_DEFAULT", True)
+    for step in ("undo_push", "undo", "undo", "redo"):
+        getattr(bpy.ops.ed, step)()
+        assert np.array_equal(shown(bpy.data.objects["Splats"]).opacity_logits, wanted)
+    assert bpy.data.objects["Splats"].matrix_basis == Matrix()
+
+
+def test_a_crop_keeps_its_animation_through_apply_and_its_size_through_its_own(scene):
+    obj = add_splats(blobs(count=500), **TURNED)
+    bpy.ops.gs.crop()
+    (shape,) = obj.children
+    shape.scale = (0.9, 0.3, 0.6)
+    wanted = shown(obj).opacity_logits
+    with bpy.context.temp_override(selected_editable_objects=[shape]):
+        bpy.ops.object.transform_apply(location=False, rotation=False)
+    assert np.array_equal(shown(obj).opacity_logits, wanted)
+    assert shape.empty_display_size == 1
+    for path in ("location", "rotation_euler", "scale"):
+        shape.keyframe_insert(path)
+    bpy.ops.object.transform_apply()
+    scene.frame_set(2)
+    assert np.array_equal(shown(obj).opacity_logits, wanted)
+
+
+@pytest.mark.parametrize("how", ["hidden", "disabled"])
+def test_blenders_apply_on_splats_that_are_not_shown(scene, how):
+    splats = blobs()
+    obj = add_splats(splats, parent=add_object("Parent", rotation_euler=(1, 0, 0)))
+    obj.hide_viewport = how == "disabled"
+    obj.hide_set(how == "hidden")
+    bpy.context.view_layer.update()
+    obj.matrix_basis = TURN
+    with bpy.context.temp_override(selected_editable_objects=[obj]):
+        bpy.ops.object.transform_apply()
+    obj.hide_viewport = False
+    obj.hide_set(False)
+    assert obj.matrix_basis == Matrix()
+    assert_looks_like(picture([(splats, np.array(Matrix.Rotation(1, 4, "X") @ TURN))]))
+
+
+@pytest.mark.parametrize("cropped", [False, True])
+def test_a_lone_splat_at_the_origin_is_turned_by_apply_and_not_by_clear(scene, cropped):
+    splats = replace(blobs(count=1), positions=np.zeros((1, 3), "f"), log_scales=np.float32([[0, -1, -2]]))
+    obj = add_splats(splats, rotation_euler=(1, 2, 3))
+    if cropped:
+        bpy.ops.gs.crop()
+    bpy.ops.object.rotation_clear()
+    assert_looks_like(picture([(splats, np.eye(4))]))
+    obj.rotation_euler, obj.scale = (1, 2, 3), (0.5, 1, 1.6)
+    wanted = picture()
+    bpy.ops.object.transform_apply()
     assert_looks_like(wanted)
 
 

@@ -222,7 +222,11 @@ def test_eval_scores_over_the_runs_background(rendered_capture, tmp_path, result
     )
     assert result_of("eval", tmp_path, rendered_capture)["psnr"] == trained["psnr"]
     assert result_of("eval", tmp_path, rendered_capture, "--background", "black")["psnr"] > trained["psnr"]
-    assert "a trained run" in error_of("info", tmp_path)
+    assert result_of("info", tmp_path)["splats"] == trained["splats"]
+    assert result_of("convert", tmp_path, tmp_path / "a.spz")["splats"] == trained["splats"]
+    assert result_of("render", tmp_path, "-o", tmp_path / "frames")["images"] == 16
+    assert "Give --cameras" in error_of("render", trained["ply"], "-o", tmp_path / "frames")
+    assert "a trained run" in error_of("eval", tmp_path, tmp_path)
 
 
 def test_a_damaged_test_photo_is_found_before_training(rendered_capture, tmp_path, error_of):
