@@ -6,7 +6,7 @@ Importing it loads numpy and Pillow. torch and pycolmap are loaded by the functi
 import logging
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from .capture import photos, reader
 from .capture.capture import Capture, View
 from .cli.commands import parse
+from .core import splats as _splats
 from .core.camera import Camera
 from .core.errors import UserError
 from .core.reshape import transformed
-from .core.splats import Splats, joined
+from .core.splats import Splats
 from .editing import ranking
 from .editing.floaters import find_floaters
 from .film.stills import SplatRenderer
@@ -100,6 +101,18 @@ def read_capture(path: _Place, *, images: _Place | None = None) -> Capture:
 def load_photo(view: View, *, width: int | None = None) -> tuple[Camera, NDArray[np.uint8]]:
     """The photo as training sees it, undistorted and in sRGB, after the pinhole camera of those pixels."""
     return photos.load_photo(view, width)
+
+
+def joined(parts: Sequence[Splats]) -> Splats:
+    """One model of all, at the highest SH degree. Its origin and other marks are the largest part's."""
+    if not parts:
+        raise UserError("There are no splats to join.")
+    origin = max(parts, key=len).origin
+    shifted = [
+        replace(part, positions=(part.positions + (part.origin - origin)).astype(np.float32), origin=origin)
+        for part in parts
+    ]
+    return _splats.joined(shifted)
 
 
 def reduced(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.constants import DEFAULT_FLOATER_STRENGTH
+from ..core.errors import UserError
 from ..core.reshape import mapped_axes
 from ..core.splats import Splats, sigmoid
 from .viewpoints import Spread
@@ -29,6 +30,8 @@ BORDER = 2  # empty cells, so that each used one has all its neighbours
 
 def find_floaters(splats: Splats, strength: float = DEFAULT_FLOATER_STRENGTH) -> NDArray[np.bool_]:
     """A higher strength, from 0 to 1, also takes larger clumps and those nearer to a surface."""
+    if not 0 <= strength <= 1:
+        raise UserError(f"The strength is from 0 to 1, not {strength}.")
     across, solid_cover, large_body, most_floaters = (
         weak * (strong / weak) ** strength
         for weak, strong in (CELLS_ACROSS, SOLID_COVER, LARGE_BODY, MOST_FLOATERS)

@@ -120,9 +120,11 @@ class Reduce(_CleansUp, bpy.types.Operator):
     )
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
-        self.count = (
-            self.count or np.count_nonzero(selection.shown(context, context.view_layer.objects.active)) // 2
-        )
+        try:
+            shown = selection.shown(context, context.view_layer.objects.active)
+        except UserError as error:
+            return background.refuse(self, str(error))
+        self.count = self.count or np.count_nonzero(shown) // 2
         return context.window_manager.invoke_props_dialog(self, confirm_text="Reduce")
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -133,7 +135,7 @@ class Reduce(_CleansUp, bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj, wanted = context.view_layer.objects.active, self.count
         views = _photo_views(obj, context.evaluated_depsgraph_get()) if self.use_photos else None
-        backend = shared_backend(preferences.device())
+        device = preferences.device()
 
         def reduce(job: Job, splats: Splats, shown: Mask) -> Reduced:
             def progress(fraction: float) -> None:
@@ -143,7 +145,7 @@ class Reduce(_CleansUp, bpy.types.Operator):
             candidates, stays = np.flatnonzero(shown), ~shown
             count = wanted or (len(candidates) + 1) // 2
             kept, merged = reduction(
-                splats if shown.all() else splats.take(shown), count, views, backend, progress
+                splats if shown.all() else splats.take(shown), count, views, shared_backend(device), progress
             )
             stays[candidates[kept]] = True
             result = splats.take(stays)

@@ -1,5 +1,6 @@
 """What the import and export operators share."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ SPLAT_FILES = ";".join(["*meta.json", *(f"*{suffix}" for suffix in SUFFIXES if s
 
 def absolute(path: str) -> Path:
     """Resolves Blender's // for the .blend's folder, and ~. A link to a file keeps its own ending."""
-    full = Path(bpy.path.abspath(path)).expanduser()
+    full = Path(os.path.expanduser(bpy.path.abspath(path)))  # noqa: PTH111  (pathlib's fails on ~scan.ply)
     return full.parent.resolve() / full.name if full.is_file() else full.resolve()
 
 

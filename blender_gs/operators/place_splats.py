@@ -5,7 +5,9 @@ from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty
 from mathutils import Matrix, Vector
 
 from ..core.deferred import deferred_imports
+from ..core.errors import UserError
 from ..scene import preferences
+from . import background
 from .splat_edit import EditsSplats
 
 with deferred_imports():
@@ -63,9 +65,13 @@ class _PicksPoints(EditsSplats):
             or not _is_over_view(context, event)
         ):
             return {"PASS_THROUGH"}
-        camera, seen = view_camera(context), selection.seen_splats(context, None, others=True)
-        pixel, backend = (x, camera.height - 1 - y), shared_backend(preferences.device())
-        point = point_under(pixel, camera, [part.placed for part in seen], backend)
+        try:
+            camera, seen = view_camera(context), selection.seen_splats(context, None, others=True)
+            pixel, backend = (x, camera.height - 1 - y), shared_backend(preferences.device())
+            point = point_under(pixel, camera, [part.placed for part in seen], backend)
+        except UserError as error:
+            self.cancel(context)
+            return background.refuse(self, str(error))
         if point is not None:
             self._picks.append(Vector(point))
         if len(self._picks) < len(self.prompts):

@@ -1,5 +1,7 @@
 """Selecting splats by their properties, and what is then done with them in any mode."""
 
+from contextlib import suppress
+
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty
 
@@ -45,9 +47,11 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         if self.trait == "SIZE" and not self.properties.is_property_set("size"):
-            seen = selection.seen_splats(context, context.view_layer.objects.active, others=False)
-            if seen:
-                self.size = np.nanquantile(traits.sizes(*seen[0].placed)[::7], 1 - LARGEST_SHARE)
+            with suppress(UserError):  # which `execute` reports
+                for part in selection.seen_splats(context, context.view_layer.objects.active, others=False)[
+                    :1
+                ]:
+                    self.size = np.nanquantile(traits.sizes(*part.placed)[::7], 1 - LARGEST_SHARE)
         return self.execute(context)
 
     def draw(self, _context: bpy.types.Context) -> None:
