@@ -4,7 +4,7 @@ from ..core.errors import UserError
 from ..cuda.backend import CudaBackend, has_nvidia_driver
 from ..kernels.backend import Backend
 
-__all__ = ["DEVICES", "Backend", "open_backend", "shared_backend"]
+__all__ = ["DEVICES", "Backend", "cpu_instead", "open_backend", "shared_backend"]
 
 DEVICES = ("auto", "cpu", "cuda")
 _shared: dict[str, Backend] = {}
@@ -35,7 +35,11 @@ def open_backend(device: str = "auto") -> Backend:
     try:
         return open_backend("cuda")
     except UserError as error:
-        backend = open_backend("cpu")
-        if has_nvidia_driver():  # so this user expects the card to be used
-            backend.notes.append(f"The CPU is used in place of the graphics card. {error}")
-        return backend
+        return cpu_instead(str(error))
+
+
+def cpu_instead(reason: str) -> Backend:
+    backend = open_backend("cpu")
+    if has_nvidia_driver():  # so this user expects the card to be used
+        backend.notes.append(f"The CPU is used in place of the graphics card. {reason}")
+    return backend
