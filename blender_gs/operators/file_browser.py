@@ -1,6 +1,5 @@
 """What the import and export operators share."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +7,14 @@ import bpy
 from bpy.props import StringProperty
 
 from ..formats.splat_files import SUFFIXES
+from ..training import setting_values
 
 SPLAT_FILES = ";".join(["*meta.json", *(f"*{suffix}" for suffix in SUFFIXES if suffix.count(".") == 1)])
 
 
 def absolute(path: str) -> Path:
     """Resolves Blender's // for the .blend's folder, and ~. A link to a file keeps its own ending."""
-    full = Path(os.path.expanduser(bpy.path.abspath(path)))  # noqa: PTH111  (pathlib's fails on ~scan.ply)
+    full = setting_values.path(bpy.path.abspath(path))
     return full.parent.resolve() / full.name if full.is_file() else full.resolve()
 
 
