@@ -18,5 +18,5 @@ def examples(text):
 
 def signatures(text, prefix=""):
     """The parameters of each `name(a, b)` that begins a cell or a line, or follows another."""
-    found = re.findall(rf"(?:^|^\| |`, )`{prefix}(\w+)\(([\w, *]*)\)`", text, re.MULTILINE)
+    found = re.findall(rf"(?:^|^\| |, )`{prefix}(\w+)\(([\w, *]*)\)`", text, re.MULTILINE)
     return {name: [word for word in words.split(", ") if word] for name, words in found}
