@@ -21,6 +21,7 @@ from ..raster.renderer import Renderer
 from .depth_limit import NUDGES, nudged
 
 FAR = 1e10  # as in Cycles' Depth pass
+HAZE = 0.15  # an alpha
 
 
 class Meshes(NamedTuple):
@@ -45,7 +46,11 @@ def sharp_layers(
         return Layers(whole, np.zeros_like(whole), seen)
     front, depth = draw(renderer, replace(sample, depth_limit=meshes.limit), quality, None, with_depth=True)
     assert depth is not None
-    np.copyto(seen, depth, where=(meshes.alpha > 0.5) & (depth < FAR))
+    # A haze's depth would keep the shadow from what shows past a mesh's edge: a bright rim.
+    covered = np.flatnonzero(meshes.alpha > 0.5)
+    alpha, front_alpha = meshes.alpha.flat[covered], front[..., 3].flat[covered]
+    mostly_front = covered[alpha * front_alpha > np.maximum(1 - alpha, HAZE)]
+    seen.flat[mostly_front] = depth.flat[mostly_front]
     return Layers(whole, front, seen)
 
 

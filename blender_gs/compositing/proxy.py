@@ -18,6 +18,9 @@ from .lighting import Probe, Vector, looking
 from .surface_nets import Surface, island_sizes, with_quads, zero_surface
 
 VIEW_SIDE = 640  # splats are widened by a part of a pixel, which lifts a surface seen at a slant
+# Training makes gloss from a thin skin with a reflection beneath it, where the median depth would dig pits.
+# With the splats drawn this many times, the depth is where a fifth of the light is gone.
+COATS = 3
 RINGS = ((0.15, 8), (0.55, 8), (1.1, 4))  # of viewpoints around the place: radians above it, and how many
 GRID_SIDE = 160
 # In viewing distances: how far from the place the cells stay at their finest, and where the grid ends.
@@ -63,8 +66,8 @@ def build_proxy(
 
     def look(camera: Camera) -> None:
         progress(len(maps) / count)
-        frame = renderer.render_deep(instances, camera, None)
-        maps.append(DepthMap(camera, np.where(frame.pixels[..., 3] > 0.5, frame.depth, np.inf)))
+        frame = renderer.render_deep([*instances] * COATS, camera, None)
+        maps.append(DepthMap(camera, np.where(frame.pixels[..., 3] > 1 - 0.5**COATS, frame.depth, np.inf)))
 
     for forward in (*np.eye(3), *-np.eye(3)):
         look(_camera(probe.place, forward, probe.radius))

@@ -115,6 +115,10 @@ class BakeLayers(bpy.types.Operator):
             rendered.set()
             return None
 
+        def wait(job: Job) -> None:
+            while not (rendered.wait(background.POLL_SECONDS) or job.is_abandoned):
+                job.report("Baking")
+
         try:
             way = "INVOKE_DEFAULT" if background.is_interactive(self) else "EXEC_DEFAULT"
             bpy.ops.render.render(way, animation=True, scene=name)
@@ -125,7 +129,7 @@ class BakeLayers(bpy.types.Operator):
         return background.run(
             self,
             BAKE,
-            lambda _job: rendered.wait(),
+            wait,
             lambda _, scene, _layer: bake.finish(scene, bpy.data.scenes[name], shot_run.failures),
         )
 

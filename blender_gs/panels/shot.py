@@ -4,9 +4,9 @@ import bpy
 
 from ..core.deferred import deferred_imports
 from ..operators import background
-from ..operators.shot import SET_UP
+from ..operators.shot import BAKE, SET_UP
 from .render import draw_quality
-from .widgets import InSidebar, draw_job, draw_paragraph
+from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph, section
 
 with deferred_imports():
     from ..engine import shot_run
@@ -17,12 +17,13 @@ with deferred_imports():
 class ShotPanel(InSidebar, bpy.types.Panel):
     bl_idname = "GS_PT_shot"
     bl_label = "Shot with Meshes"
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, scene = self.layout, context.scene
         shot = scene.gs_shot
-        if job := next((job for job in background.jobs if job.title == SET_UP), None):
-            draw_job(layout, job)
+        if background.is_running(SET_UP):
+            draw_jobs(layout, SET_UP)
         elif not shot.is_set_up:
             layout.operator("gs.setup_shot", icon="SHADING_RENDERED")
         else:
@@ -35,6 +36,7 @@ class ShotPanel(InSidebar, bpy.types.Panel):
                 _draw_settings(layout, scene)
             else:
                 draw_paragraph(layout, "This shot is a copy, or has lost a part. Set it up again.", "ERROR")
+        draw_messages(layout, SET_UP, BAKE)
 
 
 def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
@@ -47,7 +49,7 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     if shot.proxy and shot.proxy.name in mesh_layer(scene).objects:
         column.prop(shot, "show_proxy")
 
-    if body := _section(layout, "Options"):
+    if body := section(layout, "shot", "Options"):
         body.prop(shot, "light_width")
         row = body.row()
         row.active = shot.use_shadows
@@ -55,7 +57,7 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
         column = body.column(align=True)
         for name in ("use_sky", "use_soft_highlights", "use_transparent", "use_layers_file"):
             column.prop(shot, name)
-    if body := _section(layout, "Splat Quality"):
+    if body := section(layout, "shot", "Splat Quality"):
         draw_quality(body, scene)
 
     row = layout.row(align=True)
@@ -66,9 +68,3 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
             layout.label(text=f"Frames {shot.bake_start} to {shot.bake_end} are baked", icon="CHECKMARK")
         else:
             draw_paragraph(layout, "The bake does not fit the scene now. Bake again for a farm.", "ERROR")
-
-
-def _section(layout: bpy.types.UILayout, title: str) -> bpy.types.UILayout | None:
-    header, body = layout.panel(f"gs_shot {title}", default_closed=True)
-    header.label(text=title)
-    return body

@@ -24,6 +24,12 @@ WALLS = {
 }
 
 
+@pytest.fixture
+def fine_proxy(shot, monkeypatch):
+    monkeypatch.setattr(proxy, "GRID_SIDE", 112)
+    monkeypatch.setattr(proxy, "VIEW_SIDE", 320)
+
+
 def add_room(scene, color=None):
     shots.aim(scene.camera, (0, -5, 0), (0, 0, 0))
     return shots.add_splats(
@@ -91,9 +97,8 @@ def test_the_light_follows_the_object(shot, persistent):
 
 
 @pytest.mark.parametrize("engine", shots.ENGINES)
-def test_a_shadow_falls_over_a_tables_edge_onto_the_ground(shot, engine, monkeypatch):
-    monkeypatch.setattr(proxy, "GRID_SIDE", 112)
-    monkeypatch.setattr(proxy, "VIEW_SIDE", 320)
+@pytest.mark.usefixtures("fine_proxy")
+def test_a_shadow_falls_over_a_tables_edge_onto_the_ground(shot, engine):
     shot.render.engine, shot.gs_shot.use_shadows, shot.gs_shot.use_sky = engine, True, False
     shots.aim(shot.camera, (1, -6, 5), (1, 0, 0.5))
     parts = shots.sheet(2, 0, 6, 0.4, 40), shots.sheet(2, 1, 0.9, 0.6, 24)
@@ -125,6 +130,47 @@ def test_a_shadow_falls_over_a_tables_edge_onto_the_ground(shot, engine, monkeyp
     mesh = shot.gs_shot.proxy
     for x, y, z in ((0.5, -0.5, 1), (-0.7, 0.7, 1), (1.6, 0, 0), (-2, -2, 0)):
         assert mesh.ray_cast((x, y, 3), (0, 0, -1))[1].z == pytest.approx(z, abs=0.03)
+
+
+def faint(splats, logit):
+    splats.opacity_logits[:] = logit
+    return splats
+
+
+@pytest.mark.usefixtures("fine_proxy")
+def test_the_proxy_lies_on_a_glossy_surfaces_thin_skin(shot):
+    skin = faint(shots.sheet(2, 0, 6, 0.5, 60), -2.7)
+    assert 0.25 < shots.splat_light(shot, skin)[2][30, 45] < 0.45
+    shots.add_splats(skin, shots.sheet(2, -0.4, 9, 0.5, 90))
+    shots.add_cube((0, 0, 0.5), (0, 0, 0))
+    bpy.ops.gs.setup_shot()
+    assert shot.gs_shot.proxy.ray_cast((0.3, 0.2, 3), (0, 0, -1))[1].z == pytest.approx(0, abs=0.1)
+
+
+def test_a_haze_leaves_no_bright_rim_between_a_mesh_and_its_shadow(shot):
+    shots.add_splats(shots.sheet(2, 0, 4, 0.5), faint(shots.sheet(2, 2, 4, 0.5), -5))
+    shots.add_ball((0, 0, 0.7), 0.7, "BsdfDiffuse", (0, 0, 0))
+    shot.gs_shot.use_shadows, shot.cycles.samples = True, 64
+    bpy.ops.gs.setup_shot()
+    layers = shots.render_layers(shot)
+    alpha = layers["ViewLayer.Combined"][..., 3]
+    rim = (alpha > 0.5) & (alpha < 0.9) & (layers["Splat Shadows.Shadow Catcher"][..., 0] < 0.7)
+    assert rim.any()
+    assert layers["shadow"][rim, :3].max() < 0.75
+
+
+@pytest.mark.usefixtures("fine_proxy")
+def test_a_chrome_ball_reflects_its_own_shade(shot):
+    shots.aim(shot.camera, (0, -5, 0.7), (0, 0, 0.7))
+    shots.add_splats(shots.sheet(2, 0, 4, 0.7))
+    shots.add_ball((0, 0, 0.7), 0.7, "BsdfAnisotropic", Roughness=0)
+    bpy.ops.gs.setup_shot()
+    row, column = shots.pixel_of(shot, (0, -0.4, 0.125))  # which looks back at (0, -0.35, 0)
+    light = []
+    for shot.gs_shot.use_shadows in (False, True):
+        light.append(shots.render_layers(shot)["meshes"][row, column - 2 : column + 2, :3].mean())
+    # A ball hides (radius / distance)³ of a level surface's sky.
+    assert light[1] / light[0] == pytest.approx(1 - 0.85 * (0.7 / math.hypot(0.7, 0.35)) ** 3, abs=0.12)
 
 
 def test_splats_keep_their_colours_and_highlights_do_not_clip(shot):

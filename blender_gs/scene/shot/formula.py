@@ -21,8 +21,8 @@ OUTPUTS = {"Image": "Color", "Alpha": "Float", "Depth": "Float"}
 KNEE = 0.76  # the meshes' light is unchanged up to here, and then nears 1 without reaching it
 # A splat's depth over the proxy's. Nearer splats, such as twigs, are not what the proxy's shadow lies on.
 OFF_PROXY, ON_PROXY = 0.8, 0.92
-GRAIN_PIXELS = 5
-FAINT = 0.02  # a change of light that is hardly seen
+GRAIN_PIXELS, SPECK_PIXELS = 5, 8
+FAINT = (0.04, 0.1)  # changes of light in which no edge shows
 DARK = 1e-3  # light so faint that its ratios are noise
 MOST_GAIN = 4.0  # by light that the meshes throw on the splats: in a dark corner the ratio has no bound
 MISSING = (1.0, 0.0, 1.0)
@@ -112,13 +112,11 @@ def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Soc
         )
     ratio = graph.vector("MINIMUM", ratio, MOST_GAIN)
     if options.denoises_shadows:
-        # The denoiser tints even a plain image along its border, so it counts only near a shadow.
-        change = graph.out(
-            "CompositorNodeBlur", graph.vector("DISTANCE", ratio, 1), (GRAIN_PIXELS, GRAIN_PIXELS)
-        )
-        is_changed = graph.math("DIVIDE", change, FAINT, clamp=True)
+        # The denoiser keeps lone specks and tints a plain image's border, so it counts only near a shadow.
+        blurred = graph.out("CompositorNodeBlur", ratio, (SPECK_PIXELS, SPECK_PIXELS))
+        is_shadow = graph.out("ShaderNodeMapRange", graph.vector("DISTANCE", blurred, 1), *FAINT)
         denoised = graph.out("CompositorNodeDenoise", ratio, None, None, True, "None", "Fast")
-        ratio = graph.mix(is_changed, ratio, denoised, "VECTOR")
+        ratio = graph.mix(is_shadow, blurred, denoised, "VECTOR")
     # Where the shadows' layer was not rendered this divides by zero, which gives zero.
     nearness = graph.math("DIVIDE", given["Splat Depth"], given["Proxy Depth"])
     on_proxy = graph.out("ShaderNodeMapRange", nearness, OFF_PROXY, ON_PROXY, interpolation_type="SMOOTHSTEP")

@@ -16,6 +16,8 @@ from .splat_scene import has_colored_world, has_textured_world
 
 # Custom properties that EEVEE's shaders read: on the proxy, and on the view layers that find its shadows.
 IS_PROXY, SHOWS_PROXY, MESHES_CAST = "gs_is_proxy", "gs_shows_proxy", "gs_meshes_cast"
+REFLECTS_SHADE = "gs_reflects_shade"  # on the user's view layer, for Cycles
+DEEPEST_SHADE = 0.85  # the meshes give some light back
 # EEVEE's world casts no shadows, so in those layers a wide sun lamp carries this share of its light.
 SUN_SHARE = 0.7
 CATCHER_GREY = (0.3, 0.3, 0.3, 1.0)
@@ -86,7 +88,13 @@ def new_proxy_material(panorama: bpy.types.Image, probe: bpy.types.Object) -> bp
 
     # With the panorama projected on it, near things reflect and refract in their right places.
     direction = graph.node("ShaderNodeTexCoord", object=probe).outputs["Object"]
-    glow = graph.out("ShaderNodeEmission", graph.out("ShaderNodeTexEnvironment", direction, image=panorama))
+    colour = graph.out("ShaderNodeTexEnvironment", direction, image=panorama)
+    # A ball that reflected the ground beneath it unshaded would seem to float.
+    is_shaded = graph.math(
+        "MULTIPLY", rays["Is Reflection Ray"], _attribute(graph, "VIEW_LAYER", REFLECTS_SHADE)
+    )
+    glows = (graph.out("ShaderNodeEmission", colour, strength) for strength in (1, _open_share(graph)))
+    glow = graph.out("ShaderNodeMixShader", is_shaded, *glows)
     surface = graph.out("ShaderNodeMixShader", rays["Is Camera Ray"], glow, matte)
     graph.node("ShaderNodeOutputMaterial", surface, target="CYCLES")
     material.cycles.emission_sampling = "NONE"  # or each triangle would be a lamp
@@ -158,6 +166,17 @@ def _mirror(tree: bpy.types.NodeTree, theirs: Socket, ours: Socket) -> None:
             tree.links.new(source, ours)
         else:
             tree.links.remove(ours.links[0])
+
+
+def _open_share(graph: Graph) -> Socket:
+    """Of the light, past the meshes. Both nodes cast the same ray, so the proxy's own shade cancels."""
+    with_meshes, without = (
+        graph.node("ShaderNodeAmbientOcclusion", None, 1e4, samples=1, only_local=is_local).outputs["AO"]
+        for is_local in (False, True)
+    )
+    return graph.math(
+        "MULTIPLY_ADD", graph.math("SUBTRACT", with_meshes, without), DEEPEST_SHADE, 1, clamp=True
+    )
 
 
 def _coverage(graph: Graph, panorama: bpy.types.Image, direction: Socket) -> Socket:

@@ -184,6 +184,8 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
             light.unlight_world(world)
     for layer in shadows.shadow_layers(scene).values():
         scene.view_layers.remove(layer)
+    for layer in scene.view_layers:
+        layer.pop(light.REFLECTS_SHADE, None)
 
     suns = list(shot.sky_light.objects) if shot.sky_light else []
     parts = {*(getattr(shot, part) for part in PARTS), *suns, *(sun.data for sun in suns)}

@@ -13,7 +13,7 @@ from ...compositing.lighting import main_light
 from ...compositing.surface_nets import Surface
 from ...film.light import Pixels
 from ..borrowing import assign
-from .light import IS_PROXY, MESHES_CAST, SHOWS_PROXY, SUN_SHARE
+from .light import IS_PROXY, MESHES_CAST, REFLECTS_SHADE, SHOWS_PROXY, SUN_SHARE
 from .marks import MARK
 
 SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
@@ -104,6 +104,8 @@ def arrange_layers(scene: bpy.types.Scene) -> None:
         if is_ours:
             _configure(layer, None if is_cycles else shot.material)
             assign(layer, "samples", shot.shadow_samples or _automatic_samples(scene))
+        else:
+            _tell_shaders(layer, REFLECTS_SHADE, bool(wanted))
 
 
 def _automatic_samples(scene: bpy.types.Scene) -> int:
@@ -134,6 +136,10 @@ def _configure(layer: bpy.types.ViewLayer, override: bpy.types.Material | None) 
         assign(layer.cycles, "use_pass_shadow_catcher", True)
         # Cycles would also denoise the layer's picture and its guides. The compositor does the one pass.
         assign(layer.cycles, "use_denoising", False)
-    for name, value in ((SHOWS_PROXY, float(bool(override))), (MESHES_CAST, float(is_shadowed))):
-        if layer.get(name) != value:
-            layer[name] = value
+    _tell_shaders(layer, SHOWS_PROXY, bool(override))
+    _tell_shaders(layer, MESHES_CAST, is_shadowed)
+
+
+def _tell_shaders(layer: bpy.types.ViewLayer, name: str, is_so: bool) -> None:
+    if layer.get(name) != is_so:
+        layer[name] = float(is_so)
