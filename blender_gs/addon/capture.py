@@ -15,6 +15,7 @@ PART = Part(
         import_capture.ImportCapture,
         reconstruct.Reconstruct,
         relink_capture.RelinkCapture,
+        capture.SourcesMenu,
         capture.CapturePanel,
     ),
     properties=(

@@ -4,13 +4,14 @@ import bpy
 
 from ..core.deferred import deferred_imports
 from ..engine import render_engine
-from ..panels import render, sidebar
+from ..panels import output, render
 from ..scene.film_settings import FilmSettings
 from ..scene.settings import ENGINE_ID
 from .part import Part
 
 with deferred_imports():
     from ..engine.persistence import keep_render_data, tag_silent_edits
+    from ..raster.backends import release_backends
     from ..scene.colors import follow_engine
 
 
@@ -28,7 +29,7 @@ PART = Part(
     classes=(
         FilmSettings,
         render_engine.SplatEngine,
-        sidebar.RenderPanel,
+        output.RenderPanel,
         render.QualityPanel,
         render.MotionBlurPanel,
         render.FilmPanel,
@@ -44,4 +45,5 @@ PART = Part(
     ),
     start=_show_common_panels,
     stop=_hide_common_panels,
+    release=release_backends,
 )

@@ -1,36 +1,45 @@
 """Training, and the jobs that run in the background."""
 
 import bpy
+from bpy.app import handlers
 
 from ..core.deferred import deferred_imports
-from ..operators import background, evaluate, install_trainer, train, training_settings
+from ..operators import background, evaluate, install_trainer, open_run, stop, train, training_settings
 from ..panels import menus, training
 from ..scene.training_settings import TrainingSettings
 from .part import Part
 
 with deferred_imports():
-    from ..panels.loss_curve import release
+    from ..operators.training_job import forget_training
+    from ..panels import loss_curve
+    from ..scene.run_folders import after_saving
+
+
+def _release() -> None:
+    forget_training()
+    loss_curve.release()
+
 
 PART = Part(
     classes=(
         TrainingSettings,
-        background.Stop,
+        stop.Stop,
         install_trainer.InstallTrainer,
         install_trainer.RemoveTrainer,
         train.Train,
         train.Continue,
         train.Refine,
+        open_run.OpenRun,
+        open_run.ForgetRun,
         evaluate.Evaluate,
         training_settings.ResetSetting,
         training_settings.AddBox,
         training.TrainPanel,
     ),
     properties=((bpy.types.Object, "gs_training", TrainingSettings),),
-    constant_handlers=(
-        (bpy.app.handlers.load_pre, background.abandon_all),
-        (bpy.app.handlers.exit_pre, background.stop_all),
-    ),
+    handlers=((handlers.load_pre, forget_training), (handlers.save_post, after_saving)),
+    constant_handlers=((handlers.load_pre, background.abandon_all), (handlers.exit_pre, background.end_all)),
     menu_entries=((bpy.types.STATUSBAR_HT_header, menus.draw_status),),
-    stop=background.abandon_all,
-    release=release,
+    stop=background.end_all,
+    release=_release,
 )

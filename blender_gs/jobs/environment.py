@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+import threading
 import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -15,11 +16,14 @@ from ..core.errors import UserError
 from ..core.files import write_text
 from .job import Job
 from .process import output_lines
-from .torch_build import TorchBuild, suitable_build
+from .torch_build import TorchBuild, is_cpu_only, suitable_build
 
 ADDON_FOLDER = Path(__file__).parents[1]
 STATUS = "Installing the trainer"
 DISK_PER_DOWNLOAD = 4  # pip's cached copy, its working copy, and the unpacked files
+TETHERED = Path(__file__).with_name("tethered.py")
+
+_installing = threading.Lock()
 
 
 @cache
@@ -52,7 +56,7 @@ class Environment:
     @property
     def is_ready(self) -> bool:
         """False also once Blender has moved or the requirements have changed."""
-        return self.has_torch and set(self._contents) <= set(self._installed["contents"])
+        return set(self._contents) <= set(self._installed.get("contents", ()))
 
     def with_extra(self, name: str) -> Self:
         return replace(self, requirements=(*self.requirements, *_project()["optional-dependencies"][name]))
@@ -61,6 +65,17 @@ class Environment:
         """Makes or updates the environment. What a broken-off attempt downloaded is used again."""
         if self.wheels and not any(self.wheels.glob("*.whl")):
             raise UserError(f"{self.wheels} holds no wheels. Choose another folder in the preferences.")
+        if not _installing.acquire(blocking=False):
+            raise UserError("The trainer is being installed already. Try again when that is done.")
+        try:
+            self._bring_up_to_date(job)
+        except OSError as error:
+            raise UserError(f"Cannot install the trainer in {self.folder}: {error.strerror}.") from error
+        finally:
+            is_cpu_only.cache_clear()
+            _installing.release()
+
+    def _bring_up_to_date(self, job: Job) -> None:
         job.report(STATUS)
         receipt = self._installed if self.has_torch else {}
         self._make_python(job, keep_packages=bool(receipt))
@@ -105,7 +120,8 @@ class Environment:
         # venv keeps an existing link, which may lead to a Blender that is gone.
         for link in self.python.parent.glob("python*"):
             link.unlink()
-        list(self._lines(job, sys.executable, "-I", "-m", "venv", *options, str(self.folder)))
+        # It takes seconds, and a kill would leave the processes that it starts.
+        list(self._lines(job, sys.executable, "-I", "-m", "venv", *options, str(self.folder), gentle=True))
 
     def _start_torch(self, job: Job) -> dict[str, Any]:
         """Settles on a build, and fetches it first if PyPI's would be taken in its place."""
@@ -152,10 +168,11 @@ class Environment:
 
     def _pip(self, job: Job, *arguments: str) -> Iterator[str]:
         options = ("--no-input", "--disable-pip-version-check", f"--cache-dir={self._downloads}")
-        return self._lines(job, str(self.python), "-I", "-u", "-X", "utf8", "-m", "pip", *arguments, *options)
+        python = (str(self.python), "-I", "-u", "-X", "utf8")
+        return self._lines(job, *python, str(TETHERED), "pip", *arguments, *options)
 
-    def _lines(self, job: Job, *command: str) -> Iterator[str]:
+    def _lines(self, job: Job, *command: str, gentle: bool = False) -> Iterator[str]:
         # The system's temporary folder is often in memory, and too small.
         variables = {"TMPDIR": str(self._downloads / "scratch")}
-        yield from map(str.strip, output_lines(job, command, variables))
+        yield from map(str.strip, output_lines(job, command, variables, gentle=gentle))
         job.raise_if_stopping()

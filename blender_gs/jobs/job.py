@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 from ..core.errors import Stopped
 
+PATIENCE_SECONDS = 30  # with a job that was asked to stop
+
 
 class Job:
     def __init__(self, title: str) -> None:
@@ -17,16 +19,24 @@ class Job:
         self.notes: list[str] = []  # warnings to show at the end
         self.shows_notes = False  # already while it runs
         self.stopping = False
+        self.is_forced = False  # to stop without saving
+        self.is_abandoned = False  # its file was closed, so nobody wants the result
+        self._stopped_at = 0.0
         self._interrupt: Callable[[], None] | None = None
         self._lock = threading.Lock()
 
     def report(self, status: str, detail: str = "", fraction: float | None = None) -> None:
         self.status, self.detail, self.fraction = status, detail, fraction
 
+    @property
+    def is_stuck(self) -> bool:
+        return self.stopping and time.monotonic() > self._stopped_at + PATIENCE_SECONDS
+
     def stop(self) -> None:
         """Asks the work to end. Returns at once, and may be called from any thread."""
         with self._lock:
-            self.stopping = True
+            if not self.stopping:
+                self.stopping, self._stopped_at = True, time.monotonic()
             if self._interrupt:
                 self._interrupt()
 
@@ -36,16 +46,13 @@ class Job:
 
     @contextmanager
     def interrupted_by(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        """Calls `interrupt` on a stop before or during the block, and if the block fails."""
+        """Calls `interrupt` on a stop before or during the block."""
         with self._lock:
             self._interrupt = interrupt
             if self.stopping:
                 interrupt()
         try:
             yield
-        except BaseException:
-            self.stop()
-            raise
         finally:
             with self._lock:
                 self._interrupt = None

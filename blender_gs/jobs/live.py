@@ -9,7 +9,7 @@ import numpy as np
 
 from ..cli.protocol import show_request
 from ..kernels.backend import HostBuffer
-from ..training.progress import LiveSplats, Measurement
+from ..training.progress import Device, LiveSplats, Measurement
 
 __all__ = ["Live", "LiveSplats", "current"]
 
@@ -20,6 +20,7 @@ class Live:
     replaces: frozenset[int] = frozenset()  # the objects that they are drawn in place of
     splats: LiveSplats | None = None  # a new value each time, whose blocks never change
     curve: list[Measurement] = field(default_factory=list)
+    device: Device | None = None  # once the worker has chosen
     requests: IO[bytes] | None = None  # the worker's input, once it trains
     _is_watched: bool = False
 
@@ -31,6 +32,12 @@ class Live:
 
     def connect(self, requests: IO[bytes]) -> None:
         self.requests = requests
+        if self._is_watched:
+            self._ask(0.0)
+
+    def begin(self, device: Device) -> None:
+        """After a fault the worker begins again. It then repeats its curve, and has forgotten our request."""
+        self.device, self.curve = device, []
         if self._is_watched:
             self._ask(0.0)
 

@@ -1,7 +1,6 @@
 """How long a training takes on this machine: a guess at first, and then what the last one took."""
 
 import json
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -25,14 +24,14 @@ def expected_seconds(folder: Path, device: str, run_cost: float) -> float:
     return STARTING_SECONDS + run_cost * _pace(folder, device)
 
 
-def remember(folder: Path, device: str, metrics: Mapping[str, Any]) -> None:
+def remember(folder: Path, metrics: Mapping[str, Any]) -> None:
     if metrics["stopped"] or metrics["loop_seconds"] < SHORTEST_LESSON:
         return
     run_cost = cost(Recipe(**metrics["recipe"]), metrics["width"] * metrics["height"], metrics["splat_steps"])
     content = {"format_version": FORMAT_VERSION, "seconds": metrics["loop_seconds"] / run_cost}
     with suppress(OSError, UserError):  # the training's result matters more
         folder.mkdir(parents=True, exist_ok=True)
-        write_text(_file(folder, device), json.dumps(content))
+        write_text(_file(folder, metrics["device"]), json.dumps(content))
     _pace.cache_clear()
 
 
@@ -42,8 +41,7 @@ def _pace(folder: Path, device: str) -> float:
         content = json.loads(_file(folder, device).read_bytes())
         if content["format_version"] == FORMAT_VERSION:
             return float(content["seconds"])
-    has_card = device == "cuda" or (device == "auto" and shutil.which("nvidia-smi"))
-    return CARD_SECONDS if has_card else CORE_SECONDS / usable_cores()
+    return CARD_SECONDS if device == "cuda" else CORE_SECONDS / usable_cores()
 
 
 def _file(folder: Path, device: str) -> Path:

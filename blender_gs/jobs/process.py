@@ -1,6 +1,7 @@
 """Starting another Python, and reading what it prints."""
 
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -13,13 +14,23 @@ from .job import Job
 SHOWN_ERROR_LINES = 3
 
 
+class Crashed(UserError):
+    """A process has ended without saying why."""
+
+
+def child_variables() -> dict[str, str]:
+    """PYTHONHOME would point another Python at Blender's standard library."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
+
+
 @contextmanager
 def running(
     job: Job, command: Sequence[str], variables: Mapping[str, str] | None = None, *, gentle: bool = False
 ) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """The command's input and output. A stop ends the process or, if `gentle`, closes its input."""
-    # PYTHONHOME would point the other Python at Blender's standard library.
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
+    """The command's input and output. A stop kills the process or, if `gentle`, closes its input.
+
+    The process has ended when the block has, also after an error or Ctrl-C.
+    """
     with tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
@@ -27,7 +38,7 @@ def running(
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env={**environment, **(variables or {})},
+                env={**child_variables(), **(variables or {})},
             )
         except OSError as error:
             raise UserError(f"Cannot start {command[0]}: {error.strerror}.") from error
@@ -35,24 +46,42 @@ def running(
         assert requests
         assert output
 
-        def hang_up() -> None:
+        def interrupt() -> None:
+            if job.is_forced or not gentle:
+                process.kill()
             with suppress(OSError):  # a request was left unread by a process that has ended
                 requests.close()
 
-        with process, job.interrupted_by(hang_up if gentle else process.terminate):
+        with job.interrupted_by(interrupt):
             try:
                 yield requests, output
+            except BaseException:
+                interrupt()
+                raise
             finally:
-                hang_up()
+                output.close()
+                try:
+                    process.wait()
+                finally:  # a second Ctrl-C gives up
+                    process.kill()
+                    interrupt()
         if process.returncode:
             job.raise_if_stopping()
             errors.seek(0)
             lines = errors.read().decode(errors="replace").strip().splitlines()[-SHOWN_ERROR_LINES:]
-            raise UserError("\n".join([f"{command[0]} ended with status {process.returncode}.", *lines]))
+            raise Crashed("\n".join([f"{command[0]} {_ending(process.returncode)}.", *lines]))
 
 
 def output_lines(
-    job: Job, command: Sequence[str], variables: Mapping[str, str] | None = None
+    job: Job, command: Sequence[str], variables: Mapping[str, str] | None = None, *, gentle: bool = False
 ) -> Generator[str]:
-    with running(job, command, variables) as (_, output):
+    with running(job, command, variables, gentle=gentle) as (_, output):
         yield from (line.decode(errors="replace") for line in output)
+
+
+def _ending(status: int) -> str:
+    if status > 0:
+        return f"ended with status {status}"
+    if -status == signal.SIGKILL:
+        return "was killed, perhaps by the system for lack of memory"
+    return f"crashed ({signal.strsignal(-status)})"

@@ -1,20 +1,48 @@
-"""The numbered run folders that Blender's trainings write."""
+"""The numbered run folders that Blender's trainings write, and what they hold."""
 
 import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from ..core.errors import UserError
-from ..training.run_folder import CHECKPOINT, read_metrics, read_record
+from ..training.run_folder import can_resume, read_metrics, read_record
+from ..training.run_settings import RunSettings
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    capture: Path
+    settings: RunSettings
+    step: int | None  # of its last result. A run that was killed may have none
+    can_go_on: bool
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        record, can_go_on = read_record(folder), can_resume(folder)
+        return cls(folder, record.capture, record.settings, read_metrics(folder).get("steps"), can_go_on)
+
+    @classmethod
+    def find(cls, folder: Path | None) -> Self | None:
+        """None unless the folder holds splats or a checkpoint."""
+        with suppress(OSError, UserError):
+            if folder and (run := cls.read(folder)) and (run.step or run.can_go_on):
+                return run
+        return None
 
 
 @contextmanager
 def new_folder(runs: Path, name: str) -> Iterator[Path]:
     """Numbered after all others, also while another Blender trains beside this one. It goes if left empty."""
-    for number in itertools.count(max(_numbered(runs, name), default=0) + 1):
-        folder = runs / f"{_safe(name)}_{number:03}"
+    name = re.sub(r'[\x00-\x1f<>:"|?*/\\]', "_", name)  # an object's name may hold anything
+    pattern = re.compile(rf"{re.escape(name)}_([0-9]+)")
+    numbers = [int(match[1]) for folder in runs.glob("*") if (match := pattern.fullmatch(folder.name))]
+    for number in itertools.count(max(numbers, default=0) + 1):
+        folder = runs / f"{name}_{number:03}"
         try:
             folder.mkdir(parents=True)
         except OSError as error:
@@ -27,27 +55,3 @@ def new_folder(runs: Path, name: str) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             folder.rmdir()
-
-
-def interrupted(runs: Path, name: str, capture: Path) -> Path | None:
-    """The capture's last run, if it has a checkpoint to go on from."""
-    for _, folder in sorted(_numbered(runs, name).items(), reverse=True):
-        with suppress(UserError):
-            if read_record(folder).capture == capture:
-                return folder if (folder / CHECKPOINT).exists() else None
-    return None
-
-
-def was_stopped_at(folder: Path, step: int) -> bool:
-    """Whether the run can go on, and has given no later result."""
-    return (folder / CHECKPOINT).exists() and read_metrics(folder).get("steps") == step
-
-
-def _numbered(runs: Path, name: str) -> dict[int, Path]:
-    pattern = re.compile(rf"{re.escape(_safe(name))}_([0-9]+)")
-    return {int(match[1]): folder for folder in runs.glob("*") if (match := pattern.fullmatch(folder.name))}
-
-
-def _safe(name: str) -> str:
-    """An object's name may hold anything."""
-    return re.sub(r'[\x00-\x1f<>:"|?*/\\]', "_", name)

@@ -1,12 +1,22 @@
 """Which build of PyTorch suits this machine, and where it comes from."""
 
+import subprocess
 import sys
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from ..raster.backends import open_backend
+from .process import child_variables
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl"
+# Importing torch would take seconds.
+CUDA_QUERY = (
+    "import importlib.util, runpy; folder = importlib.util.find_spec('torch').submodule_search_locations[0];"
+    "print(runpy.run_path(folder + '/version.py')['cuda'])"
+)
+QUERY_SECONDS = 5
 
 
 class TorchBuild(NamedTuple):
@@ -36,3 +46,13 @@ def choose_build(platform: str, has_cuda: bool) -> TorchBuild:
 @cache
 def suitable_build() -> TorchBuild:
     return choose_build(sys.platform, open_backend("auto").name == "cuda")
+
+
+@cache
+def is_cpu_only(python: Path) -> bool:
+    """Whether that Python's torch is known to lack CUDA."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = [str(python), "-P", "-c", CUDA_QUERY]
+        done = subprocess.run(command, env=child_variables(), capture_output=True, timeout=QUERY_SECONDS)
+        return done.stdout.split()[-1:] == [b"None"]
+    return False

@@ -13,7 +13,7 @@ from ..capture.capture import Capture
 from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
 from ..core.errors import Stopped, UserError
-from ..training.progress import Measurement
+from ..training.progress import Device, Measurement
 from .job import Job
 from .live import Live
 from .process import running
@@ -72,8 +72,8 @@ def run(
         if live:
             live.connect(requests)
         for line in output:
-            # A Python's start-up scripts can print before the worker has taken over its output.
-            message = json.loads(line) if line.startswith(b'{"') else {}
+            # A Python's start-up scripts can print before the worker does, and a kill can cut a line short.
+            message = json.loads(line) if line.startswith(b'{"') and line.endswith(b"\n") else {}
             match message.pop("type", None):
                 case "status":
                     job.report(message["message"])
@@ -84,6 +84,8 @@ def run(
                 case "count":
                     done, total = message["done"], message["total"]
                     job.report(message["what"], f"{done:,} of {total:,}", done / max(total, 1))
+                case "device" if live:
+                    live.begin(Device(**message))
                 case "measurement" if live:
                     live.curve.append(Measurement(**message))
                 case "splats" if live:
@@ -99,9 +101,6 @@ def run(
 
 
 def _report_progress(job: Job, progress: dict[str, Any]) -> None:
-    step, steps, left = (
-        progress["step"],
-        progress["steps"],
-        timedelta(seconds=round(progress["seconds_left"])),
-    )
+    step, steps = progress["step"], progress["steps"]
+    left = timedelta(seconds=round(progress["seconds_left"]))
     job.report(f"Step {step:,} of {steps:,}", f"{left} left, {progress['splats']:,} splats", step / steps)

@@ -3,14 +3,15 @@
 A timer watches the thread. A modal operator would hold up Blender's autosave for the whole of a training.
 """
 
+import textwrap
 import threading
+import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import Any, NamedTuple
 
 import bpy
-from bpy.props import StringProperty
 
 from ..core.deferred import deferred_imports
 from ..core.errors import Stopped, UserError
@@ -18,15 +19,15 @@ from ..core.errors import Stopped, UserError
 with deferred_imports():
     from concurrent.futures import Future
 
-    from ..jobs import live
     from ..jobs.job import Job, PrintedJob
 
 POLL_SECONDS = 0.1
 REDRAW_SECONDS = 1.0  # without a graphics card, each redraw takes its time from the training
+ENDING_SECONDS = 15  # that quitting waits. A worker that needs longer finishes saving by itself
+POP_UP_COLUMNS = 80
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Where a result goes. Undo can replace Blender's data while a job runs, so it is kept by identity."""
 
     scene_uid: int
@@ -41,8 +42,23 @@ class Place:
 
 type Finish[T] = Callable[[T, bpy.types.Scene, bpy.types.ViewLayer], str]
 
-jobs: list[Job] = []  # those under way in the interface
-messages: list[tuple[str, str]] = []  # from the last one that ended: an icon and a text
+
+class _Task(NamedTuple):
+    thread: threading.Thread
+    outcome: "Future[Any]"
+    finish: Finish[Any]
+    place: Place
+
+
+class Message(NamedTuple):
+    title: str  # the job's
+    icon: str
+    text: str
+
+
+jobs: dict[Job, _Task] = {}  # those under way in the interface
+messages: list[Message] = []  # from the last one that ended
+_drawn_at = 0.0
 
 
 def is_running(*titles: str) -> bool:
@@ -59,18 +75,21 @@ def run[T](operator: bpy.types.Operator, title: str, work: Callable[[Job], T], f
     if is_interactive(operator):
         job = Job(title)
         outcome: Future[T] = Future()
-        # A daemon, so that quitting Blender does not wait for it.
-        threading.Thread(target=_work, args=(job, work, outcome), daemon=True).start()
-        jobs.append(job)
+        # A daemon, so that a job that hangs cannot keep Blender from quitting.
+        thread = threading.Thread(target=_work, args=(job, work, outcome), daemon=True)
+        thread.start()
+        jobs[job] = _Task(thread, outcome, finish, place)
         messages.clear()
-        bpy.app.timers.register(partial(_watch, job, outcome, finish, place))
-        bpy.app.timers.register(partial(_keep_drawing, job))
+        if not bpy.app.timers.is_registered(watch):
+            bpy.app.timers.register(watch, persistent=True)
         return {"FINISHED"}
     job = PrintedJob(title)
     try:
         message = finish(work(job), *place.find())
     except UserError as error:
         return refuse(operator, str(error))
+    except (KeyboardInterrupt, Stopped):  # Blender would print a traceback, and raise the same RuntimeError
+        return refuse(operator, f"{title} was interrupted.")
     for note in job.notes:
         operator.report({"WARNING"}, legible(note))
     operator.report({"INFO"}, legible(message))
@@ -82,22 +101,46 @@ def refuse(operator: bpy.types.Operator, message: str) -> set[str]:
     return {"CANCELLED"}
 
 
+def unavailable(operator_type: Any, reason: str) -> bool:
+    """For a poll. The button's tooltip then gives the reason."""
+    operator_type.poll_message_set(reason)
+    return False
+
+
 def legible(text: str) -> str:
     """Blender takes only UTF-8, which a file's name need not be."""
     return text.encode(errors="replace").decode()
 
 
-def stop_all(*_: object) -> None:
-    """A stopped training still saves its splats in its run's folder."""
-    while jobs:
-        jobs.pop().stop()
-
-
 def abandon_all(*_: object) -> None:
-    if jobs:
-        live.current = None
-    stop_all()
+    """A stopped training still saves its splats in its run's folder."""
+    for job in jobs:
+        job.is_abandoned = True
+        job.stop()
     messages.clear()
+
+
+def end_all(*_: object) -> None:
+    abandon_all()
+    deadline = time.monotonic() + ENDING_SECONDS
+    while jobs:
+        jobs.popitem()[1].thread.join(max(deadline - time.monotonic(), 0))
+    if bpy.app.timers.is_registered(watch):
+        bpy.app.timers.unregister(watch)
+
+
+def watch() -> float | None:
+    """The timer."""
+    global _drawn_at
+    ended = [job for job, task in jobs.items() if not (task.thread.is_alive() or _is_busy())]
+    for job in ended:
+        task = jobs.pop(job)
+        if not job.is_abandoned:
+            _deliver(job, task)
+    if ended or time.monotonic() > _drawn_at + REDRAW_SECONDS:
+        _drawn_at = time.monotonic()
+        _redraw()
+    return POLL_SECONDS if jobs else None
 
 
 def _work[T](job: Job, work: Callable[[Job], T], outcome: "Future[T]") -> None:
@@ -107,34 +150,22 @@ def _work[T](job: Job, work: Callable[[Job], T], outcome: "Future[T]") -> None:
         outcome.set_exception(error)
 
 
-def _watch[T](job: Job, outcome: "Future[T]", finish: Finish[T], place: Place) -> float | None:
-    if job not in jobs:
-        return None
-    if not outcome.done() or _is_busy():
-        return POLL_SECONDS
-    jobs.remove(job)
-    _redraw()
+def _deliver(job: Job, task: _Task) -> None:
     try:
-        messages[:] = [("CHECKMARK", finish(outcome.result(), *place.find()))]
-        messages.extend(("ERROR", note) for note in job.notes)
+        said = [("CHECKMARK", task.finish(task.outcome.result(), *task.place.find()))]
+        said += [("ERROR", note) for note in job.notes]
         _in_window(partial(bpy.ops.ed.undo_push, message=job.title))
     except Stopped:
-        messages[:] = [("INFO", f"{job.title} was stopped.")]
+        said = [("INFO", f"{job.title} was stopped.")]
     except Exception as error:  # noqa: BLE001  (from a timer, only the console would hear of it)
         if not isinstance(error, UserError):
             traceback.print_exception(error)
-        messages[:] = [("CANCEL", str(error) or repr(error))]
-    messages[:] = [(icon, legible(text)) for icon, text in messages]
+        said = [("CANCEL", str(error) or repr(error))]
+    messages[:] = [Message(job.title, icon, legible(text)) for icon, text in said]
     # A note that the panel has shown for minutes need not interrupt whatever the user now does.
     urgent = {"CANCEL"} if job.shows_notes else {"CANCEL", "ERROR"}
-    if trouble := [text for icon, text in messages if icon in urgent]:
+    if trouble := [each.text for each in messages if each.icon in urgent]:
         pop_up(job.title, "\n".join(trouble))
-    return None
-
-
-def _keep_drawing(job: Job) -> float | None:
-    _redraw()
-    return REDRAW_SECONDS if job in jobs else None
 
 
 def _is_busy() -> bool:
@@ -151,10 +182,12 @@ def _in_window(action: Callable[[], object]) -> None:
 
 def pop_up(title: str, text: str) -> None:
     def draw(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
-        for line in text.splitlines():
-            menu.layout.label(text=line)
+        for paragraph in text.splitlines():
+            for line in textwrap.wrap(paragraph, POP_UP_COLUMNS):
+                menu.layout.label(text=line, translate=False)
 
-    _in_window(partial(bpy.context.window_manager.popup_menu, draw, title=title, icon="ERROR"))
+    if not bpy.app.background:
+        _in_window(partial(bpy.context.window_manager.popup_menu, draw, title=title, icon="ERROR"))
 
 
 def _redraw() -> None:
@@ -168,21 +201,3 @@ def _redraw() -> None:
     # A running tool has its own text there.
     if not bpy.context.window_manager.windows[0].modal_operators:
         _in_window(lambda: bpy.context.workspace.status_text_set_internal(None))
-
-
-class Stop(bpy.types.Operator):
-    """Stop this job. A training keeps the splats trained so far"""
-
-    bl_idname = "gs.stop"
-    bl_label = "Stop"
-    bl_options = {"INTERNAL"}
-
-    title: StringProperty(
-        description="The job to stop; all of them if empty", options={"HIDDEN", "SKIP_SAVE"}
-    )
-
-    def execute(self, _context: bpy.types.Context) -> set[str]:
-        for job in jobs:
-            if self.title in {job.title, ""}:
-                job.stop()
-        return {"FINISHED"}

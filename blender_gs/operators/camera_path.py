@@ -23,6 +23,7 @@ class CameraPath(bpy.types.Operator):
 
     mode: EnumProperty(
         name="Move",
+        description="Which way the camera goes",
         items=[
             ("CAMERAS", "Through Cameras", "Follow the selected cameras, or else the capture's first lap"),
             ("ORBIT", "Orbit", "Circle the subject once, in a seamless loop"),

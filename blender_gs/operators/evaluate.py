@@ -9,18 +9,16 @@ import bpy
 from ..core.deferred import deferred_imports
 from ..core.errors import UserError
 from ..scene import preferences, training_settings
-from . import background, install_trainer
+from . import background, install_trainer, titles
 
 with deferred_imports():
     from ..formats.ply import write_ply
     from ..jobs import runs, worker
     from ..jobs.job import Job
-    from ..scene import capture_files, capture_objects, trained_objects
+    from ..scene import capture_files, capture_objects, run_folders, trained_objects
     from ..training import scores
     from ..training.run_folder import read_metrics, save_metrics
-    from .training_job import runs_folder
 
-TITLE = "Scoring"
 
 last_folder: Path | None = None
 
@@ -33,8 +31,10 @@ class Evaluate(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
+        if background.is_running(titles.SCORING):
+            return background.unavailable(cls, "Wait for the scores that are under way")
         cls.poll_message_set("Select splats, and import the capture that they show")
-        return bool(trained_objects.current_splats(context)) and not background.is_running(TITLE)
+        return bool(trained_objects.current_splats(context))
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         root, obj = capture_objects.current_capture(context), trained_objects.current_splats(context)
@@ -45,7 +45,7 @@ class Evaluate(bpy.types.Operator):
             return background.refuse(self, install_trainer.NOT_INSTALLED)
         try:
             contents, chosen = trained_objects.Contents.of(obj, as_seen=True), training_settings.chosen(root)
-            trained = read_metrics(run) if (run := trained_objects.run_of(obj)) else {}
+            trained = read_metrics(run) if (run := run_folders.of(obj)) else {}
         except UserError as error:
             return background.refuse(self, str(error))
         # As the splats were trained, where that is known.
@@ -57,7 +57,7 @@ class Evaluate(bpy.types.Operator):
             "device": preferences.device(),
             "mask_meaning": chosen.get("mask_meaning"),
         }
-        name, parent = f"{root.name} scores", runs_folder()
+        name, parent = f"{root.name} scores", run_folders.home()
 
         def score(job: Job) -> tuple[dict[str, Any], Path]:
             job.report("Handing the splats over")
@@ -74,4 +74,4 @@ class Evaluate(bpy.types.Operator):
             last_folder = scored[1]
             return f"{scores.summary(scored[0])}. Each photo's scores and picture are in {scored[1]}"
 
-        return background.run(self, TITLE, score, finish)
+        return background.run(self, titles.SCORING, score, finish)

@@ -9,7 +9,7 @@ from ..core.constants import MAX_SH_DEGREE
 from ..core.deferred import deferred_imports
 from ..core.errors import UserError
 from ..formats.splat_files import FORMATS, flipped, format_of, is_splat_file, model_name, write_splats
-from . import background
+from . import background, titles
 from .file_browser import SPLAT_FILES, absolute, file_path_property
 
 with deferred_imports():
@@ -127,4 +127,4 @@ class ExportSplats(bpy.types.Operator):
             size = write_splats(path, flipped(splats) if is_flipped else splats, job.notes.append)
             return f"Exported {len(splats):,} splats to {path} ({size_text(size)})"
 
-        return background.run(self, "Export", write, lambda message, *_: message)
+        return background.run(self, titles.EXPORT, write, lambda message, *_: message)

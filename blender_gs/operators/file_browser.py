@@ -20,7 +20,10 @@ def absolute(path: str) -> Path:
 
 def file_path_property() -> Any:
     return StringProperty(
-        name="File Path", subtype="FILE_PATH", options={"SKIP_SAVE", "PATH_SUPPORTS_BLEND_RELATIVE"}
+        name="File Path",
+        description="The file or the folder",
+        subtype="FILE_PATH",
+        options={"SKIP_SAVE", "PATH_SUPPORTS_BLEND_RELATIVE"},
     )
 
 

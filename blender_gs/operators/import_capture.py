@@ -8,7 +8,7 @@ from bpy.props import StringProperty
 from mathutils import Euler
 
 from ..core.deferred import deferred_imports
-from . import background
+from . import background, titles
 from .file_browser import ChoosesFile, absolute
 
 with deferred_imports():
@@ -45,7 +45,7 @@ class ImportCapture(bpy.types.Operator, ChoosesFile):
             return background.refuse(self, "Choose a capture's folder, or a file of its model.")
         photos = absolute(self.photos.strip().strip('"')) if self.photos.strip() else None
         read = partial(worker.read_capture, path=absolute(self.filepath), photos=photos)
-        return background.run(self, "Import", read, partial(add_to_scene, photos=photos))
+        return background.run(self, titles.IMPORT, read, partial(add_to_scene, photos=photos))
 
 
 def add_to_scene(

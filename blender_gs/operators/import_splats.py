@@ -8,7 +8,7 @@ from bpy.props import CollectionProperty, StringProperty
 
 from ..core.deferred import deferred_imports
 from ..formats.splat_files import model_name, read_splats
-from . import background
+from . import background, titles
 from .file_browser import SPLAT_FILES, ChoosesFile, absolute
 
 with deferred_imports():
@@ -76,7 +76,7 @@ class ImportSplats(bpy.types.Operator, ChoosesFile):
             count = sum(splat_objects.point_count(obj.data) for obj in objects)
             return f"Imported {count:,} splats.{display.prepare_for_splats(scene)}"
 
-        return background.run(self, "Import", read, add)
+        return background.run(self, titles.IMPORT, read, add)
 
 
 class DroppedSplats(bpy.types.FileHandler):

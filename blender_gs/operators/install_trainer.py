@@ -7,14 +7,13 @@ from bpy.props import EnumProperty
 
 from ..core.deferred import deferred_imports
 from ..scene import preferences
-from . import background
+from . import background, titles
 
 with deferred_imports():
     from ..jobs.environment import Environment
+    from ..jobs.job import Job
 
-TITLE = "Install"
-TRAINING_TITLE = "Training"
-EXTRAS = ("lpips", "tensorboard")
+EXTRAS = {"lpips": "Also the packages that score by LPIPS", "tensorboard": "Also TensorBoard"}
 NOT_INSTALLED = (
     "The trainer is not installed. Call bpy.ops.gs.install_trainer(), "
     f"or set {preferences.PYTHON_VARIABLE} to a Python that has it."
@@ -26,9 +25,8 @@ OFFLINE = (
 )
 
 
-def is_trainer_free(operator_type: type[bpy.types.Operator]) -> bool:
-    operator_type.poll_message_set("The trainer is busy")
-    return not background.is_running(TITLE, TRAINING_TITLE)
+def _is_unused(operator_type: type[bpy.types.Operator]) -> bool:
+    return not background.jobs or background.unavailable(operator_type, "Wait for the job that is under way")
 
 
 def _is_offline() -> bool:
@@ -65,13 +63,15 @@ class InstallTrainer(bpy.types.Operator):
     bl_label = "Install Trainer"
 
     extra: EnumProperty(
-        items=[(name, name, "") for name in ("none", *EXTRAS)],
+        name="Extra",
+        description="What to install besides the trainer",
+        items=[(name, name, text) for name, text in ({"none": "The trainer alone"} | EXTRAS).items()],
         options={"HIDDEN", "SKIP_SAVE"},
     )
 
     @classmethod
     def poll(cls, _context: bpy.types.Context) -> bool:
-        return is_trainer_free(cls)
+        return _is_unused(cls)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         return ask(self, context, event, "Install")
@@ -83,7 +83,9 @@ class InstallTrainer(bpy.types.Operator):
         if self.extra != "none":
             extras = [name for name in EXTRAS if name == self.extra or environment.with_extra(name).is_ready]
             environment = reduce(Environment.with_extra, extras, environment)
-        return background.run(self, TITLE, environment.install, lambda *_: "The trainer is installed.")
+        return background.run(
+            self, titles.INSTALL, environment.install, lambda *_: "The trainer is installed."
+        )
 
 
 class RemoveTrainer(bpy.types.Operator):
@@ -94,14 +96,16 @@ class RemoveTrainer(bpy.types.Operator):
 
     @classmethod
     def poll(cls, _context: bpy.types.Context) -> bool:
-        cls.poll_message_set("A job may be using the trainer")
-        return not background.jobs
+        return _is_unused(cls)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         return context.window_manager.invoke_confirm(self, event, confirm_text="Remove")
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
         environment = preferences.private_environment()
-        return background.run(
-            self, TITLE, lambda _: environment.remove(), lambda *_: "The trainer is removed."
-        )
+
+        def remove(job: Job) -> None:
+            job.report("Removing the trainer")
+            environment.remove()
+
+        return background.run(self, titles.INSTALL, remove, lambda *_: "The trainer is removed.")

@@ -132,7 +132,13 @@ class SetScale(_PicksPoints, bpy.types.Operator):
     prompts = ("Click one end of something whose length you know", "Click its other end")
 
     distance: FloatProperty(
-        name="Real Distance", default=1, min=0, precision=3, subtype="DISTANCE", options={"SKIP_SAVE"}
+        name="Real Distance",
+        description="How far apart the two points really are",
+        default=1,
+        min=0,
+        precision=3,
+        subtype="DISTANCE",
+        options={"SKIP_SAVE"},
     )
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:

@@ -11,7 +11,7 @@ from bpy.props import BoolProperty, CollectionProperty, StringProperty
 from ..core.deferred import deferred_imports
 from ..core.errors import Stopped, UserError
 from ..scene import preferences
-from . import background, install_trainer
+from . import background, install_trainer, titles
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene
 
@@ -21,7 +21,6 @@ with deferred_imports():
     from ..jobs import worker
     from ..jobs.job import Job
 
-TITLE = "Reconstruction"
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}
 
 
@@ -44,7 +43,7 @@ class Reconstruct(bpy.types.Operator, ChoosesFile):
     @classmethod
     def poll(cls, _context: bpy.types.Context) -> bool:
         cls.poll_message_set("A reconstruction or an install is under way")
-        return not background.is_running(TITLE, install_trainer.TITLE)
+        return not background.is_running(titles.RECONSTRUCTION, titles.INSTALL)
 
     def draw(self, _context: bpy.types.Context) -> None:
         column = self.layout.column(align=True)
@@ -87,7 +86,7 @@ class Reconstruct(bpy.types.Operator, ChoosesFile):
             result, capture = made
             return f"Placed {result['placed']} of {result['images']} photos. {add_to_scene(capture, *place)}"
 
-        return background.run(self, TITLE, work, finish)
+        return background.run(self, titles.RECONSTRUCTION, work, finish)
 
     def _chosen(self) -> list[Path]:
         names = [file.name for file in self.files if file.name]

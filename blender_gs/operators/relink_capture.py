@@ -6,7 +6,7 @@ import bpy
 
 from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from . import background
+from . import background, titles
 from .file_browser import ChoosesFile, absolute
 
 with deferred_imports():
@@ -37,10 +37,8 @@ class RelinkCapture(bpy.types.Operator, ChoosesFile):
         model = chosen / root.gs_capture.model
 
         def read(job: Job) -> tuple[Capture, Path | None]:
-            trial = Job(job.title)  # a failure ends the job that it happens in
-            trial.notes = job.notes
             try:
-                return worker.read_capture(trial, model if model.exists() else chosen, photos), photos
+                return worker.read_capture(job, model if model.exists() else chosen, photos), photos
             except UserError:
                 if not (old.exists() and chosen.exists()):
                     raise
@@ -62,4 +60,4 @@ class RelinkCapture(bpy.types.Operator, ChoosesFile):
             count = sum(view.photo is not None for view in found[0].views)
             return f"Relinked {count:,} of {len(found[0].views):,} photos."
 
-        return background.run(self, "Relink", read, link)
+        return background.run(self, titles.RELINK, read, link)

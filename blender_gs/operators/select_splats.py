@@ -29,6 +29,7 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
 
     trait: EnumProperty(
         name="Property",
+        description="What to select splats by",
         items=[
             ("SIZE", "Size", "Longer than a length"),
             ("ELONGATION", "Elongation", "Needles: the longest axis over the second longest"),
@@ -37,12 +38,47 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
         ],
     )
     size: FloatProperty(
-        name="Longer Than", default=0.5, min=0, step=1, precision=3, subtype="DISTANCE", options={"SKIP_SAVE"}
+        name="Longer Than",
+        description="A length along the splat's longest axis",
+        default=0.5,
+        min=0,
+        step=1,
+        precision=3,
+        subtype="DISTANCE",
+        options={"SKIP_SAVE"},
     )
-    elongation: FloatProperty(name="More Than", default=20, min=1, step=50, precision=1)
-    opacity: FloatProperty(name="Fainter Than", default=0.05, min=0, max=1, subtype="FACTOR")
-    color: FloatVectorProperty(name="Color", default=(1, 1, 1), min=0, max=1, subtype="COLOR_GAMMA")
-    tolerance: FloatProperty(name="Tolerance", default=0.15, min=0, max=1, subtype="FACTOR")
+    elongation: FloatProperty(
+        name="More Than",
+        description="A ratio of the longest axis to the second longest",
+        default=20,
+        min=1,
+        step=50,
+        precision=1,
+    )
+    opacity: FloatProperty(
+        name="Fainter Than",
+        description="An opacity at the splat's center",
+        default=0.05,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
+    color: FloatVectorProperty(
+        name="Color",
+        description="The color to look for",
+        default=(1, 1, 1),
+        min=0,
+        max=1,
+        subtype="COLOR_GAMMA",
+    )
+    tolerance: FloatProperty(
+        name="Tolerance",
+        description="How far a color may differ. Black to white is 1",
+        default=0.15,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
     invert: BoolProperty(name="Invert", description="Select the others", options={"SKIP_SAVE"})
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
@@ -89,7 +125,13 @@ class SelectAll(EditsSplats, bpy.types.Operator):
     bl_label = "Select All Splats"
 
     action: EnumProperty(
-        name="Action", items=[("SELECT", "All", ""), ("DESELECT", "None", ""), ("INVERT", "Invert", "")]
+        name="Action",
+        description="How the selection changes",
+        items=[
+            ("SELECT", "All", "Select all"),
+            ("DESELECT", "None", "Deselect all"),
+            ("INVERT", "Invert", "Select the others"),
+        ],
     )
 
     def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:

@@ -47,6 +47,7 @@ class EditsSplats:
 class SelectsSplats(EditsSplats):
     mode: EnumProperty(
         name="Mode",
+        description="What becomes of the splats that are selected already",
         items=[
             ("SET", "Set", "Replace the selection", "SELECT_SET", 0),
             ("ADD", "Extend", "Add to the selection", "SELECT_EXTEND", 1),

@@ -25,6 +25,7 @@ class AddCrop(_AddsModifier, bpy.types.Operator):
 
     shape: EnumProperty(
         name="Shape",
+        description="What bounds the splats",
         items=[
             ("BOX", "Box", "A new box", "CUBE", 0),
             ("SPHERE", "Sphere", "A new sphere", "SPHERE", 1),

@@ -1,30 +1,32 @@
 """The Train, Continue and Refine buttons."""
 
-import time
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, IntProperty
+from bpy.props import IntProperty, StringProperty
 
 from ..core.deferred import deferred_imports
 from ..core.errors import UserError
 from ..scene import preferences, training_settings
 from ..training.run_settings import FIXED_ONCE_BEGUN, REFINING_STEPS, RunSettings
-from . import background, install_trainer
+from . import background, install_trainer, titles
+from .file_browser import absolute
 
 with deferred_imports():
-    from ..jobs import runs
-    from ..scene import capture_files, capture_objects, trained_objects
+    from ..jobs.runs import Run
+    from ..scene import capture_objects, run_folders, trained_objects
     from ..scene.trained_objects import Contents
-    from .training_job import Request, launch, runs_folder
-
-SECONDS_BETWEEN_LOOKS = 2  # at the disk, by a panel that redraws whenever the pointer moves
+    from . import training_job
+    from .training_job import Request
 
 
 def _steps_property() -> Any:
-    return IntProperty(name="Steps", description="0 for those in the panel", min=0, options={"SKIP_SAVE"})
+    return IntProperty(
+        name="Steps",
+        description="How long to train; 0 for the steps in the panel",
+        min=0,
+        options={"SKIP_SAVE"},
+    )
 
 
 class _Trains:
@@ -35,8 +37,10 @@ class _Trains:
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         if not capture_objects.current_capture(context):
-            return _unavailable(cls, "Import a capture, or select part of one")
-        return install_trainer.is_trainer_free(cls)
+            return background.unavailable(cls, "Import a capture, or select part of one")
+        if background.is_running(titles.TRAINING, titles.INSTALL):
+            return background.unavailable(cls, "Wait for the training or the install that is under way")
+        return True
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if preferences.trainer_python():
@@ -50,13 +54,13 @@ class _Trains:
         root = capture_objects.current_capture(context)
         context.view_layer.update()  # a script may just have moved the box
         try:
-            request = self.request(context, root, training_settings.chosen(root))
+            request = self.request(context, root)
             RunSettings().changed(request.options)
-            return launch(self, root, request)
+            return training_job.launch(self, root, request)
         except UserError as error:
             return background.refuse(self, str(error))
 
-    def request(self, context: bpy.types.Context, root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
+    def request(self, context: bpy.types.Context, root: bpy.types.Object) -> Request:
         raise NotImplementedError
 
 
@@ -68,11 +72,18 @@ class Train(_Trains, bpy.types.Operator):
 
     preset: training_settings.preset_property(options={"SKIP_SAVE"})
     steps: _steps_property()
-    width: IntProperty(name="Width", description="0 for that in the panel", min=0, options={"SKIP_SAVE"})
+    width: IntProperty(
+        name="Width",
+        description="Shrink the photos to this; 0 for the width in the panel",
+        min=0,
+        options={"SKIP_SAVE"},
+    )
 
-    def request(self, context: bpy.types.Context, root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
+    def request(self, context: bpy.types.Context, root: bpy.types.Object) -> Request:
         given = _given(self, "preset", "steps", "width")
-        return Request(chosen | given, trained_objects.last_result(root, context.view_layer))
+        return Request(
+            training_settings.chosen(root) | given, trained_objects.last_result(root, context.view_layer)
+        )
 
 
 class Continue(_Trains, bpy.types.Operator):
@@ -82,28 +93,42 @@ class Continue(_Trains, bpy.types.Operator):
     bl_label = "Continue"
 
     steps: _steps_property()
-    interrupted: BoolProperty(
-        name="Interrupted",
-        description="Go on with the capture's last run, whose splats never reached this scene",
-        options={"SKIP_SAVE"},
+    run: StringProperty(
+        name="Run", description="Go on with this run from its last checkpoint", options={"SKIP_SAVE"}
     )
 
     @classmethod
     def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
-        return properties.bl_rna.properties["interrupted"].description if properties.interrupted else ""
+        return properties.bl_rna.properties["run"].description if properties.run else ""
 
-    def request(self, context: bpy.types.Context, root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
-        options, obj = chosen | _given(self, "steps"), trained_objects.current_splats(context)
-        changeable = {name: value for name, value in options.items() if name not in FIXED_ONCE_BEGUN}
-        if self.interrupted or not obj:
-            _interrupted_run.cache_clear()
-            if not (run := interrupted_run(root)):
+    def request(self, context: bpy.types.Context, root: bpy.types.Object) -> Request:
+        obj = trained_objects.current_splats(context)
+        if self.run or not obj:
+            run_folders.look_again()
+            runs = [Run.read(absolute(self.run))] if self.run else resumable_runs(root)
+            if not runs:
                 raise UserError("There is no training to continue. Select splats, or press Train.")
-            return Request(changeable, trained_objects.last_result(root, context.view_layer), resumed=run)
-        run = trained_objects.run_of(obj)
-        if run and runs.was_stopped_at(run, obj.get(trained_objects.STEP_KEY)):
-            return Request(changeable, obj, Contents.of(obj), run)
-        return Request(options, obj, Contents.of(obj))
+            return self._resuming(root, runs[0], trained_objects.last_result(root, context.view_layer))
+        if (run := Run.find(run_folders.of(obj))) and run.can_go_on:
+            holders = run_folders.holders(run)
+            # A run gets ahead of its object when Blender ends during a Continue.
+            if obj in holders or (not holders and trained_objects.is_replaceable(obj)):
+                return self._resuming(root, run, obj, Contents.of(obj))
+        return Request(training_settings.chosen(root) | _given(self, "steps"), obj, Contents.of(obj))
+
+    def _resuming(
+        self,
+        root: bpy.types.Object,
+        run: Run,
+        earlier: bpy.types.Object | None,
+        start: Contents | None = None,
+    ) -> Request:
+        # A file that was not saved since the run began has older settings than the run.
+        if root.is_editable and run.folder != training_job.last_folder and not run_folders.holders(run):
+            training_settings.adopt(root, run.settings)
+        options = training_settings.chosen(root) | _given(self, "steps")
+        changeable = {name: value for name, value in options.items() if name not in FIXED_ONCE_BEGUN}
+        return Request(changeable, earlier, start, run.folder)
 
 
 class Refine(_Trains, bpy.types.Operator):
@@ -112,7 +137,13 @@ class Refine(_Trains, bpy.types.Operator):
     bl_idname = "gs.refine"
     bl_label = "Refine"
 
-    steps: IntProperty(name="Steps", default=REFINING_STEPS, min=1, options={"SKIP_SAVE"})
+    steps: IntProperty(
+        name="Steps",
+        description="How long to adjust them",
+        default=REFINING_STEPS,
+        min=1,
+        options={"SKIP_SAVE"},
+    )
     count: IntProperty(
         name="Splats", description="First reduce them to so many; 0 keeps all", min=0, options={"SKIP_SAVE"}
     )
@@ -120,36 +151,21 @@ class Refine(_Trains, bpy.types.Operator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         if not trained_objects.current_splats(context):
-            return _unavailable(cls, "Select splats, and import the capture that they show")
+            return background.unavailable(cls, "Select splats, and import the capture that they show")
         return super().poll(context)
 
-    def request(self, context: bpy.types.Context, _root: bpy.types.Object, chosen: dict[str, Any]) -> Request:
-        obj = trained_objects.current_splats(context)
+    def request(self, context: bpy.types.Context, root: bpy.types.Object) -> Request:
+        obj, chosen = trained_objects.current_splats(context), training_settings.chosen(root)
         options = {name: chosen.get(name) for name in (*FIXED_ONCE_BEGUN, "depths", "keep_edits")}
         options |= {"refine": True, "steps": self.steps, "budget": self.count or None}
         return Request(options, obj, Contents.of(obj))
 
 
-def interrupted_run(root: bpy.types.Object) -> Path | None:
-    """The capture's last run, if it was left unfinished by a crash or by quitting."""
-    now = time.monotonic() // SECONDS_BETWEEN_LOOKS
-    run = _interrupted_run(runs_folder(), root.name, capture_files.source(root)[0], now)
-    has_object = any(
-        trained_objects.run_of(obj) == run for obj in bpy.data.objects if run and obj.type == "POINTCLOUD"
-    )
-    return None if has_object else run
-
-
-@lru_cache(maxsize=1)
-def _interrupted_run(folder: Path, name: str, capture: Path, _time: float) -> Path | None:
-    return runs.interrupted(folder, name, capture)
+def resumable_runs(root: bpy.types.Object) -> list[Run]:
+    """The capture's runs that were left unfinished by a crash or by quitting."""
+    return [run for run in run_folders.unsaved() if run.can_go_on and run_folders.is_on(root, run)]
 
 
 def _given(operator: bpy.types.Operator, *names: str) -> dict[str, Any]:
     values = {name: getattr(operator, name) for name in names if operator.properties.is_property_set(name)}
     return {name: value for name, value in values.items() if value}
-
-
-def _unavailable(operator_type: Any, reason: str) -> bool:
-    operator_type.poll_message_set(reason)
-    return False

@@ -3,26 +3,27 @@
 import tempfile
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ..core.errors import Stopped
+from ..core.errors import Stopped, UserError
 from ..formats.ply import write_ply
-from ..jobs import live, pace, runs, worker
+from ..jobs import live, pace, runs, unsaved_runs, worker
 from ..jobs.job import Job
-from ..scene import capture_files, capture_objects, display, preferences, trained_objects
+from ..jobs.process import Crashed
+from ..scene import capture_files, display, preferences, run_folders, trained_objects
+from ..scene.destination import Destination
 from ..scene.settings import check_format
 from ..scene.trained_objects import Contents
-from . import background, install_trainer
-from .file_browser import absolute
+from . import background, titles
 from .import_splats import LoadedSplats
 
-RUNS_FOLDER = "splat_runs"
-
 type Trained = tuple[dict[str, Any], LoadedSplats]
+
+last_folder: Path | None = None  # of this file's last training, which the panel's settings were those of
+_drawn: live.LiveSplats | None = None
 
 
 @dataclass
@@ -33,19 +34,41 @@ class Request:
     resumed: Path | None = None
 
 
-def runs_folder() -> Path:
-    return (absolute("//") if bpy.data.is_saved else preferences.user_folder()) / RUNS_FOLDER
-
-
 def launch(operator: bpy.types.Operator, root: bpy.types.Object, request: Request) -> set[str]:
     check_format(root)
     training = _Training(root, request)
-    outcome = background.run(operator, install_trainer.TRAINING_TITLE, training.work, training.finish)
+    outcome = background.run(operator, titles.TRAINING, training.work, training.finish)
     if background.is_interactive(operator):
         live.current = training.live
-        bpy.app.timers.register(partial(_follow, training.live, [training.live.splats]))
+        if not bpy.app.timers.is_registered(follow):
+            bpy.app.timers.register(follow)
         display.redraw_viewports()
+    elif training.was_interrupted:  # or the script would go on with half a result
+        return background.refuse(
+            operator, f"{titles.TRAINING} was interrupted. The splats so far are in the scene."
+        )
+    elif outcome == {"FINISHED"} and last_folder:
+        run_folders.forget(last_folder)  # the script has it
     return outcome
+
+
+def follow() -> float | None:
+    """The timer that redraws the viewports whenever a training has sent splats, and when it has ended."""
+    global _drawn
+    if not background.is_running(titles.TRAINING):
+        live.current = None
+    splats = live.current and live.current.splats
+    if splats is not _drawn or not live.current:
+        display.redraw_viewports()
+    _drawn = splats or None
+    return background.POLL_SECONDS if live.current else None
+
+
+def forget_training(*_: object) -> None:
+    global last_folder, _drawn
+    live.current = last_folder = _drawn = None
+    if bpy.app.timers.is_registered(follow):
+        bpy.app.timers.unregister(follow)
 
 
 class _Training:
@@ -53,53 +76,59 @@ class _Training:
 
     def __init__(self, root: bpy.types.Object, request: Request) -> None:
         earlier, self._start, self._resumed = request.earlier, request.start, request.resumed
-        self._name, self._placement, self._runs = root.name, root.matrix_world.copy(), runs_folder()
-        self._earlier_uid, self._follows = earlier and earlier.session_uid, request.start is not None
+        self._destination = Destination(root, earlier, follows=bool(self._start))
+        self._name, self._runs, self._user_folder = root.name, run_folders.home(), preferences.user_folder()
         self._digest = earlier and earlier.get(trained_objects.DIGEST_KEY)
         self._python, self._environment = preferences.trainer_python(), preferences.private_environment()
         self._capture, photos = capture_files.source(root)
         self._options = request.options | {"images": photos, "device": preferences.device()}
-        clouds = [earlier] if self._follows else [obj for obj in root.children if obj.type == "POINTCLOUD"]
+        clouds = [earlier] if self._start else [obj for obj in root.children if obj.type == "POINTCLOUD"]
         self.live = live.Live(root.session_uid, frozenset(obj.session_uid for obj in clouds if obj))
+        self.was_interrupted = False  # by a signal to the worker
 
     def work(self, job: Job) -> Trained:
         job.shows_notes = True
         if not self._python:
             self._environment.install(job)
-        python, resumed = self._python or self._environment.python, self._resumed
-        place = nullcontext(resumed) if resumed else runs.new_folder(self._runs, self._name)
-        with place as folder, tempfile.TemporaryDirectory() as scratch:
-            start = self._write_start(job, Path(scratch, "edited.ply"))
-            options = self._options | {"start": start, "resume": bool(resumed)}
-            result = worker.train(job, python, self._capture, folder, options, self.live)
-        if not result["steps"]:
+        with (
+            nullcontext(self._resumed) if self._resumed else runs.new_folder(self._runs, self._name) as folder
+        ):
+            result = self._train(job, folder)
+        if job.is_abandoned or not result["steps"]:
             raise Stopped
+        self.was_interrupted = result["stopped"] and not job.stopping
+        job.report("Reading the splats")
         return result, LoadedSplats.read(Path(result["ply"]))
 
     def finish(self, trained: Trained, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
         result, loaded = trained
         live.current = None
-        objects = {obj.session_uid: obj for obj in scene.objects}
-        root, earlier = objects.get(self.live.root_uid), objects.get(self._earlier_uid)
-        in_place = bool(
-            earlier and self._follows and self._resumed and trained_objects.is_replaceable(earlier)
+        obj = self._destination.put(
+            loaded.columns, loaded.provenance, scene, view_layer, may_replace=bool(self._resumed)
         )
-        name = f"{self._name} Splats"
-        obj = trained_objects.new_result(name, loaded.columns, loaded.provenance, earlier, in_place=in_place)
-        trained_objects.note_run(obj, result)
-        if root and not (earlier and self._follows):
-            capture_objects.adopt_splats(root, obj, view_layer)
-        if earlier and not in_place:
-            trained_objects.succeed(earlier, obj, view_layer)
-        if not obj.users_collection:
-            obj.matrix_world = self._placement
-            scene.collection.objects.link(obj)
-        display.make_active(obj, view_layer)
-        pace.remember(preferences.user_folder(), preferences.device(), result)
+        run_folders.note(obj, Path(result["run"]), result["steps"])
+        pace.remember(self._user_folder, result)
         outcome = "Stopped with" if result["stopped"] else "Trained"
         score = f" The test photos score {result['psnr']:.2f} dB." if "psnr" in result else ""
         summary = f"{outcome} {result['splats']:,} splats in {result['steps']:,} steps.{score}"
         return summary + display.prepare_for_splats(scene)
+
+    def _train(self, job: Job, folder: Path) -> dict[str, Any]:
+        global last_folder
+        last_folder, python = folder, self._python or self._environment.python
+        unsaved_runs.note(self._user_folder, folder)
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                start = self._write_start(job, Path(scratch, "edited.ply"))
+                options = self._options | {"start": start, "resume": bool(self._resumed)}
+                return worker.train(job, python, self._capture, folder, options, self.live)
+        except Crashed as error:
+            hope = "Its last checkpoint is kept." if runs.Run.find(folder) else "It had no checkpoint yet."
+            raise UserError(f"The trainer has ended early. {hope}\n{error}") from error
+        finally:
+            if not runs.Run.find(folder):
+                unsaved_runs.forget(self._user_folder, folder)
+            run_folders.look_again()
 
     def _write_start(self, job: Job, path: Path) -> Path | None:
         start, self._start = self._start, None  # it is as large as the splats
@@ -108,12 +137,3 @@ class _Training:
         job.report("Handing the splats to the trainer")
         write_ply(path, start.in_capture())
         return path
-
-
-def _follow(training: live.Live, drawn: list[object]) -> float | None:
-    if live.current is training and not background.is_running(install_trainer.TRAINING_TITLE):
-        live.current = None
-    if live.current is not training or drawn[0] is not training.splats:
-        drawn[0] = training.splats
-        display.redraw_viewports()
-    return background.POLL_SECONDS if live.current is training else None

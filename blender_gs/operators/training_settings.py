@@ -17,6 +17,7 @@ class _OnCapture:
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Select a capture that is not linked from another file")  # type: ignore[attr-defined]
         return bool((root := capture_objects.current_capture(context)) and root.is_editable)
 
 
@@ -26,7 +27,7 @@ class ResetSetting(_OnCapture, bpy.types.Operator):
     bl_idname = "gs.reset_training_setting"
     bl_label = "Reset"
 
-    name: StringProperty()
+    name: StringProperty(name="Setting", description="Its name in `gs_training`")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         root = capture_objects.current_capture(context)

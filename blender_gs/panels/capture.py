@@ -3,10 +3,25 @@
 import bpy
 
 from ..core.deferred import deferred_imports
-from .widgets import InSidebar
+from ..operators import background, titles
+from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
 
 with deferred_imports():
-    from ..scene import capture_files, capture_objects
+    from ..jobs.runs import Run
+    from ..scene import capture_files, capture_objects, run_folders
+
+JOBS = (titles.IMPORT, titles.RECONSTRUCTION, titles.RELINK, titles.OPEN_RUN)
+MOST_RUNS = 3
+
+
+class SourcesMenu(bpy.types.Menu):
+    """Import another capture, splats or a run"""
+
+    bl_idname = "GS_MT_sources"
+    bl_label = "Add"
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        _draw_sources(self.layout)
 
 
 class CapturePanel(InSidebar, bpy.types.Panel):
@@ -14,25 +29,51 @@ class CapturePanel(InSidebar, bpy.types.Panel):
     bl_label = "Capture"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout = self.layout
-        column = layout.column(align=True)
-        column.operator("gs.import_capture", icon="IMPORT")
-        column.operator("gs.reconstruct", text="From Photos or Video", icon="FILE_MOVIE")
-        column.operator("gs.import_splats", icon="IMPORT")
-        if root := capture_objects.current_capture(context):
+        layout, root = self.layout, capture_objects.current_capture(context)
+        if root:
             _draw_files(layout, root)
+        else:
+            _draw_sources(layout.column(align=True))
+        draw_jobs(layout, *JOBS)
+        draw_messages(layout, *JOBS)
+        if not background.jobs and (runs := run_folders.unsaved()):
+            _draw_unsaved_runs(layout.box(), runs, root)
+
+
+def _draw_sources(layout: bpy.types.UILayout) -> None:
+    layout.operator_context = "INVOKE_DEFAULT"
+    layout.operator("gs.import_capture", text="Import Capture...", icon="OUTLINER_OB_CAMERA")
+    layout.operator("gs.reconstruct", text="From Photos or Video...", icon="FILE_MOVIE")
+    layout.separator()
+    layout.operator("gs.import_splats", text="Import Splats...", icon="POINTCLOUD_DATA")
+    layout.operator("gs.open_run", text="Open Run...", icon="FILE_FOLDER")
 
 
 def _draw_files(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
     capture, column = root.gs_capture, layout.column(align=True)
-    column.prop(capture, "path", text="")
-    if capture.photos:
-        column.prop(capture, "photos", text="")
-    row = layout.row()
-    has_moved = capture_files.has_moved(root)
-    if has_moved or capture.missing_count:
-        row.label(text="Not found" if has_moved else f"{capture.missing_count:,} missing", icon="ERROR")
-        row.operator("gs.relink_capture")
+    row = column.row(align=True)
+    row.prop(root, "name", text="", icon="OUTLINER_OB_CAMERA")
+    row.operator("gs.relink_capture", text="", icon="FILE_REFRESH")
+    row.menu(SourcesMenu.bl_idname, text="", icon="ADD")
+    if capture_files.has_moved(root):
+        trouble = f"Not found: {capture.photos or capture.path}"
     else:
-        row.label(text=f"{capture.photo_count:,} photos, {capture.point_count:,} points")
-        row.operator("gs.relink_capture", text="", icon="FILE_REFRESH")
+        column.label(text=f"{capture.photo_count:,} photos, {capture.point_count:,} points")
+        trouble = f"Missing photos: {capture.missing_count:,}" if capture.missing_count else ""
+    if trouble:
+        draw_paragraph(layout, trouble, "ERROR")
+        layout.operator("gs.relink_capture", text="Relink...", icon="FILE_REFRESH")
+
+
+def _draw_unsaved_runs(box: bpy.types.UILayout, runs: list[Run], root: bpy.types.Object | None) -> None:
+    box.label(text="Not in any saved file", icon="RECOVER_LAST")
+    for run in runs[:MOST_RUNS]:
+        column, folder = box.column(align=True), background.legible(str(run.folder))
+        name = background.legible(run.folder.name)
+        column.label(text=f"{name}, unfinished" if run.can_go_on else name, translate=False)
+        row = column.row(align=True)
+        if root and run.can_go_on and run_folders.is_on(root, run):
+            row.operator("gs.continue_training", icon="FF").run = folder
+        else:
+            row.operator("gs.open_run", text="Recover").filepath = folder
+        row.operator("gs.forget_run", text="", icon="X").run = folder

@@ -3,10 +3,10 @@
 import bpy
 
 from ..core.deferred import deferred_imports
-from ..operators import background, clean_up
+from ..operators import clean_up
 from ..scene import presence
 from . import select_tools
-from .widgets import InSidebar, draw_job
+from .widgets import InSidebar, draw_jobs, draw_messages
 
 with deferred_imports():
     import numpy as np
@@ -18,6 +18,7 @@ with deferred_imports():
 class EditPanel(InSidebar, bpy.types.Panel):
     bl_idname = "GS_PT_edit"
     bl_label = "Edit"
+    bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -67,16 +68,15 @@ class SelectPanel(_InEditPanel, bpy.types.Panel):
         column.prop(settings, "strength")
         row = layout.row(align=True)
         count = np.count_nonzero(selection.selected(obj))
-        row.enabled = bool(count)
+        row.active = bool(count)  # a click then says that nothing is selected
         row.operator("gs.delete_selected", text=f"Delete {count:,}" if count else "Delete")
         row.operator("pointcloud.separate" if obj.mode == "EDIT" else "gs.separate_selected", text="Separate")
         row = layout.row(align=True)
         row.operator("gs.reduce", text="Reduce...", icon="MOD_DECIM")
         if capture_objects.capture_of(obj):
             row.operator("gs.refine", text="Refine")
-        for job in background.jobs:
-            if job.title in clean_up.TITLES:
-                draw_job(layout, job)
+        draw_jobs(layout, *clean_up.TITLES)
+        draw_messages(layout, *clean_up.TITLES)
 
 
 class CropPanel(InSidebar, bpy.types.Panel):

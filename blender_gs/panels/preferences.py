@@ -7,12 +7,12 @@ from bpy.props import EnumProperty, StringProperty
 
 from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..operators import background
+from ..operators import titles
 from ..scene import preferences
-from .widgets import draw_job, draw_paragraph
+from .widgets import draw_jobs, draw_messages, draw_paragraph
 
 with deferred_imports():
-    from ..raster.backends import shared_backend
+    from ..scene.training_device import training_device
 
 
 class Preferences(bpy.types.AddonPreferences):
@@ -43,10 +43,8 @@ class Preferences(bpy.types.AddonPreferences):
         layout.use_property_split = True
         layout.prop(self, "device")
         try:
-            backend = shared_backend(self.device)
-            layout.label(text=backend.description, icon="CHECKMARK")
-            for note in backend.notes:
-                draw_paragraph(layout, note, "ERROR")
+            device = training_device()
+            draw_paragraph(layout, f"Training uses the {device.description}. {device.reason}", "INFO")
         except UserError as error:
             draw_paragraph(layout, str(error), "ERROR")
 
@@ -54,13 +52,15 @@ class Preferences(bpy.types.AddonPreferences):
         layout.prop(self, "python")
         python = preferences.trainer_python()
         if os.environ.get(preferences.PYTHON_VARIABLE):
-            draw_paragraph(layout, f"{preferences.PYTHON_VARIABLE} is set. Training uses {python}", "INFO")
+            draw_paragraph(
+                layout, f"{preferences.PYTHON_VARIABLE} is set, so the trainer is {python}", "INFO"
+            )
         elif python:
-            draw_paragraph(layout, f"Training uses {python}", "INFO")
+            draw_paragraph(layout, f"The trainer is {python}", "INFO")
         else:
             layout.prop(self, "wheels")
             layout.operator("gs.install_trainer", icon="IMPORT")
         if preferences.private_environment().takes_space:
             layout.operator("gs.remove_trainer", icon="TRASH")
-        for job in background.jobs:
-            draw_job(layout, job)
+        draw_jobs(layout, titles.INSTALL)
+        draw_messages(layout, titles.INSTALL)

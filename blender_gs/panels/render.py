@@ -3,6 +3,7 @@
 import bpy
 
 from ..scene.settings import ENGINE_ID
+from .widgets import section
 
 BORROWED_PANELS = {
     "DATA_PT_camera_dof",
@@ -44,9 +45,7 @@ class MotionBlurPanel(UnderEngine, bpy.types.Panel):
         layout.use_property_split, layout.active = True, render.use_motion_blur
         layout.prop(render, "motion_blur_position", text="Position")
         layout.prop(render, "motion_blur_shutter")
-        header, body = layout.panel("gs_shutter_curve", default_closed=True)
-        header.label(text="Shutter Curve")
-        if body:
+        if body := section(layout, "film", "Shutter Curve"):
             body.template_curve_mapping(render, "motion_blur_shutter_curve")
 
 

@@ -4,15 +4,18 @@ import bpy
 
 from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..operators import background, train
+from ..operators import background, titles, train
 from ..scene import preferences, training_settings
 from .training_options import draw_options, draw_setting, settings_column
-from .widgets import InSidebar, draw_job, draw_paragraph
+from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
 
 with deferred_imports():
     from ..jobs import live, pace
     from ..scene import capture_objects, trained_objects
+    from ..scene.training_device import can_install_cuda, training_device
     from .loss_curve import draw_loss_curve
+
+JOBS = (titles.INSTALL, titles.TRAINING)
 
 
 class TrainPanel(InSidebar, bpy.types.Panel):
@@ -21,48 +24,65 @@ class TrainPanel(InSidebar, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, root = self.layout, capture_objects.current_capture(context)
-        if root and not live.current:
-            _draw_plan(layout, root)
-        for job in background.jobs:
-            draw_job(layout, job)
-        if live.current and live.current.curve:
-            draw_loss_curve(layout, live.current.curve)
-            if tested := [point for point in live.current.curve if point.psnr is not None]:
-                layout.label(text=f"{tested[-1].psnr:.2f} dB at step {tested[-1].step:,}")
-        for note in (note for job in background.jobs if job.shows_notes for note in job.notes):
-            draw_paragraph(layout, note, "INFO")
-        if not background.jobs:
-            buttons = layout.column(align=True)
-            row = buttons.row(align=True)
-            row.scale_y = 1.5
-            row.operator("gs.train", icon="PLAY")
-            if trained_objects.current_splats(context):
-                buttons.operator("gs.continue_training", icon="FF")
-            if root and train.interrupted_run(root):
-                resume = buttons.operator(
-                    "gs.continue_training", text="Resume the Interrupted Run", icon="RECOVER_LAST"
-                )
-                resume.interrupted = True
-        if root and not live.current:
+        is_busy = background.is_running(*JOBS)
+        if root:
+            _draw_plan(layout, root, is_busy=is_busy)
+        if is_busy:
+            _draw_training(layout)
+        else:
+            _draw_buttons(layout, context, root)
+        draw_messages(layout, *JOBS)
+        if root and not is_busy:
             draw_options(layout, root)
 
 
-def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
+def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object, *, is_busy: bool) -> None:
     column = settings_column(layout)
-    column.prop(root.gs_training, "preset")
-    numbers = column.column(align=True)
+    settings = column.column()
+    settings.active = not is_busy  # they are for the next training
+    settings.prop(root.gs_training, "preset")
+    numbers = settings.column(align=True)
     for name in ("width", "steps", "budget"):
         draw_setting(numbers, root, name)
     try:
-        cost = training_settings.estimate(root).cost
+        device = (live.current and live.current.device) or training_device()
+        seconds = pace.expected_seconds(
+            preferences.user_folder(), device.name, training_settings.estimate(root).cost
+        )
     except UserError as error:
         draw_paragraph(layout, str(error), "ERROR")
         return
-    seconds = pace.expected_seconds(preferences.user_folder(), preferences.device(), cost)
-    row = column.split(factor=0.4)
-    row.alignment = "RIGHT"
-    row.label(text="Time")
-    row.row().label(text=f"About {_roughly(seconds)}")
+    name = "CPU" if device.name == "cpu" else device.description.removeprefix("NVIDIA ")
+    column.label(
+        text=f"On the {name}" if is_busy else f"About {_roughly(seconds)} on the {name}", icon="TIME"
+    )
+    if device.reason:
+        draw_paragraph(column, device.reason, "INFO")
+    if can_install_cuda(device):
+        column.operator("gs.install_trainer", text="Install the CUDA Build", icon="IMPORT")
+
+
+def _draw_buttons(
+    layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object | None
+) -> None:
+    buttons = layout.column(align=True)
+    row = buttons.row(align=True)
+    row.scale_y = 1.5
+    row.operator("gs.train", icon="PLAY")
+    if root and (trained_objects.current_splats(context) or train.resumable_runs(root)):
+        buttons.operator("gs.continue_training", icon="FF")
+
+
+def _draw_training(layout: bpy.types.UILayout) -> None:
+    draw_jobs(layout, *JOBS)
+    reason = live.current and live.current.device and live.current.device.reason
+    for note in (note for job in background.jobs if job.shows_notes for note in job.notes):
+        if not (reason and reason in note):  # which stands above
+            draw_paragraph(layout, note, "INFO")
+    if live.current and live.current.curve:
+        draw_loss_curve(layout, live.current.curve)
+        if tested := [point for point in live.current.curve if point.psnr is not None]:
+            layout.label(text=f"{tested[-1].psnr:.2f} dB at step {tested[-1].step:,}")
 
 
 def _roughly(seconds: float) -> str:

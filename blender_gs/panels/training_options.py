@@ -2,9 +2,10 @@
 
 import bpy
 
-from ..operators import evaluate
+from ..operators import evaluate, titles
 from ..scene import preferences, training_settings
 from ..training.run_settings import RECIPE_FIELDS
+from .widgets import draw_jobs, draw_messages, section
 
 
 def settings_column(layout: bpy.types.UILayout) -> bpy.types.UILayout:
@@ -22,27 +23,26 @@ def draw_setting(layout: bpy.types.UILayout, root: bpy.types.Object, name: str) 
 
 
 def draw_options(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
-    settings = root.gs_training
-    if body := _section(layout, "Options"):
-        column = settings_column(body)
-        row = column.row(align=True)
-        row.prop(settings, "box")
-        row.operator("gs.add_training_box", text="", icon="ADD")
-        column.prop(settings, "background")
-        if settings.background == "custom":
-            column.prop(settings, "background_color")
-        draw_setting(column, root, "sh_degree")
-        for name in ("depths", "save_at", "seed", "keep_edits"):
-            column.prop(settings, name)
-    if body := _section(layout, "Testing"):
+    if not (advanced := section(layout, "train", "Advanced")):
+        return
+    settings, column = root.gs_training, settings_column(advanced)
+    row = column.row(align=True)
+    row.prop(settings, "box")
+    row.operator("gs.add_training_box", text="", icon="ADD")
+    column.prop(settings, "background")
+    if settings.background == "custom":
+        column.prop(settings, "background_color")
+    draw_setting(column, root, "sh_degree")
+    for name in ("depths", "save_at", "seed", "keep_edits"):
+        column.prop(settings, name)
+    if body := section(advanced, "train", "Testing"):
         _draw_testing(settings_column(body), settings)
-    if body := _section(layout, "Advanced"):
-        for group in dict.fromkeys(setting.metadata["group"] for setting in RECIPE_FIELDS.values()):
-            if inner := _section(body, group):
-                column = inner.column(align=True)  # not split, which leaves the long names more room
-                for name, setting in RECIPE_FIELDS.items():
-                    if setting.metadata["group"] == group:
-                        draw_setting(column, root, name)
+    for group in dict.fromkeys(setting.metadata["group"] for setting in RECIPE_FIELDS.values()):
+        if body := section(advanced, "train", group):
+            column = body.column(align=True)  # not split, which leaves the long names more room
+            for name, setting in RECIPE_FIELDS.items():
+                if setting.metadata["group"] == group:
+                    draw_setting(column, root, name)
 
 
 def _draw_testing(column: bpy.types.UILayout, settings: bpy.types.PropertyGroup) -> None:
@@ -58,9 +58,5 @@ def _draw_testing(column: bpy.types.UILayout, settings: bpy.types.PropertyGroup)
     row.operator("gs.evaluate", icon="CHECKMARK")
     if evaluate.last_folder:
         row.operator("wm.path_open", text="", icon="FILE_FOLDER").filepath = str(evaluate.last_folder)
-
-
-def _section(layout: bpy.types.UILayout, title: str) -> bpy.types.UILayout | None:
-    header, body = layout.panel(f"GS_PT_train_{title.lower()}", default_closed=True)
-    header.label(text=title)
-    return body
+    draw_jobs(column, titles.SCORING)
+    draw_messages(column, titles.SCORING)

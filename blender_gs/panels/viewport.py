@@ -6,12 +6,16 @@ from ..core.deferred import deferred_imports
 from .widgets import InSidebar
 
 with deferred_imports():
-    from ..scene import cameras, capture_objects
+    from ..scene import cameras, capture_objects, splat_objects
 
 
 class ViewportPanel(InSidebar, bpy.types.Panel):
     bl_idname = "GS_PT_viewport"
     bl_label = "Viewport"
+
+    def draw_header_preset(self, context: bpy.types.Context) -> None:
+        if splat_objects.has_splats(active := context.view_layer.objects.active):
+            self.layout.label(text=f"{splat_objects.point_count(active.data):,} splats ")
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout

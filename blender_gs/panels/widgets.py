@@ -5,13 +5,15 @@ import textwrap
 import bpy
 
 from ..core.deferred import deferred_imports
+from ..operators import background
 from ..scene.settings import TAB
 
 with deferred_imports():
     from ..jobs.job import Job
 
-CHARACTER_WIDTH = 6.6  # pixels, on average, at interface scale 1
-MARGINS = 75
+CHARACTER_WIDTH = 5.9  # pixels, on average, at interface scale 1
+LONGEST_STATUS = 60  # a longer one is a sentence to be read, such as that the disk is full
+MARGINS, ICON_WIDTH = 65, 22
 
 
 class InSidebar:
@@ -24,24 +26,52 @@ class InSidebar:
 
 def draw_paragraph(layout: bpy.types.UILayout, text: str, icon: str = "NONE") -> None:
     """Blender's labels do not wrap."""
-    width = bpy.context.region.width / bpy.context.preferences.system.ui_scale - MARGINS
+    has_icon, scale = icon != "NONE", bpy.context.preferences.system.ui_scale or 1
+    columns = (bpy.context.region.width / scale - MARGINS - has_icon * ICON_WIDTH) / CHARACTER_WIDTH
+    paragraphs = background.legible(text).splitlines()
+    lines = [line for each in paragraphs for line in textwrap.wrap(each, max(int(columns), 10))]
     column = layout.column(align=True)
     column.scale_y = 0.8
-    for index, line in enumerate(textwrap.wrap(text, max(int(width / CHARACTER_WIDTH), 10))):
-        column.label(text=line, icon="BLANK1" if index and icon != "NONE" else icon)
+    for index, line in enumerate(lines):
+        column.label(text=line, icon="BLANK1" if index and has_icon else icon, translate=False)
 
 
 def draw_progress(layout: bpy.types.UILayout, job: Job) -> None:
-    layout.progress(
-        factor=job.fraction or 0, text="Stopping" if job.stopping else job.status, translate=False
-    )
+    text = "Stopping" if job.stopping else background.legible(job.status)
+    layout.progress(factor=job.fraction or 0, text=text, translate=False)
 
 
-def draw_job(layout: bpy.types.UILayout, job: Job) -> None:
+def _draw_job(layout: bpy.types.UILayout, job: Job) -> None:
+    """The bar comes first, so that the second click of a double click does not land on Stop."""
     column = layout.column()
-    draw_progress(column, job)
-    if job.detail:
-        column.label(text=job.detail, translate=False)
-    row = column.row()
-    row.enabled = not job.stopping
-    row.operator("gs.stop", icon="CANCEL").title = job.title
+    bar = column.row()
+    bar.scale_y = 1.5
+    draw_progress(bar, job)
+    if len(job.status) > LONGEST_STATUS:
+        draw_paragraph(column, job.status)
+    else:
+        column.label(text=background.legible(job.detail), translate=False)
+    button = column.operator("gs.stop", text="Force Stop" if job.is_stuck else "Stop", icon="CANCEL")
+    button.title, button.force = job.title, job.is_stuck
+
+
+def draw_jobs(layout: bpy.types.UILayout, *titles: str) -> None:
+    for job in background.jobs:
+        if job.title in titles:
+            _draw_job(layout, job)
+
+
+def draw_messages(layout: bpy.types.UILayout, *titles: str) -> None:
+    """What the last job said, if it was one of these. Draw it last, so that no button moves for it."""
+    for message in background.messages:
+        if message.title in titles:
+            box = layout.box()
+            box.alert = message.icon == "CANCEL"
+            draw_paragraph(box, message.text, message.icon)
+
+
+def section(layout: bpy.types.UILayout, owner: str, title: str) -> bpy.types.UILayout | None:
+    """One that starts closed. Gives its body while it is open."""
+    header, body = layout.panel(f"gs_{owner} {title}", default_closed=True)
+    header.label(text=title)
+    return body

@@ -17,6 +17,11 @@ def shared_backend(device: str) -> Backend:
     return _shared[device]
 
 
+def release_backends() -> None:
+    """Their threads and memory go with the last renderer that uses them."""
+    _shared.clear()
+
+
 def open_backend(device: str = "auto") -> Backend:
     """`auto` is CUDA where it works, and else the CPU. A UserError says why a named one is missing."""
     # Imported late: the CUDA bindings are slow to load, and a Mac has none.

@@ -19,9 +19,9 @@ _TURNS = {5: (1, True), 6: (1, False), 7: (-1, True), 8: (-1, False)}
 def source(root: bpy.types.Object) -> tuple[Path, Path | None]:
     """The arguments of `read_capture` that give this capture again."""
     settings = root.gs_capture
-    folder = _absolute(settings.path, root)
+    folder = absolute(settings.path, root)
     model = folder / settings.model
-    return model if model.exists() else folder, _absolute(settings.photos, root) if settings.photos else None
+    return model if model.exists() else folder, absolute(settings.photos, root) if settings.photos else None
 
 
 def has_moved(root: bpy.types.Object) -> bool:
@@ -69,7 +69,7 @@ def _show_photo(data: bpy.types.Camera, view: View) -> None:
         background.scale = max(sides) / min(sides)
 
 
-def _absolute(path: str, root: bpy.types.Object) -> Path:
+def absolute(path: str, root: bpy.types.Object) -> Path:
     # Windows' "Copy as path" adds the quotes.
     return Path(bpy.path.abspath(path.strip().strip('"'), library=root.library)).expanduser().absolute()
 

@@ -23,10 +23,14 @@ class CaptureSettings(bpy.types.PropertyGroup):
     )
     model: StringProperty(name="Model", description="The model or the transforms file, within the folder")
     names_digest: StringProperty(description="Of the photos' names, to know the capture in another place")
-    near: FloatProperty(name="Near Plane", default=DEFAULT_NEAR)
+    near: FloatProperty(
+        name="Near Plane",
+        description="Training ignored what was closer to a camera than this",
+        default=DEFAULT_NEAR,
+    )
     photo_count: IntProperty(name="Photos", description="Those that were found, or all if none was")
     photo_size: IntVectorProperty(name="Photo Size", description="That of most photos", size=2)
-    missing_count: IntProperty(name="Missing Photos")
+    missing_count: IntProperty(name="Missing Photos", description="The cameras whose photo was not found")
     ground: FloatProperty(description="How many photos would show each part of the scene once")
-    point_count: IntProperty(name="Points")
+    point_count: IntProperty(name="Points", description="The sparse points that training starts from")
     depth: FloatProperty(name="Depth", description="The typical distance from a camera to what it sees")

@@ -27,7 +27,7 @@ def check_format(data: bpy.types.ID) -> None:
 class PhotoSettings(bpy.types.PropertyGroup):
     """On a capture's camera: the part of its intrinsics that Blender keeps in the scene."""
 
-    order: IntProperty(name="Order")
-    width: IntProperty(name="Width", subtype="PIXEL")
-    height: IntProperty(name="Height", subtype="PIXEL")
+    order: IntProperty(name="Order", description="The photo's place among those of its capture")
+    width: IntProperty(name="Width", description="The photo's width", subtype="PIXEL")
+    height: IntProperty(name="Height", description="The photo's height", subtype="PIXEL")
     focal_ratio: FloatProperty(name="Focal Ratio", description="fx / fy", default=1)

@@ -1,10 +1,8 @@
 """The objects that trainings give, and that later ones start from or follow."""
 
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import bpy
 import numpy as np
@@ -16,7 +14,7 @@ from ..core.splats import Splats
 from . import attributes, capture_objects, splat_objects
 from .attributes import Columns, Provenance
 
-RUN_KEY, STEP_KEY, DIGEST_KEY = "gs_run", "gs_step", "gs_digest"
+DIGEST_KEY = "gs_digest"
 
 
 @dataclass(frozen=True)
@@ -56,10 +54,6 @@ def is_replaceable(obj: bpy.types.Object) -> bool:
     return bool(is_free and obj.get(DIGEST_KEY) == digest(Contents.of(obj).columns))
 
 
-def run_of(obj: bpy.types.Object) -> Path | None:
-    return Path(str(obj[RUN_KEY])) if RUN_KEY in obj else None
-
-
 def last_result(root: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> bpy.types.Object | None:
     """The capture's splat object that is active or, failing that, shown."""
     children = [child for child in root.children if splat_objects.has_splats(child)]
@@ -96,10 +90,6 @@ def new_result(
             bpy.data.pointclouds.remove(old_cloud)
     obj[DIGEST_KEY] = digest(columns)
     return obj
-
-
-def note_run(obj: bpy.types.Object, result: Mapping[str, Any]) -> None:
-    obj[RUN_KEY], obj[STEP_KEY] = result["run"], result["steps"]
 
 
 def succeed(earlier: bpy.types.Object, obj: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> None:

@@ -18,23 +18,31 @@ with deferred_imports():
     import numpy as np
 
     from ..training.estimate import Estimate
+    from . import capture_files
 
 LARGEST = 2**31 - 1
 SMALLEST_SHOWN = 1e-6  # Blender shows a smaller number as zero, so such a setting is text
 CAPITALS = {"Sh": "SH", "Ssim": "SSIM", "Tensorboard": "TensorBoard"}
 BACKGROUNDS = {
     "auto": "Black; or random colors behind transparent photos, if the preset says so",
-    "black": "",
-    "white": "",
+    "black": "Train and score over black",
+    "white": "Train and score over white",
     "random": "A new color at each step, so that the splats suit any background",
-    "custom": "",
+    "custom": "Train and score over a color of your choice",
 }
+ADOPTED = ("preset", "width", "budget", "depths", "keep_edits", "hold_out", "test_at", "save_at", "seed")
 USUAL = PRESETS[DEFAULT_PRESET].recipe
 
 
 def preset_property(**options: Any) -> Any:
     items = _items({name: preset.description for name, preset in PRESETS.items()})
-    return props.EnumProperty(name="Preset", items=items, default=DEFAULT_PRESET, **options)
+    return props.EnumProperty(
+        name="Preset",
+        description="The recipe, which weighs time against quality",
+        items=items,
+        default=DEFAULT_PRESET,
+        **options,
+    )
 
 
 def chosen(root: bpy.types.Object) -> dict[str, Any]:
@@ -48,11 +56,23 @@ def chosen(root: bpy.types.Object) -> dict[str, Any]:
     if background != "auto":
         given["background"] = tuple(settings.background_color) if background == "custom" else background
     if given.get("depths"):
-        given["depths"] = bpy.path.abspath(given["depths"], library=root.library)
+        given["depths"] = capture_files.absolute(given["depths"], root)
     # Deleting the box leaves it in the file for as long as the setting points to it.
     if (box := given.pop("box", None)) and box.users_collection:
         given["box"] = _box_numbers(root, box)
     return {name: value for name, value in given.items() if value != ""}
+
+
+def adopt(root: bpy.types.Object, settings: RunSettings) -> None:
+    """Puts a run's settings into the panel, but for those that refer to the scene or cannot change."""
+    panel, usual = root.gs_training, RunSettings()
+    own = {name: value for name in ADOPTED if (value := getattr(settings, name)) != getattr(usual, name)}
+    for name in (*ADOPTED, *RECIPE_FIELDS):
+        panel.property_unset(name)
+    for name, value in (own | dict(settings.changes)).items():
+        if panel.bl_rna.properties[name].type == "STRING":
+            value = " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        setattr(panel, name, value)
 
 
 def is_set(root: bpy.types.Object, name: str) -> bool:
@@ -118,7 +138,7 @@ def _following(setting: Field[Any], convert: Any) -> dict[str, Any]:
 def _recipe_property(setting: Field[Any]) -> Any:
     usual = getattr(USUAL, setting.name)
     if choices := setting.metadata.get("choices"):
-        items = _items(dict.fromkeys(choices, ""))
+        items = _items(dict.fromkeys(choices, _texts(setting)["description"]))
         return props.EnumProperty(items=items, default=usual, **_following(setting, _item_number))
     if setting.type is bool:
         return props.BoolProperty(default=usual, **_following(setting, bool))
@@ -156,7 +176,12 @@ def _properties() -> dict[str, Any]:
         "depths": props.StringProperty(**texts["depths"] | folder),
         "background": props.EnumProperty(items=_items(BACKGROUNDS), default="auto", **texts["background"]),
         "background_color": props.FloatVectorProperty(
-            name="Color", subtype="COLOR_GAMMA", min=0, max=1, options=set()
+            name="Color",
+            description="What is behind the splats",
+            subtype="COLOR_GAMMA",
+            min=0,
+            max=1,
+            options=set(),
         ),
         "box": props.PointerProperty(
             type=bpy.types.Object,

@@ -13,6 +13,9 @@ if importlib.util.find_spec("bpy") is None:
 PROFILE = tempfile.TemporaryDirectory(prefix="blender_profile_")
 os.environ["BLENDER_USER_RESOURCES"] = PROFILE.name
 
+if importlib.util.find_spec("bpy"):
+    from tests.blender.trainings import commands, interface, root, unsaved_root  # noqa: F401
+
 
 @pytest.fixture(scope="session")
 def addon():

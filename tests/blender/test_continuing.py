@@ -1,49 +1,18 @@
 """The panel's training settings, and Continue, Refine and Score."""
 
 import json
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import bpy
 import numpy as np
 import pytest
 
-from blender_gs.cli.commands import parse
 from blender_gs.formats.ply import read_ply
-from blender_gs.jobs import worker
 from blender_gs.scene import splat_objects, trained_objects, training_settings
 from blender_gs.training.box import Box
 from blender_gs.training.presets import PRESETS
 from blender_gs.training.run_settings import RECIPE_FIELDS
-from tests.training.test_runs import Until
-
-
-@pytest.fixture
-def commands(monkeypatch):
-    """Runs the worker's commands in this process, which saves loading torch for each."""
-    control = SimpleNamespace(stop_at=None)
-
-    def run(job, python, arguments, **_):
-        control.options = options = parse(list(map(str, arguments)))
-        return options.command.run(options, Until(control.stop_at))
-
-    monkeypatch.setattr(worker, "run", run)
-    return control
-
-
-@pytest.fixture
-def root(scene, rendered_capture, commands, tmp_path, monkeypatch):
-    monkeypatch.setenv("BLENDER_GS_PYTHON", sys.executable)
-    bpy.ops.gs.import_capture(filepath=str(rendered_capture))
-    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))
-    root = bpy.context.view_layer.objects.active
-    root.gs_training.preset, root.gs_training.steps = "paper", 8
-    return root
-
-
-def active():
-    return bpy.context.view_layer.objects.active
+from tests.blender.trainings import active
 
 
 def positions(obj):
@@ -107,17 +76,6 @@ def test_continue_after_a_stop_gives_the_unbroken_result(root, commands):
     bpy.ops.gs.continue_training()
     assert (active(), stopped["gs_step"]) == (stopped, 8)
     np.testing.assert_array_equal(positions(stopped), unbroken)
-
-
-def test_a_run_that_never_reached_the_scene_can_be_resumed(root, commands):
-    with pytest.raises(RuntimeError, match="no training to continue"):
-        bpy.ops.gs.continue_training()
-    commands.stop_at = 3
-    bpy.ops.gs.train()
-    commands.stop_at = None
-    bpy.ops.wm.revert_mainfile()
-    bpy.ops.gs.continue_training()
-    assert (active()["gs_step"], Path(active()["gs_run"]).name[-3:]) == (8, "001")
 
 
 @pytest.mark.parametrize("stop_at", [3, None])

@@ -2,30 +2,52 @@
 
 import inspect
 import json
+import os
 import subprocess
 import sys
-from pathlib import Path
+
+import pytest
 
 from blender_gs.core.deferred import Deferred
+from blender_gs.formats.ply import write_ply
 from kernel_build.paths import ROOT
+from tests.synthetic import random_splats
 
 
-def test_a_file_without_splats_loads_neither_numpy_nor_the_rasterizer(tmp_path):
-    script = Path(__file__).with_name("enabling_script.py")
-    start = (
-        f"import runpy, sys; sys.argv[1:] = [{str(tmp_path / 'a.blend')!r}]; runpy.run_path({str(script)!r})"
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    folder, scratch = tmp_path_factory.mktemp("enabling"), tmp_path_factory.mktemp("scratch")
+    write_ply(folder / "splats.ply", random_splats(100))
+    command = [
+        sys.executable,
+        "-m",
+        "tests.blender.enabling_script",
+        folder / "a.blend",
+        folder / "splats.ply",
+    ]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"TMPDIR": str(scratch)}, capture_output=True, text=True
     )
-    done = subprocess.run([sys.executable, "-c", start], cwd=ROOT, capture_output=True, text=True, check=True)
     assert "Traceback" not in done.stderr, done.stderr
-    imported = json.loads(next(line for line in done.stdout.splitlines() if line.startswith('["')))
-    assert "blender_gs.panels.training" in imported
+    return json.loads(next(line for line in done.stdout.splitlines() if line.startswith('{"')))
+
+
+def test_a_file_without_splats_loads_neither_numpy_nor_the_rasterizer(found):
+    assert "blender_gs.panels.training" in found["imported"]
     heavy = (
         "numpy",
         "PIL",
         "gpu",
         *(f"blender_gs.{name}" for name in ("raster", "kernels", "capture", "cli")),
     )
-    assert not [name for name in imported if name.startswith(heavy)]
+    assert not [name for name in found["imported"] if name.startswith(heavy)]
+
+
+def test_disabling_takes_back_all_that_enabling_and_working_added(found):
+    unchanged = {name for name, value in found["enabled"].items() if value == found["before"][name]}
+    assert unchanged == {"timers", "threads", "temporary files"}
+    assert found["after"] == found["before"]
+    assert found["back ends"] == 0  # each has threads
 
 
 def test_what_is_deferred_exists_and_can_be_stood_in_for(addon):

@@ -103,7 +103,8 @@ def test_an_install_survives_a_lost_connection_and_a_stop_and_an_upgrade_keeps_i
 
     environment.install(WatchedJob())
     assert (environment.is_ready, torch_version(environment)) == (True, "1.0+cpu")
-    assert not replace(environment, build=lambda: TorchBuild(True, 1)).is_ready
+    with_a_new_card = replace(environment, build=lambda: TorchBuild(True, 1))
+    assert (with_a_new_card.is_ready, with_a_new_card.has_torch) == (True, False)
 
     upgraded, server.wheels_sent = replace(environment, requirements=("torch>=1", "extra")), []
     assert not upgraded.is_ready

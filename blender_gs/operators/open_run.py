@@ -1,0 +1,100 @@
+"""Bringing a run into the scene: after a crash, or one from the command line."""
+
+from pathlib import Path
+
+import bpy
+from bpy.props import StringProperty
+
+from ..core.deferred import deferred_imports
+from ..core.errors import UserError
+from ..scene import preferences, training_settings
+from . import background, titles
+from .file_browser import ChoosesFile, absolute
+from .import_capture import add_to_scene
+from .import_splats import LoadedSplats
+
+with deferred_imports():
+    from ..capture.capture import Capture
+    from ..jobs import unsaved_runs, worker
+    from ..jobs.job import Job
+    from ..jobs.runs import Run
+    from ..scene import display, run_folders, trained_objects
+    from ..scene.destination import Destination
+    from ..training.run_folder import model_path
+
+
+type Found = tuple[Capture | None, LoadedSplats | None]
+
+
+class OpenRun(bpy.types.Operator, ChoosesFile):
+    """Bring a run's splats and settings into this scene, and its capture if that is not here yet"""
+
+    bl_idname = "gs.open_run"
+    bl_label = "Open Run"
+
+    @classmethod
+    def poll(cls, _context: bpy.types.Context) -> bool:
+        return not background.is_running(titles.OPEN_RUN) or background.unavailable(
+            cls, "A run is being opened"
+        )
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        return self.execute(context) if self.filepath else ChoosesFile.invoke(self, context, event)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        path = absolute(self.filepath)
+        if not (run := next(filter(None, map(Run.find, (path, *path.parents[:3]))), None)):
+            return background.refuse(
+                self, f"{path} holds no run. Choose the folder of its run_settings.json."
+            )
+        if not run.capture.exists():
+            return background.refuse(
+                self, f"This run's capture is no longer at {run.capture}. Import Splats opens its PLY alone."
+            )
+        has_capture = run_folders.capture_in(context.scene, run) is not None
+
+        def read(job: Job) -> Found:
+            capture = None if has_capture else worker.read_capture(job, run.capture, run.settings.images)
+            job.report("Reading the splats")
+            return capture, LoadedSplats.read(model_path(run.folder, run.step)) if run.step else None
+
+        return background.run(self, titles.OPEN_RUN, read, lambda found, *place: _add(run, found, *place))
+
+
+def _add(run: Run, found: Found, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
+    capture, loaded = found
+    if capture:
+        add_to_scene(capture, scene, view_layer, run.settings.images)
+    if not (root := run_folders.capture_in(scene, run)):
+        raise UserError("The capture was deleted meanwhile.")
+    if root.is_editable:
+        training_settings.adopt(root, run.settings)
+    if loaded and run.step:
+        destination = Destination(root, trained_objects.last_result(root, view_layer), follows=False)
+        run_folders.note(
+            destination.put(loaded.columns, loaded.provenance, scene, view_layer), run.folder, run.step
+        )
+    else:
+        display.make_active(root, view_layer)
+        unsaved_runs.note(preferences.user_folder(), run.folder)  # which is how Continue finds it
+        run_folders.look_again()
+    advice = " It is unfinished: Continue goes on with it." if run.can_go_on else ""
+    return f"Opened {run.folder.name}.{advice}{display.prepare_for_splats(scene)}"
+
+
+class ForgetRun(bpy.types.Operator):
+    """Take this run off the list. Its folder stays"""
+
+    bl_idname = "gs.forget_run"
+    bl_label = "Forget Run"
+    bl_options = {"INTERNAL"}
+
+    run: StringProperty(name="Run", description="The run's folder", options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        return f"Take this run off the list. Its folder stays:\n{properties.run}"
+
+    def execute(self, _context: bpy.types.Context) -> set[str]:
+        run_folders.forget(Path(self.run))
+        return {"FINISHED"}

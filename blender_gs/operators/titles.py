@@ -1,0 +1,10 @@
+"""The titles of jobs: they name undo steps, and decide which panel shows a job."""
+
+IMPORT = "Import"
+RECONSTRUCTION = "Reconstruction"
+RELINK = "Relink"
+OPEN_RUN = "Open Run"
+INSTALL = "Install"
+TRAINING = "Training"
+SCORING = "Scoring"
+EXPORT = "Export"

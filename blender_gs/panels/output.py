@@ -1,0 +1,35 @@
+"""The side panel's Render section."""
+
+import bpy
+
+from ..core.deferred import deferred_imports
+from ..operators import titles
+from ..scene.settings import ENGINE_ID
+from .widgets import InSidebar, draw_jobs, draw_messages
+
+with deferred_imports():
+    from ..scene import splat_objects
+
+
+class RenderPanel(InSidebar, bpy.types.Panel):
+    bl_idname = "GS_PT_render"
+    bl_label = "Render"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, scene = self.layout, context.scene
+        row = layout.row(align=True)
+        row.operator("gs.camera_path", icon="CON_FOLLOWPATH").mode = "CAMERAS"
+        orbit = row.row(align=True)
+        orbit.scale_x = 0.6
+        orbit.operator("gs.camera_path", text="Orbit").mode = "ORBIT"
+        is_splat_engine = scene.render.engine == ENGINE_ID
+        is_right = is_splat_engine and scene.view_settings.view_transform == "Standard"
+        if not (is_right or scene.gs_shot.is_set_up) and any(map(splat_objects.has_splats, scene.objects)):
+            text = "Match the Photos' Colors" if is_splat_engine else None
+            layout.operator("gs.show_splats", text=text, icon="SHADING_RENDERED")
+        column = layout.column(align=True)
+        column.prop(scene.render, "filepath", text="")
+        column.operator("render.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
+        layout.operator("gs.export_splats", text="Export Splats...", icon="EXPORT")
+        draw_jobs(layout, titles.EXPORT)
+        draw_messages(layout, titles.EXPORT)

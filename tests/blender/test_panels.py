@@ -1,0 +1,90 @@
+"""What the side panel says, and that everything in it explains itself."""
+
+import sys
+
+import bpy
+import pytest
+
+from blender_gs.core.errors import UserError
+from blender_gs.jobs import live, torch_build
+from blender_gs.raster import backends
+from blender_gs.scene import training_device
+from blender_gs.training.progress import Device
+from tests.blender.layouts import CLASSES, operator_named, side_panel
+from tests.blender.trainings import begin_training, finish_jobs
+
+OPERATORS = [cls for cls in CLASSES if issubclass(cls, bpy.types.Operator)]
+
+
+def test_every_operator_property_and_choice_has_a_tooltip(addon):
+    types = [operator_named(cls.bl_idname).get_rna_type() for cls in OPERATORS]
+    silent = [rna.identifier for rna in types if len(rna.description.split()) < 3]
+    types += [
+        cls.bl_rna for cls in CLASSES if issubclass(cls, bpy.types.PropertyGroup | bpy.types.AddonPreferences)
+    ]
+    for rna in types:
+        for prop in (prop for prop in rna.properties if prop.is_runtime and not prop.is_hidden):
+            name = f"{rna.identifier}.{prop.identifier}"
+            silent += [name] * (not prop.description)
+            silent += [
+                f"{name}.{item.identifier}"
+                for item in getattr(prop, "enum_items", ())
+                if not item.description
+            ]
+    assert not silent, " ".join(silent)
+
+
+@pytest.mark.parametrize("state", ["empty", "imported", "training"])
+def test_every_disabled_button_says_why(scene, state, request):
+    if state != "empty":
+        request.getfixturevalue("root")
+    if state == "training":
+        request.getfixturevalue("interface")
+        begin_training(request.getfixturevalue("commands"))
+    disabled = [operator for cls in OPERATORS if not (operator := operator_named(cls.bl_idname)).poll()]
+    assert disabled
+    for operator in disabled:
+        with pytest.raises(RuntimeError, match=r"poll\(\) [A-Z]"):
+            operator()
+
+
+def test_the_panel_reads_as_the_workflow_with_the_rest_folded(root):
+    bpy.ops.gs.train()
+    folded, unfolded = side_panel(), side_panel(unfolded=True)
+    steps = ["gs.relink_capture", "gs.train", "gs.continue_training", "gs.camera_path", "render.render"]
+    assert sorted(steps, key=folded.operators.index) == steps
+    assert {"seed", "opacity_rate", "strength"} <= set(unfolded.properties) - set(folded.properties)
+    assert {"gs.level", "gs.setup_shot", "gs.evaluate"} <= set(unfolded.operators) - set(folded.operators)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has one reason")
+@pytest.mark.parametrize("reason", ["No NVIDIA card was found.", "The NVIDIA driver is too old."])
+def test_the_panel_says_why_the_cpu_trains(root, commands, interface, reason, monkeypatch):
+    def refuse(_device):
+        raise UserError(reason)
+
+    training_device._why_not_cuda.cache_clear()
+    monkeypatch.setattr(training_device, "shared_backend", lambda _: backends.shared_backend("cpu"))
+    monkeypatch.setattr(training_device, "open_backend", refuse)
+    assert f"on the CPU {reason}" in side_panel().text
+    begin_training(commands)
+    assert f"On the CPU {reason}" in side_panel().text
+    live.current.begin(Device("cpu", "CPU", "The worker knows better."))
+    assert "On the CPU The worker knows better." in side_panel().text
+    bpy.ops.gs.stop()
+    finish_jobs()
+    training_device._why_not_cuda.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("cuda", "said"), [(None, "on the CPU The trainer's PyTorch"), ("13.0", "on the RTX")]
+)
+def test_the_panel_knows_a_torch_without_cuda(root, cuda, said, tmp_path, monkeypatch, request):
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/__init__.py").write_text("raise SystemExit('too slow to import')")
+    (tmp_path / "torch/version.py").write_text(f"cuda = {cuda!r}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(training_device, "shared_backend", lambda _: Device("cuda", "NVIDIA RTX 4090", ""))
+    torch_build.is_cpu_only.cache_clear()
+    request.addfinalizer(torch_build.is_cpu_only.cache_clear)
+    assert said in side_panel().text
