@@ -1,6 +1,7 @@
 """Reading a COLMAP project: the model that fits its photos best."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -61,9 +62,10 @@ def read_colmap(
         photos or best.photos.path in best.homes or PHOTO_FOLDER.fullmatch(best.photos.path.name)
     ):
         notes.append(f"The photos were taken from {best.photos.path}")
-    views = pair_up(best.views, best.photos.photos, best.homes)
-    points = _read_points(best.files, finder, best.notes)
-    return assemble_capture(root, views, *points, notes=notes + best.notes, model=best.folder)
+    with ThreadPoolExecutor(1) as helper:
+        points = helper.submit(_read_points, best.files, finder, best.notes)
+        views = pair_up(best.views, best.photos.photos, best.homes)
+    return assemble_capture(root, views, *points.result(), notes=notes + best.notes, model=best.folder)
 
 
 def _form(path: Path) -> ModuleType:

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
 from ..core.errors import UserError
+from ..core.threads import map_ahead
+from . import point_rows
 from .capture import Lens
 from .colmap_model import REDO, Points, Pose, camera_models
 from .finder import without_photo_suffix
@@ -23,7 +25,6 @@ POSE = re.compile(rf"(\d+(?:\s+{_NUMBER}){{7}}\s+\d+)(\s.+)")
 POINT = re.compile(rf"(\d+(?:\s+(?:{_NUMBER}|-?nan|-?inf)){{3}}(?:\s+{_LEVEL}){{3}})($|\s.*)")
 # Triples of x, y and a point's id. The first four tell them from a pose, whose tenth field starts a name.
 OBSERVATIONS = re.compile(rf"(?:{_NUMBER}\s+{_NUMBER}\s+-?\d+(?:\.0*)?(?:\s+|$)){{1,4}}")
-POINT_ROW = np.dtype([("id", "u8"), ("position", "f8", 3), ("color", "u1", 3)])
 STATED_COUNT = re.compile(rb"# Number of (?:images|points): (\d+)")
 
 
@@ -67,14 +68,15 @@ def read_poses(path: Path, notes: list[str]) -> list[Pose]:
 
 def read_points(path: Path, notes: list[str]) -> Points:
     try:
-        table = np.empty(0, POINT_ROW)
-        if next(_lines(path), None):
-            table = np.loadtxt(path, POINT_ROW, usecols=range(7), ndmin=1, encoding="utf-8-sig")
+        parts = list(point_rows.parts(path))
+        parse = point_rows.parse_elsewhere if len(parts) > 1 else point_rows.parse
+        tables = map_ahead(lambda part: parse(path, *part), parts)
+        table = np.concatenate([np.empty(0, point_rows.ROW), *tables])
     except ValueError:
         # Line by line is slow, but names the fault.
         rows = _rows(path, _lines(path), POINT, "POINT3D_ID X Y Z R G B")
         numbers = np.array([fields for _, _, fields, _ in rows], np.float64)
-        table = unstructured_to_structured(numbers, POINT_ROW)
+        table = unstructured_to_structured(numbers, point_rows.ROW)
     _check_count(path, len(table), "points", notes)
     return table["position"].copy(), table["color"].copy()
 

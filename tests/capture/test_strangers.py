@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.portable import write_transforms
+from blender_gs.capture import point_rows
 from blender_gs.capture.reader import read_capture
 from blender_gs.capture.sfm.sources import gather
 from blender_gs.capture.sfm.video import frame_count
@@ -68,6 +69,22 @@ def test_transforms_and_cameras_that_were_edited_on_windows(tmp_path):
     write_cameras(file, {decomposed("é"): ring_of_cameras(1)["photo_00.png"]})
     as_notepad_saves(file)
     assert list(read_cameras(file)) == ["é"]
+
+
+def test_a_large_text_model_is_parsed_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(point_rows, "PART_BYTES", 400)
+    points, colors = np.random.default_rng(0).normal(size=(9, 3)), np.arange(27).reshape(9, 3)
+    write_colmap_text(folder := tmp_path / "мой сад", ring_of_cameras(2), points, colors)
+    as_notepad_saves(file := folder / "points3D.txt")
+    assert len(list(point_rows.parts(file))) == 2
+    capture = read_capture(folder)
+    assert (capture.points.tolist(), capture.colors.tolist()) == (
+        np.float32(points).tolist(),
+        colors.tolist(),
+    )
+    file.write_bytes(file.read_bytes() + b"10 1,5 0 0 0 0 0\n")
+    with pytest.raises(UserError, match="line 19: expected POINT3D_ID"):
+        read_capture(folder)
 
 
 def test_photos_are_taken_in_the_order_of_their_numbers(tmp_path):
