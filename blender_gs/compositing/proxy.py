@@ -15,7 +15,7 @@ from ..core.camera import Camera
 from ..film.light import Pixels
 from ..raster.renderer import Instance, Renderer
 from .lighting import Probe, Vector, looking
-from .surface_nets import Surface, island_sizes, with_quads, zero_surface
+from .surface_nets import Surface, island_sizes, smoothed, with_quads, zero_surface
 
 VIEW_SIDE = 640  # splats are widened by a part of a pixel, which lifts a surface seen at a slant
 # Training makes gloss from a thin skin with a reflection beneath it, where the median depth would dig pits.
@@ -26,6 +26,7 @@ GRID_SIDE = 160
 # In viewing distances: how far from the place the cells stay at their finest, and where the grid ends.
 CORE, EXTENT = 0.25, 4.0
 TRUNCATION = 2.5  # cells
+AGREEMENT = 0.5  # of that
 POINT_STEP = 3  # pixels between the seen points that mark cells
 BAND = 2  # cells around a seen point that get a vote
 SMALLEST_ISLAND = 40  # quads
@@ -82,7 +83,7 @@ def build_proxy(
 
     grid = Grid(probe.place, CORE * distance, 2 * math.asinh(EXTENT / CORE) / GRID_SIDE)
     surface = zero_surface(_signed_distances(grid, maps))
-    surface = Surface(grid.to_world(surface.vertices), surface.quads)
+    surface = smoothed(Surface(grid.to_world(surface.vertices), surface.quads))
     surface = with_quads(surface, ~_is_ceiling(surface, probe.place[2] + grid.core))
     return with_quads(surface, island_sizes(surface) >= SMALLEST_ISLAND)
 
@@ -119,15 +120,24 @@ def _signed_distances(grid: Grid, maps: Sequence[DepthMap]) -> NDArray[np.float3
 
     points = grid.to_world(np.argwhere(near_surface).astype(np.float64))
     reach = TRUNCATION * grid.cell_size(points)
-    sums, votes = np.zeros((2, len(points)))
-    for each in maps:
+    votes = np.full((len(points), len(maps)), np.nan, np.float32)
+    for index, each in enumerate(maps):
         seen, ahead = _clearances(each, points)
         share = ahead / reach[seen]
-        sums[seen] += np.where(share > -1, np.minimum(share, 1), 0)
-        votes[seen] += share > -1
+        votes[seen, index] = np.where(share > -1, np.minimum(share, 1), np.nan)
     field = np.full(near_surface.shape, np.nan, np.float32)
-    field[near_surface] = sums / np.where(votes, votes, np.nan)
+    field[near_surface] = _consensus(votes)
     return field
+
+
+def _consensus(votes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The mean of each row's votes that are near its median. Large splats seen at a slant give wild ones."""
+    votes.sort(axis=1)  # NaN comes last
+    middle = np.take_along_axis(votes, np.isfinite(votes).sum(axis=1, keepdims=True) // 2, 1)
+    agrees = np.abs(votes - middle) < AGREEMENT
+    counts = agrees.sum(axis=1)
+    mean: NDArray[np.float32] = votes.sum(axis=1, where=agrees) / np.where(counts, counts, np.nan)
+    return mean
 
 
 def _seen_points(view: DepthMap) -> NDArray[np.float64]:

@@ -27,9 +27,18 @@ def zero_surface(field: NDArray[np.float32]) -> Surface:
         around = starts[:, None] - np.array([0, u, u + v, v])
         cells.append(np.where(here[:, None] < 0, around, around[:, ::-1]))
         crossings.append(points)
-    _, corners, counts = np.unique(np.concatenate(cells).ravel(), return_inverse=True, return_counts=True)
-    sums = [np.bincount(corners, column.repeat(4)) for column in np.concatenate(crossings).T]
-    return Surface(np.column_stack(sums) / counts[:, None], corners.reshape(-1, 4))
+    _, corners = np.unique(np.concatenate(cells).ravel(), return_inverse=True)
+    return _around_quads(corners.reshape(-1, 4), np.concatenate(crossings))
+
+
+def smoothed(surface: Surface) -> Surface:
+    return _around_quads(surface.quads, surface.vertices[surface.quads].mean(axis=1))
+
+
+def _around_quads(quads: NDArray[np.intp], points: NDArray[np.float64]) -> Surface:
+    """Each vertex is the mean of its quads' points."""
+    sums = [np.bincount(quads.ravel(), column.repeat(4)) for column in points.T]
+    return Surface(np.column_stack(sums) / np.bincount(quads.ravel())[:, None], quads)
 
 
 def with_quads(surface: Surface, kept: NDArray[np.bool_]) -> Surface:
