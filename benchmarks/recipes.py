@@ -93,9 +93,8 @@ class Laboratory:
         key += tuple(getattr(recipe, name) for name in PREPARED_BY)
         started = self._clock()
         if key not in self._prepared:
-            place = (width, backend.torch_device, range(len(views)))
             self._prepared[key] = Preparation(
-                capture, views, recipe, *place, Observer(), box=box, depths=depths
+                capture, views, recipe, backend.torch_device, Observer(), width=width, box=box, depths=depths
             )
             result["prepare_s"] = self._clock() - started
         prepared = copy(self._prepared[key])  # a start uses its surfaces up

@@ -1,15 +1,17 @@
-"""The list of commands, and what the terminal and the worker share.
+"""The list of commands, and running one.
 
 A command is a module with `add_arguments`, `run` and `describe`. It imports what is heavy or optional
 inside `run`, so that each command needs only its own packages.
 """
 
 import argparse
+import os
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from ..core.errors import UserError
+from ..core.errors import DeviceFailure, UserError
 from . import convert, doctor, evaluate, info, reconstruct, render, snapshot, train
+from .front import RESTART_VARIABLE, Front
 
 COMMANDS = {
     "train": train,
@@ -39,13 +41,21 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def explain(error: Exception) -> str:
-    if isinstance(error, UserError):
-        return str(error)
-    if isinstance(error, ModuleNotFoundError):
-        return f'{error.name} is not installed. In the source folder, run: pip install ".[train]"'
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":  # the second is torch's
-        return "Out of memory. Try a smaller --width or --max-splats."
-    return f"{type(error).__name__}: {error}"
+def execute(arguments: Sequence[str] | None, front: Front) -> tuple[argparse.Namespace, dict[str, Any]]:
+    """The options and their result. Without `arguments`, they and the process are the command line's."""
+    options = parse(arguments)
+    if options.command is not train:
+        return options, options.command.run(options, front)
+    front.is_patient = True
+    front.hear_signals()
+    if RESTART_VARIABLE in os.environ:
+        options.resume, options.overwrite = True, False
+    try:
+        return options, train.run(options, front)
+    except DeviceFailure as failure:
+        if arguments is not None:
+            raise
+        from ..training.run_folder import CHECKPOINT
+        from ..training.runs.claim import newest_run
+
+        front.restart(failure, newest_run(options.output) / CHECKPOINT)

@@ -11,29 +11,29 @@ from datetime import timedelta
 from typing import Any
 
 from ..core.errors import Stopped
-from ..training.progress import Observer, Progress
-from .commands import explain, parse
+from ..training.progress import Progress
+from .explain import explain
+from .front import Front
 
 TRACEBACK_VARIABLE = "BLENDER_GS_TRACEBACK"
 INTERRUPTED = 128 + signal.SIGINT
-HANGUP = getattr(signal, "SIGHUP", None)  # a closed terminal; Windows has none
 BAR_FORMAT = "{desc}{percentage:3.0f}%|{bar}| {n}/{total}{postfix}"
 SECONDS_BETWEEN_LOG_LINES = 10
 
 
-class Terminal(Observer):
+class Terminal(Front):
+    """A closed terminal or a full log is no error here: the result is still worth saving."""
+
     def __init__(self) -> None:
+        super().__init__()
         self._bar: Any = None
         self._stage = ""
-        self._stop = self._has_work = False
-        self._usual_handlers: dict[int, Any] = {}
 
     def status(self, message: str) -> None:
+        super().status(message)
         self.end_bar()
         self._stage = message
-        if not self._has_work:  # at each stage, since pycolmap sets handlers of its own as it loads
-            self._handle_signals(signal.default_int_handler)
-        with suppress(OSError):  # the terminal or pipe has closed, and the result is still worth saving
+        with suppress(OSError):
             print(message, file=sys.stderr)
 
     def note(self, message: str) -> None:
@@ -48,64 +48,66 @@ class Terminal(Observer):
     def count(self, what: str, done: int, total: int) -> None:
         self._advance("" if what == self._stage else f"{what} ", done, total)
 
-    def should_stop(self) -> bool:
-        return self._stop
-
     def end_bar(self) -> None:
         bar, self._bar = self._bar, None
         if bar is not None:
             with suppress(OSError):
                 bar.close()
 
-    def restore_signals(self) -> None:
-        while self._usual_handlers:
-            signal.signal(*self._usual_handlers.popitem())
-
     def _advance(self, title: str, done: int, total: int, detail: str = "") -> None:
         from tqdm import tqdm
 
-        if self._bar is None or (self._bar.desc, self._bar.total) != (title, total):
-            self.end_bar()
-            interval = 0 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
-            self._bar = tqdm(
-                desc=title, total=total, bar_format=BAR_FORMAT, mininterval=interval, miniters=1, delay=1e-9
-            )
-            if not self._stop:  # from here on there is work worth keeping
-                self._has_work = True
-                self._handle_signals(self._request_stop)
-        self._bar.set_postfix_str(detail, refresh=False)
+        self.is_patient = True  # from here on there is work worth keeping
         with suppress(OSError):
+            if self._bar is None or (self._bar.desc, self._bar.total) != (title, total):
+                self.end_bar()
+                interval = 0 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
+                self._bar = tqdm(
+                    desc=title,
+                    total=total,
+                    bar_format=BAR_FORMAT,
+                    mininterval=interval,
+                    miniters=1,
+                    delay=1e-9,
+                )
+            self._bar.set_postfix_str(detail, refresh=False)
             self._bar.update(done - self._bar.n)
-
-    def _handle_signals(self, handler: Any) -> None:
-        hears_hangup = HANGUP and signal.getsignal(HANGUP) != signal.SIG_IGN  # as nohup leaves it
-        for number in filter(None, (signal.SIGINT, signal.SIGTERM, HANGUP if hears_hangup else None)):
-            self._usual_handlers.setdefault(number, signal.signal(number, handler))
-
-    def _request_stop(self, *_: object) -> None:
-        self._stop = True
-        for number in (signal.SIGINT, signal.SIGTERM):  # so a second one gives up at once
-            signal.signal(number, signal.default_int_handler)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Without `arguments` the process is the command's own, and a training may restart it."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page cannot spell every path
-    terminal = Terminal()
     try:
-        options = parse(arguments)
-        result = options.command.run(options, terminal)
-    except (KeyboardInterrupt, Stopped):
-        terminal.status("Interrupted.")
-        return INTERRUPTED
-    except Exception as error:
+        return _run(arguments, Terminal())
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it exits, and then replace our status with its own
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _run(arguments: Sequence[str] | None, terminal: Terminal) -> int:
+    try:
+        try:
+            terminal.hear_signals()
+            from .commands import execute
+
+            options, result = execute(arguments, terminal)
+        finally:
+            terminal.leave_signals(is_exiting=arguments is None)
+            terminal.end_bar()
+        # With a stop, the terminal itself may have gone.
+        with suppress(OSError if terminal.is_stopping else BrokenPipeError):
+            print(json.dumps(result) if options.json else options.command.describe(result), flush=True)
+    except (KeyboardInterrupt, Exception) as error:
+        # A library that is interrupted as it loads may raise anything.
+        if terminal.has_given_up or isinstance(error, KeyboardInterrupt | Stopped):
+            terminal.status("Interrupted.")
+            return INTERRUPTED
         if os.environ.get(TRACEBACK_VARIABLE):
             raise
         terminal.status(f"Error: {explain(error)}")
         return 1
-    finally:
-        terminal.end_bar()
-        terminal.restore_signals()
-    with suppress(BrokenPipeError):
-        print(json.dumps(result) if options.json else options.command.describe(result), flush=True)
     return INTERRUPTED if result.get("stopped") else int(result.get("ok") is False)

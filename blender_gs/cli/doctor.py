@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.errors import UserError
 from ..training.progress import Observer
+from .explain import INSTALL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,9 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(_options: argparse.Namespace, _observer: Observer) -> dict[str, Any]:
     backends = [_test_backend(name) for name in ("cuda", "cpu")]
-    can_train, training = _test_training()
     ok = any(backend["ok"] for backend in backends)
-    return {"ok": ok, "backends": backends, "can_train": can_train, "training": training}
+    return {"ok": ok, "backends": backends, **_test_training()}
 
 
 def describe(result: dict[str, Any]) -> str:
@@ -50,14 +50,15 @@ def _test_backend(name: str) -> dict[str, Any]:
     return {"name": name, "ok": ok, "detail": backend.description + ("" if ok else " renders a wrong image.")}
 
 
-def _test_training() -> tuple[bool, str]:
+def _test_training() -> dict[str, Any]:
     try:
         from ..training.device import open_device
-        from ..training.trainer import Trainer  # noqa: F401  (loads every package that training needs)
+        from ..training.run import train_capture  # noqa: F401  (loads every package that training needs)
 
-        backend, notes = open_device("auto")
+        backend, reason = open_device("auto")
     except ImportError as error:
-        return False, f'{error}. In the source folder, run: pip install ".[train]"'
+        return {"can_train": False, "training": f"{error}. {INSTALL}"}
     except UserError as error:
-        return False, str(error)
-    return True, " ".join([f"on {backend.name}.", *notes])
+        return {"can_train": False, "training": str(error)}
+    training = f"on {backend.name}. {reason}".strip()
+    return {"can_train": True, "training": training, "device": backend.name, "device_reason": reason}

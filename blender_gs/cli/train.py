@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--resume",
         action=argparse.BooleanOptionalAction,
         default=False,
-        help="go on with the run in RUN; it keeps the settings that are not given",
+        help="go on with the run in RUN, or begin one; it keeps the settings that are not given",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the run in RUN, once this one ends")
     add_device(parser)

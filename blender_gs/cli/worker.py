@@ -13,23 +13,28 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import Stopped, UserError
-from ..training.progress import LiveSplats, Measurement, Observer, Progress
-from .commands import explain, parse
+from ..training.progress import Device, LiveSplats, Measurement, Progress
+from .commands import execute
+from .explain import explain
+from .front import Front
 from .protocol import SHOW, STOP
 
 # Training goes on for this many times as long as the last splats took to send and to draw.
 REST_PER_SHOWING = 14
 
 
-class Pipe(Observer):
+class Pipe(Front):
+    outlasts_successor = False  # or its listener would take the successor's requests
+
     def __init__(self) -> None:
+        super().__init__()
         # Both pipes move to private descriptors. What a library prints then cannot break a message, and
         # on Windows a library that probes the standard input as it loads does not wait behind our read.
         self._requests, self._messages = os.dup(0), os.dup(1)
+        self._successors_requests = os.dup(0)  # Windows locks a descriptor while it is read
         with Path(os.devnull).open("rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
-        self._stop = threading.Event()
         self._watched = threading.Event()
         self._next_showing = 0.0
         threading.Thread(target=self._listen, daemon=True).start()
@@ -38,10 +43,14 @@ class Pipe(Observer):
         self._write(memoryview(f"{json.dumps({'type': kind, **content})}\n".encode()))
 
     def status(self, message: str) -> None:
+        super().status(message)
         self.send("status", {"message": message})
 
     def note(self, message: str) -> None:
         self.send("note", {"message": message})
+
+    def device(self, device: Device) -> None:
+        self.send("device", asdict(device))
 
     def progress(self, progress: Progress) -> None:
         self.send("progress", asdict(progress))
@@ -62,8 +71,9 @@ class Pipe(Observer):
         self._write(splats.blocks.data.cast("B"))
         self._next_showing += REST_PER_SHOWING * (time.perf_counter() - started)
 
-    def should_stop(self) -> bool:
-        return self._stop.is_set()
+    def hand_over(self) -> None:
+        os.dup2(self._successors_requests, 0)
+        os.dup2(self._messages, 1)
 
     def _write(self, content: memoryview) -> None:
         with suppress(OSError):  # the parent has died, and the result is still worth saving
@@ -80,20 +90,23 @@ class Pipe(Observer):
                     with suppress(ValueError):
                         self._next_showing += REST_PER_SHOWING * float(seconds)
                     self._watched.set()
-        self._stop.set()
+        self.is_stopping = True
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     pipe = Pipe()
     try:
-        options = parse(arguments)
-        pipe.send("result", options.command.run(options, pipe))
-    except Stopped:
-        pipe.send("error", {"message": "Stopped before there was a result.", "stopped": True})
-        return 1
-    except Exception as error:  # noqa: BLE001  (the parent waits for a last message, whatever went wrong)
+        try:
+            result = execute(arguments, pipe)[1]
+        finally:
+            pipe.leave_signals(is_exiting=arguments is None)
+    except (KeyboardInterrupt, Exception) as error:  # noqa: BLE001  (the parent waits for a last message)
+        if pipe.has_given_up or isinstance(error, KeyboardInterrupt | Stopped):
+            pipe.send("error", {"message": "Stopped before there was a result.", "stopped": True})
+            return 1
         pipe.send("error", {"message": explain(error)})
         if not isinstance(error, UserError):
             traceback.print_exc(file=sys.stderr)
         return 1
+    pipe.send("result", result)
     return 0

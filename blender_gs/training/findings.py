@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .photos.cutouts import Meanings
+from .photos.cutouts import Meanings, interpreted
 from .photos.depth_prior import Alignment
 from .photos.exposure import evened
 from .photos.photo_set import Photo
@@ -25,11 +25,16 @@ class Findings:
     rolls_off: bool = False  # then the photos are evened out; else each render gets its photo's exposure
     vignette: float = 0.0
     room: int = 0  # for splats, in the device's memory
+    pixels: float = 0.0  # in the mean photo
+    photo_size: int = 0  # the longest side of any
 
     @property
     def gains(self) -> NDArray[np.float64]:
         """The exposures that the developed photos still have."""
         return np.ones_like(self.exposures) if self.rolls_off else self.exposures
+
+    def interpret(self, _index: int, photo: Photo) -> Photo:
+        return interpreted(photo, self.meanings)
 
     def develop(self, index: int, photo: Photo) -> Photo:
         photo = self.alignment.applied(index, photo)
@@ -40,13 +45,14 @@ class Findings:
         return vars(self) | {"alignment": {"power": power, "lines": lines}, "meanings": list(self.meanings)}
 
     @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        alignment = Alignment(state["alignment"]["power"], as_array(state["alignment"]["lines"]))
-        rebuilt: dict[str, Any] = {"exposures": as_array(state["exposures"]), "alignment": alignment}
+    def restored(cls, state: dict[str, Any], photos: int) -> Self:
+        alignment = Alignment(state["alignment"]["power"], _table(state["alignment"]["lines"], photos, 2))
+        rebuilt: dict[str, Any] = {"exposures": _table(state["exposures"], photos, 3), "alignment": alignment}
         rebuilt["meanings"] = Meanings(*state["meanings"])
+        rebuilt["photo_size"] = int(state["photo_size"])
         return cls(**state | rebuilt)
 
 
-def as_array(values: Any) -> NDArray[Any]:
+def _table(values: Any, rows: int, columns: int) -> NDArray[Any]:
     """A checkpoint gives arrays back as tensors."""
-    return torch.as_tensor(values).numpy(force=True).copy()
+    return torch.as_tensor(values).numpy(force=True).reshape(rows, columns).copy()

@@ -1,33 +1,72 @@
-"""How much of a training fits the memory that is free."""
+"""How much of a training fits the memory that is free.
 
+An allocation is no test of that: Windows lets a graphics card spill into main memory and crawl, and Linux
+grants main memory and later kills the process.
+"""
+
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import psutil
 import torch
 
 # Parameters, moments and statistics take 316; their average 240; the rest is the kernels' and a growth's.
 BYTES_PER_SPLAT = 1200
+HELD_PER_SPLAT = 450  # of those, between one growth and the next
 MOST_PHOTO_BYTES = 2**30  # on the device
-CONTAINER = Path("/sys/fs/cgroup")
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, which version 2 leaves unnamed: the limit, the use, and the cache that would be given up.
+GROUP_FILES = {
+    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+}
 
 
-def room_for_splats(torch_device: str) -> int:
-    return max(1, _free_bytes(torch_device) // BYTES_PER_SPLAT)
+def room_for_splats(torch_device: str, held: int = 0) -> int:
+    """The splats that fit in all, while `held` are in training."""
+    return max(1, (free_bytes(torch_device) + held * HELD_PER_SPLAT) // BYTES_PER_SPLAT)
 
 
 def room_for_photos(torch_device: str) -> int:
     """In bytes."""
-    return min(MOST_PHOTO_BYTES, _free_bytes(torch_device) // 4)
+    return min(MOST_PHOTO_BYTES, free_bytes(torch_device) // 4)
 
 
-def _free_bytes(torch_device: str) -> int:
+def free_bytes(torch_device: str) -> int:
     if torch_device != "cpu":
-        torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info()[0]
-    free: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # outside a container, or in one without a limit
-        free = min(free, int((CONTAINER / "memory.max").read_text()) - psutil.Process().memory_info().rss)
+        return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+    free: int = max(0, min([psutil.virtual_memory().available, *_left_in_groups(), *_left_to_process()]))
     # Three binary digits, so that even a run that is short of memory can usually be repeated.
     unit = 1 << max(0, free.bit_length() - 3)
-    return max(0, free // unit * unit)
+    return free // unit * unit
+
+
+def _left_in_groups() -> Iterator[int]:
+    """Under the limit of each control group that this process is in, as in a container or a farm's job."""
+    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
+        _, controller, own = line.split(":", 2)
+        if controller not in GROUP_FILES:
+            continue
+        limit, use, caches = GROUP_FILES[controller]
+        for group in (PurePosixPath(own), *PurePosixPath(own).parents):
+            folder = GROUPS / controller / group.relative_to("/")
+            with suppress(OSError, ValueError):  # it is hidden from a container, or has no limit
+                left = int((folder / limit).read_text()) - int((folder / use).read_text())
+                counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield left + sum(int(counts.get(name, 0)) for name in caches)
+
+
+def _left_to_process() -> Iterator[int]:
+    """Under `ulimit -v` and `ulimit -d`."""
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - taken

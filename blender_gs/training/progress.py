@@ -2,9 +2,18 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:  # the command line must hear Ctrl-C before it loads numpy
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str  # of the back end
+    description: str
+    reason: str  # why the graphics card is not used, unless it is or the user chose so
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Measurement:
 class LiveSplats:
     """The splats in the middle of a training, as `raster.layout` packs them."""
 
-    blocks: NDArray[np.int32]
+    blocks: "NDArray[np.int32]"
     count: int
     sh_degree: int
     antialiased: bool
@@ -61,6 +70,9 @@ class Observer:
 
     def note(self, message: str) -> None:
         """Something that the user should know, but that does not stop the job."""
+
+    def device(self, device: Device) -> None:
+        """A training begins there, or begins again after a fault."""
 
     def progress(self, progress: Progress) -> None:
         """Called a few times a second."""

@@ -19,6 +19,7 @@ from .run_settings import RUN_FIELDS, RunSettings
 FORMAT_VERSION = 1
 MODELS = "point_cloud/iteration_*/point_cloud.ply"
 SETTINGS, CHECKPOINT, METRICS = "run_settings.json", "checkpoint.npz", "metrics.json"
+STEREO = "stereo.npz"
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,12 @@ class Record:
 
     settings: RunSettings
     capture: Path
-    photos: str  # see `fingerprint`
+    cameras: str  # see `fingerprint`
 
 
 def fingerprint(capture: Capture) -> str:
-    """The same for a capture that was moved, but not for one with other photos or solved anew."""
-    views = capture.photographed()
+    """The same for a capture that was moved or has lost a photo, but not for one solved anew."""
+    views = capture.views
     names = zlib.crc32("\n".join(view.name for view in views).encode(errors="replace"))
     spread = sum(float(abs(view.camera.position - views[0].camera.position).sum()) for view in views)
     return f"{len(views)} {names:08x} {spread:.4g}"
@@ -42,7 +43,7 @@ def save_record(folder: Path, record: Record) -> None:
     settings = record.settings
     content = {
         "capture": record.capture,
-        "photos": record.photos,
+        "cameras": record.cameras,
         "settings": {name: getattr(settings, name) for name in RUN_FIELDS} | dict(settings.changes),
         "recipe": settings.base and asdict(settings.base),
     }
@@ -50,18 +51,21 @@ def save_record(folder: Path, record: Record) -> None:
 
 
 def read_record(folder: Path) -> Record:
-    if not (folder / SETTINGS).exists():
-        raise UserError(f"{folder} holds no run to resume. Leave out --resume to begin one.")
     content = _read(folder / SETTINGS)
     try:
         settings = RunSettings(base=content["recipe"] and Recipe(**content["recipe"]))
-        return Record(settings.changed(content["settings"]), Path(content["capture"]), content["photos"])
-    except (AttributeError, KeyError, TypeError) as error:
+        return Record(settings.changed(content["settings"]), Path(content["capture"]), content["cameras"])
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{folder / SETTINGS} is damaged: {error}.") from error
 
 
+def can_resume(folder: Path) -> bool:
+    """Whether a run has left work that it could go on from."""
+    return (folder / CHECKPOINT).exists() or (folder / STEREO).exists()
+
+
 def model_path(folder: Path, step: int) -> Path:
-    return folder / MODELS.replace("*", str(step))
+    return folder / MODELS.replace("*", f"{step:d}")
 
 
 def last_model(folder: Path) -> Path | None:
@@ -72,7 +76,10 @@ def last_model(folder: Path) -> Path | None:
 
 def save_model(folder: Path, splats: Splats, step: int) -> None:
     path = model_path(folder, step)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
     write_ply(path, splats)
 
 
@@ -83,6 +90,15 @@ def save_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
 def read_metrics(folder: Path) -> dict[str, Any]:
     """Empty until the run has been stopped or has finished."""
     return _read(folder / METRICS) if (folder / METRICS).exists() else {}
+
+
+def finished_metrics(folder: Path) -> dict[str, Any]:
+    """Empty unless the run has come to its end."""
+    metrics = {} if (folder / CHECKPOINT).exists() else read_metrics(folder)
+    kinds = {"stopped": bool, "steps": int, "splats": int, "total_seconds": float}
+    if metrics and not all(isinstance(metrics.get(name), kind) for name, kind in kinds.items()):
+        raise UserError(f"{folder / METRICS} is damaged. Delete it, and the run resumes from its beginning.")
+    return {} if metrics.get("stopped") else metrics
 
 
 def metrics_beside(splats: Path) -> dict[str, Any]:
@@ -100,8 +116,8 @@ def _write(path: Path, content: Mapping[str, Any]) -> None:
 def _read(path: Path) -> dict[str, Any]:
     try:
         content = dict(json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError) as error:
+    except (OSError, RecursionError, TypeError, ValueError) as error:
         raise UserError(f"Cannot read {path}: {error}.") from error
     if content.pop("format_version", None) != FORMAT_VERSION:
-        raise UserError(f"{path} was written by another version of blender-gs.")
+        raise UserError(f"{path} was written by a newer blender-gs, or by another program.")
     return content

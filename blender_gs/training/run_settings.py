@@ -119,6 +119,11 @@ class RunSettings:
         return self.width or (None if self.base else PRESETS[self.preset].width)
 
     @property
+    def most_splats(self) -> int | None:
+        """The user's own limit, to which even given splats are reduced."""
+        return min(filter(None, (self.budget, self.changes.get("max_splats"))), default=None)
+
+    @property
     def color(self) -> Colour | None:
         """The one background, if one was chosen."""
         return None if self.background == values.RANDOM else self.background
@@ -132,7 +137,8 @@ class RunSettings:
         if self.background == values.RANDOM:
             recipe = replace(recipe, random_background=True, background_noise=1.0)
         if self.budget:
-            recipe = replace(recipe, max_splats=self.budget, least_budget=self.budget)
+            changes["max_splats"] = self.most_splats
+            recipe = replace(recipe, least_budget=self.budget)
         recipe = replace(recipe, **{name: changes.pop(name) for name in ROUNDS if name in changes})
         # Lengths that the user gave must not be rescaled afterwards.
         if changes.keys() & {"steps", *SCHEDULE_LENGTHS}:

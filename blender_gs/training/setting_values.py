@@ -1,5 +1,6 @@
 """A setting's value from what a user types, a script passes or a run's file holds."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +28,7 @@ def at_least(least: int) -> Callable[[Any], int]:
 
 
 def path(value: Any) -> Path:
-    return Path(value).expanduser()
+    return Path(os.path.expanduser(value))  # noqa: PTH111  (Path's own fails on a file named ~x.ply)
 
 
 def absolute_path(value: Any) -> Path:

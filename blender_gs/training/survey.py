@@ -14,8 +14,8 @@ FARTHEST_WITNESS = 2  # times a photo's own depth; from farther away, the detail
 BOX_RAYS = 12  # across a frame
 
 
-def typical_depth(cameras: Sequence[Camera], points: NDArray[np.float32]) -> float | None:
-    """None if most photos show too few points to tell."""
+def scene_distance(cameras: Sequence[Camera], points: NDArray[np.float32]) -> float | None:
+    """The median depth across whole frames. None if most photos show too few points to tell."""
     points, cameras = sampled(points, len(cameras)), _some(cameras)
     depths = [
         np.median(found) for camera in cameras if len(found := depths_in_frame(to_frame(camera), points))

@@ -201,7 +201,6 @@ def test_doctor(result_of):
         (["train", ".", "-o", "run", "--steps", "0"], "steps is 0"),
         (["train", ".", "-o", "run", "--width", "-5"], "at least 16"),
         (["train", ".", "-o", "run", "--preset", "fast"], "paper"),
-        (["train", ".", "-o", "run", "--resume"], "no run to resume"),
         (["train", ".", "-o", "run", "--refine"], "--start"),
         (["train", ".", "-o", "run", "--save-at", "7,000"], "thousands"),
         (["train", ".", "-o", "run", "--box", "0", "0", "0", "1", "1"], "two opposite corners"),

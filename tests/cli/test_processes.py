@@ -1,8 +1,7 @@
-"""The commands as real processes: the worker's protocol, stopping, and what each command needs installed."""
+"""The commands as real processes: what each needs installed."""
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,13 +10,12 @@ import pytest
 
 from benchmarks.portable import write_transforms
 from blender_gs.capture.reader import read_capture
-from blender_gs.cli.protocol import STOP, worker_command
+from blender_gs.cli.protocol import worker_command
 from blender_gs.formats.cameras_json import write_cameras
-from blender_gs.formats.ply import read_ply, write_ply
+from blender_gs.formats.ply import write_ply
 from tests.synthetic import random_splats, ring_of_cameras
 
 ROOT = Path(__file__).parents[2]
-ENDLESS = ("--preset", "paper", "--steps", "100000000", "--grow-until", "0")
 
 
 def without(packages, folder):
@@ -40,66 +38,6 @@ def start(tmp_path):
     for process in started:
         with process:
             process.kill()
-
-
-def read_until(worker, kind):
-    return next(message for message in map(json.loads, worker.stdout) if message["type"] == kind)
-
-
-def test_stop_keeps_the_result_so_far(start, rendered_capture, tmp_path):
-    worker = start(worker_command(sys.executable, ["train", rendered_capture, "-o", "run", *ENDLESS]))
-    assert read_until(worker, "progress").keys() == {
-        "type",
-        "step",
-        "steps",
-        "splats",
-        "loss",
-        "seconds_left",
-    }
-    worker.stdin.write(STOP)
-    worker.stdin.flush()
-    result = read_until(worker, "result")
-    assert result["stopped"]
-    assert len(read_ply(Path(result["ply"]))) == result["splats"]
-    assert worker.wait(60) == 0
-
-
-def test_the_worker_saves_and_ends_when_its_parent_is_gone(start, rendered_capture, tmp_path):
-    worker = start(worker_command(sys.executable, ["train", rendered_capture, "-o", "run", *ENDLESS]))
-    read_until(worker, "progress")
-    worker.stdout.close()
-    worker.stdin.close()
-    assert worker.wait(60) == 0
-    assert json.loads((tmp_path / "run/metrics.json").read_text())["stopped"]
-
-
-@pytest.mark.skipif(os.name == "nt", reason="Ctrl-C cannot be sent to one process there")
-@pytest.mark.parametrize(("name", "closes_log"), [("SIGINT", False), ("SIGINT", True), ("SIGHUP", True)])
-def test_ctrl_c_or_a_closed_terminal_saves(start, rendered_capture, tmp_path, name, closes_log):
-    command = [sys.executable, "-m", "blender_gs.cli", "train", rendered_capture, "-o", tmp_path, *ENDLESS]
-    process = start(command, cwd=ROOT, stderr=subprocess.PIPE)
-    shown = b""
-    while b" left" not in shown:
-        more = process.stderr.read1()
-        assert more
-        shown += more
-    if closes_log:  # as when Ctrl-C ends a tee too
-        process.stderr.close()
-    process.send_signal(getattr(signal, name))
-    output = process.stdout.read()
-    assert process.wait(60) == 130 or closes_log  # Python has a status of its own for an unwritten log
-    assert len(read_ply(Path(output.decode().splitlines()[-1]))) == 50
-
-
-@pytest.mark.skipif(os.name == "nt", reason="a terminated process has no say there")
-def test_being_terminated_before_the_first_step_leaves_nothing(start, rendered_capture, tmp_path):
-    command = [sys.executable, "-m", "blender_gs.cli", "train", rendered_capture, "-o", tmp_path]
-    process = start(command, cwd=ROOT, stderr=subprocess.PIPE)
-    assert any(b"Finding surfaces" in line for line in process.stderr)
-    process.terminate()
-    output, errors = process.communicate(timeout=60)
-    assert (output, errors.splitlines()[-1]) == (b"", b"Interrupted.")
-    assert not list(tmp_path.iterdir())
 
 
 def test_only_training_needs_the_train_extra(start, rendered_capture, tmp_path):

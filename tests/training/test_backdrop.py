@@ -38,4 +38,4 @@ def test_a_black_backdrop_gets_no_splats(rendered_capture):
 def test_real_captures_have_no_plain_backdrop(shared_data, name):
     views = read_capture(shared_data / "captures" / name).photographed()
     views = views[:: len(views) // 6]
-    assert backdrop.backdrop_color(PhotoSet(views, 200, "cpu", range(len(views)))) is None
+    assert backdrop.backdrop_color(PhotoSet(views, 200, "cpu")) is None

@@ -8,6 +8,7 @@ from blender_gs.training.loop import photo_feed
 from blender_gs.training.loop.photo_feed import PhotoFeed
 from blender_gs.training.photos import photo_set, shelf
 from blender_gs.training.presets import PRESETS
+from blender_gs.training.progress import Observer
 from blender_gs.training.schedule import plan_step
 
 from .room import arc_of_cameras, room_capture
@@ -26,11 +27,11 @@ def capture(tmp_path):
 
 
 def feed_of(capture, recipe=PAPER):
-    return PhotoFeed(prepared(capture, recipe=recipe), recipe, list(range(12)), np.random.default_rng(0))
+    return PhotoFeed(prepared(capture, recipe=recipe), recipe, np.random.default_rng(0), Observer())
 
 
 def deal(feed, downscale=1):
-    return feed.deal(1, plan_step(PAPER, 1)._replace(downscale=downscale))
+    return feed.deal(plan_step(PAPER, 1)._replace(downscale=downscale))
 
 
 def test_each_round_deals_every_photo_once_with_its_own_camera(capture):

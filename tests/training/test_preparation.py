@@ -23,10 +23,7 @@ DENSE_ONLY = replace(STANDARD, sparse_share=0)
 
 
 def prepared(capture, observer=None, recipe=STANDARD, **options):
-    views = capture.views
-    return Preparation(
-        capture, views, recipe, None, "cpu", range(len(views)), observer or Observer(), **options
-    )
+    return Preparation(capture, capture.views, recipe, "cpu", observer or Observer(), **options)
 
 
 def start_of(preparation, recipe=DENSE_ONLY):
@@ -39,7 +36,7 @@ def room(tmp_path_factory):
 
 
 def test_stereo_finds_the_true_depth(room):
-    photos = PhotoSet(room.views, None, "cpu", range(12))
+    photos = PhotoSet(room.views, None, "cpu")
     matches = plan_matches(photos.cameras, room.points, 3.0, 12)
     errors, matched = [], []
     for found in depth_maps(photos, matches, 10**6, Meanings()):
@@ -136,7 +133,7 @@ def test_a_handful_of_points_is_joined_by_random_ones(room):
     recipe = replace(PRESETS["paper"].recipe, random_points=500)
     preparation = prepared(replace(room, points=room.points[:7], colors=room.colors[:7]), recipe=recipe)
     assert len(start_of(preparation, recipe)) == 507
-    assert preparation.starts_at_random()
+    assert "random ones" in preparation.notes[-1]
 
 
 def test_stray_points_do_not_spoil_stereo(room):

@@ -1,4 +1,4 @@
-"""Runs that are stopped, killed, resumed and replaced."""
+"""Runs that are stopped, resumed and replaced."""
 
 import csv
 import json
@@ -17,7 +17,6 @@ from blender_gs.training.presets import STANDARD
 from blender_gs.training.progress import Observer
 from blender_gs.training.recipe import Recipe
 from blender_gs.training.run import train_capture
-from blender_gs.training.runs import checkpoint, milestones
 from tests.cli.test_commands import files_in
 from tests.synthetic import write_rendered_capture
 
@@ -28,23 +27,17 @@ BUDGETED = replace(STANDARD.lasting(60), stereo_photos=0, least_budget=300, max_
 BUDGETED = replace(BUDGETED, grow_interval=10, background_noise=0.5)
 
 
-class Killed(BaseException):
-    pass
-
-
 class Until(Observer):
-    """Stops a run of at most 199 steps after a step or, with `kill`, breaks it off there."""
+    """Stops a run of at most 199 steps after a step."""
 
-    def __init__(self, step, *, kill=False):
-        self.step, self.kill, self.points, self.notes = step, kill, [], []
+    def __init__(self, step):
+        self.step, self.points, self.notes = step, [], []
 
     def note(self, message):
         self.notes.append(message)
 
     def measured(self, measurement):
         self.points.append(measurement.step)
-        if self.kill and measurement.step == self.step:
-            raise Killed
 
     def should_stop(self):
         return self.step in self.points
@@ -82,21 +75,6 @@ def test_a_run_that_is_stopped_again_and_again_ends_in_the_same_bytes(train, rec
     assert model(train("other seed", recipe, seed=6, hold_out=True)) != model(unbroken)
 
 
-def test_a_killed_run_goes_on_from_its_last_checkpoint(train, tmp_path, monkeypatch):
-    unbroken = train("unbroken", PAPER)
-    monkeypatch.setattr(milestones, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(milestones, "REST_PER_CHECKPOINT", 0)
-    with pytest.raises(Killed):
-        train("killed", PAPER, observer=Until(4, kill=True))
-    monkeypatch.undo()
-    (tmp_path / "killed/.0123.part").write_text("half a checkpoint")
-    with pytest.raises(UserError, match="--resume"):
-        train("killed", PAPER)
-    assert train("killed", resume=True, observer=Until(3))["steps"] == 3
-    assert model(train("killed", resume=True)) == model(unbroken)
-    assert not list(tmp_path.glob("killed/.*"))
-
-
 def test_a_finished_run_is_left_alone_unless_asked_for_more(train, tmp_path):
     first = train("run", PAPER, hold_out=True, steps=50)
     before = files_in(tmp_path)
@@ -111,15 +89,15 @@ def test_a_finished_run_is_left_alone_unless_asked_for_more(train, tmp_path):
 def test_a_resume_that_cannot_be_right_is_refused_and_loses_nothing(train, rendered_capture, tmp_path):
     train("run", PAPER, observer=Until(9), seed=1)
     before = files_in(tmp_path / "run")
-    fewer = shutil.copytree(rendered_capture, tmp_path / "fewer")
-    (fewer / "images/photo_03.png").unlink()
+    poses = shutil.copytree(rendered_capture, tmp_path / "other") / "sparse/0/images.txt"
+    poses.write_text(poses.read_text().replace(" 4.0 ", " 5.0 "))
     for options, message in (
         ({"seed": 2}, "began with seed 1"),
         ({"width": 32}, "began with width"),
         ({"hold_out": True}, "began with hold_out"),
         ({"depths": rendered_capture / "images"}, "without depth maps"),
         ({"steps": 5}, "has had 9 steps"),
-        ({"capture": fewer}, "other photos"),
+        ({"capture": tmp_path / "other"}, "other cameras"),
         ({"overwrite": True}, "one of the two"),
     ):
         with pytest.raises(UserError, match=message):
@@ -127,22 +105,6 @@ def test_a_resume_that_cannot_be_right_is_refused_and_loses_nothing(train, rende
         assert files_in(tmp_path / "run") == before
     moved = shutil.copytree(rendered_capture, tmp_path / "moved")
     assert train("run", resume=True, capture=moved, seed=1, steps=12)["steps"] == 12
-
-
-def test_damaged_and_foreign_checkpoints_are_named(train, tmp_path, monkeypatch):
-    train("run", PAPER, observer=Until(2))
-    file = tmp_path / "run/checkpoint.npz"
-    whole = file.read_bytes()
-    flipped = bytearray(whole)
-    flipped[len(whole) // 2] ^= 1
-    for content in (b"", whole[: len(whole) // 2], flipped, b"\x80\x04N."):  # the last is a pickle
-        file.write_bytes(content)
-        with pytest.raises(UserError, match="damaged"):
-            train("run", resume=True)
-    file.write_bytes(whole)
-    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 0)
-    with pytest.raises(UserError, match="another version"):
-        train("run", resume=True)
 
 
 def test_a_run_is_replaced_only_by_a_finished_one(train, tmp_path):

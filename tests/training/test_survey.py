@@ -15,6 +15,7 @@ from blender_gs.training import memory, survey
 from blender_gs.training.box import Box
 from blender_gs.training.loop.photo_feed import PhotoFeed
 from blender_gs.training.photos.landmarks import in_frame
+from blender_gs.training.progress import Observer
 from blender_gs.training.schedule import plan_step
 
 from .room import camera_at
@@ -53,7 +54,7 @@ def test_stereo_finds_the_ground_without_points(town):
 
 
 def test_the_budget_keeps_within_the_free_memory(town, monkeypatch):
-    monkeypatch.setattr(memory, "_free_bytes", lambda device: 1000 * memory.BYTES_PER_SPLAT)
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 1000 * memory.BYTES_PER_SPLAT)
     preparation = prepared(town, recipe=NO_STEREO)
     assert preparation.budget(NO_STEREO) == 1000
     assert "1,000 splats" in preparation.notes[0]
@@ -86,8 +87,11 @@ def test_a_box_takes_most_of_the_splats(town):
 
 
 def test_photos_that_miss_the_box_get_few_steps(town):
-    feed = PhotoFeed(prepared(town, recipe=NO_STEREO, box=BOX), NO_STEREO, [], np.random.default_rng(0))
-    cameras = [feed.deal(1, plan_step(NO_STEREO, 2000))["camera"] for _ in range(200)]
+    feed = PhotoFeed(
+        prepared(town, recipe=NO_STEREO, box=BOX), NO_STEREO, np.random.default_rng(0), Observer()
+    )
+    dealt = [feed.deal(plan_step(NO_STEREO, 2000))["camera"] for _ in range(len(town.views) + 200)]
+    cameras = dealt[-200:]  # the first round has every photo
     assert np.mean([survey.faces(camera, BOX) for camera in cameras]) == pytest.approx(0.85, abs=0.04)
 
 

@@ -11,7 +11,7 @@ from ...core.camera import Camera
 from ...core.pixels import to_8_bit
 from ...raster.backends import Backend
 from ...raster.renderer import Instance, Model, Renderer
-from .state import checked_blocks
+from .state import checked_blocks, checked_degree
 
 CELLS = 64  # along a frame's long side
 SAMPLES = 4  # pixels drawn along a cell
@@ -28,10 +28,8 @@ class CleanUp:
         self, backend: Backend, blocks: Tensor, count: int, sh_degree: int, antialiased: bool
     ) -> None:
         self.given = {"blocks": blocks, "count": count, "sh_degree": sh_degree, "antialiased": antialiased}
-        self._renderer, self._model = (
-            Renderer(backend),
-            Model(checked_blocks(blocks, count), count, sh_degree, antialiased),
-        )
+        self._renderer = Renderer(backend)
+        self._model = Model(checked_blocks(blocks, count), count, checked_degree(sh_degree), antialiased)
         self._thumbnails: dict[tuple[object, ...], Tensor] = {}
 
     def mask(self, dealt: Mapping[str, Any]) -> Tensor:

@@ -8,40 +8,43 @@ import torch
 from torch import Tensor
 
 from ...core.camera import Camera
+from ...core.errors import UserError
 from ...raster.pipeline import BLACK, Colour
 from ..photos.depth_prior import resample_depth
 from ..photos.exposure import TOE, exposed
 from ..photos.photo_set import Photo, resample_bytes
 from ..preparation import Preparation
+from ..progress import Observer
 from ..recipe import Recipe
 from ..schedule import StepPlan
 
 MOST_BYTES = 2**28  # of shrunk photos that are kept for the next round, and again of those in queued steps
+MOST_LOST = 0.2  # share of the photos; beyond it, a whole drive or folder has gone
 
 
 class PhotoFeed:
     """Deals each view once a round, in a new random order. Views that miss the box sit most rounds out."""
 
     def __init__(
-        self, prepared: Preparation, recipe: Recipe, first_round: list[int], random: np.random.Generator
+        self, prepared: Preparation, recipe: Recipe, random: np.random.Generator, observer: Observer
     ) -> None:
         self._photos, self._recipe, self._random = prepared.photos, recipe, random
         self._distance, self._exposures = prepared.found.distance, prepared.found.gains
         self._facing = np.array(prepared.facing)
         self._averted = np.setdiff1d(np.arange(len(self._photos)), self._facing)
-        self._round = list(first_round)[::-1]
+        self._round: list[int] = random.permutation(len(self._photos)).tolist()[::-1]
+        self._observer = observer
+        self._lost: set[int] = set()
         self._downscale = 1.0
         self._shrunk: dict[int, tuple[Camera, Photo]] = {}
         self._kept_bytes = self._queued_bytes = 0
 
-    def deal(self, number: int, plan: StepPlan, background: Colour | None = BLACK) -> dict[str, Any]:
+    def deal(self, plan: StepPlan, background: Colour | None = BLACK) -> dict[str, Any]:
         """The next view's fields of `Step`.
 
         None is a random colour behind a transparent photo, which only truly empty space can match.
         """
-        self._round = self._round or self._next_round()
-        index = self._round.pop()
-        camera, photo = self._sized(index, plan.downscale)
+        index, camera, photo = self._next_photo(plan.downscale)
         fields: dict[str, Any] = {"camera": camera, "photo": photo.colors, "background": background or BLACK}
         if photo.alpha is not None:
             fields["background"] = background or tuple(self._random.random(3).tolist())
@@ -72,7 +75,25 @@ class PhotoFeed:
         return {"round": list(self._round), "random": self._random.bit_generator.state}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._round, self._random.bit_generator.state = list(state["round"]), state["random"]
+        self._round = [range(len(self._photos))[index] for index in state["round"]]
+        self._random.bit_generator.state = state["random"]
+
+    def _next_photo(self, downscale: float) -> tuple[int, Camera, Photo]:
+        """One that cannot be read sits this round out."""
+        while True:
+            self._round = self._round or self._next_round()
+            index = self._round.pop()
+            try:
+                camera, photo = self._sized(index, downscale)
+            except UserError as error:
+                if len(self._lost | {index}) > MOST_LOST * len(self._facing):
+                    raise UserError(f"Too many photos have gone to train on. {error}") from error
+                if not self._lost:
+                    self._observer.note(f"Training goes on without the photos that it cannot read. {error}")
+                self._lost.add(index)
+            else:
+                self._lost.discard(index)
+                return index, camera, photo
 
     def _next_round(self) -> list[int]:
         views, share = self._facing, self._recipe.outside_share

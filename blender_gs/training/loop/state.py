@@ -1,15 +1,16 @@
 """The splats in training: the kernels' blocks, owned by torch."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from ...core.errors import UserError
+from ...core.constants import MAX_SH_DEGREE
 from ...core.splats import Splats
 from ...kernels.constants import BLOCK_SPLATS, SPLAT_WORDS, STATISTIC_WORDS
-from ...raster.layout import block_count, pack
+from ...raster.layout import POSITION, block_count, pack
+from .morton import morton_order
 
 HEADROOM = 1.25  # of a new allocation, so that most growths need none
 ARRAYS = ("parameters", "moments", "statistics")
@@ -25,12 +26,19 @@ class State:
             self.count: int = splats["count"]
             self.parameters = checked_blocks(splats["parameters"], self.count)
             self.moments = checked_blocks(splats["moments"], self.count)
-            self.statistics = checked_blocks(splats["statistics"], self.count, STATISTIC_WORDS)
+            self.statistics = checked_blocks(splats["statistics"], self.count, STATISTIC_WORDS, torch.float32)
             return
         self.count = len(splats)
         self.parameters = torch.from_numpy(pack(splats)).to(device, copy=True)  # torch aligns its own memory
         self.moments = torch.zeros_like(self.parameters)
         self.statistics = torch.zeros((len(self.parameters), STATISTIC_WORDS, BLOCK_SPLATS), device=device)
+
+    @classmethod
+    def in_order(cls, splats: Splats, device: str, max_splats: int, extent: float) -> Self:
+        state = cls(splats, device, max_splats)
+        curve = morton_order(state.read(POSITION), extent)
+        state.rearrange(curve, torch.ones_like(curve, dtype=torch.bool))
+        return state
 
     def saved(self) -> dict[str, Any]:
         """Its tensors are no copies."""
@@ -82,11 +90,19 @@ class State:
             torch.cuda.empty_cache()
 
 
-def checked_blocks(blocks: Tensor, count: int, words: int = SPLAT_WORDS) -> Tensor:
+def checked_blocks(
+    blocks: Tensor, count: int, words: int = SPLAT_WORDS, dtype: torch.dtype = torch.int32
+) -> Tensor:
     """Blocks from a file, which the kernels would trust."""
-    if blocks.shape != (block_count(count), words, BLOCK_SPLATS) or blocks.element_size() != 4:
-        raise UserError("The checkpoint's splats are not laid out as this version's. Begin a new run.")
+    is_count = isinstance(count, int) and count > 0
+    if not is_count or blocks.shape != (block_count(count), words, BLOCK_SPLATS) or blocks.dtype != dtype:
+        raise ValueError(f"These are not the blocks of {count} splats")
     return blocks.contiguous()
+
+
+def checked_degree(degree: int) -> int:
+    """An SH degree from a file."""
+    return range(MAX_SH_DEGREE + 1).index(degree)
 
 
 def _padded(array: Tensor, length: int) -> Tensor:

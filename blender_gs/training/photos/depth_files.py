@@ -13,6 +13,7 @@ from ...capture.photos import load_map
 from ...core.errors import UserError
 
 SUFFIXES = frozenset({".png", ".npy", ".tif", ".tiff", ".pfm"})
+FORMATS = ("PNG", "TIFF", "PPM", "JPEG")  # Pillow would hand some others to a program
 
 
 def find_depth_files(capture: Capture, views: Sequence[View], folder: Path) -> list[Path | None]:
@@ -33,12 +34,13 @@ def load_depth(view: View, file: Path, width: int) -> NDArray[np.float32]:
     """The file's values, in its own units, for the photo at half of `width`. Zero stands for no value."""
     try:
         if file.suffix.lower() == ".npy":
-            values = np.load(file)
+            with file.open("rb") as stream:
+                values = np.lib.format.read_array(stream, allow_pickle=False)
         else:
-            with Image.open(file) as image:
+            with Image.open(file, formats=FORMATS) as image:
                 values = np.asarray(image.convert("RGB") if image.mode in {"P", "RGBA", "LA"} else image)
         values = values.squeeze().astype(np.float32)
-    except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, TypeError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"Cannot read the depth map {file}: {error}") from error
     if values.ndim == 3 and values.shape[2] == 3 and (values == values[..., :1]).all():
         values = values[..., 0]

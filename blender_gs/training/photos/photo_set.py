@@ -1,6 +1,7 @@
 """The training photos: as many as fit on the device, and the rest on disk."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from torch.nn.functional import interpolate
 
 from ...capture.capture import View
 from ...capture.photos import fitted_camera, load_layers
+from ...core.errors import UserError
 from ...core.threads import map_ahead
 from ..counting import counted
 from ..memory import room_for_photos
@@ -40,30 +42,21 @@ class Photo(NamedTuple):
 
 
 class PhotoSet:
-    """Decodes its photos on threads, in a given order, as far as they have been asked for."""
+    """Taking a photo that could not be kept, and whose file has gone, raises a `UserError`."""
 
     def __init__(
         self,
         views: Sequence[View],
         width: int | None,
         device: str,
-        order: Sequence[int],
         depth_files: Sequence[Path | None] = (),
         scratch: Path | None = None,
     ) -> None:
-        self.cameras = cameras = [fitted_camera(view, width) for view in views]
+        self.cameras = [fitted_camera(view, width) for view in views]
         self._masked: set[int] = set()
         self._bordered: set[int] = set()
-
-        def decode(index: int) -> Layers:
-            photo, file = load_layers(views[index], width), depth_files[index] if depth_files else None
-            depth = load_depth(views[index], file, cameras[index].width) if file else None
-            filled = blank_border(photo.colors) if photo.alpha is None else None
-            return photo.colors, photo.alpha, photo.mask, filled, depth
-
-        self._decode, self._decoded = decode, zip(order, map_ahead(decode, order), strict=True)
-        self._waiting = set(order)
-        self._device, self._room = device, room_for_photos(device)
+        self._views, self._width, self._depth_files = views, width, depth_files
+        self.device, self._room = device, room_for_photos(device)
         self._resident: dict[int, Photo] = {}
         self._shelf = Shelf(scratch)
         self._develop: Callable[[int, Photo], Photo] = lambda index, photo: photo
@@ -72,20 +65,31 @@ class PhotoSet:
         return len(self.cameras)
 
     def __getitem__(self, index: int) -> Photo:
-        while index in self._waiting:
-            self._store(*next(self._decoded))
         if index in self._resident:
             return self._resident[index]
         return self._uploaded(index, self._shelf.get(index) or self._decode(index))
 
     @property
     def cut_out(self) -> set[int]:
-        """Of the photos decoded so far, those with alpha, a mask or a border."""
+        """The photos with alpha, a mask or a border."""
         return self._masked | (self._bordered if len(self._bordered) > STRAY_BORDERS * len(self) else set())
 
-    def decode_all(self, observer: Observer) -> None:
-        for _ in counted(range(len(self._waiting)), "Reading the photos", observer):
-            self._store(*next(self._decoded))
+    def read(self, observer: Observer, *, may_lack: bool = False) -> None:
+        """Decodes them all, on threads. With `may_lack`, those that cannot be read are passed over."""
+
+        def attempt(index: int) -> Layers | None:
+            try:
+                return self._decode(index)
+            except UserError:
+                if may_lack:
+                    return None
+                raise
+
+        indices = range(len(self))
+        with closing(map_ahead(attempt, indices)) as decoded:
+            for index in counted(indices, "Reading the photos", observer):
+                if layers := next(decoded):
+                    self._store(index, layers)
 
     def develop(self, change: Callable[[int, Photo], Photo]) -> None:
         """From now on each photo is as `change` makes it, after any earlier changes."""
@@ -94,8 +98,14 @@ class PhotoSet:
         for index, photo in self._resident.items():
             self._resident[index] = change(index, photo)
 
+    def _decode(self, index: int) -> Layers:
+        view, file = self._views[index], self._depth_files[index] if self._depth_files else None
+        photo = load_layers(view, self._width)
+        depth = load_depth(view, file, self.cameras[index].width) if file else None
+        filled = blank_border(photo.colors) if photo.alpha is None else None
+        return photo.colors, photo.alpha, photo.mask, filled, depth
+
     def _store(self, index: int, layers: Layers) -> None:
-        self._waiting.remove(index)
         _, alpha, mask, filled, _ = layers
         if alpha is not None or mask is not None:
             self._masked.add(index)
@@ -110,7 +120,7 @@ class PhotoSet:
 
     def _uploaded(self, index: int, layers: Layers) -> Photo:
         colors, *others = (
-            None if layer is None else torch.tensor(layer, device=self._device) for layer in layers
+            None if layer is None else torch.tensor(layer, device=self.device) for layer in layers
         )
         assert colors is not None
         return self._develop(index, Photo(colors, *others))

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,18 +28,16 @@ class Shelf:
 
     def put(self, key: int, layers: Layers) -> None:
         """Does nothing once the disk is nearly full."""
-        if key in self._entries or shutil.disk_usage(self._folder).free < SPARE_BYTES:
-            return
-        if self._file is None:
-            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        start = self._file.seek(self._end)
-        for layer in layers:
-            self._end += 0 if layer is None else self._file.write(np.ascontiguousarray(layer).data)
-        self._entries[key] = (
-            start,
-            [None if layer is None else (layer.shape, layer.dtype) for layer in layers],
-        )
+        with suppress(OSError):  # another program has filled it meanwhile
+            if shutil.disk_usage(self._folder).free < SPARE_BYTES:
+                return
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            start, given = self._file.seek(self._end), [layer for layer in layers if layer is not None]
+            if all(self._file.write(np.ascontiguousarray(layer).data) == layer.nbytes for layer in given):
+                forms = [None if layer is None else (layer.shape, layer.dtype) for layer in layers]
+                self._entries[key], self._end = (start, forms), self._file.tell()
 
     def get(self, key: int) -> Layers | None:
         if self._file is None or key not in self._entries:

@@ -1,9 +1,10 @@
 """Where a run's trainer begins: at the recipe's own start, at given splats, or where the run had come to."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
-from ...capture.capture import Capture, View
+from ...capture.capture import View
 from ...capture.photos import fitted_camera
 from ...core.errors import UserError
 from ...core.splats import Splats
@@ -13,88 +14,97 @@ from ...raster.backends import Backend
 from ..box import Box
 from ..device import open_device
 from ..given_splats import aligned
-from ..progress import Observer
-from ..run_folder import CHECKPOINT, metrics_beside, model_path, read_metrics
-from ..run_settings import RunSettings
+from ..progress import Device
+from ..run_folder import CHECKPOINT, finished_metrics, metrics_beside, model_path, read_record
 from ..scores import SEEN
 from ..trainer import TOTALS, Trainer
-from .checkpoint import read_checkpoint
+from .checkpoint import distrusted, read_checkpoint
+from .job import Job
+from .recovery import Retreat
+from .saving import SavedDepths, Saver
 
 
-def begin(
-    capture: Capture,
-    views: Sequence[View],
-    folder: Path,
-    settings: RunSettings,
-    device: str,
-    observer: Observer,
-    *,
-    has_new_start: bool,
-) -> tuple[Trainer, float]:
-    """The trainer, and the seconds that the run has already taken.
+class Beginning(NamedTuple):
+    trainer: Trainer
+    views: Sequence[View]  # that it trains on
+    device: Device
+    seconds: float  # that the run has already taken
+    has_new_start: bool  # the settings' splats have taken the place of those that the run had come to
 
-    With `has_new_start`, the settings' splats take the place of those that the run had come to.
-    """
-    backend, notes = open_device(device)
-    start, saved, totals, seconds = settings.start, None, None, 0.0
-    if (folder / CHECKPOINT).exists():
+
+def begin(job: Job, saver: Saver, retreat: Retreat) -> Beginning:
+    settings, observer, file = job.record.settings, job.observer, job.place / CHECKPOINT
+    backend, reason = open_device(job.device)
+    observer.device(device := Device(backend.name, backend.description, reason))
+    for note in backend.notes:
+        observer.note(note)
+    has_new_start = settings.start != read_record(job.place).settings.start
+    views, start, seconds = job.views, settings.start, 0.0
+    saved: Any = None
+    totals: Any = None
+    if file.exists():
         observer.status("Reading the checkpoint")
-        checkpoint = read_checkpoint(folder / CHECKPOINT, backend.torch_device)
-        saved, seconds = checkpoint["trainer"], checkpoint["seconds"]
-        if has_new_start:
-            saved, totals = None, checkpoint["trainer"]["totals"]
-        del checkpoint
-    elif (metrics := read_metrics(folder)) and not metrics["stopped"]:
-        # A finished run keeps no checkpoint, which is larger than its splats.
+        with distrusted(file):
+            checkpoint = read_checkpoint(file, backend.torch_device)
+            saved, seconds = checkpoint.pop("trainer"), float(checkpoint["seconds"])
+            saver.has_saved(int(saved["totals"]["steps_done"]), int(saved["state"]["count"]))
+            if has_new_start:
+                saved, totals = None, saved["totals"]
+            else:
+                by_name = {view.name: view for view in job.capture.views}
+                views, start = [by_name[name] for name in checkpoint["photos"]], None
+    elif metrics := finished_metrics(job.place):  # it keeps no checkpoint, which is larger than its splats
         totals = {name: metrics.get(name, 0) for name in TOTALS} | {"steps_done": metrics["steps"]}
-        start = start if has_new_start else model_path(folder, metrics["steps"])
-        seconds = metrics["total_seconds"]
+        start = start if has_new_start else model_path(job.place, metrics["steps"])
+        seconds, saver.step = metrics["total_seconds"], metrics["steps"]
 
-    trainer = Trainer(
-        capture,
-        settings.recipe(len(views)),
-        views=views,
-        width=settings.photo_width,
-        device=backend,
-        seed=settings.seed,
-        start=None if saved or not start else _read_start(start, capture, views, settings, backend, observer),
-        keep_edits=bool(settings.start) and settings.keep_edits,
-        background=settings.color,
-        box=Box.from_numbers(settings.box, capture.origin) if settings.box else None,
-        depths=settings.depths,
-        scratch=folder,
-        observer=observer,
-        saved=saved,
-    )
+    limit = min(filter(None, (settings.most_splats, retreat.most_splats)), default=None)
+    splats = None
+    if start:
+        observer.status(f"Reading {start.name}")
+        splats = aligned(read_splats(start, observer.note), job.capture.origin)
+        if settings.hold_out and metrics_beside(start).get("held_out") is False:
+            observer.note(SEEN)
+        splats = splats.with_sh_degree(
+            min(splats.sh_degree, settings.changes.get("sh_degree", splats.sh_degree))
+        )
+        if limit and limit < len(splats):
+            splats = _reduced(splats, limit, job, backend)
+        retreat.reached = len(splats)
+
+    with distrusted(file) if saved else nullcontext():
+        trainer = Trainer(
+            job.capture,
+            retreat.applied(settings.recipe(len(views))),
+            views=views,
+            device=backend,
+            seed=settings.seed,
+            start=splats,
+            keep_edits=bool(settings.start) and settings.keep_edits,
+            background=settings.color,
+            observer=observer,
+            saved=saved,
+            width=settings.photo_width,
+            box=Box.from_numbers(settings.box, job.capture.origin) if settings.box else None,
+            depths=settings.depths,
+            scratch=job.place,
+            known_depths=SavedDepths(saver, backend.torch_device),
+        )
+    del saved, splats
     if totals:
         trainer.count_from(totals)
     if trainer.steps_done >= trainer.recipe.steps + (not has_new_start):
         raise UserError(
             f"This run has had {trainer.steps_done:,} steps. Ask for more than that with --steps."
         )
-    for note in (*notes, *trainer.notes):
+    if limit and limit < trainer.splat_count:
+        trainer.take_splats(_reduced(trainer.splats(), limit, job, backend))
+    for note in trainer.notes:
         observer.note(note)
-    return trainer, seconds
+    return Beginning(trainer, views, device, seconds, has_new_start)
 
 
-def _read_start(
-    path: Path,
-    capture: Capture,
-    views: Sequence[View],
-    settings: RunSettings,
-    backend: Backend,
-    observer: Observer,
-) -> Splats:
-    observer.status(f"Reading {path.name}")
-    splats, changes = aligned(read_splats(path, observer.note), capture.origin), settings.changes
-    if settings.hold_out and metrics_beside(path).get("held_out") is False:
-        observer.note(SEEN)
-    if changes.get("sh_degree", splats.sh_degree) < splats.sh_degree:
-        splats = splats.with_sh_degree(changes["sh_degree"])
-    limit = changes.get("max_splats", settings.budget)
-    if limit and limit < len(splats):
-        observer.status(f"Keeping the {limit:,} splats that matter most")
-        splats = reduced(
-            splats, limit, [fitted_camera(view, settings.photo_width) for view in views], backend
-        )
-    return splats
+def _reduced(splats: Splats, limit: int, job: Job, backend: Backend) -> Splats:
+    job.observer.status(f"Keeping the {limit:,} splats that matter most")
+    cameras = [fitted_camera(view, job.record.settings.photo_width) for view in job.views]
+    return reduced(splats, limit, cameras, backend)

@@ -3,7 +3,8 @@
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,19 +40,38 @@ def write_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
 def read_checkpoint(path: Path, device: str) -> dict[str, Any]:
     """Arrays come back as tensors on `device`."""
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            tree = archive[TREE].tobytes()
-            if json.loads(tree)["format_version"] != FORMAT_VERSION:
-                raise UserError(f"{path} was written by another version of blender-gs. Resume with that one.")
+        stream = path.open("rb")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    with stream, distrusted(path, OSError, NotImplementedError), zipfile.ZipFile(stream) as archive:
+        unread = path.stat().st_size
 
-            def fetch(value: dict[str, Any]) -> Any:
-                # A copy, because the kernels need torch's alignment.
-                return (
-                    torch.from_numpy(archive[value[ARRAY]]).to(device, copy=True) if ARRAY in value else value
-                )
+        def read(name: str) -> Any:
+            nonlocal unread
+            member = archive.getinfo(f"{name}.npy")
+            unread -= member.file_size
+            if unread < 0 or member.flag_bits & 1:
+                raise ValueError("Its arrays are compressed, encrypted or used twice")
+            with archive.open(member) as content:
+                return np.lib.format.read_array(content, allow_pickle=False)
 
-            return dict(json.loads(tree, object_hook=fetch)["state"])
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        def fetch(value: dict[str, Any]) -> Any:
+            # A copy, because the kernels need torch's alignment.
+            return torch.from_numpy(read(value[ARRAY])).to(device, copy=True) if ARRAY in value else value
+
+        tree = read(TREE).tobytes()
+        if json.loads(tree)["format_version"] != FORMAT_VERSION:
+            raise UserError(f"{path} was written by a newer blender-gs. Resume with that one.")
+        return dict(json.loads(tree, object_hook=fetch)["state"])
+
+
+@contextmanager
+def distrusted(path: Path, *others: type[Exception]) -> Iterator[None]:
+    """For code that takes a checkpoint's values as they come."""
+    wrong_values = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+    try:
+        yield
+    except (*wrong_values, EOFError, RecursionError, zipfile.BadZipFile, *others) as error:
         raise UserError(
             f"The checkpoint {path} is damaged. Delete it, and the run resumes from its beginning."
         ) from error

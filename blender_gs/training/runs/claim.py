@@ -1,4 +1,4 @@
-"""Taking a folder for a run, so that no other run is lost to it.
+"""Taking a folder for a run, so that nothing in it or outside it is lost.
 
 A run that is to replace another works in the subfolder `unfinished`, and moves up once it has finished.
 """
@@ -9,14 +9,26 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...core.errors import UserError
-from ..run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS
-from .curves import EVENTS, PICTURE, TABLE
+from ...core.errors import DeviceFailure, UserError
+from ..run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS, STEREO, read_record
+from .curves import PICTURE, TABLE
+from .events import EVENT_FILES
 
-UNFINISHED, LOCK = "unfinished", ".training.lock"
+UNFINISHED, MOVING, LOCK = "unfinished", ".moving_up", ".training.lock"
 # The settings are not among these: a run that left nothing else has nothing to lose.
-WORK = (MODELS, CHECKPOINT, METRICS, "cfg_args", "cameras.json", "input.ply", TABLE, PICTURE)
-EVENT_FILES = f"{EVENTS}/events.out.tfevents.*"
+WORK = (
+    METRICS,
+    MODELS,
+    CHECKPOINT,
+    STEREO,
+    "cfg_args",
+    "cameras.json",
+    "input.ply",
+    TABLE,
+    PICTURE,
+    EVENT_FILES,
+)
+DRAFT = f".{'[0-9a-f]' * 12}.part"  # as `core.files.replacing` names a file that a kill leaves half written
 
 
 def newest_run(folder: Path) -> Path:
@@ -25,9 +37,67 @@ def newest_run(folder: Path) -> Path:
     return folder
 
 
+def put_in_order(folder: Path) -> None:
+    """Refuses a folder that leads elsewhere, and ends a move that was broken off. Call it before the rest."""
+    _refuse_links(folder)
+    if (folder / MOVING).exists():
+        with _locked(folder):
+            _finish_move(folder)
+
+
 @contextmanager
 def claimed(folder: Path, *, resume: bool, overwrite: bool) -> Iterator[Path]:
     """The folder to work in. It is known to be writable, and no other training uses it."""
+    with _locked(folder):
+        place = newest_run(folder) if resume else folder
+        while not resume and (held := _held(place)):
+            if not overwrite:
+                is_ours = _has_record(place) or (place / UNFINISHED / SETTINGS).exists()
+                raise UserError(
+                    f"{folder} already holds {'a run' if is_ours else 'files that a run would replace'} "
+                    f"({held[0].relative_to(folder)}). "
+                    f"Choose another folder, or {'--resume, or ' * is_ours}--overwrite."
+                )
+            place /= UNFINISHED
+        place.mkdir(exist_ok=True)
+        for level in _levels(place, folder):
+            _remove(_files(level, DRAFT, f"{Path(MODELS).parent}/{DRAFT}"), level)
+        try:
+            yield place
+        except DeviceFailure:  # a new process will go on with these settings
+            raise
+        except Exception:
+            if not resume and not _files(place, *WORK):
+                _remove([place / SETTINGS], folder)
+            raise
+
+
+def move_up(place: Path, folder: Path) -> None:
+    """Puts the finished run in `place` into `folder`, in place of the runs there."""
+    place.rename(folder / MOVING)
+    _finish_move(folder)
+
+
+def _finish_move(folder: Path) -> None:
+    """Can be broken off anywhere, and called again."""
+    moving = folder / MOVING
+    if (moving / METRICS).exists():  # it moves first, so whatever else is there is still the old runs'
+        for level in _levels(newest_run(folder), folder):
+            _remove(_files(level, *WORK, SETTINGS), folder)
+    for file in _files(moving, *WORK, SETTINGS):
+        target = folder / file.relative_to(moving)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)
+    for each in [*sorted(moving.rglob("*"), reverse=True), moving]:
+        with suppress(OSError):  # it is or holds a file of the user's
+            each.rmdir()
+    if moving.exists():
+        moving.rename(folder / UNFINISHED)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lets go of the lock however the process ends."""
     lock = FileLock(folder / LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -36,39 +106,45 @@ def claimed(folder: Path, *, resume: bool, overwrite: bool) -> Iterator[Path]:
         raise UserError(f"Another training is running in {folder}. Choose another folder.") from error
     except OSError as error:
         raise UserError(f"Cannot write a run into {folder}: {error.strerror}.") from error
-    place = newest_run(folder) if resume else folder
     try:
-        while not resume and (held := _files(place, *WORK)):
-            if not overwrite:
-                raise UserError(
-                    f"{folder} already holds a run ({held[0].name}). "
-                    "Choose another folder, or --resume, or --overwrite."
-                )
-            place /= UNFINISHED
-        place.mkdir(exist_ok=True)
-        _remove(_files(place, ".*.part", "point_cloud/*/.*.part"), place)  # a kill's half-written files
-        yield place
+        yield
     finally:
-        if not resume and not _files(place, *WORK):
-            _remove(_files(place, SETTINGS, EVENT_FILES), folder)
         lock.release()
         with suppress(OSError):
             (folder / LOCK).unlink()
 
 
-def move_up(place: Path, folder: Path) -> None:
-    """Puts the run in `place` into `folder`, and only then removes those that it replaces."""
-    replaced = [
-        file
-        for level in place.parents
-        if level.is_relative_to(folder)
-        for file in _files(level, *WORK, SETTINGS, EVENT_FILES)
-    ]
-    moves = {file: folder / file.relative_to(place) for file in _files(place, *WORK, SETTINGS, EVENT_FILES)}
-    for file, target in moves.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        file.replace(target)
-    _remove([*moves, *(file for file in replaced if file not in moves.values())], folder)
+def _held(place: Path) -> list[Path]:
+    held = _files(place, *WORK, f"{UNFINISHED}/{SETTINGS}")
+    return held or ([] if _has_record(place) else _files(place, SETTINGS))
+
+
+def _has_record(place: Path) -> bool:
+    with suppress(UserError):
+        return bool(read_record(place))
+    return False
+
+
+def _refuse_links(folder: Path) -> None:
+    """A run from elsewhere could have a link under one of our names, to any of the user's files."""
+    for pattern in (*WORK, SETTINGS, LOCK, UNFINISHED, MOVING):
+        found = [folder]
+        for name in pattern.split("/"):
+            # A glob for a plain name would pass over a link to nothing.
+            found = [
+                each for level in found for each in (level.glob(name) if "*" in name else [level / name])
+            ]
+            if link := next((each for each in found if each.is_symlink() or each.is_junction()), None):
+                raise UserError(
+                    f"{link} is a link, and a run writes only into its own folder. Remove the link."
+                )
+    for name in (UNFINISHED, MOVING):
+        if (folder / name).is_dir():
+            _refuse_links(folder / name)
+
+
+def _levels(place: Path, top: Path) -> list[Path]:
+    return [level for level in (place, *place.parents) if level.is_relative_to(top)]
 
 
 def _files(folder: Path, *patterns: str) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -10,12 +9,12 @@ from typing import Any
 
 from PIL import Image
 
-from ...core.errors import UserError
 from ...core.files import replacing, write_text
 from ..plot import Line, chart
 from ..progress import Measurement, Observer
+from .events import Events
 
-TABLE, PICTURE, EVENTS = "curves.csv", "curves.png", "tensorboard"
+TABLE, PICTURE = "curves.csv", "curves.png"
 CHART_SIZE, TEXT_SIZE = (900, 260), 14
 INK = (70, 70, 70)
 BLUE, ORANGE, GREEN = "#3d84d6", "#e0782a", "#2f9e5b"
@@ -26,14 +25,14 @@ class Curves:
         """Takes up what an earlier part of the run measured until `step`."""
         self._folder, self._observer = folder, observer
         self._points: dict[int, Measurement] = {}
-        self._events: Any = None
-        with suppress(OSError, ValueError, TypeError):  # the training matters more than its curves
+        self._events: Events | None = None
+        with suppress(OSError, ValueError, TypeError, csv.Error):  # the training matters more than its curves
             for row in csv.DictReader((folder / TABLE).read_text("utf-8-sig").splitlines()):
-                point = Measurement(**{name: json.loads(text) for name, text in row.items() if text})
+                point = Measurement(**{name: _number(text) for name, text in row.items() if text})
                 if point.step <= step:
                     self.add(point)
         if tensorboard:
-            self._events = event_writer()(str(folder / EVENTS), purge_step=step + 1)
+            self._events = Events(folder, step)
 
     @property
     def points(self) -> list[Measurement]:
@@ -42,9 +41,8 @@ class Curves:
     def add(self, point: Measurement) -> None:
         self._points[point.step] = point
         self._observer.measured(point)
-        for name, value in asdict(point).items() if self._events else ():
-            if name != "step" and value is not None:
-                self._events.add_scalar(name, value, point.step)
+        if self._events:
+            self._events.add(point)
 
     def save(self) -> None:
         table = io.StringIO()
@@ -55,17 +53,9 @@ class Curves:
         with replacing(self._folder / PICTURE) as stream:
             picture(self.points).save(stream, "PNG", compress_level=1)
 
-    def close(self) -> None:
-        if self._events:
-            self._events.close()
 
-
-def event_writer() -> Any:
-    try:
-        from torch.utils.tensorboard.writer import SummaryWriter
-    except ImportError as error:
-        raise UserError('TensorBoard is not installed. Run: pip install ".[tensorboard]"') from error
-    return SummaryWriter
+def _number(text: str) -> Any:
+    return int(text) if text.isdecimal() else float(text)
 
 
 def picture(points: list[Measurement]) -> Image.Image:

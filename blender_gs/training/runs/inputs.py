@@ -14,15 +14,16 @@ from ..run_settings import RunSettings
 
 
 def save_inputs(
-    folder: Path, capture: Capture, views: Sequence[View], settings: RunSettings, degree: int
+    folder: Path, home: Path, capture: Capture, views: Sequence[View], settings: RunSettings, degree: int
 ) -> None:
+    """Into `folder`, for a run that will end up in `home`."""
     cameras = {view.name: fitted_camera(view, settings.photo_width) for view in views}
     write_cameras(folder / "cameras.json", cameras)
     write_point_cloud(folder / "input.ply", capture.points, capture.colors)
     arguments = Namespace(
         sh_degree=degree,
         source_path=str(capture.path),
-        model_path=str(folder),
+        model_path=str(home),
         images=_photo_folder(capture),
         depths=str(settings.depths or ""),
         resolution=cameras[views[-1].name].width,

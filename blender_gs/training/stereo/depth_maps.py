@@ -1,8 +1,9 @@
 """Depth maps of chosen photos, by stereo."""
 
+import json
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from ..photos.depth_prior import resample_depth
 from ..photos.exposure import exposed, rolled_off
 from ..photos.photo_set import PhotoSet, resample
 from .partners import PARTNERS, Match, plan_matches
-from .sweep import Shot, box_mean, find_depth, prepare_shot
+from .sweep import Depth, Shot, box_mean, find_depth, prepare_shot
 
 NEARLY_CLIPPED = 0.9
 PROBES, PROBE_PHOTOS, PROBE_PIXELS = 3, 5, 30_000
@@ -35,8 +36,19 @@ class DepthMap(NamedTuple):
     photo: int
 
 
+class KnownDepths(Protocol):
+    """What earlier sweeps of the same photos found."""
+
+    def get(self, key: str) -> Depth | None: ...
+    def put(self, key: str, depth: Depth) -> None: ...
+
+
 def depth_maps(
-    photos: PhotoSet, matches: Iterable[Match], pixels: int, meanings: Meanings
+    photos: PhotoSet,
+    matches: Iterable[Match],
+    pixels: int,
+    meanings: Meanings,
+    known: KnownDepths | None = None,
 ) -> Iterator[DepthMap]:
     @lru_cache(maxsize=16 * PARTNERS)
     def shot(index: int) -> Shot:
@@ -47,7 +59,11 @@ def depth_maps(
 
     for match in matches:
         anchor, photo = shot(match.anchor), interpreted(photos[match.anchor], meanings)
-        depth = find_depth(anchor, [shot(index) for index in match.partners], match.inverse_depths)
+        key = json.dumps([match, pixels, meanings])
+        if not (depth := known and known.get(key)):
+            depth = find_depth(anchor, [shot(index) for index in match.partners], match.inverse_depths)
+            if known:
+                known.put(key, depth)
         size, is_shown = depth.inverse.shape, torch.ones_like(depth.is_matched)
         if photo.mask is not None:
             is_shown = resample(photo.mask[None].float(), size)[0] > 254.99
