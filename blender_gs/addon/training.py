@@ -38,8 +38,8 @@ PART = Part(
     ),
     properties=((bpy.types.Object, "gs_training", TrainingSettings),),
     handlers=((handlers.load_pre, forget_training), (handlers.save_post, after_saving)),
-    constant_handlers=((handlers.load_pre, background.abandon_all), (handlers.exit_pre, background.end_all)),
+    constant_handlers=((handlers.load_pre, background.abandon_all),),
     menu_entries=((bpy.types.STATUSBAR_HT_header, menus.draw_status),),
-    stop=background.end_all,
+    stop=background.end_all,  # also on quitting, when Blender disables every add-on
     release=_release,
 )

@@ -162,8 +162,9 @@ class Environment:
                     package, finished, received = line, finished + received, 0
                     job.report(STATUS, package, job.fraction)
         except UserError as error:
+            suspects = f"{'the folder of wheels' if self.wheels else 'the network'} and the disk"
             raise UserError(
-                f"The trainer was not installed. Check the network and the disk, and try again.\n{error}"
+                f"The trainer was not installed. Check {suspects}, and try again.\n{error}"
             ) from error
 
     def _pip(self, job: Job, *arguments: str) -> Iterator[str]:

@@ -120,7 +120,7 @@ def abandon_all(*_: object) -> None:
     messages.clear()
 
 
-def end_all(*_: object) -> None:
+def end_all() -> None:
     abandon_all()
     deadline = time.monotonic() + ENDING_SECONDS
     while jobs:

@@ -1,5 +1,6 @@
 """The Score button."""
 
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,10 @@ class Evaluate(bpy.types.Operator):
         python = preferences.trainer_python() if has_lpips else None
         if has_lpips and not python:
             return background.refuse(self, install_trainer.NOT_INSTALLED)
+        if has_lpips and not (bpy.app.online_access or _has_weights()):
+            return background.refuse(
+                self, "LPIPS must download its weights. Allow Online Access, or turn it off."
+            )
         try:
             contents, chosen = trained_objects.Contents.of(obj, as_seen=True), training_settings.chosen(root)
             trained = read_metrics(run) if (run := run_folders.of(obj)) else {}
@@ -75,3 +80,9 @@ class Evaluate(bpy.types.Operator):
             return f"{scores.summary(scored[0])}. Each photo's scores and picture are in {scored[1]}"
 
         return background.run(self, titles.SCORING, score, finish)
+
+
+def _has_weights() -> bool:
+    """Where torch.hub keeps them."""
+    home = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
+    return any(Path(home).expanduser().glob("hub/checkpoints/vgg16-*.pth"))

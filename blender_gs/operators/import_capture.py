@@ -1,11 +1,12 @@
 """File > Import > COLMAP Reconstruction."""
 
+import itertools
 from functools import partial
 from pathlib import Path
 
 import bpy
 from bpy.props import StringProperty
-from mathutils import Euler
+from mathutils import Euler, Matrix
 
 from ..core.deferred import deferred_imports
 from . import background, titles
@@ -59,9 +60,29 @@ def add_to_scene(
         scene.camera = first
         cameras.use_photo_format(scene, first)
     _show(scene, photo_cameras, root.gs_capture.depth * root.scale.x)
-    display.open_side_panel(scene)
-    changes = display.prepare_for_splats(scene)
+    display.open_side_panel()
+    changes = display.prepare_for_splats(scene) + _hide_startup_cube(scene, view_layer)
     return f"Imported {len(capture.views):,} cameras and {len(capture.points):,} points.{changes}"
+
+
+def _hide_startup_cube(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
+    """It stands just where a capture's subject does. Without a window it is in nobody's way."""
+    cube = view_layer.objects.get("Cube")
+    if (
+        bpy.app.background
+        or scene.gs_shot.is_set_up
+        or not (cube and cube.type == "MESH" and cube.is_editable)
+    ):
+        return ""
+    corners = {vertex.co[:] for vertex in cube.data.vertices[:9]}
+    is_plain = corners == set(itertools.product((-1, 1), repeat=3)) and not (
+        cube.modifiers or cube.animation_data
+    )
+    if not is_plain or cube.matrix_world != Matrix() or cube.hide_get(view_layer=view_layer):
+        return ""
+    cube.hide_set(True, view_layer=view_layer)
+    cube.hide_render = True
+    return " Hid the start-up cube."
 
 
 def _show(scene: bpy.types.Scene, photo_cameras: list[bpy.types.Object], depth: float) -> None:

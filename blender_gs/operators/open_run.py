@@ -18,7 +18,7 @@ with deferred_imports():
     from ..jobs import unsaved_runs, worker
     from ..jobs.job import Job
     from ..jobs.runs import Run
-    from ..scene import display, run_folders, trained_objects
+    from ..scene import capture_files, display, run_folders, trained_objects
     from ..scene.destination import Destination
     from ..training.run_folder import model_path
 
@@ -47,7 +47,7 @@ class OpenRun(bpy.types.Operator, ChoosesFile):
             return background.refuse(
                 self, f"{path} holds no run. Choose the folder of its run_settings.json."
             )
-        if not run.capture.exists():
+        if not capture_files.exists(run.capture):
             return background.refuse(
                 self, f"This run's capture is no longer at {run.capture}. Import Splats opens its PLY alone."
             )

@@ -33,14 +33,14 @@ class RelinkCapture(bpy.types.Operator, ChoosesFile):
         root, chosen = capture_objects.current_capture(context), absolute(self.filepath)
         assert root
         (old, photos), uid = capture_files.source(root), root.session_uid
-        photos = photos if photos and photos.exists() else None
+        photos = photos if photos and capture_files.exists(photos) else None
         model = chosen / root.gs_capture.model
 
         def read(job: Job) -> tuple[Capture, Path | None]:
             try:
                 return worker.read_capture(job, model if model.exists() else chosen, photos), photos
             except UserError:
-                if not (old.exists() and chosen.exists()):
+                if not (capture_files.exists(old) and chosen.exists()):
                     raise
             folder = chosen if chosen.is_dir() else chosen.parent
             capture = worker.read_capture(job, old, folder)

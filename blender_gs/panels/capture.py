@@ -66,7 +66,7 @@ def _draw_files(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
 
 
 def _draw_unsaved_runs(box: bpy.types.UILayout, runs: list[Run], root: bpy.types.Object | None) -> None:
-    box.label(text="Not in any saved file", icon="RECOVER_LAST")
+    box.label(text="Unsaved Runs", icon="RECOVER_LAST")
     for run in runs[:MOST_RUNS]:
         column, folder = box.column(align=True), background.legible(str(run.folder))
         name = background.legible(run.folder.name)

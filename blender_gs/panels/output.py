@@ -27,9 +27,8 @@ class RenderPanel(InSidebar, bpy.types.Panel):
         if not (is_right or scene.gs_shot.is_set_up) and any(map(splat_objects.has_splats, scene.objects)):
             text = "Match the Photos' Colors" if is_splat_engine else None
             layout.operator("gs.show_splats", text=text, icon="SHADING_RENDERED")
-        column = layout.column(align=True)
-        column.prop(scene.render, "filepath", text="")
-        column.operator("render.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
+        layout.prop(scene.render, "filepath", text="Output")
+        layout.operator("render.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
         layout.operator("gs.export_splats", text="Export Splats...", icon="EXPORT")
         draw_jobs(layout, titles.EXPORT)
         draw_messages(layout, titles.EXPORT)

@@ -67,7 +67,10 @@ def draw_messages(layout: bpy.types.UILayout, *titles: str) -> None:
         if message.title in titles:
             box = layout.box()
             box.alert = message.icon == "CANCEL"
-            draw_paragraph(box, message.text, message.icon)
+            summary, _, details = message.text.partition("\n")
+            draw_paragraph(box, summary, message.icon)
+            if details and (body := section(layout, "job", "Details")):
+                draw_paragraph(body, details)
 
 
 def section(layout: bpy.types.UILayout, owner: str, title: str) -> bpy.types.UILayout | None:

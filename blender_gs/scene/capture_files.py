@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import statistics
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import bpy
 
 from ..capture.capture import Capture, View, sample
-from ..training import survey
+from ..training import setting_values, survey
 
 WARP_KEY = "gs_photo_warp"
 # Blender shows a photo as it is stored. By EXIF orientation: quarter turns clockwise, and a mirroring.
@@ -21,11 +22,16 @@ def source(root: bpy.types.Object) -> tuple[Path, Path | None]:
     settings = root.gs_capture
     folder = absolute(settings.path, root)
     model = folder / settings.model
-    return model if model.exists() else folder, absolute(settings.photos, root) if settings.photos else None
+    return model if exists(model) else folder, absolute(settings.photos, root) if settings.photos else None
+
+
+def exists(path: Path) -> bool:
+    """Another user's file may name a folder that this one may not look into, where Path's own raises."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def has_moved(root: bpy.types.Object) -> bool:
-    return not all(path.exists() for path in source(root) if path)
+    return not all(exists(path) for path in source(root) if path)
 
 
 def is_same(root: bpy.types.Object, capture: Capture) -> bool:
@@ -71,7 +77,7 @@ def _show_photo(data: bpy.types.Camera, view: View) -> None:
 
 def absolute(path: str, root: bpy.types.Object) -> Path:
     # Windows' "Copy as path" adds the quotes.
-    return Path(bpy.path.abspath(path.strip().strip('"'), library=root.library)).expanduser().absolute()
+    return setting_values.absolute_path(bpy.path.abspath(path.strip().strip('"'), library=root.library))
 
 
 def _digest(capture: Capture) -> str:

@@ -67,11 +67,17 @@ def look_through_camera(scene: bpy.types.Scene) -> None:
         view.view_perspective, view.view_camera_zoom = "CAMERA", max(view.view_camera_zoom, CAMERA_ZOOM)
 
 
-def open_side_panel(scene: bpy.types.Scene) -> None:
-    if bpy.app.background:
-        return
-    for space in viewports(scene):
-        space.show_region_ui = True
+def open_side_panel() -> None:
+    """By a timer: in a script that has just opened a file, showing a region crashes Blender."""
+    if not bpy.app.background:
+        bpy.app.timers.register(_show_side_panels, first_interval=0.05)
+
+
+def _show_side_panels() -> None:
+    for window in bpy.context.window_manager.windows:
+        for area in (area for area in window.screen.areas if area.type == "VIEW_3D"):
+            with bpy.context.temp_override(window=window, area=area):
+                area.spaces.active.show_region_ui = True
     # A region has no tabs until it has been drawn.
     bpy.app.timers.register(_choose_tab, first_interval=0.1)
 

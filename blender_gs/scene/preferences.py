@@ -7,6 +7,7 @@ from pathlib import Path
 import bpy
 
 from ..core.deferred import deferred_imports
+from ..training import setting_values
 
 with deferred_imports():
     from ..jobs.environment import Environment, trainer_requirements
@@ -26,16 +27,15 @@ def device() -> str:
 
 
 def user_folder() -> Path:
-    """A folder that outlasts upgrades of the add-on."""
-    if ADDON_ID.startswith("bl_ext."):
-        return Path(bpy.utils.extension_path_user(ADDON_ID))
-    return Path(bpy.utils.user_resource("DATAFILES", path=ADDON_ID))
+    """For the user's work, so not the extension's own folder, which goes when it is uninstalled."""
+    return Path(bpy.utils.user_resource("DATAFILES", path="blender_gs"))
 
 
 def private_environment() -> Environment:
     name = f"py{sys.version_info.major}{sys.version_info.minor}"  # short, for Windows' limit on paths
     wheels = _typed_path(_preference("wheels", ""))
-    return Environment(user_folder() / name, trainer_requirements(), wheels and wheels.absolute())
+    home = Path(bpy.utils.extension_path_user(ADDON_ID)) if ADDON_ID.startswith("bl_ext.") else user_folder()
+    return Environment(home / name, trainer_requirements(), wheels and wheels.absolute())
 
 
 def named_python() -> Path | None:
@@ -44,7 +44,7 @@ def named_python() -> Path | None:
 
 def _typed_path(text: str) -> Path | None:
     name = text.strip().strip('"')  # Windows' "Copy as path" adds the quotes
-    return Path(name).expanduser() if name else None
+    return setting_values.path(name) if name else None
 
 
 def trainer_python() -> Path | None:

@@ -31,7 +31,7 @@ def of(obj: bpy.types.Object) -> Path | None:
     if RUN_KEY not in obj:
         return None
     folder = Path(str(obj[RUN_KEY]))
-    return folder if folder.exists() else home() / folder.name
+    return next(filter(capture_files.exists, (folder, home() / folder.name)), None)
 
 
 def holders(run: Run) -> list[bpy.types.Object]:

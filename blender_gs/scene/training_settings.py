@@ -190,7 +190,7 @@ def _properties() -> dict[str, Any]:
         ),
         "lpips": props.BoolProperty(
             name="LPIPS",
-            description="Also score by LPIPS, which is slow without a graphics card",
+            description="Also score by LPIPS, which downloads 528 MB once and is slow on the CPU",
             options=set(),
         ),
     }

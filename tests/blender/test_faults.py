@@ -171,6 +171,16 @@ def test_a_run_never_goes_to_a_temporary_folder(unsaved_root, is_autosave):
     assert Path(active()["gs_run"]).parent == preferences.user_folder() / "splat_runs"
 
 
+@pytest.mark.parametrize("path", ["~nobody at all/capture", "/" + "x" * 300, "//", ""])
+def test_the_panel_draws_whatever_paths_a_file_holds(root, path):
+    bpy.ops.gs.train(steps=1)
+    root.gs_capture.path = root.gs_capture.photos = root.gs_training.depths = active()["gs_run"] = path
+    assert "gs.train" in side_panel(unfolded=True).operators
+    with pytest.raises(RuntimeError) as refusal:
+        bpy.ops.gs.evaluate()
+    assert "Traceback" not in str(refusal.value)
+
+
 def test_a_strangers_file_chooses_no_program_no_option_and_no_folder(root, commands, tmp_path, monkeypatch):
     (theirs := tmp_path / "precious").mkdir()
     (theirs / "checkpoint.npz").write_text("not a run")

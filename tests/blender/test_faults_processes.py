@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 import bpy
@@ -19,7 +18,7 @@ from blender_gs.operators import background
 from blender_gs.scene import preferences, run_folders
 from kernel_build.paths import ROOT
 from tests.blender.layouts import click, side_panel
-from tests.blender.trainings import active, finish_jobs, splats, wait_for
+from tests.blender.trainings import active, finish_jobs, has_ended, splats, wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these send signals")
 
@@ -27,12 +26,6 @@ SLEEP = "import time; time.sleep(600)"
 # Like the worker, it takes a moment to save once its input has ended.
 OBEDIENT = """import sys, time; sys.stdin.read(); time.sleep(0.1)
 print('{"type": "error", "message": "", "stopped": true}')"""
-
-
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.fixture
@@ -65,11 +58,11 @@ def test_a_run_outlasts_the_blender_that_never_saved_its_file(unsaved_root, rend
         if fault == "Ctrl-C":
             os.killpg(blender.pid, signal.SIGINT)  # as a terminal does
             assert "RuntimeError: Error: Training was interrupted" in blender.stdout.read()
-            assert has_ended(trainer)
+            assert has_ended(trainer.pid)
         else:
             blender.kill()
     assert blender.returncode
-    wait_for(lambda: has_ended(trainer))
+    wait_for(lambda: has_ended(trainer.pid))
 
     bpy.ops.wm.read_homefile(use_empty=True)
     run_folders.look_again()
@@ -95,7 +88,7 @@ def test_a_killed_worker_is_reported_and_its_checkpoint_offered(root, commands, 
     monkeypatch.setattr(worker, "run", killed_after_a_checkpoint)
     bpy.ops.gs.train()
     finish_jobs()
-    text = side_panel().text
+    text = side_panel(unfolded=True).text
     assert "Its last checkpoint is kept" in text
     assert "was killed" in text
 
@@ -133,17 +126,13 @@ def open_a_file():
     finish_jobs()
 
 
-def quit_blender():
-    for handler in bpy.app.handlers.exit_pre:
-        handler(True)
-
-
 def disable():
+    """Quitting does this too."""
     bpy.ops.preferences.addon_disable(module="blender_gs")
     bpy.ops.preferences.addon_enable(module="blender_gs")
 
 
-@pytest.mark.parametrize("leave", [open_a_file, quit_blender, disable])
+@pytest.mark.parametrize("leave", [open_a_file, disable])
 @pytest.mark.parametrize("work", ["train", "reconstruct", "install_trainer"])
 def test_leaving_ends_the_job_with_its_process_and_its_folders(
     root, rendered_capture, stand_in, interface, started, work, leave, tmp_path, monkeypatch
@@ -190,4 +179,4 @@ def test_a_second_ctrl_c_gives_up_on_the_process(started, monkeypatch):
     monkeypatch.setattr(subprocess.Popen, "wait", interrupted)
     with pytest.raises(KeyboardInterrupt):
         lines.throw(KeyboardInterrupt)
-    wait_for(lambda: has_ended(process))
+    wait_for(lambda: has_ended(process.pid))

@@ -40,6 +40,14 @@ def test_a_script_never_starts_a_download(with_worker):
     assert not preferences.private_environment().folder.exists()
 
 
+def test_scoring_downloads_nothing_while_blender_is_offline(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    bpy.ops.gs.train(steps=1)
+    root.gs_training.lpips = True  # as a stranger's file may have it
+    with pytest.raises(RuntimeError, match="Allow Online Access"):
+        bpy.ops.gs.evaluate()
+
+
 def test_a_wrong_python_in_the_preferences_is_named(with_worker, tmp_path, request):
     choices = bpy.context.preferences.addons["blender_gs"].preferences
     request.addfinalizer(lambda: choices.property_unset("python"))

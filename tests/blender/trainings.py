@@ -3,9 +3,11 @@
 import sys
 import threading
 import time
+from contextlib import suppress
 from types import SimpleNamespace
 
 import bpy
+import psutil
 import pytest
 
 from blender_gs.cli.commands import parse
@@ -83,6 +85,12 @@ def wait_for(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
+
+
+def has_ended(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def finish_jobs():

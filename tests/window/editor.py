@@ -45,12 +45,6 @@ def record(name):
     }
 
 
-def click_button(call, share=0.25):
-    """`share` is how far across the panel the button is."""
-    panel = hands.region("VIEW_3D", "UI")
-    yield from hands.click_operator(call, panel.x + share * panel.width, panel.y + panel.height - 150)
-
-
 def type_keys(*keys):
     for key in keys:
         hands.send(
@@ -62,12 +56,12 @@ def type_keys(*keys):
 
 def select_and_delete():
     x, y, z = hands.job.needle_tip
-    yield from click_button("wm.tool_set_by_id")
+    yield from hands.click_in_panel("wm.tool_set_by_id", 0.25)
     yield from drag("box", (x - 0.05, y - 0.05, z), (x + 0.05, y + 0.05, z))
     yield from hands.press_in_viewport("TAB")
     yield from record("edit_mode")
     yield from hands.press_in_viewport("TAB")
-    yield from click_button("wm.tool_set_by_id", 0.6)
+    yield from hands.click_in_panel("wm.tool_set_by_id", 0.6)
     yield from drag("lasso", (-1.2, -1.2, 0), (-0.2, -1.2, 0), (-0.7, -0.4, 0), shift=True)
     yield from hands.press_in_viewport("X")
     yield from record("deleted")
@@ -89,14 +83,14 @@ def scale_in_edit_mode():
 
 
 def level():
-    yield from click_button("gs.level")
+    yield from hands.click_in_panel("gs.level", 0.25)
     yield from hands.click(*on_screen((-2.5, 1, 0)))  # a miss
     for index, point in enumerate(hands.job.floor):
         yield from hands.move(*on_screen(point))
         yield from hands.screenshot(f"picking_{index}")
         yield from hands.click(*on_screen(point))
     yield from record("level")
-    yield from click_button("gs.set_scale", 0.6)
+    yield from hands.click_in_panel("gs.set_scale", 0.6)
     for point in hands.job.floor[:2]:
         yield from hands.click(*on_screen(point))
     yield from hands.screenshot("distance")
@@ -111,11 +105,11 @@ def level():
 
 
 def clean_up():
-    yield from click_button("gs.remove_floaters")
+    yield from hands.click_in_panel("gs.remove_floaters", 0.25)
     yield from hands.until(lambda: not background.jobs)
     yield from record("floaters")
-    yield from click_button("gs.delete_selected")
-    yield from click_button("gs.reduce")
+    yield from hands.click_in_panel("gs.delete_selected", 0.25)
+    yield from hands.click_in_panel("gs.reduce", 0.25)
     yield from hands.screenshot("reduce_dialog")
     yield from hands.press("RET")
     yield from hands.settle()
@@ -123,7 +117,7 @@ def clean_up():
     yield from record("reduced")
     yield from hands.press_in_viewport("Z", ctrl=True)
     yield from record("unreduced")
-    yield from click_button("gs.crop", 0.15)
+    yield from hands.click_in_panel("gs.crop", 0.15)
     yield from hands.press_in_viewport("S")
     yield from hands.move(300, 300)
     yield from record("cropping")
@@ -131,6 +125,7 @@ def clean_up():
 
 
 def main():
+    hands.unfold("GS_PT_edit")
     bpy.data.batch_remove(bpy.data.objects)
     bpy.ops.gs.import_splats(filepath=hands.job.ply)
     splats().rotation_euler, splats().location = (0.3, -0.2, 0.1), (0.3, 0, 0.5)

@@ -38,7 +38,7 @@ def perform(enable_checkout):
             preferences.addons["blender_gs"].preferences.python = job.python
         yield from press("ESC")  # the splash screen
         yield from importlib.import_module("window_script").main()
-        Path("seen.json").write_text(json.dumps(seen))
+        hand_back()
 
     script = whole()
 
@@ -58,6 +58,10 @@ def perform(enable_checkout):
     bpy.app.timers.register(advance, first_interval=0.2, persistent=True)
     # While it simulates events Blender never sleeps by itself, and would take a whole core.
     bpy.app.timers.register(lambda: time.sleep(0.005) or 0, persistent=True)
+
+
+def hand_back():
+    Path("seen.json").write_text(json.dumps(seen))
 
 
 def window():
@@ -118,7 +122,11 @@ def enter_text(text):
     yield from press("RET")
 
 
-def click_operator(call, x, top, bottom=0):
+def click_operator(call, x, top):
+    assert (yield from _click_if_found(call, x, top, 0)), f"no button for {call}"
+
+
+def _click_if_found(call, x, top, bottom):
     """Moves down from `top` to the button that makes this call. Ctrl+C over a button copies its call."""
     manager = bpy.context.window_manager
     for y in range(int(top), bottom, -ROW_HEIGHT):
@@ -127,21 +135,35 @@ def click_operator(call, x, top, bottom=0):
         yield from press("C", ctrl=True)
         if manager.clipboard.startswith(f"bpy.ops.{call}"):
             yield from click(x, y)
+            return True
+    return False
+
+
+def click_in_panel(call, share=0.35):
+    """The side panel's button that makes this call, such as "gs.train", at that share of its width."""
+    panel = region("VIEW_3D", "UI")
+    place = panel.x + share * panel.width, panel.y + panel.height - 40, panel.y
+    for scroll in (10_000, -10_000):  # to its top, and to its end
+        with bpy.context.temp_override(window=window(), area=area("VIEW_3D"), region=panel):
+            bpy.ops.view2d.pan(deltay=scroll)
+        yield from settle(2)
+        if (yield from _click_if_found(call, *place)):
             return
     raise AssertionError(f"no button for {call}")
 
 
-def click_in_panel(call):
-    """The side panel's button that makes this call, such as "gs.train"."""
-    panel = region("VIEW_3D", "UI")
-    place = panel.x + 100, panel.y + panel.height - 40, panel.y
-    try:
-        yield from click_operator(call, *place)
-    except AssertionError:
-        with bpy.context.temp_override(window=window(), area=area("VIEW_3D"), region=panel):
-            bpy.ops.view2d.pan(deltay=-10_000)  # to its end
-        yield from settle()
-        yield from click_operator(call, *place)
+def unfold(*names):
+    """Opens panels that start closed. Call it before the side panel is first drawn."""
+    panels = [getattr(bpy.types, name) for name in names]
+    children = [
+        each for each in bpy.types.Panel.__subclasses__() if getattr(each, "bl_parent_id", "") in names
+    ]
+    for panel in (*children, *panels):
+        bpy.utils.unregister_class(panel)
+    for panel in panels:
+        panel.bl_options = set()
+    for panel in (*panels, *children):
+        bpy.utils.register_class(panel)
 
 
 def press_in_viewport(key, **modifiers):

@@ -25,6 +25,7 @@ def back_to_viewport():
 
 
 def main():
+    hands.unfold("GS_PT_shot")
     bpy.ops.wm.open_mainfile(filepath=str(Path("shot.blend").resolve()), load_ui=False)
     yield from hands.settle()
     panels = [
