@@ -11,6 +11,8 @@ import psutil
 import pytest
 
 from blender_gs.cli.commands import parse
+from blender_gs.cli.explain import explain
+from blender_gs.core.errors import UserError
 from blender_gs.jobs import unsaved_runs, worker
 from blender_gs.operators import background, training_job
 from blender_gs.scene import preferences, run_folders, splat_objects
@@ -39,7 +41,10 @@ def commands(monkeypatch):
 
     def run(job, python, arguments, **_):
         control.options = options = parse(list(map(str, arguments)))
-        return options.command.run(options, Steered(job, control))
+        try:
+            return options.command.run(options, Steered(job, control))
+        except OSError as error:
+            raise UserError(explain(error)) from error
 
     monkeypatch.setattr(worker, "run", run)
     return control
