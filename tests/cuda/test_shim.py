@@ -20,6 +20,7 @@ cuda_backend.scratch_bytes = lambda *sizes: true_bytes(*sizes) | {planted_fault}
 test_training_approaches_a_photo_of_the_true_splats(shim_backend(sanitize=True))
 test_a_model_in_two_instances_draws_as_one(shim_backend(sanitize=True))
 test_deep_frames_and_every_option_of_a_step_run(shim_backend(sanitize=True))
+test_the_splats_shares_add_up_to_the_coverage(shim_backend(sanitize=True))
 """
 
 

@@ -1,7 +1,9 @@
 """Every kernel, run after run. Imports no torch, so that it starts quickly under compute-sanitizer."""
 
 import numpy as np
+import pytest
 
+from blender_gs.raster.contribution import blend_weights, contributions
 from blender_gs.raster.renderer import Instance, Renderer
 from tests.raster import device
 from tests.raster.cases import case
@@ -44,6 +46,16 @@ def test_deep_frames_and_every_option_of_a_step_run(backend):
     training.step(camera, random_photo(camera), correction=(1, 1, 1, 0, 0, 0), **options)
     assert training.optimizer.flush().steps == 1
     assert training.changes()["positions"].any()
+
+
+def test_the_splats_shares_add_up_to_the_coverage(backend):
+    splats, camera = case("129x65")
+    renderer = Renderer(backend)
+    model = renderer.upload(changed(splats, sh=0))
+    coverage = renderer.render([Instance(model)], camera)[..., 3]
+    weights = blend_weights(backend, model, camera, np.ones_like(coverage))
+    assert weights.sum() == pytest.approx(coverage.sum(), rel=1e-3)
+    assert contributions(backend, model, [camera])[0] == pytest.approx(weights, rel=1e-3, abs=1e-3)
 
 
 def test_the_cpu_gives_the_same_bits_twice(cpu_backend):
