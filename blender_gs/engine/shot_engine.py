@@ -15,6 +15,7 @@ with deferred_imports():
     from ..compositing.depth_limit import depth_limit
     from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
     from ..scene.colors import film_background, to_working_space
+    from ..scene.shot.bake import is_baking
     from . import final, shot_run
     from .samples import frame_quality
     from .shot_run import Run
@@ -52,7 +53,7 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         meshes = Meshes(*np.zeros((2, camera.height, camera.width), np.float32))
         depth, alpha = run.meshes()
         # A bake's one sample misses most of a soft edge.
-        wanted = np.ones(alpha.shape, bool) if run.scene.gs_shot.is_baking else alpha > 0
+        wanted = np.ones(alpha.shape, bool) if is_baking(run.scene) else alpha > 0
         meshes.limit[region], meshes.alpha[region] = depth_limit(depth, wanted), alpha
 
         look = frame_quality(depsgraph, camera), film_background(depsgraph.scene_eval)

@@ -89,7 +89,7 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
         return
     with stopping_on_errors(scene):
         check_format(scene)
-        if not (shot.is_baking or rig.is_intact(scene)):
+        if not (bake.is_baking(scene) or rig.is_intact(scene)):
             raise UserError("This scene's shot is a copy, or has lost a part. Click Set Up Shot again.")
         rig.keep_in_step(scene)
         bake.review(scene, scene.frame_current)
@@ -126,7 +126,7 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
             stage = kept_stage(preferences.device())
             stage.start_frame(depsgraph, run.checksums)
             has_changed = _relight(scene, depsgraph, stage)
-            if scene.gs_shot.is_baking:
+            if bake.is_baking(scene):
                 bake.write_light(scene, has_changed)
 
 

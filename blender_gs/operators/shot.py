@@ -160,14 +160,10 @@ def _is_free(
     operator: type[bpy.types.Operator], context: bpy.types.Context, is_ready: bool, otherwise: str
 ) -> bool:
     if not context.scene.is_editable:
-        operator.poll_message_set("This scene is linked from another file")
-    elif background.is_running(SET_UP, BAKE) or bpy.app.is_job_running("RENDER"):
-        operator.poll_message_set("Wait for the render or the set-up to end")
-    elif not is_ready:
-        operator.poll_message_set(otherwise)
-    else:
-        return True
-    return False
+        return background.unavailable(operator, "This scene is linked from another file")
+    if background.is_running(SET_UP, BAKE) or bpy.app.is_job_running("RENDER"):
+        return background.unavailable(operator, "Wait for the render or the set-up to end")
+    return is_ready or background.unavailable(operator, otherwise)
 
 
 def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None) -> str:
@@ -183,4 +179,6 @@ def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | 
     )
     if (transform := scene.view_settings.view_transform) != "Standard":
         message += f" {transform} changes the photos' colours: Standard keeps them."
+    if scene.render.engine == "BLENDER_EEVEE":
+        message += " Cycles gives truer glass and shadows than EEVEE."
     return message

@@ -40,15 +40,18 @@ def writes_nothing(scene):
     return not path.exists()
 
 
-def add_inversion(scene):
-    tree = scene.compositing_node_group = bpy.data.node_groups.new("Grade", "CompositorNodeTree")
-    tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
-    layers, invert, end = map(
-        tree.nodes.new, ("CompositorNodeRLayers", "CompositorNodeInvert", "NodeGroupOutput")
-    )
+def inversion(source):
+    tree = bpy.data.node_groups.new("Grade", "CompositorNodeTree")
+    for way in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Image", in_out=way, socket_type="NodeSocketColor")
+    layers, invert, end = map(tree.nodes.new, (source, "CompositorNodeInvert", "NodeGroupOutput"))
     tree.links.new(layers.outputs["Image"], invert.inputs["Color"])
     tree.links.new(invert.outputs[0], end.inputs[0])
-    scene.render.compositor_device = "CPU"
+    return tree
+
+
+def add_inversion(scene):
+    scene.compositing_node_group, scene.render.compositor_device = inversion("CompositorNodeRLayers"), "CPU"
 
 
 def settings_of(owner):
@@ -104,6 +107,25 @@ def test_the_users_nodes_get_the_whole_frame_and_the_layers_make_it(staged, adde
     assert min(splats.max(), meshes.max()) > 0.2
     assert np.abs(splats * shadow + meshes - final).max() < 1e-5
     assert np.abs(1 - final - layers["Composite.Combined"][..., :3]).max() < 1e-5
+
+
+@pytest.mark.skipif(bpy.app.version < (5, 3), reason="Older versions have one compositor tree")
+@pytest.mark.parametrize("takes_render", [False, True])
+def test_every_effect_of_a_stack_gets_the_whole_frame(staged, takes_render):
+    staged.gs_shot.use_shadows, staged.render.compositor_device = False, "CPU"
+    first, second = (staged.compositor_effects.new(name) for name in "ab")
+    first.node_group = inversion("CompositorNodeRLayers" if takes_render else "NodeGroupInput")
+    second.node_group = inversion("NodeGroupInput")
+    bpy.ops.gs.setup_shot()
+    for first.enable_for_render, second.enable_for_render in ((1, 1), (0, 1), (1, 0), (0, 0), (1, 1)):
+        staged.compositor_effects.active = first if second.enable_for_render else second
+        layers = shots.render_layers(staged)
+        final = layers["final"][..., :3]
+        wanted = final if first.enable_for_render == second.enable_for_render else 1 - final
+        assert np.abs(layers["Composite.Combined"][..., :3] - wanted).max() < 1e-5
+        assert 0.05 < layers["meshes"][..., 3].mean() < 0.5
+    bpy.ops.gs.remove_shot()
+    assert [len(each.node_group.nodes) for each in staged.compositor_effects] == [3, 3]
 
 
 def test_the_engine_and_the_collections_may_change_afterwards(staged):

@@ -14,7 +14,7 @@ from ...core.errors import UserError
 from ...core.files import replacing
 from ..borrowing import KEY as BORROWED
 from ..node_graph import Graph, new_group
-from . import compositor, rig
+from . import compositor, rig, stack
 from .formula import add_file_output, use_exr
 from .marks import marked
 from .shadows import mesh_layer
@@ -23,6 +23,11 @@ from .staging import staging_digest
 
 LIGHT = "light_"
 FILES = (*(each.file for each in PASSES), LIGHT)
+_copies: set[int] = set()  # by session_uid. In the file, a stranger could have F12 write anywhere
+
+
+def is_baking(scene: bpy.types.Scene) -> bool:
+    return scene.session_uid in _copies
 
 
 def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
@@ -48,7 +53,8 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
 
     copy = scene.copy()
     shot, render = copy.gs_shot, copy.render
-    shot.is_baking, shot.bake_folder = True, folder
+    _copies.add(copy.session_uid)
+    shot.bake_folder = folder
     shot.bake_start, shot.bake_end = scene.frame_start, scene.frame_end
     layer = mesh_layer(copy)
     for each in copy.view_layers:
@@ -59,7 +65,9 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
     render.save_output = render.use_sequencer = render.use_freestyle = False
     render.use_overwrite, render.use_placeholder = True, False
     render.image_settings.media_type = "IMAGE"
-    copy.compositing_node_group = _writing_nodes(copy, layer)
+    for tree in stack.trees(copy):
+        stack.replace(copy, tree, None)
+    stack.add(copy, _writing_nodes(copy, layer))
     return copy
 
 
@@ -86,7 +94,7 @@ def finish(scene: bpy.types.Scene, copy: bpy.types.Scene, failures: set[str]) ->
                     shutil.copyfile(last, path)
         shot.bake_folder, shot.bake_start, shot.bake_end = baked.bake_folder, baked.bake_start, baked.bake_end
     finally:
-        bpy.data.batch_remove([copy.compositing_node_group, copy])
+        bpy.data.batch_remove([*stack.trees(copy), copy])
     shot.baked_for = staging_digest(scene)
     _use(scene, True)
     return f"Baked frames {shot.bake_start} to {shot.bake_end} into {shot.bake_folder}. Save the .blend."
@@ -104,7 +112,7 @@ def review(scene: bpy.types.Scene, *more_frames: int) -> None:
     shot = scene.gs_shot
     if shot.bake_folder and rig.is_intact(scene):
         # Blender keeps an image's path right when the .blend is saved elsewhere.
-        if image := getattr(marked(scene.compositing_node_group).get(PASSES[0].role), "image", None):
+        if image := getattr(marked(stack.main_tree(scene)).get(PASSES[0].role), "image", None):
             shot.bake_folder = image.filepath.rpartition(PASSES[0].file)[0]
         frames = (*range(scene.frame_start, scene.frame_end + 1, scene.frame_step), *more_frames)
         _use(scene, _has_files(shot, frames) and shot.baked_for == staging_digest(scene))

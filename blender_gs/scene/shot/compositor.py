@@ -9,10 +9,11 @@ from collections.abc import Collection
 import bpy
 
 from ..borrowing import borrow
-from ..node_graph import Socket, new_group
+from ..node_graph import Socket
+from . import stack
 from .formula import Options, write_formula
-from .marks import MARK, add_marked, marked, source_of
-from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers, users_renders
+from .marks import add_marked, marked, source_of
+from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers
 from .splat_scene import PASSES, has_textured_world
 
 GROUP, MESHES = "Splat Shot", "Meshes"
@@ -23,14 +24,15 @@ FLOAT_FORMATS = {"OPEN_EXR", "OPEN_EXR_MULTILAYER", "HDR"}
 def splice(scene: bpy.types.Scene) -> None:
     """Does nothing while the nodes are as the scene needs them."""
     shot, options, layers = scene.gs_shot, _options(scene), shadow_layers(scene)
-    tree = _own_tree(scene)
+    tree = stack.own_main_tree(scene, may_share=GROUP in marked(stack.main_tree(scene)))
     if options.has_world:
         borrow(mesh_layer(scene), "use_pass_environment", True)
     names = [layer.name for layer in (mesh_layer(scene), *layers.values())]
     plan = repr((options, scene.render.engine, names, shot.uses_bake))
     _undo_bypass(tree)
-    if (meshes := marked(tree).get(MESHES)) and meshes.layer != names[0]:
-        unsplice(scene)
+    for each in stack.trees(scene):
+        if (meshes := marked(each).get(MESHES)) and (each, meshes.layer) != (tree, names[0]):
+            unsplice(each)
     sources = 1 + len(layers) + (len(PASSES) if shot.uses_bake else 1)
     if GROUP not in marked(tree):
         _insert_group(scene, tree)
@@ -81,17 +83,16 @@ def splice(scene: bpy.types.Scene) -> None:
 
 def follow_layers(scene: bpy.types.Scene, is_wanted: bool = True) -> None:
     """Without a compositor, Blender shows the next view layer when the first is turned off."""
-    for node in users_renders(scene):
+    tree = stack.main_tree(scene)
+    for node in stack.users_renders(scene, tree):
         if (own := scene.view_layers.get(node.get(LAYER_KEY, ""))) and (own.use or not is_wanted):
             node.layer = node.pop(LAYER_KEY)
-    layer = mesh_layer(scene)
-    linked = [node for node in users_renders(scene) if node.outputs["Image"].is_linked]
+    layer, linked = mesh_layer(scene), stack.pictures_taken(scene, tree)
     if is_wanted and layer.use and linked and all(node.layer != layer.name for node in linked):
         linked[0][LAYER_KEY], linked[0].layer = linked[0].get(LAYER_KEY, linked[0].layer), layer.name
 
 
-def unsplice(scene: bpy.types.Scene) -> None:
-    tree = scene.compositing_node_group
+def unsplice(tree: bpy.types.NodeTree) -> None:
     if group := marked(tree).get(GROUP):
         image = source_of(group.inputs["Meshes"])
         render = image and image.node
@@ -139,34 +140,9 @@ def _options(scene: bpy.types.Scene) -> Options:
     )
 
 
-def _own_tree(scene: bpy.types.Scene) -> bpy.types.NodeTree:
-    tree = scene.compositing_node_group
-    is_shared = any(each.compositing_node_group == tree for each in bpy.data.scenes if each != scene)
-    if tree is None:
-        tree = new_group("Compositor", "CompositorNodeTree", {}, {"Image": "Color"})
-        borrow(scene, "render.compositor_device", "CPU")  # a farm's machine may have no graphics at all
-    elif not tree.is_editable or (is_shared and GROUP not in marked(tree)):
-        tree = tree.copy()
-    else:
-        return tree
-    tree[MARK] = True
-    borrow(scene, "compositing_node_group", tree)
-    return tree
-
-
 def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
-    renders = [node for node in users_renders(scene) if node.layer == mesh_layer(scene).name]
-    render = max(renders, key=lambda node: node.outputs["Image"].is_linked, default=None)
-    if render is None:
-        render = tree.nodes.new("CompositorNodeRLayers")
-        render.scene, render.layer, render.location = scene, mesh_layer(scene).name, (-400, 0)
-    outputs = [node for node in tree.nodes if node.type == "GROUP_OUTPUT" and node.is_active_output]
-    end = (outputs[0] if outputs else tree.nodes.new("NodeGroupOutput")).inputs[0]
-    if not end.is_linked:
-        tree.links.new(render.outputs["Image"], end)
-    image = render.outputs["Image"]
-    if not image.is_linked:  # the user builds the picture from other passes
-        image = source_of(end)
+    image = _render_socket(scene, tree)
+    render = image.node
     for link in image.links:
         # Its guide passes know nothing of the splats, which it would smear.
         if link.to_node.type == "DENOISE" and link.to_node.outputs[0].is_linked:
@@ -176,10 +152,26 @@ def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
     group = add_marked(tree, "CompositorNodeGroup", GROUP, (x + 100, y - 450))
     group.node_tree = scene.gs_shot.compositor_nodes
     _move_links(tree, image, group.outputs["Image"])
-    if image.node == render:
+    if image.node.type == "R_LAYERS":
         for name in {"Alpha", "Depth"} & set(render.outputs.keys()):
             _move_links(tree, render.outputs[name], group.outputs[name])
     tree.links.new(image, group.inputs["Meshes"])
+
+
+def _render_socket(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> Socket:
+    layer = mesh_layer(scene).name
+    renders = [node for node in stack.users_renders(scene, tree) if node.layer == layer]
+    inputs = [node for node in tree.nodes if node.type == "GROUP_INPUT"]  # Blender feeds them the picture too
+    outputs = [node for node in tree.nodes if node.type == "GROUP_OUTPUT" and node.is_active_output]
+    end = (outputs[0] if outputs else tree.nodes.new("NodeGroupOutput")).inputs[0]
+    if not end.is_linked:
+        if not renders:
+            renders.append(node := tree.nodes.new("CompositorNodeRLayers"))
+            node.scene, node.layer, node.location = scene, layer, (-400, 0)
+        tree.links.new(renders[0].outputs[0], end)
+    pictures = (node.outputs[0] for node in (*renders, *inputs) if node.outputs[0].type == "RGBA")
+    # Or else the user builds the picture from other passes.
+    return next((each for each in pictures if each.is_linked), source_of(end))
 
 
 def _undo_bypass(tree: bpy.types.NodeTree) -> None:

@@ -13,7 +13,7 @@ from ..colors import has_default_colors, world_color
 from ..concealment import conceal
 from ..settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
 from ..splat_objects import has_splats
-from . import compositor, light, shadows
+from . import compositor, light, shadows, stack
 from .formula import new_formula
 from .marks import MARK, marked
 from .probe import choose_subject
@@ -102,7 +102,7 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
 
 
 def remove(scene: bpy.types.Scene) -> None:
-    shot, made = scene.gs_shot, (scene.world, scene.compositing_node_group)
+    shot, world = scene.gs_shot, scene.world
     shot.is_set_up = False
     _discard_parts(scene)
     others = [each for each in bpy.data.scenes if each.gs_shot.is_set_up]
@@ -113,17 +113,13 @@ def remove(scene: bpy.types.Scene) -> None:
         *(obj for obj in bpy.data.objects if obj not in still_concealed),
     ):
         give_back(owner)
-    for data in made:
-        # Those that the user has built on since are theirs.
-        if data and data.pop(MARK, False):
-            tree = getattr(data, "node_tree", data)
-            is_recoloured = data != tree and world_color(data) != (
-                world_color(scene.world) if scene.world else BLACK
-            )
-            if len(tree.nodes) <= 2 and not is_recoloured:
-                bpy.data.batch_remove([data])
-            elif not data.users:
-                setattr(scene, "world" if data != tree else "compositing_node_group", data)
+    stack.give_back_trees(scene)
+    if world and world.pop(MARK, False):
+        is_recoloured = world_color(world) != (world_color(scene.world) if scene.world else BLACK)
+        if len(world.node_tree.nodes) <= 2 and not is_recoloured:
+            bpy.data.worlds.remove(world)
+        elif not world.users:  # the user has built on it since
+            scene.world = world
     was_eevee = shot.was_eevee
     scene.property_unset("gs_shot")
     assign(scene.gs_shot, "was_eevee", was_eevee)
@@ -172,12 +168,13 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
     shot = scene.gs_shot
     is_copy = shot.splat_scene and shot.splat_scene.background_set not in (scene, None)
     if is_copy:
-        for name in ("world", "compositing_node_group"):
-            if data := getattr(scene, name):
-                setattr(scene, name, data.copy())
-    if scene.compositing_node_group:
-        compositor.unsplice(scene)
-        compositor.follow_layers(scene, is_wanted=False)
+        scene.world = scene.world and scene.world.copy()
+    for tree in stack.trees(scene):
+        if marked(tree):
+            own = tree.copy() if is_copy else tree
+            stack.replace(scene, tree, own)
+            compositor.unsplice(own)
+    compositor.follow_layers(scene, is_wanted=False)
     for world in bpy.data.worlds:
         group = marked(world.node_tree).get(light.GROUP)
         if group and (world == scene.world or (not is_copy and group.node_tree == shot.world_nodes)):

@@ -105,4 +105,3 @@ class ShotSettings(bpy.types.PropertyGroup):
     bake_start: IntProperty(options=HIDDEN)
     bake_end: IntProperty(options=HIDDEN)
     uses_bake: BoolProperty(options=HIDDEN)  # not while it is out of date
-    is_baking: BoolProperty(options=HIDDEN)  # on the copy of the scene that a bake renders

@@ -15,6 +15,7 @@ from ...film.light import Pixels
 from ..borrowing import assign
 from .light import IS_PROXY, MESHES_CAST, REFLECTS_SHADE, SHOWS_PROXY, SUN_SHARE
 from .marks import MARK
+from .stack import main_tree, pictures_taken
 
 SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
 # Cycles has a pass for it. In EEVEE the shadow is the ratio of two renders.
@@ -53,13 +54,8 @@ def aim_sky_light(sun: bpy.types.Object, panorama: Pixels) -> None:
 def mesh_layer(scene: bpy.types.Scene) -> bpy.types.ViewLayer:
     """The first that is rendered, among those that the compositor takes if it takes any."""
     layers = [layer for layer in scene.view_layers if MARK not in layer] or scene.view_layers
-    taken = {node.layer for node in users_renders(scene) if node.outputs["Image"].is_linked}
+    taken = {node.layer for node in pictures_taken(scene, main_tree(scene))}
     return max(layers, key=lambda layer: (layer.use, layer.name in taken))
-
-
-def users_renders(scene: bpy.types.Scene) -> list[bpy.types.Node]:
-    nodes = scene.compositing_node_group.nodes if scene.compositing_node_group else ()
-    return [node for node in nodes if node.type == "R_LAYERS" and MARK not in node and node.scene == scene]
 
 
 def shadow_layers(scene: bpy.types.Scene) -> dict[str, bpy.types.ViewLayer]:
