@@ -50,7 +50,15 @@ def unveil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> None:
             _set(obj.evaluated_get(depsgraph), {name: getattr(obj, name) for name in VEIL})
 
 
-def _set(evaluated: bpy.types.Object, values: dict[str, object]) -> None:
+def veil_photo(camera: bpy.types.Camera, depsgraph: bpy.types.Depsgraph, *, is_veiled: bool) -> bool:
+    """Blender draws a camera's background among the overlays, over the splats. Tells whether it changed."""
+    evaluated, wanted = camera.evaluated_get(depsgraph), camera.show_background_images and not is_veiled
+    before = evaluated.show_background_images
+    _set(evaluated, {"show_background_images": wanted})
+    return bool(evaluated.show_background_images != before)
+
+
+def _set(evaluated: bpy.types.ID, values: dict[str, object]) -> None:
     for name, value in values.items():
         if evaluated.is_evaluated and getattr(evaluated, name) != value:  # each write causes another update
             setattr(evaluated, name, value)

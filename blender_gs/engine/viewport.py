@@ -8,9 +8,9 @@ import bpy
 import numpy as np
 
 from ..core.errors import UserError
-from ..scene import cameras, view_settings
+from ..scene import cameras, display, view_settings
 from ..viewing.picture import REST_SECONDS, Finish, Picture, Subject
-from . import viewport_look, viewport_scene
+from . import veil, viewport_look, viewport_scene
 from .comparison import Comparison, draw_photo
 from .painter import Drawn, Painter
 from .splat_shader import Paint
@@ -79,6 +79,8 @@ def draw_after_overlays(context: bpy.types.Context) -> None:
         _paint(context, Paint.AMONG_OVERLAYS)
     elif context.space_data.overlay.show_overlays:
         _paint(context, Paint.HIDE_OVERLAYS)
+    if camera := view_settings.viewed_photo_camera(context):
+        _veil_photo(context, camera)
     if camera := view_settings.compared_camera(context):
         _compare(context, camera.evaluated_get(context.evaluated_depsgraph_get()))
 
@@ -102,6 +104,13 @@ def _paint(context: bpy.types.Context, paint: Paint) -> None:
         if view.picture.finish is not Finish.EXACT and not bpy.app.timers.is_registered(_refine):
             bpy.app.timers.register(_refine, first_interval=REST_SECONDS)
     view.painter.paint(paint, drawn, camera, look, is_cut=view.picture.finish is Finish.EXACT)
+
+
+def _veil_photo(context: bpy.types.Context, camera: bpy.types.Object) -> None:
+    """A photo in place of the splats would pass for them. A capture's bare points keep it."""
+    depsgraph = context.evaluated_depsgraph_get()
+    if veil.veil_photo(camera.data, depsgraph, is_veiled=scene_of(depsgraph).has_splats()):
+        bpy.app.timers.register(display.redraw_viewports)
 
 
 def _compare(context: bpy.types.Context, camera: bpy.types.Object) -> None:

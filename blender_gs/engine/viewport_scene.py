@@ -10,6 +10,7 @@ from ..core.errors import UserError
 from ..jobs import live
 from ..raster.renderer import Instance, Model
 from ..scene import concealment, preferences, presence
+from ..scene.splat_objects import has_colored_points
 from . import veil
 from .mesh_pass import MeshPass
 from .stage import Stage
@@ -48,6 +49,12 @@ class ViewportScene:
             pairs = zip(self.stage.instances, self.stage.owners, strict=True)
             shown = [Shown(instance, seen[uid]) for instance, uid in pairs if uid in seen]
         return self._with_training(shown, context, depsgraph)
+
+    def has_splats(self) -> bool:
+        """In any viewport, as of the last `shown`. A capture's points do not count."""
+        uids = set(self.stage.owners if self.stage else ())
+        owners = (obj for obj in bpy.data.objects if obj.session_uid in uids)
+        return bool(self._live) or not all(map(has_colored_points, owners))
 
     def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
         if self.stage and not self.stage.is_on(preferences.device()):
@@ -127,6 +134,8 @@ def unveil_all() -> None:
         depsgraph = window.view_layer.depsgraph
         if depsgraph and (scene := scenes.get(depsgraph.as_pointer())):
             veil.unveil(depsgraph, scene.veiled)
+            for camera in bpy.data.cameras:
+                veil.veil_photo(camera, depsgraph, is_veiled=False)
     forget_all()
 
 

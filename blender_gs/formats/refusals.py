@@ -34,9 +34,9 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except IsADirectoryError as error:
-        raise UserError(f"{error.filename} is a folder. Choose a splat file in it.") from error
     except OSError as error:
+        if path.is_dir():  # which Windows reports as a lack of permission
+            raise UserError(f"{path} is a folder. Choose a splat file in it.") from error
         raise UserError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
     except KeyError as error:
         raise UserError(f"{path} is not a whole {kind} file: {error} is missing.") from error

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from blender_gs.formats.splat_files import write_splats
 from blender_gs.raster.backends import open_backend
 from blender_gs.raster.layout import unpack
 from blender_gs.raster.renderer import Instance, Renderer
 from tests.raster.measures import psnr
+from tests.synthetic import random_splats
 from tests.window.launch import needs_window, run_in_window
 from tests.window.screens import INSIDE, shown, viewport_camera
 
@@ -45,3 +47,17 @@ def test_watching_adds_no_undo_step_and_keeps_one_model(session):
     assert seen["undo_took_the_empty"]
     assert seen["models_kept"] == seen["models_at_the_end"] == 1
     assert max(seen["megabytes"][6:]) < max(seen["megabytes"][:6]) + 20
+
+
+def test_a_cameras_photo_shows_behind_points_and_never_over_splats(rendered_capture, tmp_path):
+    write_splats(tmp_path / "a.ply", random_splats(30))
+    job = {"capture": str(rendered_capture), "ply": str(tmp_path / "a.ply")}
+    seen = run_in_window(Path(__file__).with_name("photographer.py"), tmp_path, job, size=(640, 480))
+
+    def likeness(first, second):
+        return psnr(*(shown(tmp_path, seen, name)[INSIDE] for name in (first, second)))
+
+    assert max(likeness("points", "points_without"), likeness("hidden", "points_without")) < 25
+    assert min(likeness(name, f"{name}_without") for name in ("splats", "training")) > 45
+    assert seen["stored"]
+    assert seen["idle_draws"] <= 2
