@@ -2,10 +2,15 @@
 
 import bpy
 
+from ..core.deferred import deferred_imports
 from ..operators import camera_path, import_capture, reconstruct, relink_capture
 from ..panels import capture
 from ..scene import capture_settings, settings
 from .part import Part
+
+with deferred_imports():
+    from ..scene.display import cancel_timers
+    from ..scene.relative_paths import after_loading, before_saving
 
 PART = Part(
     classes=(
@@ -22,4 +27,6 @@ PART = Part(
         (bpy.types.Object, "gs_capture", capture_settings.CaptureSettings),
         (bpy.types.Camera, "gs_photo", settings.PhotoSettings),
     ),
+    handlers=((bpy.app.handlers.save_pre, before_saving), (bpy.app.handlers.load_post, after_loading)),
+    release=cancel_timers,
 )

@@ -21,7 +21,7 @@ class Job:
         self.stopping = False
         self.is_forced = False  # to stop without saving
         self.is_abandoned = False  # its file was closed, so nobody wants the result
-        self._stopped_at = 0.0
+        self.started_at, self._stopped_at = time.monotonic(), 0.0
         self._interrupt: Callable[[], None] | None = None
         self._lock = threading.Lock()
 

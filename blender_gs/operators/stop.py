@@ -1,5 +1,7 @@
 """The Stop button."""
 
+import time
+
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
@@ -25,6 +27,13 @@ class Stop(bpy.types.Operator):
     @classmethod
     def description(cls, _context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
         return properties.bl_rna.properties["force"].description if properties.force else ""
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        # The panel changes as a job starts, and the second click of a double click may land here.
+        since = time.monotonic() - context.preferences.inputs.mouse_double_click_time / 1000
+        return (
+            {"CANCELLED"} if any(job.started_at > since for job in background.jobs) else self.execute(context)
+        )
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
         for job in background.jobs:

@@ -42,7 +42,6 @@ def draw_progress(layout: bpy.types.UILayout, job: Job) -> None:
 
 
 def _draw_job(layout: bpy.types.UILayout, job: Job) -> None:
-    """The bar comes first, so that the second click of a double click does not land on Stop."""
     column = layout.column()
     bar = column.row()
     bar.scale_y = 1.5

@@ -73,6 +73,11 @@ def open_side_panel() -> None:
         bpy.app.timers.register(_show_side_panels, first_interval=0.05)
 
 
+def cancel_timers() -> None:
+    for timer in filter(bpy.app.timers.is_registered, (_show_side_panels, _choose_tab)):
+        bpy.app.timers.unregister(timer)
+
+
 def _show_side_panels() -> None:
     for window in bpy.context.window_manager.windows:
         for area in (area for area in window.screen.areas if area.type == "VIEW_3D"):

@@ -27,11 +27,8 @@ def note(obj: bpy.types.Object, folder: Path, step: int) -> None:
 
 
 def of(obj: bpy.types.Object) -> Path | None:
-    """The run may have moved along with the .blend."""
-    if RUN_KEY not in obj:
-        return None
-    folder = Path(str(obj[RUN_KEY]))
-    return next(filter(capture_files.exists, (folder, home() / folder.name)), None)
+    folder = Path(str(obj[RUN_KEY])) if RUN_KEY in obj else None
+    return folder if folder and capture_files.exists(folder) else None
 
 
 def holders(run: Run) -> list[bpy.types.Object]:

@@ -21,6 +21,10 @@ def files_in(*folders):
     return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
+def photo_folders():
+    return {Path(image.filepath_from_user()).resolve().parent for image in bpy.data.images}
+
+
 def undo_and_redo():
     bpy.ops.object.empty_add()
     bpy.ops.ed.undo_push()
@@ -130,15 +134,31 @@ def test_continue_takes_up_a_run_that_got_ahead_of_the_saved_file(root, commands
     assert [(Path(obj["gs_run"]).name[-3:], obj["gs_step"]) for obj in splats()] == [("001", 8)]
 
 
-def test_a_run_moves_with_its_file(root, commands, tmp_path):
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_project_keeps_its_capture_photos_and_run_in_another_place(
+    unsaved_root, rendered_capture, commands, move, tmp_path
+):
+    old, new = tmp_path / "old", tmp_path / "new"
+    bpy.ops.gs.relink_capture(filepath=str(shutil.copytree(rendered_capture, old / "capture")))
+    bpy.ops.wm.save_as_mainfile(filepath=str(old / "scene.blend"))
     commands.stop_at = 2
     bpy.ops.gs.train()
-    (moved := tmp_path / "moved").mkdir()
-    bpy.ops.wm.save_as_mainfile(filepath=str(moved / "scene.blend"))
-    shutil.move(tmp_path / "splat_runs", moved)
+    (old / "shots").mkdir()
+    bpy.ops.wm.save_as_mainfile(filepath=str(old / "shots/scene.blend"))
+
+    bpy.ops.wm.open_mainfile(filepath=str(shutil.copy(old / "shots/scene.blend", tmp_path)))
+    assert active().parent.gs_capture.path == str(old / "capture"), "a file that moved alone"
+    move(old, new)
+    bpy.ops.wm.open_mainfile(
+        filepath=str(new / "scene.blend")
+    )  # of the first save, whose photos are absolute
+    assert photo_folders() == {new / "capture/images"}
+    bpy.ops.wm.open_mainfile(filepath=str(new / "shots/scene.blend"))
+    assert photo_folders() == {new / "capture/images"}
     commands.stop_at = None
     bpy.ops.gs.continue_training()
-    assert [Path(obj["gs_run"]) for obj in splats()] == list((moved / "splat_runs").iterdir())
+    assert commands.options.capture.is_relative_to(new)
+    assert [Path(obj["gs_run"]) for obj in splats()] == list((new / "splat_runs").iterdir())
 
 
 def test_train_clicked_twice_trains_once(root, commands, interface, tmp_path):
