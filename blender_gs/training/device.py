@@ -2,8 +2,10 @@
 
 import torch
 
-from ..core.errors import UserError
+from ..core.errors import DeviceFailure, UserError
 from ..raster.backends import Backend, cpu_instead, open_backend
+
+RESTART = "If the computer has slept or its driver was updated, restart it."
 
 
 def open_device(device: str) -> tuple[Backend, str]:
@@ -14,9 +16,10 @@ def open_device(device: str) -> tuple[Backend, str]:
         backend = open_backend("cuda")
         _try_torch(backend)
     except UserError as error:
+        reason = f"{error} {RESTART}" if isinstance(error, DeviceFailure) else str(error)
         if device == "cuda":
-            raise UserError(str(error)) from error  # no new try mends a card that fails at once
-        return cpu_instead(str(error)), str(error)
+            raise UserError(reason) from error  # no new process mends a card that fails at once
+        return cpu_instead(reason), reason
     return backend, ""
 
 
@@ -26,7 +29,12 @@ def _try_torch(backend: Backend) -> None:
         torch.ones(1, device=backend.torch_device).item()
     except (AssertionError, RuntimeError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
+        lacks_kernels = not torch.version.cuda or "no kernel image" in cause
+        advice = (
+            "Install its build for CUDA 13."
+            if lacks_kernels
+            else f"Close other programs that use it. {RESTART}"
+        )
         raise UserError(
-            f"This torch ({torch.__version__}) cannot use the {backend.description}: {cause}. "
-            "Install its CUDA build."
+            f"This torch ({torch.__version__}) cannot use the {backend.description}: {cause}. {advice}"
         ) from error

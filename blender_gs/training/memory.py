@@ -15,6 +15,8 @@ import torch
 # Parameters, moments and statistics take 316; their average 240; the rest is the kernels' and a growth's.
 BYTES_PER_SPLAT = 1200
 HELD_PER_SPLAT = 450  # of those, between one growth and the next
+BYTES_PER_STEREO_PIXEL = 64  # of each photo with a depth map, while the maps are joined
+FRAME_BYTES = 2**28  # for drawing and scoring, however few the splats are
 MOST_PHOTO_BYTES = 2**30  # on the device
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which version 2 leaves unnamed: the limit, the use, and the cache that would be given up.
@@ -30,12 +32,18 @@ GROUP_FILES = {
 
 def room_for_splats(torch_device: str, held: int = 0) -> int:
     """The splats that fit in all, while `held` are in training."""
-    return max(1, (free_bytes(torch_device) + held * HELD_PER_SPLAT) // BYTES_PER_SPLAT)
+    free = free_bytes(torch_device) + held * HELD_PER_SPLAT
+    return max(1, (free - min(FRAME_BYTES, free // 2)) // BYTES_PER_SPLAT)
 
 
 def room_for_photos(torch_device: str) -> int:
     """In bytes."""
     return min(MOST_PHOTO_BYTES, free_bytes(torch_device) // 4)
+
+
+def room_for_stereo(torch_device: str) -> int:
+    """In pixels, of all its photos together."""
+    return free_bytes(torch_device) // BYTES_PER_STEREO_PIXEL
 
 
 def free_bytes(torch_device: str) -> int:

@@ -56,7 +56,7 @@ class Preparation:
         """
         if not views:
             raise UserError("There are no photos to train on.")
-        self._capture, self.box, self.device, self.width = capture, box, device, width
+        self.capture, self.box, self.device, self.width = capture, box, device, width
         depth_files = find_depth_files(capture, views, depths) if depths else []
         self.photos = photos = PhotoSet(views, width, device, depth_files, scratch)
         self.facing = [i for i, camera in enumerate(photos.cameras) if not box or survey.faces(camera, box)]
@@ -107,11 +107,11 @@ class Preparation:
     def start(self, recipe: Recipe, random: np.random.Generator) -> Splats:
         """Can be called once: it gives the surfaces' memory back."""
         surfaces, self.surfaces = self.surfaces, None
-        if surfaces is None and len(self._capture.points) < FEW_POINTS:
+        if surfaces is None and len(self.capture.points) < FEW_POINTS:
             self.notes.append("The capture has too few sparse points, so training starts from random ones.")
         lengths = self.extent, self.found.distance
         return first_splats(
-            self._capture, self.photos, surfaces, recipe, self.budget(recipe), *lengths, self.box, random
+            self.capture, self.photos, surfaces, recipe, self.budget(recipe), *lengths, self.box, random
         )
 
     def own_start(self, random: np.random.Generator, background: Colour | None) -> Splats:

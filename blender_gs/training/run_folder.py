@@ -22,6 +22,10 @@ SETTINGS, CHECKPOINT, METRICS = "run_settings.json", "checkpoint.npz", "metrics.
 STEREO = "stereo.npz"
 
 
+class NotSaved(UserError):
+    """A run has trained, but could not write its result."""
+
+
 @dataclass(frozen=True)
 class Record:
     """What a run was asked to do, and on what."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from . import survey
 from .counting import counted
 from .findings import Findings
+from .memory import room_for_stereo
 from .photos.cutouts import ALL_IGNORED, Meanings, explained, find_meanings
 from .photos.depth_prior import Alignment, align_depths
 from .photos.exposure import fit_exposures
@@ -29,6 +30,7 @@ SIGHTINGS, MOST_LOOKS = 60_000, 6_000_000  # points to fit the vignette to, and 
 LEAST_SURFACE_POINTS = 1000
 MAPS_PER_GROUND, MOST_MAPS, STEPS_PER_MAP = 4, 768, 8
 MOST_FULL_MAPS = 192  # more are smaller, so that they take no more memory
+LEAST_PIXELS = 10_000  # of a photo in stereo, however short the memory is
 GLANCE_PHOTOS, GLANCE_PIXELS, GLANCE_GROUND = 32, 60_000, 4  # stereo that only helps to judge the photos
 POINTS_PER_GROUND = 20_000  # at which photos are compared
 
@@ -83,6 +85,8 @@ class Study:
             count = min(round(MAPS_PER_GROUND * found.ground), MOST_MAPS, recipe.steps // STEPS_PER_MAP)
             count = max(count, recipe.stereo_photos)
             pixels = round(recipe.stereo_pixels * min(1, MOST_FULL_MAPS / count))
+            room = room_for_stereo(photos.device) // min(count, len(self.facing))
+            pixels = min(pixels, max(room, LEAST_PIXELS))
             maps = self._stereo(count, pixels, found.meanings, self.facing)
         elif needs_points and len(points) < FEW_POINTS:
             maps = self._stereo(GLANCE_PHOTOS, GLANCE_PIXELS, found.meanings, self.facing)

@@ -83,7 +83,7 @@ def test_a_script_hears_of_the_failure_and_can_resume(train, unbroken, monkeypat
     assert model(train(resume=True)) == unbroken
 
 
-@pytest.fixture(params=["The NVIDIA driver is too old.", "Install its CUDA build."])
+@pytest.fixture(params=["The NVIDIA driver is too old.", "Install its build for CUDA 13."])
 def reason(request, monkeypatch):
     """Either the kernels or torch cannot use the card. tests/cuda has all of the former's reasons."""
     usual = device.open_backend
@@ -99,6 +99,7 @@ def reason(request, monkeypatch):
 
     if torch.cuda.is_available():
         pytest.skip("this torch can use a card")
+    monkeypatch.setattr(torch.version, "cuda", None)
     monkeypatch.setattr(device, "open_backend", open_backend)
     return request.param
 

@@ -1,6 +1,7 @@
 """Memory that runs short."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from blender_gs.formats.ply import read_ply
 from blender_gs.training import memory
 from blender_gs.training.loop.state import State
 from blender_gs.training.stereo import depth_maps
+from tests.training.room import room_capture
+from tests.training.test_preparation import prepared
 from tests.training.test_runs import BUDGETED, PAPER, Until
 
 from .processes import limit_memory
@@ -89,6 +92,13 @@ def test_stereo_makes_do_with_fewer_photos(train, monkeypatch):
 
     monkeypatch.setattr(depth_maps, "DepthMap", keep)
     assert train(BUDGETED, stereo_photos=4, steps=2)["recipe"]["stereo_photos"] == 2
+
+
+def test_stereo_shrinks_to_the_free_memory(tmp_path, monkeypatch):
+    capture, recipe = room_capture(tmp_path), replace(BUDGETED, stereo_photos=4)
+    ample = len(prepared(capture, recipe=recipe).surfaces.positions)
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 4 * 10_000 * memory.BYTES_PER_STEREO_PIXEL)
+    assert len(prepared(capture, recipe=recipe).surfaces.positions) < 0.6 * ample
 
 
 def test_no_memory_at_all_is_one_message(train, monkeypatch):

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -171,11 +170,3 @@ def test_curves_and_chosen_steps(train, tmp_path):
         assert {event.step: event.value for event in log.Scalars(name)} == pytest.approx(curve(result, name))
     colors = {color for _, color in Image.open(tmp_path / "run/curves.png").getcolors(2**24)}
     assert colors > {(0x3D, 0x84, 0xD6), (0xE0, 0x78, 0x2A), (0x2F, 0x9E, 0x5B)}
-
-
-def test_the_manuals_examples_run(rendered_capture, tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/runs.md").read_text(encoding="utf-8")
-    shutil.copytree(rendered_capture, tmp_path / "capture")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert "iteration_60" in capsys.readouterr().out

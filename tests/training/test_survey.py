@@ -54,7 +54,7 @@ def test_stereo_finds_the_ground_without_points(town):
 
 
 def test_the_budget_keeps_within_the_free_memory(town, monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda device: 1000 * memory.BYTES_PER_SPLAT)
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 2000 * memory.BYTES_PER_SPLAT)
     preparation = prepared(town, recipe=NO_STEREO)
     assert preparation.budget(NO_STEREO) == 1000
     assert "1,000 splats" in preparation.notes[0]

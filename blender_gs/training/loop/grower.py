@@ -43,4 +43,4 @@ class Grower:
             grow(state, limited, prepared.extent, random, prune_large=plan.prunes_large, box=prepared.box)
         if state.count == room < wanted and not self._was_short:
             self._was_short = True
-            self.observer.note(f"Memory is running short, so the splats stop growing at {room:,}.")
+            self.observer.note(f"Memory is running short. Until more is free, the splats stay at {room:,}.")

@@ -96,7 +96,9 @@ class PhotoSet:
         earlier = self._develop
         self._develop = lambda index, photo: change(index, earlier(index, photo))
         for index, photo in self._resident.items():
-            self._resident[index] = change(index, photo)
+            changed = change(index, photo)
+            # In place: new ones that outlived the change's own arrays would leave the heap full of holes.
+            self._resident[index] = changed._replace(colors=photo.colors.copy_(changed.colors))
 
     def _decode(self, index: int) -> Layers:
         view, file = self._views[index], self._depth_files[index] if self._depth_files else None

@@ -69,9 +69,16 @@ def read_checkpoint(path: Path, device: str) -> dict[str, Any]:
 def distrusted(path: Path, *others: type[Exception]) -> Iterator[None]:
     """For code that takes a checkpoint's values as they come."""
     wrong_values = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+    signs: tuple[type[Exception], ...] = (
+        *wrong_values,
+        EOFError,
+        RecursionError,
+        zipfile.BadZipFile,
+        *others,
+    )
     try:
         yield
-    except (*wrong_values, EOFError, RecursionError, zipfile.BadZipFile, *others) as error:
+    except signs as error:
         raise UserError(
             f"The checkpoint {path} is damaged. Delete it, and the run resumes from its beginning."
         ) from error

@@ -5,12 +5,13 @@ A run that is to replace another works in the subfolder `unfinished`, and moves 
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ...core.errors import DeviceFailure, UserError
-from ..run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS, STEREO, read_record
+from ..run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS, STEREO, NotSaved, read_record
 from .curves import PICTURE, TABLE
 from .events import EVENT_FILES
 
@@ -64,7 +65,7 @@ def claimed(folder: Path, *, resume: bool, overwrite: bool) -> Iterator[Path]:
             _remove(_files(level, DRAFT, f"{Path(MODELS).parent}/{DRAFT}"), level)
         try:
             yield place
-        except DeviceFailure:  # a new process will go on with these settings
+        except (DeviceFailure, NotSaved):  # a resume will go on with these settings
             raise
         except Exception:
             if not resume and not _files(place, *WORK):
@@ -92,7 +93,8 @@ def _finish_move(folder: Path) -> None:
         with suppress(OSError):  # it is or holds a file of the user's
             each.rmdir()
     if moving.exists():
-        moving.rename(folder / UNFINISHED)
+        names = (f"{UNFINISHED}{number or ''}" for number in count())
+        moving.rename(next(folder / name for name in names if not (folder / name).exists()))
 
 
 @contextmanager

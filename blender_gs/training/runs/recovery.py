@@ -47,6 +47,9 @@ def recovering[Result](attempt: Callable[[Retreat], Result], saver: Saver, obser
     while True:
         retreat.reached = 0
         try:
+            if failures:
+                gc.collect()  # only now has the error let go of the failed trainer
+                torch.cuda.empty_cache()
             return attempt(retreat)
         except Exception as error:
             failures, failed_from = 1 + failures * (saver.step == failed_from), saver.step
@@ -67,8 +70,6 @@ def recovering[Result](attempt: Callable[[Retreat], Result], saver: Saver, obser
                 raise DeviceFailure(f"The GPU failed with {cause}.") from error
             else:
                 raise
-        gc.collect()  # only now has the error let go of the failed trainer
-        torch.cuda.empty_cache()
 
 
 def is_lack_of_memory(error: Exception) -> bool:

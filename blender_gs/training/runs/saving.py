@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.errors import UserError
 from ..progress import Observer
-from ..run_folder import CHECKPOINT, STEREO
+from ..run_folder import CHECKPOINT, STEREO, NotSaved
 from ..stereo.sweep import Depth
 from .checkpoint import distrusted, read_checkpoint, write_checkpoint
 
@@ -54,7 +54,7 @@ class Saver:
         is_waiting = False
         while error := failure_of(write):
             if time.perf_counter() - self._saved_at <= BEARABLE_LOSS_SECONDS or self._observer.should_stop():
-                raise UserError(f"{error} Free some space there, and resume the run.") from error
+                raise NotSaved(f"{error} Free some space there, and resume the run.") from error
             if not is_waiting:
                 self._observer.status(f"{error} Waiting for room, since a stop would lose this training")
             is_waiting = True
