@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..capture.capture import sample
 from ..core.splats import Splats
 
 SAMPLES = 1000
@@ -14,7 +15,7 @@ def aligned(splats: Splats, origin: NDArray[np.float64]) -> Splats:
     """The same splats, relative to a capture's `origin`."""
     if (splats.origin == origin).all() or not len(splats):
         return splats
-    centre = np.median(splats.positions[:: len(splats) // SAMPLES + 1], axis=0)
+    centre = np.median(sample(splats.positions, SAMPLES), axis=0)
     # Most formats drop the origin. It lies a hundred scenes away, so its loss is plain to see.
     if not splats.origin.any() and np.linalg.norm(centre) < np.linalg.norm(centre - origin):
         return replace(splats, origin=origin)

@@ -84,7 +84,11 @@ def save_model(folder: Path, splats: Splats, step: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
-    write_ply(path, splats)
+    try:
+        write_ply(path, splats)
+    finally:
+        with suppress(OSError):  # left empty, it would pass for the last model in the reference's scripts
+            path.parent.rmdir()
 
 
 def save_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..capture.capture import sample
 from ..core.camera import Camera
 from .box import Box
 from .stereo.partners import depths_in_frame, frame_points, is_in_frame, sampled, to_frame
@@ -16,7 +17,7 @@ BOX_RAYS = 12  # across a frame
 
 def scene_distance(cameras: Sequence[Camera], points: NDArray[np.float32]) -> float | None:
     """The median depth across whole frames. None if most photos show too few points to tell."""
-    points, cameras = sampled(points, len(cameras)), _some(cameras)
+    points, cameras = sampled(points, len(cameras)), sample(cameras, SAMPLED_PHOTOS)
     depths = [
         np.median(found) for camera in cameras if len(found := depths_in_frame(to_frame(camera), points))
     ]
@@ -27,7 +28,7 @@ def ground(cameras: Sequence[Camera], points: NDArray[np.float32], distance: flo
     """How many photos would show each part of the scene once: a few for an orbit, and many for a survey."""
     points, projections = sampled(points, len(cameras)), np.array([to_frame(camera) for camera in cameras])
     shares = []
-    for own in _some(projections):
+    for own in sample(projections, SAMPLED_PHOTOS):
         depth = float(np.median(found)) if len(found := depths_in_frame(own, points)) else distance
         seen = np.einsum("vij,pj->vpi", projections, frame_points(own, depth))
         witnesses = (is_in_frame(seen) & (seen[..., 2] < FARTHEST_WITNESS * depth)).sum(axis=0)
@@ -52,7 +53,3 @@ def faces(camera: Camera, box: Box) -> bool:
     crossings = (np.array([-1, 1])[:, None, None, None] - to_cube[:, 3]) / np.where(rays == 0, 1e-30, rays)
     entries, exits = crossings.min(axis=0).max(axis=-1), crossings.max(axis=0).min(axis=-1)
     return bool((exits > entries.clip(min=0)).any())
-
-
-def _some[Items: (Sequence[Camera], NDArray[np.float64])](items: Items) -> Items:
-    return items[:: len(items) // SAMPLED_PHOTOS + 1]

@@ -61,7 +61,7 @@ def test_training_goes_on_and_saves_once_there_is_room(train, run, unbroken):
     assert model(result) == unbroken
     assert [note for note in observer.notes if "File too large" in note] == observer.notes[-1:]
     assert seen[-1]
-    assert {file.parent.name for file in run.glob("point_cloud/*/*")} == {"iteration_45", "iteration_60"}
+    assert {folder.name for folder in run.glob("point_cloud/*")} == {"iteration_45", "iteration_60"}
 
 
 def test_the_end_waits_for_room_if_more_than_a_minute_is_unsaved(train, unbroken, monkeypatch):

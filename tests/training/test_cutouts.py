@@ -14,6 +14,8 @@ from .room import arc_of_cameras, nearest_surface, room_capture, trace
 from .test_preparation import STANDARD, prepared, start_of
 from .test_standard import trained
 
+NO_START = replace(STANDARD, stereo_photos=0)  # cutouts are judged by a stereo pass of their own
+
 
 def on_ball(view):
     return np.uint8(255) * (np.linalg.norm(trace(view.camera)[1], axis=-1) < 1)
@@ -64,7 +66,7 @@ def test_the_papers_recipe_tells_the_meanings_apart_too(tmp_path):
 
 def test_the_meaning_can_be_set(tmp_path):
     capture = cut(room_capture(tmp_path), "mask", "walls")
-    photo = prepared(capture, recipe=replace(STANDARD, mask_meaning="ignore")).photos[4]
+    photo = prepared(capture, recipe=replace(NO_START, mask_meaning="ignore")).photos[4]
     np.testing.assert_array_equal(photo.mask, on_ball(capture.views[4]))
     with pytest.raises(UserError, match="auto, ignore, empty"):
         replace(STANDARD, mask_meaning="both")
@@ -85,13 +87,13 @@ def test_blank_borders_are_ignored(tmp_path):
     for view in capture.views:
         with_border(Image.open(view.photo)).save(view.photo, "JPEG", quality=90)
     is_blank = np.asarray(with_border(Image.new("RGB", (160, 120), "white")))[..., 0] == 0
-    mask = prepared(capture).photos[2].mask.numpy()
+    mask = prepared(capture, recipe=NO_START).photos[2].mask.numpy()
     assert (mask[is_blank] > 0).mean() < 0.01
     assert (mask[~is_blank] > 0).mean() > 0.9
 
 
 def test_a_black_backdrop_is_no_border(tmp_path):
-    assert prepared(cut(room_capture(tmp_path), "black", "walls")).photos[2].mask is None
+    assert prepared(cut(room_capture(tmp_path), "black", "walls"), recipe=NO_START).photos[2].mask is None
 
 
 def test_only_black_that_reaches_in_from_an_edge_may_be_a_border():

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
+from ...capture.capture import sample
 from ...capture.photos import WHOLE
 from .landmarks import in_frame
 from .photo_set import Photo, PhotoSet, resample_bytes
@@ -39,9 +40,9 @@ ALL_IGNORED = Meanings(alpha_is_empty=False, border_is_scene=False)
 
 def find_meanings(photos: PhotoSet, among: Iterable[int], points: Tensor, brightness: Tensor) -> Meanings:
     """`points` lie on surfaces that several photos `among` those agree on."""
-    sample = _sample(photos.cut_out.intersection(among))
+    chosen = _sample(photos.cut_out.intersection(among))
     behind, expected, shares = torch.zeros((3, 3))
-    for index in sample:
+    for index in chosen:
         seen = in_frame(photos.cameras[index], points)
         for kind, layer in enumerate(photos[index].cutouts):
             if layer is not None:
@@ -50,7 +51,7 @@ def find_meanings(photos: PhotoSet, among: Iterable[int], points: Tensor, bright
                 is_cut = (layer if is_border else _widened(layer)) == 0
                 behind[kind] += float(judges.read(is_cut).sum())
                 expected[kind] += float(is_cut.float().mean()) * len(judges.points)
-                shares[kind] += float((layer == 0).float().mean()) / len(sample)
+                shares[kind] += float((layer == 0).float().mean()) / len(chosen)
     alpha, mask, border = (behind / expected).where(expected >= LEAST_EXPECTED, torch.nan).tolist()
     return Meanings(
         alpha_is_empty=not alpha > ALPHA_LIMIT,
@@ -115,7 +116,7 @@ def _times(levels: Tensor, factors: Tensor) -> Tensor:
 
 
 def _sample(indices: set[int]) -> list[int]:
-    return sorted(indices)[:: len(indices) // SAMPLED_PHOTOS + 1]
+    return list(sample(sorted(indices), SAMPLED_PHOTOS))
 
 
 def _widened(layer: Tensor) -> Tensor:

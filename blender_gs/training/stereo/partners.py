@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...capture.capture import sample
 from ...core.camera import Camera
 
 PARTNERS = 4
@@ -72,7 +73,7 @@ def is_in_frame(projected: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def sampled(points: NDArray[np.float32], photos: int) -> NDArray[np.float32]:
-    return points[:: len(points) // max(SAMPLED_POINTS, POINTS_PER_PHOTO * photos) + 1]
+    return sample(points, max(SAMPLED_POINTS, POINTS_PER_PHOTO * photos))
 
 
 def depths_in_frame(projection: NDArray[np.float64], points: NDArray[np.float32]) -> NDArray[np.float64]:
