@@ -4,6 +4,7 @@ import ast
 import json
 import pickle
 import shutil
+import sys
 from functools import reduce
 from pathlib import Path
 
@@ -22,6 +23,7 @@ NAMES = [
     *("stereo.npz", "curves.csv", "curves.png", "point_cloud/iteration_1/point_cloud.ply"),
     "tensorboard/events.out.tfevents.1",
 ]
+needs_links = pytest.mark.skipif(sys.platform == "win32", reason="making a link takes a privilege there")
 
 
 def plant(file, content="mine"):
@@ -62,6 +64,7 @@ def test_other_files_stay(train, run):
 @pytest.mark.parametrize(
     "name", [*NAMES, "point_cloud", "point_cloud/iteration_9", "tensorboard", "unfinished", ".training.lock"]
 )
+@needs_links
 def test_a_link_does_not_lead_a_run_outside(train, run, tmp_path, name):
     (run / name).parent.mkdir(parents=True)
     (run / name).symlink_to(tmp_path / "outside")
@@ -71,6 +74,7 @@ def test_a_link_does_not_lead_a_run_outside(train, run, tmp_path, name):
     assert not (tmp_path / "outside").exists()
 
 
+@needs_links
 def test_the_run_itself_may_be_a_link(train, run, tmp_path):
     (tmp_path / "disk").mkdir()
     run.symlink_to(tmp_path / "disk")

@@ -25,6 +25,9 @@ from tests.training.test_runs import BUDGETED, PAPER, Until, model
 
 from .processes import at_call, checkpoint_often, send
 
+if sys.platform == "win32":
+    pytest.skip("these signals are POSIX's", allow_module_level=True)
+
 ENDLESS = ("--preset", "paper", "--steps", "100000000", "--grow-until", "0")
 SHORT = ("--steps", 60, "--budget", 400, "--stereo-photos", 8, "--eval", "--save-at", 30, "--device", "cpu")
 KILL = partial(send, signal.SIGKILL)
