@@ -148,6 +148,7 @@ def before_saving(*_: object) -> None:
         bake.review(scene)
         if scene.gs_shot.bake_folder and not scene.gs_shot.uses_bake:
             print(f'Warning: the baked splats of "{scene.name}" are out of date.', file=sys.stderr)
+    for scene in bpy.data.scenes:
         splat_scene.allow_render(scene, False)  # for a Blender without the add-on
 
 

@@ -105,6 +105,7 @@ def test_regions_markers_and_instances(shot):  # noqa: F811
 
     frame = shots.render_layers(shot)["Composite.Combined"]
     assert shot.camera == second
+    assert not frame[:30].any()
     y, x = (np.indices((60, 90, 1))[:2] + 0.5 - np.reshape([30, 45], (2, 1, 1, 1))) * 4 / 90
     coverage = np.prod([np.clip((0.5 - abs(each)) * 90 / 4 + 0.5, 0, 1) for each in (x, y)], axis=0)
     assert_matches(frame[30:, 45:], with_cube(shot, coverage)[30:, 45:], coverage[30:, 45:])

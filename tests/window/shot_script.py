@@ -58,5 +58,10 @@ def main():
     hands.seen.update(bake=scene.gs_shot.bake_folder, cache=scene.render.use_render_cache)
     scene.render.filepath = "//baked_"
     bpy.ops.wm.save_as_mainfile(filepath=str(Path("baked.blend").resolve()))
+
+    scene.render.use_multiview = True
+    yield from hands.press_in_viewport("F12")
+    yield from finish()
+    yield from hands.screenshot("refused")
     for panel in others:
         bpy.utils.register_class(panel)

@@ -133,6 +133,7 @@ def _options(scene: bpy.types.Scene) -> Options:
         shadow_layers=len(shadow_layers(scene)),
         denoises_shadows=denoises_shadows(scene),
         is_blurred=scene.render.use_motion_blur or any(each.dof.use_dof for each in bpy.data.cameras),
+        has_margin=scene.render.use_border and not scene.render.use_crop_to_border,
         has_world=has_textured_world(scene) and not shot.use_transparent,
         is_transparent=shot.use_transparent,
         has_soft_highlights=shot.use_soft_highlights and clips,

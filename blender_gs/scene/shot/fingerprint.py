@@ -29,6 +29,7 @@ COUNTED = {
     "Collection": ("all_objects", "instance_offset"),
     "Mesh": ("vertices", "loops", "shape_keys"),
     "Curves": ("position_data",),
+    "NodeLink": ("from_socket", "to_socket", "is_muted"),
     "Image": ("filepath",),
     "AnimData": ("action_influence", "action_blend_type", "action_extrapolation", "drivers", "nla_tracks"),
     "FCurve": ("data_path", "array_index", "mute", "extrapolation", "keyframe_points", "modifiers", "driver"),
@@ -38,8 +39,9 @@ IGNORED = {
     *bpy.types.ID.bl_rna.properties.keys(),
     *("animation_data", "materials", "particles", "child_particles", "interface", "annotation", "panels"),
     *("active", "is_active", "show_expanded", "show_viewport", "show_in_editmode", "show_on_cage"),
+    "trail_count",  # which loading a file changes
 }
-NODE_LOOKS = set(bpy.types.Node.bl_rna.properties.keys()) - {"inputs", "outputs", "mute"}
+IGNORED_OF_NODES = IGNORED | set(bpy.types.Node.bl_rna.properties.keys()) - {"inputs", "outputs", "mute"}
 # Collections that can have millions of items: the fields that count, and their lengths.
 BULK = {
     "MeshVertex": {"co": 3},
@@ -94,9 +96,7 @@ class _Walk:
         if (key := _key(struct, kind)) in self._numbers:
             return self._numbers[key]
         self._numbers[key] = len(self._numbers)
-        ignored = IGNORED | NODE_LOOKS if isinstance(struct, bpy.types.Node) else IGNORED
-        names = (each.identifier for each in struct.bl_rna.properties if each.identifier not in ignored)
-        return kind, self.fields(struct, COUNTED.get(kind, names))
+        return kind, self.fields(struct, _counted(struct))
 
     def fields(self, struct: bpy.types.bpy_struct, names: Iterable[str]) -> object:
         values = ((name, self._value(struct, struct.bl_rna.properties[name])) for name in names)
@@ -108,9 +108,9 @@ class _Walk:
             return None
         value = getattr(struct, field.identifier)
         if field.type == "POINTER":
-            return None if value is None else self._item(value)
+            return self._item(value)
         if field.type == "COLLECTION":
-            bulk = BULK.get(value[0].bl_rna.identifier) if len(value) else None
+            bulk = BULK.get(value[0].bl_rna.identifier) if len(value) and value[0] else None
             return _columns(value, bulk) if bulk else list(map(self._item, value)) or None
         keyed = {curve.array_index for curve in self.curves.get(_key(struct, field.identifier), ())}
         if getattr(field, "is_array", False):
@@ -119,8 +119,18 @@ class _Walk:
             return None
         return sorted(value) if isinstance(value, set) else value
 
-    def _item(self, item: bpy.types.bpy_struct) -> object:
+    def _item(self, item: bpy.types.bpy_struct | None) -> object:
+        if item is None:
+            return None
         return self._prints.of(item) if isinstance(item, bpy.types.ID) else self.struct(item)
+
+
+def _counted(struct: bpy.types.bpy_struct) -> Iterable[str]:
+    if isinstance(struct, bpy.types.NodeSocket):
+        return ["default_value"] if hasattr(struct, "default_value") else []
+    ignored = IGNORED_OF_NODES if isinstance(struct, bpy.types.Node) else IGNORED
+    names = (each.identifier for each in struct.bl_rna.properties if each.identifier not in ignored)
+    return COUNTED.get(struct.bl_rna.identifier, names)
 
 
 def _key(struct: bpy.types.bpy_struct, name: str) -> tuple[int, str]:

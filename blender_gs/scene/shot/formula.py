@@ -32,6 +32,7 @@ class Options(NamedTuple):
     shadow_layers: int
     denoises_shadows: bool
     is_blurred: bool
+    has_margin: bool  # around a render region
     has_world: bool  # behind the splats, which otherwise hold its colour
     is_transparent: bool
     has_soft_highlights: bool
@@ -60,8 +61,10 @@ def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
         layers["world"] = graph.mix(splat_alpha, given["World"], (0, 0, 0), "VECTOR")
         colour = graph.vector("ADD", colour, layers["world"])
 
-    is_whole = _is_whole(graph, given)
-    alpha = graph.mix(is_whole, 1, graph.mix(mesh_alpha, splat_alpha, 1) if options.is_transparent else 1)
+    is_drawn = graph.math("GREATER_THAN", given["Splat Depth"], 0)
+    is_whole = _is_whole(graph, given, is_drawn, options.has_margin)
+    alpha = graph.mix(mesh_alpha, splat_alpha, 1) if options.is_transparent else is_drawn
+    alpha = graph.mix(is_whole, 1, alpha)
     image = _with_alpha(graph, graph.mix(is_whole, MISSING, colour, "VECTOR"), alpha)
     mesh_share = graph.math("MULTIPLY", mesh_alpha, graph.math("SUBTRACT", 1, front_alpha))
     shows_mesh = graph.math("GREATER_THAN", mesh_share, 0.5)
@@ -125,8 +128,10 @@ def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Soc
     return graph.mix(on_proxy, (1, 1, 1), ratio, "VECTOR")
 
 
-def _is_whole(graph: Graph, given: bpy.types.NodeOutputs) -> Socket:
+def _is_whole(graph: Graph, given: bpy.types.NodeOutputs, is_drawn: Socket, has_margin: bool) -> Socket:
     """Zero without the add-on or a baked file, which both leave no depth, and for a bake of another size."""
     sizes = (graph.out("CompositorNodeImageInfo", given[name]) for name in ("Meshes", "Splats"))
     fits = graph.math("LESS_THAN", graph.vector("DISTANCE", *sizes), 0.5)
-    return graph.math("MULTIPLY", fits, graph.math("GREATER_THAN", given["Splat Depth"], 0))
+    if has_margin:
+        is_drawn = graph.math("GREATER_THAN", graph.out("CompositorNodeLevels", is_drawn), 0)
+    return graph.math("MULTIPLY", fits, is_drawn)
