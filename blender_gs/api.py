@@ -5,7 +5,7 @@ Importing it loads numpy and Pillow. torch and pycolmap are loaded by the functi
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -116,10 +116,17 @@ def joined(parts: Sequence[Splats]) -> Splats:
 
 
 def reduced(
-    splats: Splats, count: int, *, cameras: Sequence[Camera] | None = None, device: str = "auto"
+    splats: Splats,
+    count: int,
+    *,
+    cameras: Iterable[Camera] | Mapping[str, Camera] | None = None,
+    device: str = "auto",
 ) -> Splats:
     """At most `count` splats that look nearly the same from these cameras or, with none, from all round."""
-    return ranking.reduced(splats, count, list(cameras or ()), open_backend(device))
+    if count < 1:
+        raise UserError(f"Cannot reduce to {count} splats: keep at least one.")
+    views = cameras.values() if isinstance(cameras, Mapping) else cameras or ()
+    return ranking.reduced(splats, count, list(views), open_backend(device))
 
 
 def reconstruct(

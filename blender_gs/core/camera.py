@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .constants import DEFAULT_NEAR
+from .errors import UserError
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,10 @@ class Camera:
     # A Gaussian aperture, in units of length, blurs each splat by its distance from the plane in focus.
     aperture_sigma: float = 0.0
     focus_distance: float = math.inf
+
+    def __post_init__(self) -> None:
+        if (shape := np.shape(self.world_to_camera)) != (4, 4):
+            raise UserError(f"A camera's pose is a 4x4 matrix, not one of shape {shape}.")
 
     @property
     def camera_to_world(self) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import UserError
 from .splats import SH_DC, Splats
 
 type Floats = NDArray[np.floating]
@@ -17,6 +18,8 @@ _TINY = np.finfo(np.float32).tiny
 def transformed(splats: Splats, matrix: Floats) -> Splats:
     """The splats under a 4x4 matrix, which look as these do when drawn through it. `origin` is unchanged."""
     matrix = np.asarray(matrix, np.float64)
+    if matrix.shape != (4, 4):
+        raise UserError(f"A transform is a 4x4 matrix, not one of shape {matrix.shape}.")
     linear = matrix[:3, :3]
     if np.array_equal(matrix, np.eye(4)):
         return splats

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .constants import ARRAYS, MAX_SH_DEGREE
+from .errors import UserError
 
 # The constant spherical harmonic: colour = 0.5 + SH_DC * sh[:, 0].
 SH_DC = 0.28209479177387814
@@ -42,7 +43,7 @@ class Splats:
         shapes = [a.shape for a in (self.positions, self.log_scales, self.rotations, self.opacity_logits)]
         sh_shapes = [(count, sh_coefficient_count(degree), 3) for degree in range(MAX_SH_DEGREE + 1)]
         if shapes != [(count, 3), (count, 3), (count, 4), (count,)] or self.sh.shape not in sh_shapes:
-            raise ValueError(f"Splat arrays of these shapes do not fit together: {[*shapes, self.sh.shape]}")
+            raise UserError(f"Splat arrays of these shapes do not fit together: {[*shapes, self.sh.shape]}")
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -51,13 +52,15 @@ class Splats:
     def sh_degree(self) -> int:
         return math.isqrt(self.sh.shape[1]) - 1
 
-    def take(self, which: slice | NDArray[Any]) -> Self:
+    def take(self, which: slice | ArrayLike) -> Self:
         """The splats that a slice, indices or a mask name. A slice shares its memory with these."""
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAYS}
         if isinstance(which, slice):
             arrays = {name: array[which] for name, array in arrays.items()}
         else:
-            indices = np.flatnonzero(which) if which.dtype == bool else which
+            indices = np.asarray(which, None if np.size(which) else int)
+            if indices.dtype == bool:
+                indices = np.arange(len(self))[indices]  # which refuses a mask of another length
             arrays = {name: array.take(indices, axis=0) for name, array in arrays.items()}
         return replace(self, **arrays)
 

@@ -36,6 +36,8 @@ class SplatRenderer:
         """(height, width, 4): sRGB from 0 to 1 over the background, top row first, and the coverage."""
         if supersampling not in {None, *range(1, MAX_SUPERSAMPLING + 1)}:
             raise UserError(f"Supersampling is a whole number from 1 to {MAX_SUPERSAMPLING}.")
+        if np.shape(background) != (3,):
+            raise UserError("A background is three sRGB values from 0 to 1.")
         photo_size = self._photo_size or min(max(camera.width, camera.height), USUAL_PHOTO_SIZE)
         camera = _at_width(camera, width)
         quality = Quality(supersampling or supersampling_for(camera, photo_size), per_pixel_order)

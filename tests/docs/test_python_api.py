@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from blender_gs import api
+from blender_gs.core.constants import ARRAYS
 from tests.docs.pages import examples, sections, signatures
 from tests.raster import oracle
 from tests.raster.measures import psnr
@@ -85,3 +86,34 @@ def test_notes_are_logged_and_progress_is_told(rendered_capture, tmp_path, caplo
 def test_bad_input_is_a_user_error(call):
     with pytest.raises(api.UserError):
         call()
+
+
+def test_plain_python_values_and_float64_serve(tmp_path):
+    splats = random_splats(9)
+    assert np.array_equal(splats.take([0, 5]).positions, splats.positions[[0, 5]])
+    assert len(splats.take([])) == 0
+    with pytest.raises(IndexError):
+        splats.take([True, False])
+    assert len(api.reduced(splats, 4, cameras={"photo": CAMERA})) == 4
+    wide = api.Splats(*(getattr(splats, name).astype(np.float64) for name in ARRAYS))
+    assert np.array_equal(*(api.SplatRenderer(each).render(CAMERA) for each in (splats, wide)))
+    for name in ("a.ply", "a.spz", "a.sog", "a.splat", "a.glb", "a.compressed.ply"):
+        api.write_splats(tmp_path / name, wide)
+        assert api.read_splats(tmp_path / name).log_scales.sum() == pytest.approx(
+            splats.log_scales.sum(), abs=0.3
+        )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda splats: api.transformed(splats, np.eye(3)),
+        lambda splats: api.reduced(splats, -5),
+        lambda splats: replace(splats, positions=splats.positions[1:]),
+        lambda splats: api.SplatRenderer(splats).render(CAMERA, background="white"),
+        lambda _: replace(CAMERA, world_to_camera=np.eye(3, 4)),
+    ],
+)
+def test_values_of_the_wrong_shape_are_refused(call):
+    with pytest.raises(api.UserError):
+        call(random_splats(9))
