@@ -1,5 +1,6 @@
 """The side panel as Blender would draw it, but into a list."""
 
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import bpy
@@ -44,10 +45,18 @@ def operator_named(name):
     return getattr(getattr(bpy.ops, group), action)
 
 
-def side_panel(*, unfolded=False):
+@contextmanager
+def drawing(*, unfolded=False):
+    """Gives a layout, whose `drawn` then tells what was put into it."""
     drawn = SimpleNamespace(texts=[], buttons=[], properties=[])
     area = next(area for area in bpy.context.screen.areas if area.type == "VIEW_3D")
     with bpy.context.temp_override(area=area, region=area.regions[-1]):
+        yield Layout(drawn, unfolded)
+    drawn.text, drawn.operators = " ".join(drawn.texts), [button.operator for button in drawn.buttons]
+
+
+def side_panel(*, unfolded=False):
+    with drawing(unfolded=unfolded) as layout:
         for panel in CLASSES:
             if getattr(panel, "bl_category", "") == "Splats":
                 parent = getattr(bpy.types, getattr(panel, "bl_parent_id", panel.bl_idname))
@@ -55,9 +64,8 @@ def side_panel(*, unfolded=False):
                 if is_open and all(
                     each.poll(bpy.context) for each in (parent, panel) if hasattr(each, "poll")
                 ):
-                    panel.draw(SimpleNamespace(layout=Layout(drawn, unfolded)), bpy.context)
-    drawn.text, drawn.operators = " ".join(drawn.texts), [button.operator for button in drawn.buttons]
-    return drawn
+                    panel.draw(SimpleNamespace(layout=layout), bpy.context)
+    return layout.drawn
 
 
 def click(name):

@@ -53,7 +53,7 @@ def test_a_training_shows_its_splats_when_asked_and_gives_them_when_stopped(rend
 def test_a_stop_ends_a_process():
     job = Job("Waiting")
     lines = output_lines(job, [sys.executable, "-uc", "import time; print('started'); time.sleep(600)"])
-    assert next(lines) == "started\n"
+    assert next(lines).strip() == "started"
     job.stop()
     with pytest.raises(Stopped):
         next(lines)

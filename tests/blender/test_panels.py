@@ -1,6 +1,7 @@
 """What the side panel says, and that everything in it explains itself."""
 
 import sys
+from types import SimpleNamespace
 
 import bpy
 import pytest
@@ -10,7 +11,7 @@ from blender_gs.jobs import live, torch_build
 from blender_gs.raster import backends
 from blender_gs.scene import training_device
 from blender_gs.training.progress import Device
-from tests.blender.layouts import CLASSES, operator_named, side_panel
+from tests.blender.layouts import CLASSES, drawing, operator_named, side_panel
 from tests.blender.trainings import begin_training, finish_jobs
 
 OPERATORS = [cls for cls in CLASSES if issubclass(cls, bpy.types.Operator)]
@@ -55,6 +56,14 @@ def test_the_panel_reads_as_the_workflow_with_the_rest_folded(root):
     assert sorted(steps, key=folded.operators.index) == steps
     assert {"seed", "opacity_rate", "strength"} <= set(unfolded.properties) - set(folded.properties)
     assert {"gs.level", "gs.setup_shot", "gs.evaluate"} <= set(unfolded.operators) - set(folded.operators)
+
+
+def test_the_preferences_name_the_device_and_offer_the_trainer(scene):
+    choices = bpy.context.preferences.addons["blender_gs"].preferences
+    with drawing() as layout:
+        type(choices).draw(SimpleNamespace(layout=layout, bl_rna=choices.bl_rna), bpy.context)
+    assert layout.drawn.text.startswith("Training uses the ")
+    assert layout.drawn.operators == ["gs.install_trainer"]
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has one reason")
