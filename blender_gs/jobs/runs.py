@@ -17,6 +17,7 @@ from ..training.run_settings import RunSettings
 class Run:
     folder: Path
     capture: Path
+    cameras: str  # the capture's fingerprint
     settings: RunSettings
     step: int | None  # of its last result. A run that was killed may have none
     can_go_on: bool
@@ -24,7 +25,14 @@ class Run:
     @classmethod
     def read(cls, folder: Path) -> Self:
         record, can_go_on = read_record(folder), can_resume(folder)
-        return cls(folder, record.capture, record.settings, read_metrics(folder).get("steps"), can_go_on)
+        return cls(
+            folder,
+            record.capture,
+            record.cameras,
+            record.settings,
+            read_metrics(folder).get("steps"),
+            can_go_on,
+        )
 
     @classmethod
     def find(cls, folder: Path | None) -> Self | None:

@@ -18,9 +18,9 @@ with deferred_imports():
     from ..jobs import unsaved_runs, worker
     from ..jobs.job import Job
     from ..jobs.runs import Run
-    from ..scene import capture_files, display, run_folders, trained_objects
+    from ..scene import capture_files, capture_objects, display, run_folders, trained_objects
     from ..scene.destination import Destination
-    from ..training.run_folder import model_path
+    from ..training.run_folder import fingerprint, model_path
 
 
 type Found = tuple[Capture | None, LoadedSplats | None]
@@ -47,18 +47,29 @@ class OpenRun(bpy.types.Operator, ChoosesFile):
             return background.refuse(
                 self, f"{path} holds no run. Choose the folder of its run_settings.json."
             )
-        if not capture_files.exists(run.capture):
-            return background.refuse(
-                self, f"This run's capture is no longer at {run.capture}. Import Splats opens its PLY alone."
-            )
         has_capture = run_folders.capture_in(context.scene, run) is not None
+        root = capture_objects.current_capture(context)
+        candidate = capture_files.source(root) if root and not capture_files.has_moved(root) else None
 
         def read(job: Job) -> Found:
-            capture = None if has_capture else worker.read_capture(job, run.capture, run.settings.images)
+            capture = None if has_capture else _missing_capture(job, run, candidate)
             job.report("Reading the splats")
             return capture, LoadedSplats.read(model_path(run.folder, run.step)) if run.step else None
 
         return background.run(self, titles.OPEN_RUN, read, lambda found, *place: _add(run, found, *place))
+
+
+def _missing_capture(job: Job, run: Run, candidate: tuple[Path, Path | None] | None) -> Capture | None:
+    """None if the scene's capture is the run's in another place, as when the run comes from a farm."""
+    if candidate and fingerprint(worker.read_capture(job, *candidate)) == run.cameras:
+        run_folders.recognised[run.folder] = candidate[0]
+        return None
+    if not capture_files.exists(run.capture):
+        raise UserError(
+            f"This run's capture is no longer at {run.capture}. Import it, and open the run again."
+        )
+    run_folders.recognised.pop(run.folder, None)
+    return worker.read_capture(job, run.capture, run.settings.images)
 
 
 def _add(run: Run, found: Found, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:

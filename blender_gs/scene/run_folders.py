@@ -14,6 +14,8 @@ RUN_KEY, STEP_KEY = "gs_run", "gs_step"
 FOLDER = "splat_runs"
 SECONDS_BETWEEN_LOOKS = 2  # at the disk, by a panel that redraws whenever the pointer moves
 
+recognised: dict[Path, Path] = {}  # a run's capture, where it was found in another place than the run names
+
 
 def home() -> Path:
     """Beside the .blend, unless there is none yet or it is an autosave in the temporary folder."""
@@ -43,7 +45,7 @@ def capture_in(scene: bpy.types.Scene, run: Run) -> bpy.types.Object | None:
 
 
 def is_on(root: bpy.types.Object, run: Run) -> bool:
-    return capture_files.source(root)[0].resolve() == run.capture.resolve()
+    return capture_files.source(root)[0].resolve() == recognised.get(run.folder, run.capture).resolve()
 
 
 def unsaved() -> list[Run]:

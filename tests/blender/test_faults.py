@@ -161,6 +161,24 @@ def test_a_project_keeps_its_capture_photos_and_run_in_another_place(
     assert [Path(obj["gs_run"]) for obj in splats()] == list((new / "splat_runs").iterdir())
 
 
+def test_a_run_from_another_machine_opens_on_the_scenes_copy_of_its_capture(root, commands):
+    commands.stop_at = 2
+    bpy.ops.gs.train()
+    settings = Path(active()["gs_run"], "run_settings.json")
+    record = json.loads(settings.read_text()) | {"capture": "/farm/capture"}
+    commands.stop_at = None
+    bpy.ops.wm.revert_mainfile()
+
+    settings.write_text(json.dumps(record | {"cameras": "those of another capture"}))
+    with pytest.raises(RuntimeError, match="no longer at"):
+        bpy.ops.gs.open_run(filepath=str(settings))
+    settings.write_text(json.dumps(record))
+    bpy.ops.gs.open_run(filepath=str(settings))
+    bpy.ops.gs.continue_training()
+    assert [(obj["gs_run"], obj["gs_step"]) for obj in splats()] == [(str(settings.parent), 8)]
+    assert len(bpy.data.cameras) == 16
+
+
 def test_train_clicked_twice_trains_once(root, commands, interface, tmp_path):
     begin_training(commands)
     for operator in (bpy.ops.gs.train, bpy.ops.gs.continue_training, bpy.ops.gs.remove_trainer):
