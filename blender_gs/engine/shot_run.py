@@ -45,7 +45,7 @@ class Run:
 
     def meshes(self) -> list[Pixels]:
         """Their depth and alpha."""
-        files = self.files()
+        files = sorted(self.files(), key=lambda path: len(str(path)))  # Freestyle's has a longer name
         if not files:
             raise UserError(
                 f"Blender could not cache the render in {self.folder}. Free some space there, "

@@ -17,8 +17,6 @@ class ShowSplats(bpy.types.Operator):
     bl_options = {"UNDO"}
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        if context.scene.render.engine != ENGINE_ID:
-            context.scene.gs_shot.was_eevee = context.scene.render.engine == "BLENDER_EEVEE"
         context.scene.render.engine = ENGINE_ID
         colors.prepare_colors(context.scene)
         colors.use_photo_colors(context.scene)

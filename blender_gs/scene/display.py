@@ -26,7 +26,7 @@ def prepare_for_splats(scene: bpy.types.Scene) -> str:
     """For renders: viewports show splats as they are. Changes only defaults, and says what it changed."""
     changes = []
     if scene.render.engine == "BLENDER_EEVEE" and not scene.gs_shot.is_set_up:
-        scene.render.engine, scene.gs_shot.was_eevee = ENGINE_ID, True
+        scene.render.engine = ENGINE_ID
         changes.append("the Gaussian Splats engine")
     if scene.render.engine == ENGINE_ID:
         changes += colors.prepare_colors(scene)

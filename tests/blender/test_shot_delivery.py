@@ -189,11 +189,15 @@ def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(staged, 
     farm = shutil.move(tmp_path / "baked", tmp_path / "farm ферма")
     shutil.rmtree(tmp_path / "live" / "frames")
 
-    jobs = farm / "shot #1.blend", "4", tmp_path / "live" / "shot.blend", "2"
+    jobs = [farm / "shot #1.blend", "4", tmp_path / "live" / "shot.blend", "2"]
+    for name in ("front", "light"):
+        next(shutil.copytree(farm, tmp_path / name).rglob(f"{name}_0002.exr")).unlink()
+        jobs += tmp_path / name / "shot #1.blend", "2"
     subprocess.run([sys.executable, "-c", STOCK, *jobs], check=True, cwd=tmp_path)
     for name, frame in zip(("0002.png", "0003.png"), wanted, strict=True):
         assert np.abs(read_png(farm / "frames" / name) - frame).max() < 2.5 / 255
-    assert (read_png(farm / "frames" / "0004.png") == (1, 0, 1, 1)).all()
+    for folder, frame in ((farm, 4), (tmp_path / "front", 2), (tmp_path / "light", 2)):
+        assert (read_png(folder / "frames" / f"000{frame}.png") == (1, 0, 1, 1)).all()
     assert not list((tmp_path / "live").rglob("*.png"))
 
     bpy.ops.wm.open_mainfile(filepath=str(jobs[0]))

@@ -1,8 +1,11 @@
 """What users go on to do with a shot that is set up."""
 
+from pathlib import Path
+
 import bpy
 import numpy as np
 import pytest
+from mathutils import Matrix
 
 from blender_gs.raster.pipeline import Pipeline
 from tests.blender import shots
@@ -128,14 +131,45 @@ def test_an_edit_to_one_coefficient_shows(staged, has_modifier):
     assert np.abs(frames[0] - frames[1]).max() > 0.02
 
 
-def test_an_import_only_borrows_eevee(shot):  # noqa: F811
-    shot.render.engine = "BLENDER_EEVEE"
-    shots.add_splats(shots.sheet(2, 0, 1.2, 0.5))
-    for _ in range(2):
-        assert shot.render.engine == "GAUSSIAN_SPLAT"
-        bpy.ops.gs.setup_shot()
-        assert shot.render.engine == "BLENDER_EEVEE"
-        bpy.ops.gs.remove_shot()
+def test_the_probe_keeps_its_place_in_a_subject_that_turns(staged):
+    cube, probe = bpy.data.objects["Cube"], staged.gs_shot.probe
+    cube.data.transform(Matrix.Translation((2, 0, 0)))
+    bpy.ops.gs.setup_shot()
+    bpy.context.view_layer.update()
+    height = probe.matrix_world.translation.z - 0.3
+    cube.rotation_euler.z, cube.scale = 3.14159, (2, 2, 2)
+    bpy.context.view_layer.update()
+    wanted = Matrix.Translation((-4, 0, 0.3 + 2 * height))
+    assert np.array(probe.matrix_world) == pytest.approx(np.array(wanted), abs=1e-4)
+    assert all(probe.lock_location)
+
+
+def test_a_shadow_catcher_of_the_users_changes_nothing(staged):
+    staged.gs_shot.use_shadows = True
+    frame = render(staged)
+    bpy.ops.mesh.primitive_plane_add(size=5, location=(0, 0, 0.05))
+    bpy.context.object.is_shadow_catcher = True
+    assert np.array_equal(render(staged), frame)
+    bpy.ops.gs.remove_shot()
+    assert not bpy.context.object.hide_render
+
+
+def test_freestyle_draws_over_the_shot(staged):
+    frame = render(staged)
+    staged.render.use_freestyle = True
+    staged.view_layers[0].freestyle_settings.linesets.new("Lines").linestyle.thickness = 1
+    assert 0 < (np.abs(render(staged) - frame).max(axis=-1) > 0.1).mean() < 0.3
+
+
+def test_a_later_bake_leaves_an_earlier_ones_files(staged):
+    staged.frame_start = staged.frame_end = 1
+    save(staged)
+    staged.gs_shot.panorama.unpack(method="WRITE_LOCAL")
+    folders = set()
+    for staged.camera.location.x in (0, 1):
+        bpy.ops.gs.bake_splat_layers()
+        folders.add(Path(bpy.path.abspath(staged.gs_shot.bake_folder)))
+    assert [len(list(folder.iterdir())) for folder in folders] == [4, 4]
 
 
 def test_undo_brings_back_the_light_of_its_time(staged):

@@ -35,7 +35,8 @@ bpy.ops.render.render(animation=True)
 def test_the_window_and_a_stock_blender_give_a_scripts_frames(tmp_path, engine):
     subprocess.run([sys.executable, "-c", SCENE, tmp_path, engine], cwd=Path(__file__).parents[2], check=True)
     seen = run_in_window(Path(__file__).with_name("shot_script.py"), tmp_path, seconds=1200)
-    assert seen == {"bake": "//splat_layers/shot/Scene/", "cache": False}
+    assert seen["bake"].startswith("//splat_layers/shot/Scene/")
+    assert not seen["cache"]
     subprocess.run([BLENDER, "--factory-startup", "-b", "baked.blend", "-a"], cwd=tmp_path, check=True)
 
     assert psnr(pixels(tmp_path / "still.png"), pixels(tmp_path / "script_0002.png")) > 35

@@ -1,6 +1,7 @@
 """The splats' share of a shot as files, for a Blender that lacks the add-on.
 
-A bake renders a copy of the scene with one sample, which is all that the meshes' depth takes.
+A bake renders a copy of the scene for the meshes' depth, which takes Cycles one sample.
+EEVEE keeps its samples, since its depth is that of the last.
 """
 
 import shutil
@@ -41,7 +42,8 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
             f'Make "{linked.name}" local or override it: another Blender would draw it as points.'
         )
     free(scene)
-    names = Path(bpy.data.filepath).stem, scene.name
+    # A copy of the .blend from before an edit must not find the later bake's files in the place of its own.
+    names = Path(bpy.data.filepath).stem, scene.name, staging_digest(scene)[:10]
     folder = "//splat_layers/" + "".join(f"{_file_name(name)}/" for name in names)
     try:
         _absolute(folder).mkdir(parents=True, exist_ok=True)
@@ -58,10 +60,9 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
     shot.bake_start, shot.bake_end = scene.frame_start, scene.frame_end
     layer = mesh_layer(copy)
     for each in copy.view_layers:
-        each.use, each.samples = each == layer, 0
-    copy.eevee.taa_render_samples = 1
+        each.use = each == layer
     if render.engine == "CYCLES":
-        copy.cycles.samples, copy.cycles.use_denoising = 1, False
+        layer.samples, copy.cycles.samples, copy.cycles.use_denoising = 0, 1, False
     render.save_output = render.use_sequencer = render.use_freestyle = False
     render.use_overwrite, render.use_placeholder = True, False
     render.image_settings.media_type = "IMAGE"
@@ -74,6 +75,8 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
 def write_light(copy: bpy.types.Scene, has_changed: bool) -> None:
     shot = copy.gs_shot
     if has_changed or copy.frame_current == shot.bake_start:
+        if not shot.panorama.packed_file:
+            shot.panorama.pack()
         with replacing(_file(shot, LIGHT, copy.frame_current)) as stream:
             stream.write(shot.panorama.packed_file.data)
 

@@ -28,7 +28,7 @@ def splice(scene: bpy.types.Scene) -> None:
     if options.has_world:
         borrow(mesh_layer(scene), "use_pass_environment", True)
     names = [layer.name for layer in (mesh_layer(scene), *layers.values())]
-    plan = repr((options, scene.render.engine, names, shot.uses_bake))
+    plan = repr((options, scene.render.engine, names))
     _undo_bypass(tree)
     for each in stack.trees(scene):
         if (meshes := marked(each).get(MESHES)) and (each, meshes.layer) != (tree, names[0]):
@@ -39,7 +39,9 @@ def splice(scene: bpy.types.Scene) -> None:
     elif shot.built_for == plan and len(marked(tree)) == 1 + sources:
         return
     shot.built_for = plan
-    write_formula(shot.compositor_nodes, options)
+    if light := write_formula(shot.compositor_nodes, options):
+        light.image = next(node.image for node in shot.world_nodes.nodes if hasattr(node, "image"))
+        play_bake(light, shot)
     group = marked(tree)[GROUP]
     # A bake's own nodes stay: Blender keeps their paths right when the file is saved elsewhere.
     _remove_sources(tree, [each.role for each in PASSES if shot.uses_bake])
@@ -134,6 +136,7 @@ def _options(scene: bpy.types.Scene) -> Options:
         denoises_shadows=denoises_shadows(scene),
         is_blurred=scene.render.use_motion_blur or any(each.dof.use_dof for each in bpy.data.cameras),
         has_margin=scene.render.use_border and not scene.render.use_crop_to_border,
+        is_baked=shot.uses_bake,
         has_world=has_textured_world(scene) and not shot.use_transparent,
         is_transparent=shot.use_transparent,
         has_soft_highlights=shot.use_soft_highlights and clips,

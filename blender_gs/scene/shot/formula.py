@@ -32,6 +32,7 @@ class Options(NamedTuple):
     shadow_layers: int
     denoises_shadows: bool
     is_blurred: bool
+    is_baked: bool
     has_margin: bool  # around a render region
     has_world: bool  # behind the splats, which otherwise hold its colour
     is_transparent: bool
@@ -43,7 +44,8 @@ def new_formula() -> bpy.types.NodeTree:
     return new_group("Splat Shot", "CompositorNodeTree", INPUTS, OUTPUTS)
 
 
-def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
+def write_formula(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | None:
+    """For a bake, it gives an Image node that must get the baked light."""
     graph = Graph(tree)
     given = graph.node("NodeGroupInput").outputs
     # Colours are mixed as vectors, which takes the compositor a fifth of the time.
@@ -63,6 +65,10 @@ def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
 
     is_drawn = graph.math("GREATER_THAN", given["Splat Depth"], 0)
     is_whole = _is_whole(graph, given, is_drawn, options.has_margin)
+    light = graph.node("CompositorNodeImage") if options.is_baked else None
+    if light:  # a missing file has the size of one pixel at most
+        size = graph.vector("LENGTH", graph.out("CompositorNodeImageInfo", light.outputs[0]))
+        is_whole = graph.math("MULTIPLY", is_whole, graph.math("GREATER_THAN", size, 2))
     alpha = graph.mix(mesh_alpha, splat_alpha, 1) if options.is_transparent else is_drawn
     alpha = graph.mix(is_whole, 1, alpha)
     image = _with_alpha(graph, graph.mix(is_whole, MISSING, colour, "VECTOR"), alpha)
@@ -77,6 +83,7 @@ def write_formula(tree: bpy.types.NodeTree, options: Options) -> None:
         layers["meshes"] = _with_alpha(graph, meshes, mesh_share)
         layers = {"final": image, **layers, "plate": given["Splats"], "depth": depth}
         add_file_output(graph, *options.layers_file, layers, "MULTI_LAYER_IMAGE")
+    return light
 
 
 def add_file_output(
@@ -130,8 +137,12 @@ def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Soc
 
 def _is_whole(graph: Graph, given: bpy.types.NodeOutputs, is_drawn: Socket, has_margin: bool) -> Socket:
     """Zero without the add-on or a baked file, which both leave no depth, and for a bake of another size."""
-    sizes = (graph.out("CompositorNodeImageInfo", given[name]) for name in ("Meshes", "Splats"))
-    fits = graph.math("LESS_THAN", graph.vector("DISTANCE", *sizes), 0.5)
+    size, *others = (
+        graph.out("CompositorNodeImageInfo", given[name]) for name in ("Meshes", "Splats", "Front")
+    )
+    fits = graph.math(
+        "LESS_THAN", graph.math("ADD", *(graph.vector("DISTANCE", size, each) for each in others)), 0.5
+    )
     if has_margin:
         is_drawn = graph.math("GREATER_THAN", graph.out("CompositorNodeLevels", is_drawn), 0)
     return graph.math("MULTIPLY", fits, is_drawn)

@@ -60,11 +60,17 @@ def follow(empty: bpy.types.Object, subject: bpy.types.Object | None) -> None:
     """It moves with the subject but does not turn, so its coordinates are directions in the panorama."""
     empty.location = empty.matrix_world.translation
     empty.constraints.clear()
+    empty.lock_location = (bool(subject),) * 3  # or Select All would move it twice
     if subject:
         place, empty.empty_display_size = probe_in(subject)
-        empty.location = Vector(place) - subject.matrix_world.translation
-        constraint = empty.constraints.new("COPY_LOCATION")
-        constraint.target, constraint.use_offset = subject, True
+        empty.location = subject.matrix_world.inverted_safe() @ Vector(place)
+        child, turn, size = map(empty.constraints.new, ("CHILD_OF", "LIMIT_ROTATION", "LIMIT_SCALE"))
+        child.target, child.set_inverse_pending = subject, False
+        for axis in "xyz":
+            setattr(turn, f"use_limit_{axis}", True)
+            for end in ("min", "max"):
+                setattr(size, f"use_{end}_{axis}", True)
+                setattr(size, f"{end}_{axis}", 1)
 
 
 def read_probe(empty: bpy.types.Object) -> Probe:

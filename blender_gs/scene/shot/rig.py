@@ -8,7 +8,8 @@ from ...compositing.lighting import Probe
 from ...compositing.surface_nets import Surface
 from ...film.light import Pixels
 from ...raster.pipeline import BLACK
-from ..borrowing import assign, borrow, give_back
+from ..borrowing import KEY as BORROWED
+from ..borrowing import borrow, give_back
 from ..colors import has_default_colors, world_color
 from ..concealment import conceal
 from ..settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
@@ -54,7 +55,7 @@ def set_up(
     if not shot.is_set_up:
         shot.use_transparent = scene.render.film_transparent
         if scene.render.engine == ENGINE_ID:
-            borrow(scene, "render.engine", "BLENDER_EEVEE" if shot.was_eevee else "CYCLES")
+            borrow(scene, "render.engine", "CYCLES")
         if has_default_colors(scene):
             borrow(scene, "view_settings.view_transform", "Standard")
             borrow(scene, "render.dither_intensity", 0)
@@ -93,6 +94,8 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     for obj in scene.objects:
         if has_splats(obj):
             conceal(obj)
+        elif obj.is_shadow_catcher and obj != shot.proxy and shot.use_shadows and BORROWED not in obj:
+            borrow(obj, "hide_render", True)  # it would keep the meshes' shadows from the proxy
     lacks_subject = shot.probe.constraints and not (shot.subject and shot.subject.users_collection)
     if lacks_subject and (subject := choose_subject(layer, shot.proxy, None)):
         shot.subject = subject
@@ -120,9 +123,7 @@ def remove(scene: bpy.types.Scene) -> None:
             bpy.data.worlds.remove(world)
         elif not world.users:  # the user has built on it since
             scene.world = world
-    was_eevee = shot.was_eevee
     scene.property_unset("gs_shot")
-    assign(scene.gs_shot, "was_eevee", was_eevee)
     scene.pop(FORMAT_KEY, None)
 
 

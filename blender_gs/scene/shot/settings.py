@@ -95,7 +95,6 @@ class ShotSettings(bpy.types.PropertyGroup):
     world_nodes: PointerProperty(type=bpy.types.NodeTree, options=HIDDEN)
     compositor_nodes: PointerProperty(type=bpy.types.NodeTree, options=HIDDEN)
 
-    was_eevee: BoolProperty(options=HIDDEN)  # before the add-on switched the scene to the splat engine
     is_set_up: BoolProperty(options=HIDDEN)
     lit_for: StringProperty(options=HIDDEN)  # a digest of what the panorama shows
     built_for: StringProperty(options=HIDDEN)  # and of what the compositor's nodes depend on
