@@ -17,7 +17,7 @@ from ..splat_objects import has_splats
 from . import compositor, light, shadows, stack
 from .formula import new_formula
 from .marks import MARK, marked
-from .probe import choose_subject
+from .probe import SOLID_TYPES, choose_subject
 from .splat_scene import allow_render, new_splat_scene
 
 # Faint surfaces, such as a pane mixed with Transparent, would otherwise have no depth.
@@ -94,7 +94,7 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     for obj in scene.objects:
         if has_splats(obj):
             conceal(obj)
-        elif obj.is_shadow_catcher and obj != shot.proxy and shot.use_shadows and BORROWED not in obj:
+        elif shot.use_shadows and _is_rival_catcher(obj, shot.proxy):
             borrow(obj, "hide_render", True)  # it would keep the meshes' shadows from the proxy
     lacks_subject = shot.probe.constraints and not (shot.subject and shot.subject.users_collection)
     if lacks_subject and (subject := choose_subject(layer, shot.proxy, None)):
@@ -125,6 +125,11 @@ def remove(scene: bpy.types.Scene) -> None:
             scene.world = world
     scene.property_unset("gs_shot")
     scene.pop(FORMAT_KEY, None)
+
+
+def _is_rival_catcher(obj: bpy.types.Object, proxy: bpy.types.Object | None) -> bool:
+    """Every lamp has that flag. One that the user has enabled again stays so."""
+    return bool(obj.is_shadow_catcher and obj.type in SOLID_TYPES and obj != proxy and BORROWED not in obj)
 
 
 def _make_parts(scene: bpy.types.Scene) -> None:
