@@ -66,7 +66,7 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     bpy.ops.wm.open_mainfile(filepath=str(options.blend))
     scene = bpy.context.scene
     render, shot = scene.render, scene.gs_shot
-    render.resolution_x, render.resolution_y, render.resolution_percentage = *options.frame, 100
+    (render.resolution_x, render.resolution_y), render.resolution_percentage = options.frame, 100
     scene.cycles.samples, scene.cycles.use_denoising = options.samples, options.denoise
     render.engine, render.use_persistent_data = "CYCLES", False
     add_ball()
