@@ -7,6 +7,7 @@ from ..film.light import Pixels
 
 NO_DEPTH = 1e9  # Cycles and EEVEE write more than this where they hit nothing
 NUDGES = 9
+CORNER = 8  # pixels
 
 
 def depth_limit(depth: Pixels, wanted: NDArray[np.bool_]) -> Pixels:
@@ -22,6 +23,15 @@ def depth_limit(depth: Pixels, wanted: NDArray[np.bool_]) -> Pixels:
         if depth[box].min() < NO_DEPTH:
             np.copyto(limit[box], _spread(depth[box]), where=wanted[box])
     return limit
+
+
+def empty_corners(depth: Pixels) -> NDArray[np.bool_]:
+    """Where Cycles' denoiser makes up coverage, with no mesh near."""
+    corners = np.zeros(depth.shape, bool)
+    for y, x in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+        is_empty = depth[::y, ::x][: 2 * CORNER, : 2 * CORNER].min() >= NO_DEPTH
+        corners[::y, ::x][:CORNER, :CORNER] = is_empty
+    return corners
 
 
 def nudged(limit: Pixels, index: int) -> Pixels:

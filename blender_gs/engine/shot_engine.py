@@ -12,7 +12,7 @@ from .frame_engine import FrameEngine
 with deferred_imports():
     import numpy as np
 
-    from ..compositing.depth_limit import depth_limit
+    from ..compositing.depth_limit import depth_limit, empty_corners
     from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
     from ..scene.colors import film_background, to_working_space
     from ..scene.shot.bake import is_baking
@@ -54,7 +54,9 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         depth, alpha = run.meshes()
         # A bake's one sample misses most of a soft edge.
         wanted = np.ones(alpha.shape, bool) if is_baking(run.scene) else alpha > 0
-        meshes.limit[region], meshes.alpha[region] = depth_limit(depth, wanted), alpha
+        stray = wanted & empty_corners(depth)
+        meshes.limit[region], meshes.alpha[region] = depth_limit(depth, wanted ^ stray), alpha
+        meshes.limit[region][stray] = np.inf
 
         look = frame_quality(depsgraph, camera), film_background(depsgraph.scene_eval)
         layers = sharp_layers(stage.renderer, samples.sharp, meshes, *look)

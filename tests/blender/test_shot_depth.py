@@ -88,6 +88,15 @@ def test_blurred_edges_have_no_halo(scene_of, blur):
     assert error[shots.inside(np.ones(error.shape[:2], bool), 8)].max() < 0.015
 
 
+def test_the_denoiser_does_not_darken_the_corners(shot):  # noqa: F811
+    behind_wisps(shot)
+    shot.cycles.use_denoising = True
+    bpy.ops.gs.setup_shot()
+    layers = shots.render_layers(shot)
+    error = np.abs(layers["final"] - layers["plate"]).max(axis=-1)
+    assert error[:, [0, 1, 2, 3, 4, 5, -2, -1]].max() < 0.005
+
+
 def test_regions_markers_and_instances(shot):  # noqa: F811
     behind_wisps(shot)
     splats = next(obj for obj in shot.objects if obj.type == "POINTCLOUD")

@@ -194,6 +194,7 @@ def test_splats_keep_their_colours_and_highlights_do_not_clip(shot):
 @pytest.mark.parametrize("textured", [False, True])
 def test_the_users_world_shows_and_shines_through_gaps(shot, textured):
     shots.add_splats(shots.sheet(2, -1, 0.5, 0.5))
+    bpy.ops.curve.primitive_bezier_circle_add()  # a path is no subject
     bpy.ops.gs.setup_shot()
     ball = shots.add_ball((0, 0, 0), 0.6, "BsdfAnisotropic", Roughness=0)
     set_world(shot, (0.1, 0.2, 0.6))

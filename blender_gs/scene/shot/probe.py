@@ -23,6 +23,7 @@ def choose_subject(
         and (obj.type in SOLID_TYPES or obj.instance_collection)
         and not obj.hide_render
         and obj != proxy
+        and not _is_path(obj)
     ]
 
     active = layer.objects.active
@@ -41,6 +42,14 @@ def choose_subject(
         )
 
     return max(candidates, key=rank, default=None)
+
+
+def _is_path(obj: bpy.types.Object) -> bool:
+    """A curve with no faces, such as a camera's."""
+    if obj.type != "CURVE" or obj.modifiers:
+        return False
+    curve = obj.data
+    return not (curve.bevel_depth or curve.bevel_object or curve.extrude or curve.dimensions == "2D")
 
 
 def probe_in(subject: bpy.types.Object) -> Probe:
