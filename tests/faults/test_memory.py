@@ -15,6 +15,7 @@ from blender_gs.formats.ply import read_ply
 from blender_gs.training import memory
 from blender_gs.training.loop.state import State
 from blender_gs.training.stereo import depth_maps
+from blender_gs.training.trainer import Trainer
 from tests.training.room import room_capture
 from tests.training.test_preparation import prepared
 from tests.training.test_runs import BUDGETED, PAPER, Until
@@ -122,6 +123,25 @@ def test_a_run_keeps_within_its_address_space(start, rendered_capture, run):
     notes = " ".join(message.get("message", "") for message in map(json.loads, output))
     assert status == 0
     assert 100_000 < int(notes.split("limits this training to ")[1].split()[0].replace(",", "")) < 900_000
+
+
+def fill_memory_in_training():
+    usual = Trainer.run
+
+    def run(*arguments):
+        usual(*arguments)
+        limit_memory(0)
+
+    Trainer.run = run
+
+
+def test_the_result_is_saved_though_training_left_no_addresses(start, rendered_capture, run):
+    options = ["--steps", 8, "--stereo-photos", 0]
+    worker = start("worker", ["train", rendered_capture, "-o", run, *options], fill_memory_in_training)
+    status, output, _ = worker.finish()
+    assert status == 0
+    assert not any("ran out" in line for line in map(str, output))
+    assert len(read_ply(run / "point_cloud/iteration_8/point_cloud.ply")) > 1000
 
 
 @pytest.mark.parametrize(("line", "controller"), [("0::/farm/job", ""), ("4:memory:/farm/job", "memory")])

@@ -1,5 +1,6 @@
 """One try at a run: from its beginning or its checkpoint, through its steps, to its files."""
 
+import mmap
 import os
 import time
 from contextlib import suppress
@@ -21,6 +22,9 @@ from .scored_views import on_readable
 
 type Metrics = dict[str, Any]
 
+# Untouched, so it costs only addresses. With none left, Python waits for ever for a saving thread to start.
+SAVING_RESERVE = 2**27
+
 
 def attempt(job: Job, saver: Saver, retreat: Retreat) -> Metrics:
     settings, observer, place = job.record.settings, job.observer, job.place
@@ -33,7 +37,8 @@ def attempt(job: Job, saver: Saver, retreat: Retreat) -> Metrics:
             saver.checkpoint(milestones.checkpoint())
         save_record(place, job.record)
         observer.status(f"Training on {len(beginning.views)} photos with {trainer.backend.description}")
-        trainer.run(milestones.report, observer.should_stop, milestones.after_step)
+        with mmap.mmap(-1, SAVING_RESERVE):
+            trainer.run(milestones.report, observer.should_stop, milestones.after_step)
 
         observer.status("Saving")
         is_stopped = trainer.steps_done < trainer.recipe.steps
