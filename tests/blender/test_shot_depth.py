@@ -93,8 +93,8 @@ def test_the_denoiser_does_not_darken_the_corners(shot):  # noqa: F811
     shot.cycles.use_denoising = True
     bpy.ops.gs.setup_shot()
     layers = shots.render_layers(shot)
-    error = np.abs(layers["final"] - layers["plate"]).max(axis=-1)
-    assert error[:, [0, 1, 2, 3, 4, 5, -2, -1]].max() < 0.005
+    levels = 255 * np.abs(layers["final"] ** (1 / 2.2) - layers["plate"] ** (1 / 2.2)).max(axis=-1)
+    assert max(levels[:, :12].max(), levels[:, -12:].max()) < 1
 
 
 def test_regions_markers_and_instances(shot):  # noqa: F811
