@@ -27,7 +27,7 @@ TOOLS = ROOT / "build" / "tools"
 PYTHON_VERSION = "3.13"  # the only one that bpy is built for
 TASKS = {
     "setup": [],
-    "test": [["python", "-m", "pytest"]],
+    "test": [["python", "-m", "pytest", "--numprocesses=2", "--dist=loadfile"]],
     "demo": [["python", "-m", "demo"]],
     "zip": [["python", "build_addon.py"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],

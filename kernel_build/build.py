@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ninja
+from filelock import FileLock
 from ninja.ninja_syntax import Writer, escape
 
 from . import cpu, cuda
@@ -37,6 +38,11 @@ def build(target: str | None = None, backends: Sequence[str] = ("cpu", "cuda")) 
 
 
 def run_rules(rules: Sequence[Rule], name: str) -> None:
+    with FileLock(BUILD / "lock"):  # two ninjas in one folder would spoil each other's log and outputs
+        _run_ninja(rules, name)
+
+
+def _run_ninja(rules: Sequence[Rule], name: str) -> None:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     script = BUILD / f"{name}.ninja"
     with script.open("w", encoding="utf-8") as file:
