@@ -63,7 +63,7 @@ def animate_camera(cameras: Path | None) -> None:
 def time_frames(folder: Path) -> dict[str, Any]:
     import bpy
 
-    from blender_gs.engine import render_engine
+    from blender_gs.engine import final, render_engine
 
     scene = bpy.context.scene
     scene.render.filepath, scene.render.image_settings.file_format = f"{folder}/", "BMP"
@@ -83,7 +83,7 @@ def time_frames(folder: Path) -> dict[str, Any]:
         written: list[float] = []
         delivered: list[float] = []
         bpy.app.handlers.render_write.append(lambda *_: written.append(time.perf_counter()))
-        render_frame = render_engine.render_frame
+        render_frame = final.render_frame
 
         def timed_frame(*arguments: Any) -> None:
             render_frame(*arguments)

@@ -28,5 +28,5 @@ PART = Part(
         (bpy.types.Camera, "gs_photo", settings.PhotoSettings),
     ),
     handlers=((bpy.app.handlers.save_pre, before_saving), (bpy.app.handlers.load_post, after_loading)),
-    release=cancel_timers,
+    releases=(cancel_timers,),
 )

@@ -45,5 +45,5 @@ PART = Part(
     ),
     start=_show_common_panels,
     stop=_hide_common_panels,
-    release=release_backends,
+    releases=(release_backends,),
 )

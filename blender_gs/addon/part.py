@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import bpy
 
+from ..core.deferred import call_if_imported
 from ..scene import presence
 
 type Handler = Callable[..., None]
 
 
 class Part(NamedTuple):
-    """`handlers`, `viewport_drawers` and `release` rest until the add-on is in use, so may be deferred."""
+    """`handlers`, `viewport_drawers` and `releases` rest until the add-on is in use, so may be deferred."""
 
     classes: Sequence[type] = ()
     properties: Sequence[tuple[type, str, type]] = ()  # an owner, a name and a property group
@@ -22,7 +23,7 @@ class Part(NamedTuple):
     menu_entries: Sequence[tuple[Any, Handler]] = ()
     start: Callable[[], None] = lambda: None  # after all of the above
     stop: Callable[[], None] = lambda: None
-    release: Callable[[], None] = lambda: None  # after `stop`
+    releases: Sequence[Callable[[], None]] = ()  # after `stop`
 
     def register(self, undo: ExitStack) -> None:
         for cls in self.classes:
@@ -42,7 +43,8 @@ class Part(NamedTuple):
             menu.append(draw)
             undo.callback(menu.remove, draw)
         self.start()
-        undo.callback(lambda: self.release() if presence.was_used() else None)
+        for release in self.releases:
+            undo.callback(call_if_imported, release)
         undo.callback(self.stop)
 
 

@@ -40,5 +40,5 @@ PART = Part(
         (bpy.app.handlers.load_pre, free_stage),
         (bpy.app.handlers.load_post, allow_renders),
     ),
-    release=free_stage,
+    releases=(free_stage,),
 )

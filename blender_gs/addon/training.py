@@ -11,14 +11,8 @@ from .part import Part
 
 with deferred_imports():
     from ..operators.training_job import forget_training
-    from ..panels import loss_curve
+    from ..panels.loss_curve import release_curve
     from ..scene.run_folders import after_saving
-
-
-def _release() -> None:
-    forget_training()
-    loss_curve.release()
-
 
 PART = Part(
     classes=(
@@ -41,5 +35,5 @@ PART = Part(
     constant_handlers=((handlers.load_pre, background.abandon_all),),
     menu_entries=((bpy.types.STATUSBAR_HT_header, menus.draw_status),),
     stop=background.end_all,  # also on quitting, when Blender disables every add-on
-    release=_release,
+    releases=(forget_training, release_curve),
 )

@@ -51,7 +51,7 @@ PART = Part(
         (bpy.app.handlers.load_pre, forget_all),
     ),
     viewport_drawers=((draw_after_overlays, "POST_VIEW"), (draw_error, "POST_PIXEL")),
-    release=stop,
+    releases=(stop,),
     start=_add_keys,
     stop=_remove_keys,
 )

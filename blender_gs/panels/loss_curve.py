@@ -33,7 +33,7 @@ def draw_loss_curve(layout: bpy.types.UILayout, curve: Sequence[Measurement]) ->
     layout.template_icon(preview.icon_id, scale=ROWS)
 
 
-def release() -> None:
+def release_curve() -> None:
     global _previews, _last_drawn
     if _previews is not None:
         bpy.utils.previews.remove(_previews)

@@ -7,14 +7,9 @@ import bpy
 from .settings import ENGINE_ID
 
 
-def was_used() -> bool:
-    """All that works on splats or captures imports this module."""
-    return f"{__package__}.splat_objects" in sys.modules
-
-
 def is_in_use(depsgraph: bpy.types.Depsgraph | None = None) -> bool:
     return bool(
-        was_used()
+        f"{__package__}.splat_objects" in sys.modules  # as by all that works on splats or captures
         or bpy.data.pointclouds
         or any(scene.render.engine == ENGINE_ID or scene.gs_shot.is_set_up for scene in bpy.data.scenes)
         or (depsgraph and may_have_splats(depsgraph))

@@ -1,4 +1,4 @@
-"""A new Blender that enables the add-on twice, for test_enabling.py. It prints what it found as JSON."""
+"""A new Blender that enables the add-on three times, for test_enabling.py. It prints what it found as JSON."""
 
 import gc
 import importlib
@@ -79,6 +79,12 @@ bpy.ops.preferences.addon_disable(module="blender_gs")
 found["imported"] = sorted(set(sys.modules) - modules)
 
 sys.modules.update(hidden)
+bpy.ops.preferences.addon_enable(module="blender_gs")
+bpy.ops.gs.import_splats(filepath=str(ply))
+modules = set(sys.modules)
+bpy.ops.preferences.addon_disable(module="blender_gs")
+found["imported to disable"] = sorted(set(sys.modules) - modules)
+
 bpy.ops.preferences.addon_enable(module="blender_gs")
 work_with_splats()
 bpy.ops.preferences.addon_disable(module="blender_gs")

@@ -48,6 +48,7 @@ def test_disabling_takes_back_all_that_enabling_and_working_added(found):
     assert unchanged == {"timers", "threads", "temporary files"}
     assert found["after"] == found["before"]
     assert found["back ends"] == 0  # each has threads
+    assert not found["imported to disable"]
 
 
 def test_what_is_deferred_exists_and_can_be_stood_in_for(addon):

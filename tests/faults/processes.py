@@ -58,6 +58,7 @@ def _serve(front, arguments, streams, sabotages):
         os.dup2(stream.fileno(), number)
         stream.close()
     sys.stdout, sys.stderr = (os.fdopen(number, "w", 1, closefd=False) for number in (1, 2))
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
     signal.alarm(PATIENCE_SECONDS)  # a hang fails its test
     sys.argv[1:] = arguments
     for sabotage in sabotages:
