@@ -1,4 +1,4 @@
-"""A new Blender that enables the add-on three times, for test_enabling.py. It prints what it found as JSON."""
+"""A new Blender that enables the add-on repeatedly, for test_enabling.py. It prints what it found as JSON."""
 
 import gc
 import importlib
