@@ -119,12 +119,6 @@ def lose_gpu():
     raise torch.AcceleratorError("CUDA error: unspecified launch failure\nCUDA kernel errors might be...")
 
 
-def limit_files(size):
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-
 def log_to_full_disk():
     os.dup2(os.open("/dev/full", os.O_WRONLY), 2)
 

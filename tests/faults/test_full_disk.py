@@ -12,9 +12,10 @@ from blender_gs.core.errors import UserError
 from blender_gs.training.photos import photo_set, shelf
 from blender_gs.training.runs import saving
 from tests.cli.test_commands import files_in
+from tests.file_limit import limit_files
 from tests.training.test_runs import BUDGETED, PAPER, Until, model
 
-from .processes import limit_files, log_to_full_disk
+from .processes import log_to_full_disk
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses RLIMIT_FSIZE")
 
@@ -32,14 +33,9 @@ class Filler(Until):
 
     def status(self, message):
         if message == self.full_at:
-            self.limit(self.room)
+            limit_files(self.room)
         elif message == self.freed_at or (self.freed_at == "the wait" and "Waiting" in str(message)):
-            self.limit(-1)
-
-    def limit(self, size):
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+            limit_files(None)
 
 
 @contextmanager
@@ -48,7 +44,7 @@ def filled(*given, **options):
     try:
         yield filler
     finally:
-        filler.limit(-1)
+        limit_files(None)
 
 
 @pytest.mark.usefixtures("checkpoint_each_25_steps")

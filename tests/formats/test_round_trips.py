@@ -13,6 +13,7 @@ from blender_gs.formats.palette import palette, palette_size
 from blender_gs.formats.pieces import PIECE
 from blender_gs.formats.ply import write_ply
 from blender_gs.formats.splat_files import format_of, model_name, read_splats, write_splats
+from tests.file_limit import limit_files
 from tests.formats.compare import EXACT, STEPS, assert_close, held_by, scene
 
 each_format = pytest.mark.parametrize("suffix", STEPS)
@@ -87,18 +88,14 @@ def test_arrays_of_any_type_and_order_are_written(tmp_path, suffix):
 
 @each_format
 def test_a_full_disk_leaves_the_old_files_whole(tmp_path, suffix):
-    resource = pytest.importorskip("resource")
     write_splats(tmp_path / f"a{suffix}", scene(5))
-    before, usual = (
-        {file: file.read_bytes() for file in tmp_path.iterdir()},
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-    )
-    resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, usual[1]))
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    limit_files(15_000)
     try:
         with pytest.raises(UserError, match="Cannot write"):
             write_splats(tmp_path / f"a{suffix}", scene(1000))
     finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        limit_files(None)
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
