@@ -102,7 +102,7 @@ def test_photos_and_tensorboard_do_without_their_files(train, unbroken, monkeypa
     monkeypatch.setattr(photo_set, "room_for_photos", lambda device: 0)
     monkeypatch.setattr(shelf, "SPARE_BYTES", 0)
     with filled(room=1000 + 3 * 64 * 48, full_at="Reading the photos", freed_at=59) as observer:
-        observer.progress = lambda progress: progress.step == 1 and observer.limit(100)
+        observer.progress = lambda progress: progress.step == 1 and limit_files(100)
         result = train(BUDGETED, tensorboard=True, observer=observer)
     assert model(result) == unbroken
 
