@@ -59,11 +59,17 @@ class ShotStage(Stage):
         return "".join(self._checksums[each.model] for each in self.instances).encode() + places.tobytes()
 
 
-kept_stage = lru_cache(maxsize=1)(ShotStage)
+_kept = lru_cache(maxsize=1)(ShotStage)
+
+
+def kept_stage(device: str) -> ShotStage:
+    if not _kept(device).is_on(device):
+        free_stage()
+    return _kept(device)
 
 
 def free_stage(*_: object) -> None:
-    kept_stage.cache_clear()
+    _kept.cache_clear()
 
 
 def is_rendered(obj: bpy.types.Object) -> bool:

@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 import pytest
 
+from blender_gs.raster.backends import shared_backend
 from blender_gs.raster.renderer import Renderer
 from tests.blender import shots
 from tests.blender.film import move_steadily, render_light
@@ -137,3 +138,11 @@ def test_splats_are_uploaded_again_only_when_they_change_and_blur_as_in_their_ow
     bpy.ops.gs.remove_shot()
     shot.render.engine = "GAUSSIAN_SPLAT"
     assert np.abs(render_light(shot) - edited).max() < 1e-3
+
+
+def test_a_shot_leaves_a_device_that_has_failed(shot):  # noqa: F811
+    behind_wisps(shot)
+    bpy.ops.gs.setup_shot()
+    before, failed = shots.render_layers(shot)["final"], shared_backend("auto")
+    with patch.multiple(failed, has_failed=lambda: True, run=None):
+        assert np.array_equal(shots.render_layers(shot)["final"], before)
