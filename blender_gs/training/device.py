@@ -23,12 +23,17 @@ def open_device(device: str) -> tuple[Backend, str]:
     return backend, ""
 
 
+def cause_of(error: Exception) -> str:
+    """torch's message, without the advice on debugging that follows it."""
+    return str(error).partition("\n")[0].rstrip(".")
+
+
 def _try_torch(backend: Backend) -> None:
     """A CUDA build may still lack kernels for this card, which only running one shows."""
     try:
         torch.ones(1, device=backend.torch_device).item()
     except (AssertionError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
+        cause = cause_of(error)
         lacks_kernels = not torch.version.cuda or "no kernel image" in cause
         advice = (
             "Install its build for CUDA 13."

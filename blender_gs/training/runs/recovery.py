@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from ...core.errors import DeviceFailure, OutOfMemory
+from ..device import cause_of
 from ..loop.health import Diverged
 from ..progress import Observer
 from ..recipe import Recipe
@@ -66,8 +67,7 @@ def recovering[Result](attempt: Callable[[Retreat], Result], saver: Saver, obser
                     f"The training's values turned to NaN. Going on from step {saver.step:,}{remedy}."
                 )
             elif isinstance(error, torch.AcceleratorError) or _says(error, GPU_ERROR):
-                cause = str(error).partition("\n")[0].rstrip(".")
-                raise DeviceFailure(f"The GPU failed with {cause}.") from error
+                raise DeviceFailure(f"The GPU failed with {cause_of(error)}.") from error
             else:
                 raise
 
