@@ -11,8 +11,8 @@ from datetime import timedelta
 from typing import Any
 
 from ..core.errors import Stopped
+from ..core.explain import explain
 from ..training.progress import Progress
-from .explain import explain
 from .front import Front
 
 TRACEBACK_VARIABLE = "BLENDER_GS_TRACEBACK"

@@ -4,8 +4,8 @@ import argparse
 from typing import Any
 
 from ..core.errors import UserError
+from ..core.explain import INSTALL
 from ..training.progress import Observer
-from .explain import INSTALL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,20 +2,18 @@
 
 import json
 import os
-import sys
 import threading
 import time
-import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import Stopped, UserError
+from ..core.errors import Stopped
+from ..core.explain import explain
 from ..training.progress import Device, LiveSplats, Measurement, Progress
 from .commands import execute
-from .explain import explain
 from .front import Front
 from .protocol import SHOW, STOP
 
@@ -105,8 +103,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             pipe.send("error", {"message": "Stopped before there was a result.", "stopped": True})
             return 1
         pipe.send("error", {"message": explain(error)})
-        if not isinstance(error, UserError):
-            traceback.print_exc(file=sys.stderr)
         return 1
     pipe.send("result", result)
     return 0

@@ -6,7 +6,6 @@ A timer watches the thread. A modal operator would hold up Blender's autosave fo
 import textwrap
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import bpy
 
 from ..core.deferred import deferred_imports
 from ..core.errors import Stopped, UserError
+from ..core.explain import explain
 
 with deferred_imports():
     from concurrent.futures import Future
@@ -158,9 +158,7 @@ def _deliver(job: Job, task: _Task) -> None:
     except Stopped:
         said = [("INFO", f"{job.title} was stopped.")]
     except Exception as error:  # noqa: BLE001  (from a timer, only the console would hear of it)
-        if not isinstance(error, UserError):
-            traceback.print_exception(error)
-        said = [("CANCEL", str(error) or repr(error))]
+        said = [("CANCEL", explain(error))]
     messages[:] = [Message(job.title, icon, legible(text)) for icon, text in said]
     # A note that the panel has shown for minutes need not interrupt whatever the user now does.
     urgent = {"CANCEL"} if job.shows_notes else {"CANCEL", "ERROR"}

@@ -42,6 +42,7 @@ def chart(
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(unit)
     floor, warp = (0, np.log) if logarithmic else (-math.inf, np.positive)
     shown = [(line, [point for point in line.points if floor < point[1] < math.inf]) for line in lines]
+    shown = [(line, points) for line, points in shown if points]
     xs, ys = zip(*[point for _, points in shown for point in points] or [(1, 1)], strict=True)
     ticks = (_logarithmic_ticks if logarithmic else _ticks)(min(ys), max(ys))
     left = 0.6 * unit + max(width / 13, *(font.getlength(_label(tick)) for tick in ticks))
@@ -63,7 +64,7 @@ def chart(
         pen.line(places, line.color, max(unit // 7, 1), "curve")
         for centre in places if line.is_marked or len(places) == 1 else ():
             pen.circle(centre, unit / 4, line.color)
-    for line in (line for line, points in shown if points):
+    for line, _ in shown:
         pen.text((left, 0.2 * unit), line.label, line.color, font)
         left += font.getlength(line.label) + 1.5 * unit
     return image.reduce(OVERSAMPLING)

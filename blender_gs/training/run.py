@@ -13,6 +13,7 @@ from .recipe import Recipe
 from .run_folder import CHECKPOINT, SETTINGS, Record
 from .run_settings import RunSettings
 from .runs.attempt import Metrics, attempt
+from .runs.by_products import ByProducts
 from .runs.claim import claimed, move_up, newest_run, put_in_order
 from .runs.events import require_tensorboard
 from .runs.job import Job
@@ -68,7 +69,9 @@ def train_capture(
     with claimed(folder, resume=bool(earlier), overwrite=overwrite) as place:
         if resume and not earlier:
             observer.note(f"{folder} holds no run to resume, so one begins.")
-        job = Job(capture, views, test_views, record, folder, place, device, observer, started)
+        job = Job(
+            capture, views, test_views, record, folder, place, device, observer, started, ByProducts(observer)
+        )
         if not earlier:
             run_folder.save_record(place, record)
         if not (metrics := earlier and _left_as_it_is(job, earlier.settings)):

@@ -69,6 +69,7 @@ class Trainer:
         self.steps_done = self.splat_steps = 0
         self.loop_seconds = self.loss_sum = 0.0
         self.loss: float | None = None  # the mean between the last two flushes
+        self.is_consistent = True  # False after an error in the middle of a change to the splats
 
         preparing |= {"known_vignette": None if start is None else start.vignette}
         preparing |= {"saved": saved["prepared"] if saved else None}
@@ -153,7 +154,9 @@ class Trainer:
             self._feed.settle()
         if plan.grows or plan.is_averaged or plan.resets_opacity or number % MOST_QUEUED_STEPS == 0:
             self.flush()
+        self.is_consistent = False
         self._trainee.follow(recipe, plan, number)
+        self.is_consistent = True
 
     def flush(self) -> None:
         """Waits until every queued step has happened."""

@@ -12,13 +12,13 @@ from ...capture.photos import fitted_camera
 from ..evaluation import evaluate
 from ..run_folder import CHECKPOINT, STEREO, model_path, save_metrics, save_model, save_record
 from .beginning import Beginning, begin
-from .curves import Curves
+from .curves import CHARTS, Curves
 from .inputs import save_inputs
 from .job import Job
 from .milestones import Milestones
-from .recovery import Retreat
+from .recovery import Retreat, is_unexpected
 from .saving import Saver, failure_of
-from .scored_views import on_readable
+from .scored_views import scored
 
 type Metrics = dict[str, Any]
 
@@ -30,9 +30,9 @@ def attempt(job: Job, saver: Saver, retreat: Retreat) -> Metrics:
     settings, observer, place = job.record.settings, job.observer, job.place
     beginning = begin(job, saver, retreat)
     trainer, seconds = beginning.trainer, beginning.seconds
-    curves = Curves(place, observer, trainer.steps_done, tensorboard=settings.tensorboard)
+    curves = Curves(job, trainer.steps_done)
+    milestones = Milestones(job, beginning, curves, saver)
     try:
-        milestones = Milestones(job, beginning, curves, saver)
         if beginning.has_new_start:  # or a kill would bring the old splats back
             saver.checkpoint(milestones.checkpoint())
         save_record(place, job.record)
@@ -44,10 +44,16 @@ def attempt(job: Job, saver: Saver, retreat: Retreat) -> Metrics:
         is_stopped = trainer.steps_done < trainer.recipe.steps
         problem = failure_of(partial(saver.checkpoint, milestones.checkpoint())) if is_stopped else None
         step, splats = trainer.result()
-        last_point = milestones.measure()
         saver.insist(partial(save_model, place, splats, step))
+        last_point = milestones.measure()
         if problem:  # the splats are smaller, and did fit
             observer.note(f"{problem} A resume will go back to step {saver.step:,}.")
+    except Exception as error:
+        if is_unexpected(error) and trainer.is_consistent and trainer.steps_done > saver.step:
+            with suppress(Exception):  # The first error is the one to report.
+                saver.checkpoint(milestones.checkpoint())
+                observer.note(f"The run is saved at step {saver.step:,}, and can be resumed.")
+        raise
     finally:
         retreat.reached = trainer.splat_count
     metrics = {"steps": step, "splats": len(splats), "stopped": is_stopped, **_described(job, beginning)}
@@ -56,7 +62,7 @@ def attempt(job: Job, saver: Saver, retreat: Retreat) -> Metrics:
 
     if job.test_views:
         observer.status(f"Scoring {len(job.test_views)} test photos")
-    if scores := on_readable(score, job.test_views, observer):
+    if scores := scored(job, score):
         metrics |= asdict(scores)
         last_point = replace(last_point, psnr=scores.psnr, ssim=scores.ssim)
     curves.add(last_point)
@@ -70,10 +76,9 @@ def attempt(job: Job, saver: Saver, retreat: Retreat) -> Metrics:
         save_metrics(place, metrics)
 
     (place / STEREO).unlink(missing_ok=True)
-    problem = failure_of(curves.save)
     saver.insist(save_the_rest)
-    if problem := problem and failure_of(curves.save):
-        observer.note(str(problem))
+    with job.by_products.making(CHARTS):
+        curves.save()
     if not is_stopped:
         if saver.step or place != job.folder:  # a power cut must not find both the old and the new work gone
             with suppress(OSError), model_path(place, step).open("r+b") as stream:

@@ -4,35 +4,37 @@ import csv
 import io
 from contextlib import suppress
 from dataclasses import asdict, fields
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
 from ...core.files import replacing, write_text
 from ..plot import Line, chart
-from ..progress import Measurement, Observer
+from ..progress import Measurement
 from .events import Events
+from .job import Job
 
 TABLE, PICTURE = "curves.csv", "curves.png"
+CHARTS, EVENTS = "the charts", "the TensorBoard events"
 CHART_SIZE, TEXT_SIZE = (900, 260), 14
 INK = (70, 70, 70)
 BLUE, ORANGE, GREEN = "#3d84d6", "#e0782a", "#2f9e5b"
 
 
 class Curves:
-    def __init__(self, folder: Path, observer: Observer, step: int, *, tensorboard: bool) -> None:
+    def __init__(self, job: Job, step: int) -> None:
         """Takes up what an earlier part of the run measured until `step`."""
-        self._folder, self._observer = folder, observer
+        self._folder, self._observer, self._by_products = job.place, job.observer, job.by_products
         self._points: dict[int, Measurement] = {}
         self._events: Events | None = None
         with suppress(OSError, ValueError, TypeError, csv.Error):  # the training matters more than its curves
-            for row in csv.DictReader((folder / TABLE).read_text("utf-8-sig").splitlines()):
+            for row in csv.DictReader((job.place / TABLE).read_text("utf-8-sig").splitlines()):
                 point = Measurement(**{name: _number(text) for name, text in row.items() if text})
                 if point.step <= step:
                     self.add(point)
-        if tensorboard:
-            self._events = Events(folder, step)
+        if job.record.settings.tensorboard:
+            with self._by_products.making(EVENTS):
+                self._events = Events(job.place, step)
 
     @property
     def points(self) -> list[Measurement]:
@@ -42,7 +44,8 @@ class Curves:
         self._points[point.step] = point
         self._observer.measured(point)
         if self._events:
-            self._events.add(point)
+            with self._by_products.making(EVENTS):
+                self._events.add(point)
 
     def save(self) -> None:
         table = io.StringIO()

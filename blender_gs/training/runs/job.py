@@ -7,6 +7,7 @@ from pathlib import Path
 from ...capture.capture import Capture, View
 from ..progress import Observer
 from ..run_folder import Record
+from .by_products import ByProducts
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,4 @@ class Job:
     device: str
     observer: Observer
     started: float
+    by_products: ByProducts

@@ -9,12 +9,13 @@ from ..evaluation import Sample, evaluate
 from ..progress import Measurement, Progress
 from ..run_folder import save_model
 from .beginning import Beginning
-from .curves import Curves
+from .curves import CHARTS, Curves
 from .job import Job
 from .saving import Saver
-from .scored_views import on_readable
+from .scored_views import on_readable, scored
 
 LOSS_POINTS, PSNR_POINTS = 100, 10
+SAMPLE_SCORE = "the PSNR curve"
 
 
 class Milestones:
@@ -23,7 +24,9 @@ class Milestones:
         self._job, self._trainer, self._curves, self._saver = job, trainer, curves, saver
         self._photos, self._started = [view.name for view in beginning.views], job.started - beginning.seconds
         sample = partial(Sample, backend=trainer.backend, **trainer.scoring)
-        self._sample = on_readable(sample, job.test_views or job.views)
+        self._sample = None
+        with job.by_products.making(SAMPLE_SCORE):
+            self._sample = on_readable(sample, job.test_views or job.views)
         self._interval = max(1, trainer.recipe.steps // LOSS_POINTS)
         self._last_point = trainer.steps_done, trainer.loss_sum
         if late := [step for step in (*settings.save_at, *settings.test_at) if step > trainer.recipe.steps]:
@@ -33,7 +36,8 @@ class Milestones:
         observer = self._job.observer
         observer.progress(progress)
         if observer.wants_splats():
-            observer.show(self._trainer.live_splats())
+            with self._job.by_products.making("the preview"):
+                observer.show(self._trainer.live_splats())
 
     def after_step(self) -> None:
         trainer, settings, step = self._trainer, self._job.record.settings, self._trainer.steps_done
@@ -41,15 +45,16 @@ class Milestones:
             return
         if step in settings.save_at:
             self._saver.if_possible(partial(save_model, self._job.place, trainer.splats(), step))
+        if is_saving := self._saver.is_due():
+            self._saver.regularly(partial(self._saver.checkpoint, self.checkpoint()))
         if step in settings.test_at:
             self._test()
         elif step % self._interval == 0:
             is_sampled = (step // self._interval) % (LOSS_POINTS // PSNR_POINTS) == 1
             self._curves.add(self.measure(with_sample=is_sampled))
-        if self._saver.is_due():
-            state = self.checkpoint()
-            self._saver.if_possible(self._curves.save)  # first, so that they never end before the checkpoint
-            self._saver.regularly(partial(self._saver.checkpoint, state))
+        if is_saving:
+            with self._job.by_products.making(CHARTS):
+                self._saver.if_possible(self._curves.save)
 
     def measure(self, *, with_sample: bool = True) -> Measurement:
         trainer = self._trainer
@@ -57,7 +62,10 @@ class Milestones:
         (step, loss_sum), self._last_point = self._last_point, (trainer.steps_done, trainer.loss_sum)
         steps = trainer.steps_done - step
         loss = (trainer.loss_sum - loss_sum) / steps if steps else trainer.loss
-        psnr = self._sample.psnr(trainer.model(), trainer.vignette) if with_sample and self._sample else None
+        psnr = None
+        if with_sample and self._sample:
+            with self._job.by_products.making(SAMPLE_SCORE):
+                psnr = self._sample.psnr(trainer.model(), trainer.vignette)
         return Measurement(trainer.steps_done, trainer.splat_count, loss, psnr)
 
     def checkpoint(self) -> dict[str, Any]:
@@ -67,6 +75,6 @@ class Milestones:
     def _test(self) -> None:
         trainer, observer = self._trainer, self._job.observer
         score = partial(evaluate, trainer.splats(), backend=trainer.backend, **trainer.scoring)
-        if scores := on_readable(score, self._job.test_views, observer):
+        if scores := scored(self._job, score):
             observer.status(f"Step {trainer.steps_done:,}: PSNR {scores.psnr:.2f} dB, SSIM {scores.ssim:.4f}")
             self._curves.add(replace(self.measure(), psnr=scores.psnr, ssim=scores.ssim))

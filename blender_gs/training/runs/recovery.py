@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from ...core.errors import DeviceFailure, OutOfMemory
+from ...core.errors import DeviceFailure, OutOfMemory, Stopped, UserError
 from ..device import cause_of
 from ..loop.health import Diverged
 from ..progress import Observer
@@ -66,10 +66,19 @@ def recovering[Result](attempt: Callable[[Retreat], Result], saver: Saver, obser
                 observer.note(
                     f"The training's values turned to NaN. Going on from step {saver.step:,}{remedy}."
                 )
-            elif isinstance(error, torch.AcceleratorError) or _says(error, GPU_ERROR):
+            elif _is_gpu_error(error):
                 raise DeviceFailure(f"The GPU failed with {cause_of(error)}.") from error
             else:
                 raise
+
+
+def is_unexpected(error: Exception) -> bool:
+    """Whether this is a bug. The known faults leave values that must not replace a good checkpoint."""
+    return not (isinstance(error, UserError | Stopped) or is_lack_of_memory(error) or _is_gpu_error(error))
+
+
+def _is_gpu_error(error: Exception) -> bool:
+    return isinstance(error, torch.AcceleratorError) or _says(error, GPU_ERROR)
 
 
 def is_lack_of_memory(error: Exception) -> bool:

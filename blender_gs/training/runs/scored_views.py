@@ -8,6 +8,7 @@ from ...core.errors import UserError
 from ...core.threads import map_ahead
 from ..progress import Observer
 from ..run_settings import LEAST_WIDTH
+from .job import Job
 
 
 def problems(views: Sequence[View]) -> dict[str, UserError]:
@@ -21,6 +22,13 @@ def problems(views: Sequence[View]) -> dict[str, UserError]:
         return None
 
     return {view.name: error for view, error in zip(views, map_ahead(problem, views), strict=True) if error}
+
+
+def scored[Result](job: Job, score: Callable[[Sequence[View]], Result]) -> Result | None:
+    """The scores of the run's test photos, or None if there are none or the scoring fails."""
+    with job.by_products.making("the scores"):
+        return on_readable(score, job.test_views, job.observer)
+    return None
 
 
 def on_readable[Result](
