@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from blender_gs.cli.commands import parse
-from blender_gs.cli.explain import explain
 from blender_gs.core.errors import UserError
+from blender_gs.core.explain import explain
 from blender_gs.jobs import unsaved_runs, worker
 from blender_gs.operators import background, training_job
 from blender_gs.scene import preferences, run_folders, splat_objects
