@@ -2,15 +2,12 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..operators import camera_path, import_capture, reconstruct, relink_capture
 from ..panels import capture
 from ..scene import capture_settings, settings
+from ..scene.display import cancel_timers
+from ..scene.relative_paths import after_loading, before_saving
 from .part import Part
-
-with deferred_imports():
-    from ..scene.display import cancel_timers
-    from ..scene.relative_paths import after_loading, before_saving
 
 PART = Part(
     classes=(

@@ -3,15 +3,12 @@
 import bpy
 from bpy.app import handlers
 
-from ..core.deferred import deferred_imports
 from ..operators import clean_up, place_splats, select_outline, select_splats, splat_modifiers
 from ..panels import editing, select_tools
 from ..scene import edit_settings
+from ..scene.splat_objects import mark_native_splats
+from ..scene.upkeep import after_load, after_undo, after_update, remember_places
 from .part import Part
-
-with deferred_imports():
-    from ..scene.splat_objects import mark_native_splats
-    from ..scene.upkeep import after_load, after_undo, after_update, remember_places
 
 PART = Part(
     classes=(

@@ -2,17 +2,14 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..engine import render_engine
+from ..engine.persistence import keep_render_data, tag_silent_edits
 from ..panels import output, render
+from ..raster.backends import release_backends
+from ..scene.colors import follow_engine
 from ..scene.film_settings import FilmSettings
 from ..scene.settings import ENGINE_ID
 from .part import Part
-
-with deferred_imports():
-    from ..engine.persistence import keep_render_data, tag_silent_edits
-    from ..raster.backends import release_backends
-    from ..scene.colors import follow_engine
 
 
 def _show_common_panels() -> None:

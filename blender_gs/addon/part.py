@@ -6,19 +6,13 @@ from typing import Any, NamedTuple
 
 import bpy
 
-from ..core.deferred import call_if_imported
-from ..scene import presence
-
 type Handler = Callable[..., None]
 
 
 class Part(NamedTuple):
-    """`handlers`, `viewport_drawers` and `releases` rest until the add-on is in use, so may be deferred."""
-
     classes: Sequence[type] = ()
     properties: Sequence[tuple[type, str, type]] = ()  # an owner, a name and a property group
     handlers: Sequence[tuple[list[Any], Handler]] = ()
-    constant_handlers: Sequence[tuple[list[Any], Handler]] = ()
     viewport_drawers: Sequence[tuple[Handler, str]] = ()
     menu_entries: Sequence[tuple[Any, Handler]] = ()
     start: Callable[[], None] = lambda: None  # after all of the above
@@ -32,27 +26,16 @@ class Part(NamedTuple):
         for owner, name, group in self.properties:
             setattr(owner, name, bpy.props.PointerProperty(type=group))
             undo.callback(delattr, owner, name)
-        resting = [(handlers, _once_in_use(handler)) for handlers, handler in self.handlers]
-        for handlers, handler in (*resting, *self.constant_handlers):
+        for handlers, handler in self.handlers:
             handlers.append(bpy.app.handlers.persistent(handler))
             undo.callback(handlers.remove, handler)
         for draw, kind in self.viewport_drawers:
-            handle = bpy.types.SpaceView3D.draw_handler_add(_once_in_use(draw), (), "WINDOW", kind)
+            handle = bpy.types.SpaceView3D.draw_handler_add(draw, (), "WINDOW", kind)
             undo.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, "WINDOW")
         for menu, draw in self.menu_entries:
             menu.append(draw)
             undo.callback(menu.remove, draw)
         self.start()
         for release in self.releases:
-            undo.callback(call_if_imported, release)
+            undo.callback(release)
         undo.callback(self.stop)
-
-
-def _once_in_use(handler: Handler) -> Handler:
-    def guarded(*arguments: Any) -> None:
-        if presence.is_in_use(
-            next((each for each in arguments if isinstance(each, bpy.types.Depsgraph)), None)
-        ):
-            handler(*arguments)
-
-    return guarded

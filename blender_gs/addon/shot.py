@@ -2,17 +2,14 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..engine.shot_engine import ShotEngine
+from ..engine.shot_run import allow_renders, before_saving, begin, begin_frame, end, prepare_frame
+from ..engine.shot_stage import free_stage
 from ..operators import shot
 from ..panels.shot import ShotPanel
+from ..scene.shot.rig import follow_edits
 from ..scene.shot.settings import ShotSettings
 from .part import Part
-
-with deferred_imports():
-    from ..engine.shot_run import allow_renders, before_saving, begin, begin_frame, end, prepare_frame
-    from ..engine.shot_stage import free_stage
-    from ..scene.shot.rig import follow_edits
 
 PART = Part(
     classes=(

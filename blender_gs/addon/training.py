@@ -3,16 +3,13 @@
 import bpy
 from bpy.app import handlers
 
-from ..core.deferred import deferred_imports
 from ..operators import background, evaluate, install_trainer, open_run, stop, train, training_settings
+from ..operators.training_job import forget_training
 from ..panels import menus, training
+from ..panels.loss_curve import release_curve
+from ..scene.run_folders import after_saving
 from ..scene.training_settings import TrainingSettings
 from .part import Part
-
-with deferred_imports():
-    from ..operators.training_job import forget_training
-    from ..panels.loss_curve import release_curve
-    from ..scene.run_folders import after_saving
 
 PART = Part(
     classes=(
@@ -31,8 +28,11 @@ PART = Part(
         training.TrainPanel,
     ),
     properties=((bpy.types.Object, "gs_training", TrainingSettings),),
-    handlers=((handlers.load_pre, forget_training), (handlers.save_post, after_saving)),
-    constant_handlers=((handlers.load_pre, background.abandon_all),),
+    handlers=(
+        (handlers.load_pre, forget_training),
+        (handlers.save_post, after_saving),
+        (handlers.load_pre, background.abandon_all),
+    ),
     menu_entries=((bpy.types.STATUSBAR_HT_header, menus.draw_status),),
     stop=background.end_all,  # also on quitting, when Blender disables every add-on
     releases=(forget_training, release_curve),

@@ -2,16 +2,13 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..engine.viewport import draw_after_overlays, draw_error, forget_all, stop
+from ..engine.viewport_scene import note_update
 from ..operators import pick_object, show_splats, view_photo
 from ..panels import preferences
 from ..panels.viewport import ViewportPanel
 from ..scene import view_settings
 from .part import Part
-
-with deferred_imports():
-    from ..engine.viewport import draw_after_overlays, draw_error, forget_all, stop
-    from ..engine.viewport_scene import note_update
 
 _keys: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
 

@@ -6,14 +6,10 @@ from typing import Any
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import preferences
-
-with deferred_imports():
-    from ..scene import concealment
-    from ..scene.shot import rig
-    from .stage import Stage
+from ..scene import concealment, preferences
+from ..scene.shot import rig
+from .stage import Stage
 
 
 class FrameEngine:

@@ -4,14 +4,11 @@ from collections.abc import Callable
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..scene.settings import ENGINE_ID
+from .final import render_frame
 from .frame_engine import FrameEngine
-
-with deferred_imports():
-    from .final import render_frame
-    from .stage import Stage
-    from .viewport import draw_rendered
+from .stage import Stage
+from .viewport import draw_rendered
 
 
 class SplatEngine(FrameEngine, bpy.types.RenderEngine):

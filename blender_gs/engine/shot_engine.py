@@ -3,24 +3,20 @@
 from collections.abc import Callable
 
 import bpy
+import numpy as np
 
-from ..core.deferred import deferred_imports
+from ..compositing.depth_limit import depth_limit, empty_corners
+from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
 from ..scene import preferences
+from ..scene.colors import film_background, to_working_space
+from ..scene.shot.bake import is_baking
 from ..scene.shot.splat_scene import PASSES, SHOT_ENGINE_ID
+from . import final, shot_run
 from .frame_engine import FrameEngine
-
-with deferred_imports():
-    import numpy as np
-
-    from ..compositing.depth_limit import depth_limit, empty_corners
-    from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
-    from ..scene.colors import film_background, to_working_space
-    from ..scene.shot.bake import is_baking
-    from . import final, shot_run
-    from .samples import frame_quality
-    from .shot_run import Run
-    from .shot_stage import kept_stage
-    from .stage import Stage
+from .samples import frame_quality
+from .shot_run import Run
+from .shot_stage import kept_stage
+from .stage import Stage
 
 
 class ShotEngine(FrameEngine, bpy.types.RenderEngine):

@@ -5,28 +5,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..core.constants import ARRAYS, MAX_SH_DEGREE, SOG_META
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-
-with deferred_imports():
-    import numpy as np
-
-    from ..core.splats import Splats, sh_coefficient_count
-    from .compressed_ply import write_compressed_ply
-    from .dot_splat import read_dot_splat, write_dot_splat
-    from .gltf import read_gltf
-    from .gltf_writer import write_gltf
-    from .names import child
-    from .palette import palette_size
-    from .ply import read_ply, write_ply
-    from .refusals import Note, ignore
-    from .screening import screened
-    from .sog import loose_images, read_sog
-    from .sog_writer import write_sog
-    from .spz import read_spz
-    from .spz_writer import write_spz
-    from .values import half_turn_signs
+from ..core.splats import Splats, sh_coefficient_count
+from .compressed_ply import write_compressed_ply
+from .dot_splat import read_dot_splat, write_dot_splat
+from .gltf import read_gltf
+from .gltf_writer import write_gltf
+from .names import child
+from .palette import palette_size
+from .ply import read_ply, write_ply
+from .refusals import Note, ignore
+from .screening import screened
+from .sog import loose_images, read_sog
+from .sog_writer import write_sog
+from .spz import read_spz
+from .spz_writer import write_spz
+from .values import half_turn_signs
 
 
 @dataclass(frozen=True)

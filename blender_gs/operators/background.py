@@ -7,19 +7,15 @@ import textwrap
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..core.errors import Stopped, UserError
 from ..core.explain import explain
-
-with deferred_imports():
-    from concurrent.futures import Future
-
-    from ..jobs.job import Job, PrintedJob
+from ..jobs.job import Job, PrintedJob
 
 POLL_SECONDS = 0.1
 REDRAW_SECONDS = 1.0  # without a graphics card, each redraw takes its time from the training
@@ -45,7 +41,7 @@ type Finish[T] = Callable[[T, bpy.types.Scene, bpy.types.ViewLayer], str]
 
 class _Task(NamedTuple):
     thread: threading.Thread
-    outcome: "Future[Any]"
+    outcome: Future[Any]
     finish: Finish[Any]
     place: Place
 
@@ -143,7 +139,7 @@ def watch() -> float | None:
     return POLL_SECONDS if jobs else None
 
 
-def _work[T](job: Job, work: Callable[[Job], T], outcome: "Future[T]") -> None:
+def _work[T](job: Job, work: Callable[[Job], T], outcome: Future[T]) -> None:
     try:
         outcome.set_result(work(job))
     except Exception as error:  # noqa: BLE001  (the main thread raises it again)

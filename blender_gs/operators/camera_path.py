@@ -1,17 +1,13 @@
 """The Camera Path button."""
 
 import bpy
+import numpy as np
 from bpy.props import EnumProperty
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..scene import camera_rig, cameras, capture_objects, display, poses, splat_objects
+from ..scene.camera_rig import Move
 from .background import refuse
-
-with deferred_imports():
-    import numpy as np
-
-    from ..scene import camera_rig, cameras, capture_objects, display, poses, splat_objects
-    from ..scene.camera_rig import Move
 
 
 class CameraPath(bpy.types.Operator):

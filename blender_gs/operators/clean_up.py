@@ -4,28 +4,23 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import bpy
+import numpy as np
 from bpy.props import BoolProperty, IntProperty
+from numpy.typing import NDArray
 
+from ..core.camera import Camera
 from ..core.constants import ARRAYS
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import preferences
+from ..core.splats import Splats
+from ..editing.floaters import find_floaters
+from ..editing.ranking import reduction
+from ..jobs.job import Job
+from ..raster.backends import shared_backend
+from ..scene import attributes, cameras, capture_objects, preferences, selection, splat_objects
 from ..scene.edit_settings import strength_property
+from ..scene.point_data import keep_points, point_count, write_columns
 from . import background
 from .splat_edit import EditsSplats
-
-with deferred_imports():
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from ..core.camera import Camera
-    from ..core.splats import Splats
-    from ..editing.floaters import find_floaters
-    from ..editing.ranking import reduction
-    from ..jobs.job import Job
-    from ..raster.backends import shared_backend
-    from ..scene import attributes, cameras, capture_objects, selection, splat_objects
-    from ..scene.point_data import keep_points, point_count, write_columns
 
 FLOATERS_TITLE, REDUCE_TITLE = TITLES = "Remove Floaters", "Reduce"
 

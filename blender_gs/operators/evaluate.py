@@ -7,19 +7,21 @@ from typing import Any
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import preferences, training_settings
+from ..formats.ply import write_ply
+from ..jobs import runs, worker
+from ..jobs.job import Job
+from ..scene import (
+    capture_files,
+    capture_objects,
+    preferences,
+    run_folders,
+    trained_objects,
+    training_settings,
+)
+from ..training import scores
+from ..training.run_folder import read_metrics, save_metrics
 from . import background, install_trainer, titles
-
-with deferred_imports():
-    from ..formats.ply import write_ply
-    from ..jobs import runs, worker
-    from ..jobs.job import Job
-    from ..scene import capture_files, capture_objects, run_folders, trained_objects
-    from ..training import scores
-    from ..training.run_folder import read_metrics, save_metrics
-
 
 last_folder: Path | None = None
 

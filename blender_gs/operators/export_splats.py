@@ -6,17 +6,14 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from ..core.constants import MAX_SH_DEGREE
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..core.files import size_text
+from ..editing.ranking import reduced
 from ..formats.splat_files import FORMATS, flipped, format_of, is_splat_file, model_name, write_splats
+from ..jobs.job import Job
+from ..scene import export_parts
 from . import background, titles
 from .file_browser import SPLAT_FILES, absolute, file_path_property
-
-with deferred_imports():
-    from ..core.files import size_text
-    from ..editing.ranking import reduced
-    from ..jobs.job import Job
-    from ..scene import export_parts
 
 PURPOSES = {
     "PLY": "Every value as it is. All splat programs open it",

@@ -5,19 +5,15 @@ from functools import partial
 from pathlib import Path
 
 import bpy
+import numpy as np
 from bpy.props import StringProperty
 from mathutils import Euler, Matrix
 
-from ..core.deferred import deferred_imports
+from ..capture.capture import Capture
+from ..jobs import worker
+from ..scene import cameras, capture_objects, display
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
-
-with deferred_imports():
-    import numpy as np
-
-    from ..capture.capture import Capture
-    from ..jobs import worker
-    from ..scene import cameras, capture_objects, display
 
 WIDE = 3  # viewing distances from the middle to the outer cameras
 FROM_ABOVE = Euler((1.0, 0, 0.5))

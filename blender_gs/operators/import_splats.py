@@ -6,16 +6,13 @@ from pathlib import Path
 import bpy
 from bpy.props import CollectionProperty, StringProperty
 
-from ..core.deferred import deferred_imports
+from ..formats.refusals import Note, ignore
 from ..formats.splat_files import model_name, read_splats
+from ..jobs.job import Job
+from ..scene import attributes, capture_objects, display, splat_objects
+from ..scene.attributes import Columns, Provenance
 from . import background, titles
 from .file_browser import SPLAT_FILES, ChoosesFile, absolute
-
-with deferred_imports():
-    from ..formats.refusals import Note, ignore
-    from ..jobs.job import Job
-    from ..scene import attributes, capture_objects, display, splat_objects
-    from ..scene.attributes import Columns, Provenance
 
 
 @dataclass(frozen=True)

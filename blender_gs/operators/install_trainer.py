@@ -5,13 +5,10 @@ from functools import reduce
 import bpy
 from bpy.props import EnumProperty
 
-from ..core.deferred import deferred_imports
+from ..jobs.environment import Environment
+from ..jobs.job import Job
 from ..scene import preferences
 from . import background, titles
-
-with deferred_imports():
-    from ..jobs.environment import Environment
-    from ..jobs.job import Job
 
 EXTRAS = {"lpips": "Also the packages that score by LPIPS", "tensorboard": "Also TensorBoard"}
 NOT_INSTALLED = (

@@ -5,23 +5,26 @@ from pathlib import Path
 import bpy
 from bpy.props import StringProperty
 
-from ..core.deferred import deferred_imports
+from ..capture.capture import Capture
 from ..core.errors import UserError
-from ..scene import preferences, training_settings
+from ..jobs import unsaved_runs, worker
+from ..jobs.job import Job
+from ..jobs.runs import Run
+from ..scene import (
+    capture_files,
+    capture_objects,
+    display,
+    preferences,
+    run_folders,
+    trained_objects,
+    training_settings,
+)
+from ..scene.destination import Destination
+from ..training.run_folder import fingerprint, model_path
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene
 from .import_splats import LoadedSplats
-
-with deferred_imports():
-    from ..capture.capture import Capture
-    from ..jobs import unsaved_runs, worker
-    from ..jobs.job import Job
-    from ..jobs.runs import Run
-    from ..scene import capture_files, capture_objects, display, run_folders, trained_objects
-    from ..scene.destination import Destination
-    from ..training.run_folder import fingerprint, model_path
-
 
 type Found = tuple[Capture | None, LoadedSplats | None]
 

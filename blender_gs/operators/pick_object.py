@@ -1,17 +1,12 @@
 """Selecting a splat object by a click on its splats. Blender itself knows only its bounding box."""
 
 import bpy
+import numpy as np
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import presence
-
-with deferred_imports():
-    import numpy as np
-
-    from ..engine import viewport
-    from ..engine.viewport_scene import Shown, scene_of
-    from ..scene import cameras
+from ..engine import viewport
+from ..engine.viewport_scene import Shown, scene_of
+from ..scene import cameras, presence
 
 LEAST_COVERAGE = 0.3
 
@@ -24,9 +19,9 @@ class PickObject(bpy.types.Operator):
     bl_options = {"UNDO", "INTERNAL"}
 
     @classmethod
-    def poll(cls, _context: bpy.types.Context) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("There are no splats")
-        return presence.is_in_use()
+        return presence.may_have_splats(context.view_layer.depsgraph)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         keys = context.window_manager.keyconfigs.active.preferences

@@ -1,24 +1,19 @@
 """Level, real scale and Apply Transform."""
 
 import bpy
+import numpy as np
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty
+from bpy_extras.view3d_utils import location_3d_to_region_2d
 from mathutils import Matrix, Vector
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import preferences
+from ..editing.levelling import floor_matrix, scale_matrix
+from ..editing.picking import point_under
+from ..raster.backends import shared_backend
+from ..scene import apply_transform, capture_objects, preferences, selection, splat_objects
 from . import background
+from .screen_marks import Point, ScreenMarks, view_camera
 from .splat_edit import EditsSplats
-
-with deferred_imports():
-    import numpy as np
-    from bpy_extras.view3d_utils import location_3d_to_region_2d
-
-    from ..editing.levelling import floor_matrix, scale_matrix
-    from ..editing.picking import point_under
-    from ..raster.backends import shared_backend
-    from ..scene import apply_transform, capture_objects, selection, splat_objects
-    from .screen_marks import Point, ScreenMarks, view_camera
 
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}
 

@@ -8,18 +8,15 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
-from ..core.deferred import deferred_imports
+from ..capture.capture import Capture
+from ..capture.sfm.sources import gather
 from ..core.errors import Stopped, UserError
+from ..jobs import worker
+from ..jobs.job import Job
 from ..scene import preferences
 from . import background, install_trainer, titles
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene
-
-with deferred_imports():
-    from ..capture.capture import Capture
-    from ..capture.sfm.sources import gather
-    from ..jobs import worker
-    from ..jobs.job import Job
 
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}
 

@@ -4,16 +4,13 @@ from pathlib import Path
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..capture.capture import Capture
 from ..core.errors import UserError
+from ..jobs import worker
+from ..jobs.job import Job
+from ..scene import capture_files, capture_objects
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
-
-with deferred_imports():
-    from ..capture.capture import Capture
-    from ..jobs import worker
-    from ..jobs.job import Job
-    from ..scene import capture_files, capture_objects
 
 
 class RelinkCapture(bpy.types.Operator, ChoosesFile):

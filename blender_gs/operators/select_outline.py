@@ -3,24 +3,19 @@
 import math
 
 import bpy
+import numpy as np
 from bpy.props import CollectionProperty, IntProperty
 
-from ..core.deferred import deferred_imports
-from ..scene import preferences
+from ..core.camera import Camera
+from ..editing.outline import Outline
+from ..editing.picking import splats_under
+from ..raster.backends import shared_backend
+from ..scene import preferences, selection
 from ..scene.edit_settings import through_property
+from ..scene.point_data import point_count
+from ..scene.selection import Mask
+from .screen_marks import Point, ScreenMarks, view_camera
 from .splat_edit import SelectsSplats
-
-with deferred_imports():
-    import numpy as np
-
-    from ..core.camera import Camera
-    from ..editing.outline import Outline
-    from ..editing.picking import splats_under
-    from ..raster.backends import shared_backend
-    from ..scene import selection
-    from ..scene.point_data import point_count
-    from ..scene.selection import Mask
-    from .screen_marks import Point, ScreenMarks, view_camera
 
 LASSO_SPACING = 5  # pixels
 HIDDEN = {"HIDDEN", "SKIP_SAVE"}

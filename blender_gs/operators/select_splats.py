@@ -3,20 +3,16 @@
 from contextlib import suppress
 
 import bpy
+import numpy as np
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..core.splats import sigmoid
+from ..editing import traits
+from ..scene import display, selection
+from ..scene.point_data import keep_points, point_count
+from ..scene.selection import Mask, Seen
 from .splat_edit import EditsSplats, SelectsSplats
-
-with deferred_imports():
-    import numpy as np
-
-    from ..core.splats import sigmoid
-    from ..editing import traits
-    from ..scene import display, selection
-    from ..scene.point_data import keep_points, point_count
-    from ..scene.selection import Mask, Seen
 
 LARGEST_SHARE = 0.01  # what Size starts at in the interface, since a scene's scale is anyone's guess
 

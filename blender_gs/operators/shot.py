@@ -4,26 +4,22 @@ import threading
 from functools import partial
 
 import bpy
+import numpy as np
 
-from ..core.deferred import deferred_imports
+from ..compositing.lighting import Probe, environment
+from ..compositing.proxy import build_proxy
 from ..core.errors import UserError
+from ..engine import shot_run
+from ..engine.shot_stage import ShotStage, conceal_sources, free_stage
+from ..jobs.job import Job
 from ..scene import preferences
+from ..scene.shot import bake, probe, rig
+from ..scene.shot.light import light_digest, sunlight_for_sky
+from ..scene.shot.rig import Survey
+from ..scene.shot.shadows import mesh_layer
+from ..scene.shot.splat_scene import shot_camera
+from ..scene.splat_objects import has_splats, point_count
 from . import background
-
-with deferred_imports():
-    import numpy as np
-
-    from ..compositing.lighting import Probe, environment
-    from ..compositing.proxy import build_proxy
-    from ..engine import shot_run
-    from ..engine.shot_stage import ShotStage, conceal_sources, free_stage
-    from ..jobs.job import Job
-    from ..scene.shot import bake, probe, rig
-    from ..scene.shot.light import light_digest, sunlight_for_sky
-    from ..scene.shot.rig import Survey
-    from ..scene.shot.shadows import mesh_layer
-    from ..scene.shot.splat_scene import shot_camera
-    from ..scene.splat_objects import has_splats, point_count
 
 SET_UP, BAKE = "Set Up Shot", "Bake Splat Layers"
 

@@ -2,11 +2,8 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..scene import colors
 from ..scene.settings import ENGINE_ID
-
-with deferred_imports():
-    from ..scene import colors
 
 
 class ShowSplats(bpy.types.Operator):

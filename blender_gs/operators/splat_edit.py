@@ -3,13 +3,10 @@
 import bpy
 from bpy.props import EnumProperty
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..scene import selection, splat_objects
+from ..scene.selection import Mask
 from . import background
-
-with deferred_imports():
-    from ..scene import selection, splat_objects
-    from ..scene.selection import Mask
 
 
 class EditsSplats:

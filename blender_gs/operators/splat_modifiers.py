@@ -3,13 +3,10 @@
 import bpy
 from bpy.props import BoolProperty, EnumProperty
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..scene import crop, look
+from ..scene.node_builder import modifiers_of
 from .splat_edit import EditsSplats
-
-with deferred_imports():
-    from ..scene import crop, look
-    from ..scene.node_builder import modifiers_of
 
 
 class _AddsModifier(EditsSplats):

@@ -5,19 +5,14 @@ from typing import Any
 import bpy
 from bpy.props import IntProperty, StringProperty
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
-from ..scene import preferences, training_settings
+from ..jobs.runs import Run
+from ..scene import capture_objects, preferences, run_folders, trained_objects, training_settings
+from ..scene.trained_objects import Contents
 from ..training.run_settings import FIXED_ONCE_BEGUN, REFINING_STEPS, RunSettings
-from . import background, install_trainer, titles
+from . import background, install_trainer, titles, training_job
 from .file_browser import absolute
-
-with deferred_imports():
-    from ..jobs.runs import Run
-    from ..scene import capture_objects, run_folders, trained_objects
-    from ..scene.trained_objects import Contents
-    from . import training_job
-    from .training_job import Request
+from .training_job import Request
 
 
 def _steps_property() -> Any:

@@ -4,10 +4,7 @@ import bpy
 from bpy.props import StringProperty
 from mathutils import Matrix
 
-from ..core.deferred import deferred_imports
-
-with deferred_imports():
-    from ..scene import capture_objects, display
+from ..scene import capture_objects, display
 
 BOX_SIZE = 0.3  # half a side, per unit of viewing distance
 

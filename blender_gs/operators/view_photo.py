@@ -3,11 +3,7 @@
 import bpy
 from bpy.props import IntProperty
 
-from ..core.deferred import deferred_imports
-from ..scene import view_settings
-
-with deferred_imports():
-    from ..scene import cameras, capture_objects, display
+from ..scene import cameras, capture_objects, display, view_settings
 
 
 class ViewPhoto(bpy.types.Operator):

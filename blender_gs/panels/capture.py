@@ -2,13 +2,10 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..jobs.runs import Run
 from ..operators import background, titles
+from ..scene import capture_files, capture_objects, run_folders
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
-
-with deferred_imports():
-    from ..jobs.runs import Run
-    from ..scene import capture_files, capture_objects, run_folders
 
 JOBS = (titles.IMPORT, titles.RECONSTRUCTION, titles.RELINK, titles.OPEN_RUN)
 MOST_RUNS = 3

@@ -1,18 +1,13 @@
 """The Edit section of the side panel, for the active splat object."""
 
 import bpy
+import numpy as np
 
-from ..core.deferred import deferred_imports
 from ..operators import clean_up
-from ..scene import presence
+from ..scene import capture_objects, crop, look, selection, splat_objects
+from ..scene.node_builder import modifiers_of, settings_of
 from . import select_tools
 from .widgets import InSidebar, draw_jobs, draw_messages
-
-with deferred_imports():
-    import numpy as np
-
-    from ..scene import capture_objects, crop, look, selection, splat_objects
-    from ..scene.node_builder import modifiers_of, settings_of
 
 
 class EditPanel(InSidebar, bpy.types.Panel):
@@ -23,7 +18,7 @@ class EditPanel(InSidebar, bpy.types.Panel):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         obj = context.view_layer.objects.active
-        return presence.is_in_use() and (splat_objects.has_splats(obj) or bool(obj and _cropped_by(obj)))
+        return splat_objects.has_splats(obj) or bool(obj and _cropped_by(obj))
 
     def draw(self, context: bpy.types.Context) -> None:
         if not splat_objects.has_splats(context.view_layer.objects.active):

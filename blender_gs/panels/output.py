@@ -2,13 +2,10 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..operators import titles
+from ..scene import splat_objects
 from ..scene.settings import ENGINE_ID
 from .widgets import InSidebar, draw_jobs, draw_messages
-
-with deferred_imports():
-    from ..scene import splat_objects
 
 
 class RenderPanel(InSidebar, bpy.types.Panel):

@@ -5,14 +5,11 @@ import os
 import bpy
 from bpy.props import EnumProperty, StringProperty
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
 from ..operators import titles
 from ..scene import preferences
+from ..scene.training_device import training_device
 from .widgets import draw_jobs, draw_messages, draw_paragraph
-
-with deferred_imports():
-    from ..scene.training_device import training_device
 
 
 class Preferences(bpy.types.AddonPreferences):

@@ -2,16 +2,13 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..engine import shot_run
 from ..operators import background
 from ..operators.shot import BAKE, SET_UP
+from ..scene.shot import rig
+from ..scene.shot.shadows import mesh_layer
 from .render import draw_quality
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph, section
-
-with deferred_imports():
-    from ..engine import shot_run
-    from ..scene.shot import rig
-    from ..scene.shot.shadows import mesh_layer
 
 
 class ShotPanel(InSidebar, bpy.types.Panel):

@@ -2,18 +2,14 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..jobs import live, pace
 from ..operators import background, titles, train
-from ..scene import preferences, training_settings
+from ..scene import capture_objects, preferences, trained_objects, training_settings
+from ..scene.training_device import can_install_cuda, training_device
+from .loss_curve import draw_loss_curve
 from .training_options import draw_options, draw_setting, settings_column
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
-
-with deferred_imports():
-    from ..jobs import live, pace
-    from ..scene import capture_objects, trained_objects
-    from ..scene.training_device import can_install_cuda, training_device
-    from .loss_curve import draw_loss_curve
 
 JOBS = (titles.INSTALL, titles.TRAINING)
 

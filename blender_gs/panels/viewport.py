@@ -2,11 +2,8 @@
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..scene import cameras, capture_objects, splat_objects
 from .widgets import InSidebar
-
-with deferred_imports():
-    from ..scene import cameras, capture_objects, splat_objects
 
 
 class ViewportPanel(InSidebar, bpy.types.Panel):

@@ -4,12 +4,9 @@ import textwrap
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..jobs.job import Job
 from ..operators import background
 from ..scene.settings import TAB
-
-with deferred_imports():
-    from ..jobs.job import Job
 
 CHARACTER_WIDTH = 5.9  # pixels, on average, at interface scale 1
 LONGEST_STATUS = 60  # a longer one is a sentence to be read, such as that the disk is full

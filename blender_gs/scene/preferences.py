@@ -6,11 +6,8 @@ from pathlib import Path
 
 import bpy
 
-from ..core.deferred import deferred_imports
+from ..jobs.environment import Environment, trainer_requirements
 from ..training import setting_values
-
-with deferred_imports():
-    from ..jobs.environment import Environment, trainer_requirements
 
 ADDON_ID = __name__.rsplit(".", 2)[0]
 PYTHON_VARIABLE = "BLENDER_GS_PYTHON"

@@ -7,18 +7,14 @@ from functools import lru_cache
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy import props
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..training.estimate import Estimate
 from ..training.presets import DEFAULT_PRESET, PRESETS
 from ..training.run_settings import LEAST_WIDTH, RECIPE_FIELDS, RUN_FIELDS, RunSettings
-
-with deferred_imports():
-    import numpy as np
-
-    from ..training.estimate import Estimate
-    from . import capture_files
+from . import capture_files
 
 LARGEST = 2**31 - 1
 SMALLEST_SHOWN = 1e-6  # Blender shows a smaller number as zero, so such a setting is text

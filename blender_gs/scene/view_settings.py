@@ -3,10 +3,7 @@
 import bpy
 from bpy.props import EnumProperty
 
-from ..core.deferred import deferred_imports
-
-with deferred_imports():
-    from . import cameras, display
+from . import cameras, display
 
 
 class ViewSettings(bpy.types.PropertyGroup):

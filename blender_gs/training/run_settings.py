@@ -5,14 +5,11 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..raster.pipeline import Colour
 from . import setting_values as values
 from .presets import DEFAULT_PRESET, PRESETS
 from .recipe import SCHEDULE_LENGTHS, Recipe
-
-with deferred_imports():
-    from ..raster.pipeline import Colour
 
 # ruff: noqa: RUF009  (`_setting` makes fields)
 

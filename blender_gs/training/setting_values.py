@@ -6,13 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
-from ..core.deferred import deferred_imports
 from ..core.errors import UserError
+from ..raster.pipeline import Colour
+from .box import Box
 from .presets import PRESETS
-
-with deferred_imports():
-    from ..raster.pipeline import Colour
-    from .box import Box
 
 RANDOM: Literal["random"] = "random"
 

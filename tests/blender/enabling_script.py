@@ -68,8 +68,6 @@ def work_with_splats():
 
 
 blend, ply = map(Path, sys.argv[1:])
-# The bpy module has numpy loaded, where Blender has not. This makes an import of it show.
-hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in {"numpy", "gpu"}}
 note_timers_and_drawers()
 found, modules = {"before": registered()}, set(sys.modules)
 bpy.ops.preferences.addon_enable(module="blender_gs")
@@ -78,7 +76,6 @@ work_without_splats()
 bpy.ops.preferences.addon_disable(module="blender_gs")
 found["imported"] = sorted(set(sys.modules) - modules)
 
-sys.modules.update(hidden)
 bpy.ops.preferences.addon_enable(module="blender_gs")
 bpy.ops.gs.import_splats(filepath=str(ply))
 modules = set(sys.modules)

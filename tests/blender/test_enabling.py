@@ -1,6 +1,5 @@
 """Enabling loads little, and disabling leaves nothing."""
 
-import inspect
 import json
 import os
 import subprocess
@@ -8,7 +7,6 @@ import sys
 
 import pytest
 
-from blender_gs.core.deferred import Deferred
 from blender_gs.formats.ply import write_ply
 from kernel_build.paths import ROOT
 from tests.synthetic import random_splats
@@ -32,15 +30,11 @@ def found(tmp_path_factory):
     return json.loads(next(line for line in done.stdout.splitlines() if line.startswith('{"')))
 
 
-def test_a_file_without_splats_loads_neither_numpy_nor_the_rasterizer(found):
+def test_enabling_loads_no_driver_and_no_large_library(found):
     assert "blender_gs.panels.training" in found["imported"]
-    heavy = (
-        "numpy",
-        "PIL",
-        "gpu",
-        *(f"blender_gs.{name}" for name in ("raster", "kernels", "capture", "cli")),
-    )
-    assert not [name for name in found["imported"] if name.startswith(heavy)]
+    assert not [
+        name for name in found["imported"] if name.split(".")[0] in {"cuda", "av", "pycolmap", "scipy"}
+    ]
 
 
 def test_disabling_takes_back_all_that_enabling_and_working_added(found):
@@ -49,18 +43,3 @@ def test_disabling_takes_back_all_that_enabling_and_working_added(found):
     assert found["after"] == found["before"]
     assert found["back ends"] == 0  # each has threads
     assert not found["imported to disable"]
-
-
-def test_what_is_deferred_exists_and_can_be_stood_in_for(addon):
-    modules = [module for name, module in sys.modules.items() if name.startswith("blender_gs.")]
-    deferred = {
-        f"{module.__name__}.{name}": value._load()
-        for module in modules
-        for name, value in vars(module).items()
-        if type(value) is Deferred
-    }
-    assert len(deferred) > 100
-    for name, value in deferred.items():
-        is_annotation = type(value).__module__ in {"typing", "types"}
-        assert inspect.ismodule(value) or callable(value) or is_annotation, f"{name} is a constant"
-        assert not (inspect.isclass(value) and issubclass(value, BaseException)), f"{name} cannot be caught"

@@ -3,10 +3,7 @@
 import bpy
 from bpy.props import BoolProperty, IntProperty, PointerProperty, StringProperty
 
-from ...core.deferred import deferred_imports
-
-with deferred_imports():
-    from .probe import follow
+from .probe import follow
 
 HIDDEN = {"HIDDEN"}
 

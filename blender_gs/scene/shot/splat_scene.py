@@ -7,14 +7,11 @@ from typing import NamedTuple, cast
 
 import bpy
 
-from ...core.deferred import deferred_imports
+from ...core.camera import Camera
 from ...core.errors import UserError
-
-with deferred_imports():
-    from ...core.camera import Camera
-    from ..borrowing import assign
-    from ..cameras import render_camera
-    from ..colors import is_default_grey, plain_shader, world_color
+from ..borrowing import assign
+from ..cameras import render_camera
+from ..colors import is_default_grey, plain_shader, world_color
 
 SHOT_ENGINE_ID = "GAUSSIAN_SPLAT_SHOT"
 COPIED = (
