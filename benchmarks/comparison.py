@@ -5,7 +5,7 @@ import sys
 import traceback
 
 from blender_gs.raster.renderer import Instance, Renderer
-from blender_gs.training.metrics import psnr
+from blender_gs.training.scoring.metrics import psnr
 
 from .bench import Bench
 from .paths import PACKED

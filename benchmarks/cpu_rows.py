@@ -6,8 +6,8 @@ from pathlib import Path
 from blender_gs.capture.reader import read_capture
 from blender_gs.cpu.backend import CpuBackend
 from blender_gs.cpu.library import instruction_sets
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.settings.recipe import Recipe
 
 from .bench import Bench, Shot, held_out_shots
 from .models import Stored

@@ -38,7 +38,7 @@ def open_scene(path: Path, count: int) -> Any:
     import bpy
     from mathutils import Matrix, Vector
 
-    from blender_gs.scene import attributes, splat_objects
+    from blender_gs.scene.splats import attributes, splat_objects
 
     bpy.ops.wm.read_homefile(use_empty=True)
     scene, splats = bpy.context.scene, read_splats(path)
@@ -64,8 +64,9 @@ def edits(obj: Any, *, with_reduce: bool) -> Iterator[Edit]:
     from blender_gs.editing.picking import point_under
     from blender_gs.operators.screen_marks import view_camera
     from blender_gs.raster.backends import shared_backend
-    from blender_gs.scene import preferences, selection, splat_objects
-    from blender_gs.scene.node_builder import settings_of
+    from blender_gs.scene import preferences
+    from blender_gs.scene.modifiers.node_builder import settings_of
+    from blender_gs.scene.splats import selection, splat_objects
 
     gs, context = bpy.ops.gs, bpy.context
 

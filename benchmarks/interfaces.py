@@ -9,9 +9,9 @@ from pathlib import Path
 
 from blender_gs.capture.reader import read_capture
 from blender_gs.formats.ply import read_ply, write_ply
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.run import train_capture
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.runs.run import train_capture
+from blender_gs.training.settings.presets import PRESETS
 
 from .bench import Bench
 from .models import label, load

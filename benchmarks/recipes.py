@@ -21,15 +21,15 @@ from PIL import ImageColor
 
 from blender_gs.capture.capture import Capture
 from blender_gs.capture.reader import read_capture
+from blender_gs.core.progress import Observer
 from blender_gs.raster.backends import Backend, open_backend
 from blender_gs.raster.pipeline import Model
-from blender_gs.training.box import Box
-from blender_gs.training.preparation import Preparation
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.progress import Observer
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.schedule import work
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.preparation.preparation import Preparation
+from blender_gs.training.settings.box import Box
+from blender_gs.training.settings.presets import PRESETS
+from blender_gs.training.settings.recipe import Recipe
+from blender_gs.training.settings.schedule import work
 
 from .pack_garden import join
 from .paths import PACKED, SHARED_DATA

@@ -9,7 +9,7 @@ import numpy as np
 from blender_gs.core.pixels import to_8_bit
 from blender_gs.kernels.constants import BLOCK_SPLATS, GRADIENT_SUM_WORD, OPACITY_WORD, STATISTIC_WORDS
 from blender_gs.raster.renderer import Instance, Renderer
-from blender_gs.training.metrics import psnr
+from blender_gs.training.scoring.metrics import psnr
 
 from .bench import Bench
 from .models import Stored, label, load

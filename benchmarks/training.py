@@ -10,12 +10,12 @@ import torch
 
 from blender_gs.capture.capture import scene_extent
 from blender_gs.raster.renderer import Instance, Renderer
-from blender_gs.training.evaluation import evaluate
 from blender_gs.training.loop.growth import grow
 from blender_gs.training.loop.state import State
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.scoring.evaluation import evaluate
+from blender_gs.training.settings.presets import PRESETS
+from blender_gs.training.settings.recipe import Recipe
 
 from .bench import Bench, Row
 from .models import Stored, frame_counts, is_given, label, load, model_path, save

@@ -7,7 +7,7 @@ from dataclasses import fields
 import numpy as np
 from numpy.typing import NDArray
 
-from blender_gs.training.recipe import Recipe
+from blender_gs.training.settings.recipe import Recipe
 
 type Settings = dict[str, float]
 type Points = NDArray[np.float64]

@@ -16,7 +16,7 @@ from blender_gs.raster.backends import Backend
 from blender_gs.raster.optimizer import Optimizer, Rates, Step
 from blender_gs.raster.pipeline import BLACK, Pipeline
 from blender_gs.raster.renderer import Instance, Model, Renderer
-from blender_gs.training.metrics import psnr
+from blender_gs.training.scoring.metrics import psnr
 
 from .bench import Bench, Row, Shot
 from .models import Stored, frame_counts, label, load

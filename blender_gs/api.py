@@ -18,6 +18,7 @@ from .cli.commands import parse
 from .core import splats as _splats
 from .core.camera import Camera
 from .core.errors import UserError
+from .core.progress import Observer, Progress
 from .core.reshape import transformed
 from .core.splats import Splats
 from .editing import ranking
@@ -25,9 +26,8 @@ from .editing.floaters import find_floaters
 from .film.stills import SplatRenderer
 from .formats import cameras_json, splat_files
 from .raster.backends import open_backend
-from .training import setting_values
-from .training.progress import Observer, Progress
-from .training.run_folder import last_model
+from .training.runs.run_folder import last_model
+from .training.settings import setting_values
 
 __all__ = [
     "Camera",
@@ -153,7 +153,7 @@ def train(
     **settings: Any,
 ) -> dict[str, Any]:
     """As `blender-gs train`, whose options are the `settings`. Gives the metrics, `run` and `ply`."""
-    from .training.run import train_capture
+    from .training.runs.run import train_capture
 
     return train_capture(
         _path(capture),

@@ -4,9 +4,10 @@ import bpy
 
 from ..operators import camera_path, import_capture, reconstruct, relink_capture
 from ..panels import capture
-from ..scene import capture_settings, settings
-from ..scene.display import cancel_timers
-from ..scene.relative_paths import after_loading, before_saving
+from ..scene import settings
+from ..scene.appearance.display import cancel_timers
+from ..scene.captures import capture_settings
+from ..scene.captures.relative_paths import after_loading, before_saving
 from .part import Part
 
 PART = Part(

@@ -5,9 +5,9 @@ from bpy.app import handlers
 
 from ..operators import clean_up, place_splats, select_outline, select_splats, splat_modifiers
 from ..panels import editing, select_tools
-from ..scene import edit_settings
-from ..scene.splat_objects import mark_native_splats
-from ..scene.upkeep import after_load, after_undo, after_update, remember_places
+from ..scene.splats import edit_settings
+from ..scene.splats.splat_objects import mark_native_splats
+from ..scene.transforms.upkeep import after_load, after_undo, after_update, remember_places
 from .part import Part
 
 PART = Part(

@@ -6,8 +6,8 @@ from ..engine import render_engine
 from ..engine.persistence import keep_render_data, tag_silent_edits
 from ..panels import output, render
 from ..raster.backends import release_backends
-from ..scene.colors import follow_engine
-from ..scene.film_settings import FilmSettings
+from ..scene.appearance.colors import follow_engine
+from ..scene.appearance.film_settings import FilmSettings
 from ..scene.settings import ENGINE_ID
 from .part import Part
 

@@ -2,13 +2,13 @@
 
 import bpy
 
-from ..engine.shot_engine import ShotEngine
-from ..engine.shot_run import allow_renders, before_saving, begin, begin_frame, end, prepare_frame
-from ..engine.shot_stage import free_stage
 from ..operators import shot
 from ..panels.shot import ShotPanel
-from ..scene.shot.rig import follow_edits
-from ..scene.shot.settings import ShotSettings
+from ..shot.engine import ShotEngine
+from ..shot.handlers import allow_renders, before_saving, begin, begin_frame, end, prepare_frame
+from ..shot.rig import follow_edits
+from ..shot.settings import ShotSettings
+from ..shot.stage import free_stage
 from .part import Part
 
 PART = Part(

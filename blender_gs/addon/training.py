@@ -7,8 +7,8 @@ from ..operators import background, evaluate, install_trainer, open_run, stop, t
 from ..operators.training_job import forget_training
 from ..panels import menus, training
 from ..panels.loss_curve import release_curve
-from ..scene.run_folders import after_saving
-from ..scene.training_settings import TrainingSettings
+from ..scene.training.run_folders import after_saving
+from ..scene.training.training_settings import TrainingSettings
 from .part import Part
 
 PART = Part(

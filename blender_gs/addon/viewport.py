@@ -7,7 +7,7 @@ from ..engine.viewport_scene import note_update
 from ..operators import pick_object, show_splats, view_photo
 from ..panels import preferences
 from ..panels.viewport import ViewportPanel
-from ..scene import view_settings
+from ..scene.appearance import view_settings
 from .part import Part
 
 _keys: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []

@@ -59,7 +59,7 @@ def execute(arguments: Sequence[str] | None, front: Front) -> tuple[argparse.Nam
     except DeviceFailure as failure:
         if arguments is not None:
             raise
-        from ..training.run_folder import CHECKPOINT
         from ..training.runs.claim import newest_run
+        from ..training.runs.run_folder import CHECKPOINT
 
         front.restart(failure, newest_run(options.output) / CHECKPOINT)

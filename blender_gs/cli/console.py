@@ -12,7 +12,7 @@ from typing import Any
 
 from ..core.errors import Stopped
 from ..core.explain import explain
-from ..training.progress import Progress
+from ..core.progress import Progress
 from .front import Front
 
 TRACEBACK_VARIABLE = "BLENDER_GS_TRACEBACK"

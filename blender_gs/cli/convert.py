@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from ..core.files import size_text
-from ..training.progress import Observer
+from ..core.progress import Observer
 from .options import add_splats, at_least, path
 
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..formats.splat_files import flipped, format_of, read_splats, write_splats
-    from ..training.run_folder import last_model
+    from ..training.runs.run_folder import last_model
 
     chosen = format_of(options.output)
     splats = read_splats(last_model(options.splats) or options.splats, observer.note)

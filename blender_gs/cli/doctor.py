@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.errors import UserError
 from ..core.explain import INSTALL
-from ..training.progress import Observer
+from ..core.progress import Observer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def _test_backend(name: str) -> dict[str, Any]:
 def _test_training() -> dict[str, Any]:
     try:
         from ..training.device import open_device
-        from ..training.run import train_capture  # noqa: F401  (loads every package that training needs)
+        from ..training.runs.run import train_capture  # noqa: F401  (loads every package that training needs)
 
         backend, reason = open_device("auto")
     except ImportError as error:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import Stopped
+from ..core.progress import Observer
 from ..raster.pipeline import BLACK
-from ..training.progress import Observer
-from ..training.recipe import MASK_MEANINGS
-from ..training.run_settings import RunSettings
-from ..training.scores import SEEN, described, summary
+from ..training.scoring.wording import SEEN, described, summary
+from ..training.settings.recipe import MASK_MEANINGS
+from ..training.settings.run_settings import RunSettings
 from .options import add_background, add_capture, add_device, add_width, path
 
 
@@ -42,11 +42,11 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..capture.reader import read_capture
     from ..formats.splat_files import read_splats
     from ..raster.backends import open_backend
-    from ..training.evaluation import USUAL_EMPTY, Comparison, evaluate, mean
-    from ..training.given_splats import aligned
-    from ..training.perceptual import open_lpips
-    from ..training.run_folder import last_model, metrics_beside
-    from ..training.side_by_side import side_by_side
+    from ..training.runs.run_folder import last_model, metrics_beside
+    from ..training.scoring.evaluation import USUAL_EMPTY, Comparison, evaluate, mean
+    from ..training.scoring.lpips import open_lpips
+    from ..training.scoring.side_by_side import side_by_side
+    from ..training.start.given_splats import aligned
     from .frames import frame_paths, write_frame
 
     file: Path = last_model(options.splats) or options.splats

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..core.errors import DeviceFailure, Stopped, UserError
-from ..training.progress import Observer
+from ..core.progress import Observer
 
 HANGUP = getattr(signal, "SIGHUP", None)  # a closed terminal; Windows has none
 RESTART_VARIABLE = "BLENDER_GS_RESTART"  # the restarts since the last checkpoint, and that one's time

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ..training.progress import Observer
+from ..core.progress import Observer
 from .options import path
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..formats.splat_files import UNREAD_SUFFIXES, is_splat_file
-    from ..training.run_folder import last_model
+    from ..training.runs.run_folder import last_model
 
     if trained := last_model(options.path):
         return _splat_facts(trained, observer)

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..core.errors import UserError
 from ..raster.backends import DEVICES
-from ..training import setting_values
-from ..training.run_settings import LEAST_WIDTH, RUN_FIELDS
+from ..training.settings import setting_values
+from ..training.settings.run_settings import LEAST_WIDTH, RUN_FIELDS
 
 
 def argument[Value](parse: Callable[[Any], Value]) -> Callable[[str], Value]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.constants import MAX_SUPERSAMPLING
 from ..core.errors import UserError
-from ..training.progress import Observer, Pace, Progress
+from ..core.progress import Observer, Pace, Progress
 from .options import add_background, add_device, add_splats, at_least, path
 
 FRAME_OPTIONS = ("width", "background", "supersampling", "per_pixel_order", "vignette")
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..film.stills import SplatRenderer
     from ..formats.cameras_json import read_cameras
     from ..formats.splat_files import read_splats
-    from ..training.run_folder import last_model
+    from ..training.runs.run_folder import last_model
     from .frames import frame_paths, write_frame
 
     trained = last_model(options.splats)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from ..training.progress import Observer
+from ..core.progress import Observer
 from .options import add_capture, path
 
 

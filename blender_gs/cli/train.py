@@ -5,10 +5,10 @@ import os
 from dataclasses import Field
 from typing import Any
 
-from ..training.presets import DEFAULT_PRESET, PRESETS
-from ..training.progress import Observer
-from ..training.run_settings import RECIPE_FIELDS, RUN_FIELDS, RunSettings
-from ..training.scores import summary
+from ..core.progress import Observer
+from ..training.scoring.wording import summary
+from ..training.settings.presets import DEFAULT_PRESET, PRESETS
+from ..training.settings.run_settings import RECIPE_FIELDS, RUN_FIELDS, RunSettings
 from .options import add_capture, add_device, path
 
 OTHER_FLAGS = {"hold_out": ["--eval"]}  # the reference trainer's
@@ -63,7 +63,7 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     observer.status("Starting")
     # Between its operations, torch's threads would spin on the cores that the kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    from ..training.run import train_capture
+    from ..training.runs.run import train_capture
 
     return train_capture(
         options.capture,

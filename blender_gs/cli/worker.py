@@ -12,7 +12,7 @@ from typing import Any
 
 from ..core.errors import Stopped
 from ..core.explain import explain
-from ..training.progress import Device, LiveSplats, Measurement, Progress
+from ..core.progress import Device, LiveSplats, Measurement, Progress
 from .commands import execute
 from .front import Front
 from .protocol import SHOW, STOP

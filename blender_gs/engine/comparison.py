@@ -15,9 +15,10 @@ from ..core.vignette import vignetted
 from ..film.quality import USUAL_PHOTO_SIZE
 from ..jobs import live
 from ..raster.renderer import Renderer
-from ..scene import cameras, splat_objects
-from ..scene.attributes import Provenance
-from ..scene.capture_files import WARP_KEY
+from ..scene import cameras
+from ..scene.captures.capture_files import WARP_KEY
+from ..scene.splats import splat_objects
+from ..scene.splats.attributes import Provenance
 from ..viewing.picture import Subject
 from .painter import texture
 from .splat_shader import COLOR_FUNCTIONS

@@ -11,7 +11,7 @@ from ..film.exposure import draw, expose
 from ..film.light import Pixels
 from ..film.shutter import by_owner, held
 from ..raster.renderer import Instance
-from ..scene.colors import film_background, to_working_space
+from ..scene.appearance.colors import film_background, to_working_space
 from .samples import Samples, frame_quality, frame_samples
 from .stage import Stage
 

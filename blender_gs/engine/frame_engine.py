@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 
 from ..core.errors import UserError
-from ..scene import concealment, preferences
-from ..scene.shot import rig
+from ..scene import preferences
+from ..scene.splats import concealment
 from .stage import Stage
 
 
@@ -36,7 +36,7 @@ class FrameEngine:
         if not stage or not stage.is_on(preferences.device()):
             stage = Stage(preferences.device())
         # A shot's compositor adds the splats to whatever its scene's engine renders.
-        is_shot = rig.is_intact(depsgraph.scene)
+        is_shot = depsgraph.scene.gs_shot.is_intact
         stage.sync(depsgraph, lambda obj: not is_shot and concealment.is_seen(obj))
         self._stage = stage
 

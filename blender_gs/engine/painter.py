@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..raster.renderer import Frame
-from ..scene.colors import to_working_space
+from ..scene.appearance.colors import to_working_space
 from ..viewing.surfaces import Depths, without_overlays
 from .splat_shader import Paint, splat_shader
 

@@ -7,7 +7,7 @@ renders. Without it, each frame starts from nothing.
 import bpy
 
 from ..scene.settings import ENGINE_ID
-from ..scene.splat_objects import point_count
+from ..scene.splats.splat_objects import point_count
 
 _layouts: dict[int, tuple[int | str, ...]] = {}
 

@@ -13,9 +13,9 @@ from ..film.quality import Quality, guess_photo_size, supersampling_for
 from ..film.shutter import shutter_times
 from ..film.views import View
 from ..raster.renderer import Instance
-from ..scene.attributes import BASE
 from ..scene.cameras import camera_lens, is_photo_camera, render_camera
-from ..scene.splat_objects import PHOTO_SIZE_KEY, VIGNETTE_KEY, point_count
+from ..scene.splats.attributes import BASE
+from ..scene.splats.splat_objects import PHOTO_SIZE_KEY, VIGNETTE_KEY, point_count
 
 SHUTTER_STARTS = {"START": 0.0, "CENTER": -0.5, "END": -1.0}  # in shutter times, from the frame
 CURVE_SLICES = 256

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..raster.backends import shared_backend
 from ..raster.renderer import Instance, Model, Renderer
-from ..scene import splat_objects
 from ..scene.settings import FORMAT_KEY
+from ..scene.splats import splat_objects
 
 # An original object's session_uid, and the address of a point cloud that it evaluated to. An address alone
 # would not do: it can be used again for other points, but only once its object was updated or is gone.

@@ -6,10 +6,10 @@ Only evaluated copies are changed, so nothing reaches the file, the undo history
 import bpy
 import numpy as np
 
-from ..scene.concealment import RAYS
-from ..scene.point_data import point_count, write_columns
-from ..scene.presence import may_have_splats
-from ..scene.splat_objects import has_splats
+from ..scene.splats.concealment import RAYS
+from ..scene.splats.point_data import point_count, write_columns
+from ..scene.splats.presence import may_have_splats
+from ..scene.splats.splat_objects import has_splats
 from .stage import is_drawable
 
 # Solid shading heeds the first, and the renderers heed the others.

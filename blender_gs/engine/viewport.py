@@ -8,7 +8,8 @@ import bpy
 import numpy as np
 
 from ..core.errors import UserError
-from ..scene import cameras, display, view_settings
+from ..scene import cameras
+from ..scene.appearance import display, view_settings
 from ..viewing.picture import REST_SECONDS, Finish, Picture, Subject
 from . import veil, viewport_look, viewport_scene
 from .comparison import Comparison, draw_photo

@@ -5,9 +5,9 @@ import numpy as np
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 
 from ..core.pixels import to_linear
-from ..scene.colors import film_background
+from ..scene.appearance.colors import film_background
 from ..scene.settings import ENGINE_ID
-from ..scene.splat_objects import has_splats
+from ..scene.splats.splat_objects import has_splats
 from .painter import Look, Triple
 
 CURSOR_RADIUS = 11  # pixels: its ring, at interface scale 1

@@ -9,8 +9,9 @@ import numpy as np
 from ..core.errors import UserError
 from ..jobs import live
 from ..raster.renderer import Instance, Model
-from ..scene import concealment, preferences, presence
-from ..scene.splat_objects import has_colored_points
+from ..scene import preferences
+from ..scene.splats import concealment, presence
+from ..scene.splats.splat_objects import has_colored_points
 from . import veil
 from .mesh_pass import MeshPass
 from .stage import Stage

@@ -8,8 +8,8 @@ from typing import IO, Any
 import numpy as np
 
 from ..cli.protocol import show_request
+from ..core.progress import Device, LiveSplats, Measurement
 from ..kernels.backend import HostBuffer
-from ..training.progress import Device, LiveSplats, Measurement
 
 __all__ = ["Live", "LiveSplats", "current"]
 

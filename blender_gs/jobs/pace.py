@@ -10,8 +10,8 @@ from typing import Any
 from ..core.errors import UserError
 from ..core.files import write_text
 from ..core.threads import usable_cores
-from ..training.estimate import cost
-from ..training.recipe import Recipe
+from ..training.settings.estimate import cost
+from ..training.settings.recipe import Recipe
 
 FORMAT_VERSION = 1
 STARTING_SECONDS = 10

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from ..core.errors import UserError
-from ..training.run_folder import can_resume, read_metrics, read_record
-from ..training.run_settings import RunSettings
+from ..training.runs.run_folder import can_resume, read_metrics, read_record
+from ..training.settings.run_settings import RunSettings
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ..capture.capture import Capture
 from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
 from ..core.errors import Stopped, UserError
-from ..training.progress import Device, Measurement
+from ..core.progress import Device, Measurement
 from .job import Job
 from .live import Live
 from .process import running

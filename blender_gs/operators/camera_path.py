@@ -4,9 +4,13 @@ import bpy
 import numpy as np
 from bpy.props import EnumProperty
 
+from ..capture import poses
 from ..core.errors import UserError
-from ..scene import camera_rig, cameras, capture_objects, display, poses, splat_objects
+from ..scene import camera_rig, cameras
+from ..scene.appearance import display
 from ..scene.camera_rig import Move
+from ..scene.captures import capture_objects
+from ..scene.splats import splat_objects
 from .background import refuse
 
 

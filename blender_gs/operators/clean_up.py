@@ -16,9 +16,11 @@ from ..editing.floaters import find_floaters
 from ..editing.ranking import reduction
 from ..jobs.job import Job
 from ..raster.backends import shared_backend
-from ..scene import attributes, cameras, capture_objects, preferences, selection, splat_objects
-from ..scene.edit_settings import strength_property
-from ..scene.point_data import keep_points, point_count, write_columns
+from ..scene import cameras, preferences
+from ..scene.captures import capture_objects
+from ..scene.splats import attributes, selection, splat_objects
+from ..scene.splats.edit_settings import strength_property
+from ..scene.splats.point_data import keep_points, point_count, write_columns
 from . import background
 from .splat_edit import EditsSplats
 

@@ -11,16 +11,11 @@ from ..core.errors import UserError
 from ..formats.ply import write_ply
 from ..jobs import runs, worker
 from ..jobs.job import Job
-from ..scene import (
-    capture_files,
-    capture_objects,
-    preferences,
-    run_folders,
-    trained_objects,
-    training_settings,
-)
-from ..training import scores
-from ..training.run_folder import read_metrics, save_metrics
+from ..scene import preferences
+from ..scene.captures import capture_files, capture_objects
+from ..scene.training import run_folders, trained_objects, training_settings
+from ..training.runs.run_folder import read_metrics, save_metrics
+from ..training.scoring import wording
 from . import background, install_trainer, titles
 
 last_folder: Path | None = None
@@ -68,7 +63,7 @@ class Evaluate(bpy.types.Operator):
 
         def score(job: Job) -> tuple[dict[str, Any], Path]:
             job.report("Handing the splats over")
-            job.notes += [scores.SEEN] if trained.get("held_out") is False else []
+            job.notes += [wording.SEEN] if trained.get("held_out") is False else []
             with runs.new_folder(parent, name) as folder, tempfile.TemporaryDirectory() as scratch:
                 write_ply(file := Path(scratch, "splats.ply"), contents.in_capture())
                 flags = worker.flags(options | {"output": folder, "lpips": has_lpips})
@@ -79,7 +74,7 @@ class Evaluate(bpy.types.Operator):
         def finish(scored: tuple[dict[str, Any], Path], *_: object) -> str:
             global last_folder
             last_folder = scored[1]
-            return f"{scores.summary(scored[0])}. Each photo's scores and picture are in {scored[1]}"
+            return f"{wording.summary(scored[0])}. Each photo's scores and picture are in {scored[1]}"
 
         return background.run(self, titles.SCORING, score, finish)
 

@@ -11,7 +11,7 @@ from ..core.files import size_text
 from ..editing.ranking import reduced
 from ..formats.splat_files import FORMATS, flipped, format_of, is_splat_file, model_name, write_splats
 from ..jobs.job import Job
-from ..scene import export_parts
+from ..scene.splats import export_parts
 from . import background, titles
 from .file_browser import SPLAT_FILES, absolute, file_path_property
 

@@ -7,7 +7,7 @@ import bpy
 from bpy.props import StringProperty
 
 from ..formats.splat_files import SUFFIXES
-from ..training import setting_values
+from ..training.settings import setting_values
 
 SPLAT_FILES = ";".join(["*meta.json", *(f"*{suffix}" for suffix in SUFFIXES if suffix.count(".") == 1)])
 

@@ -11,7 +11,9 @@ from mathutils import Euler, Matrix
 
 from ..capture.capture import Capture
 from ..jobs import worker
-from ..scene import cameras, capture_objects, display
+from ..scene import cameras
+from ..scene.appearance import display
+from ..scene.captures import capture_objects
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
 

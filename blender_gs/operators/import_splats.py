@@ -9,8 +9,10 @@ from bpy.props import CollectionProperty, StringProperty
 from ..formats.refusals import Note, ignore
 from ..formats.splat_files import model_name, read_splats
 from ..jobs.job import Job
-from ..scene import attributes, capture_objects, display, splat_objects
-from ..scene.attributes import Columns, Provenance
+from ..scene.appearance import display
+from ..scene.captures import capture_objects
+from ..scene.splats import attributes, splat_objects
+from ..scene.splats.attributes import Columns, Provenance
 from . import background, titles
 from .file_browser import SPLAT_FILES, ChoosesFile, absolute
 

@@ -10,17 +10,12 @@ from ..core.errors import UserError
 from ..jobs import unsaved_runs, worker
 from ..jobs.job import Job
 from ..jobs.runs import Run
-from ..scene import (
-    capture_files,
-    capture_objects,
-    display,
-    preferences,
-    run_folders,
-    trained_objects,
-    training_settings,
-)
-from ..scene.destination import Destination
-from ..training.run_folder import fingerprint, model_path
+from ..scene import preferences
+from ..scene.appearance import display
+from ..scene.captures import capture_files, capture_objects
+from ..scene.training import run_folders, trained_objects, training_settings
+from ..scene.training.destination import Destination
+from ..training.runs.run_folder import fingerprint, model_path
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene

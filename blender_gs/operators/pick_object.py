@@ -6,7 +6,8 @@ import numpy as np
 from ..core.errors import UserError
 from ..engine import viewport
 from ..engine.viewport_scene import Shown, scene_of
-from ..scene import cameras, presence
+from ..scene import cameras
+from ..scene.splats import presence
 
 LEAST_COVERAGE = 0.3
 

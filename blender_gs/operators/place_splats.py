@@ -10,7 +10,10 @@ from ..core.errors import UserError
 from ..editing.levelling import floor_matrix, scale_matrix
 from ..editing.picking import point_under
 from ..raster.backends import shared_backend
-from ..scene import apply_transform, capture_objects, preferences, selection, splat_objects
+from ..scene import preferences
+from ..scene.captures import capture_objects
+from ..scene.splats import selection, splat_objects
+from ..scene.transforms import apply_transform
 from . import background
 from .screen_marks import Point, ScreenMarks, view_camera
 from .splat_edit import EditsSplats

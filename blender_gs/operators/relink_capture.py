@@ -8,7 +8,7 @@ from ..capture.capture import Capture
 from ..core.errors import UserError
 from ..jobs import worker
 from ..jobs.job import Job
-from ..scene import capture_files, capture_objects
+from ..scene.captures import capture_files, capture_objects
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
 

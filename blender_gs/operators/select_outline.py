@@ -10,10 +10,11 @@ from ..core.camera import Camera
 from ..editing.outline import Outline
 from ..editing.picking import splats_under
 from ..raster.backends import shared_backend
-from ..scene import preferences, selection
-from ..scene.edit_settings import through_property
-from ..scene.point_data import point_count
-from ..scene.selection import Mask
+from ..scene import preferences
+from ..scene.splats import selection
+from ..scene.splats.edit_settings import through_property
+from ..scene.splats.point_data import point_count
+from ..scene.splats.selection import Mask
 from .screen_marks import Point, ScreenMarks, view_camera
 from .splat_edit import SelectsSplats
 

@@ -9,9 +9,10 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProp
 from ..core.errors import UserError
 from ..core.splats import sigmoid
 from ..editing import traits
-from ..scene import display, selection
-from ..scene.point_data import keep_points, point_count
-from ..scene.selection import Mask, Seen
+from ..scene.appearance import display
+from ..scene.splats import selection
+from ..scene.splats.point_data import keep_points, point_count
+from ..scene.splats.selection import Mask, Seen
 from .splat_edit import EditsSplats, SelectsSplats
 
 LARGEST_SHARE = 0.01  # what Size starts at in the interface, since a scene's scale is anyone's guess

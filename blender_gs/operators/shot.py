@@ -9,16 +9,15 @@ import numpy as np
 from ..compositing.lighting import Probe, environment
 from ..compositing.proxy import build_proxy
 from ..core.errors import UserError
-from ..engine import shot_run
-from ..engine.shot_stage import ShotStage, conceal_sources, free_stage
 from ..jobs.job import Job
 from ..scene import preferences
-from ..scene.shot import bake, probe, rig
-from ..scene.shot.light import light_digest, sunlight_for_sky
-from ..scene.shot.rig import Survey
-from ..scene.shot.shadows import mesh_layer
-from ..scene.shot.splat_scene import shot_camera
-from ..scene.splat_objects import has_splats, point_count
+from ..scene.splats.splat_objects import has_splats, point_count
+from ..shot import bake, handlers, probe, rig
+from ..shot.light import light_digest, sunlight_for_sky
+from ..shot.rig import Survey
+from ..shot.shadows import mesh_layer
+from ..shot.splat_scene import shot_camera
+from ..shot.stage import ShotStage, conceal_sources, free_stage
 from . import background
 
 SET_UP, BAKE = "Set Up Shot", "Bake Splat Layers"
@@ -96,7 +95,7 @@ class BakeLayers(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return _is_free(cls, context, rig.is_intact(context.scene), "Set the shot up first")
+        return _is_free(cls, context, context.scene.gs_shot.is_intact, "Set the shot up first")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
@@ -126,7 +125,7 @@ class BakeLayers(bpy.types.Operator):
             self,
             BAKE,
             wait,
-            lambda _, scene, _layer: bake.finish(scene, bpy.data.scenes[name], shot_run.failures),
+            lambda _, scene, _layer: bake.finish(scene, bpy.data.scenes[name], handlers.failures),
         )
 
 
@@ -148,8 +147,8 @@ class FreeBake(bpy.types.Operator):
 
 def show_failures(*_: object) -> None:
     """Blender's window says nothing of a render that its compositor's scene has stopped."""
-    if shot_run.failures and not (bpy.app.background or background.is_running(BAKE)):
-        bpy.app.timers.register(partial(background.pop_up, "Render", "\n".join(shot_run.failures)))
+    if handlers.failures and not (bpy.app.background or background.is_running(BAKE)):
+        bpy.app.timers.register(partial(background.pop_up, "Render", "\n".join(handlers.failures)))
 
 
 def _is_free(

@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..scene import colors
+from ..scene.appearance import colors
 from ..scene.settings import ENGINE_ID
 
 

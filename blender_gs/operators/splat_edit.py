@@ -4,8 +4,8 @@ import bpy
 from bpy.props import EnumProperty
 
 from ..core.errors import UserError
-from ..scene import selection, splat_objects
-from ..scene.selection import Mask
+from ..scene.splats import selection, splat_objects
+from ..scene.splats.selection import Mask
 from . import background
 
 

@@ -4,8 +4,8 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty
 
 from ..core.errors import UserError
-from ..scene import crop, look
-from ..scene.node_builder import modifiers_of
+from ..scene.modifiers import crop, look
+from ..scene.modifiers.node_builder import modifiers_of
 from .splat_edit import EditsSplats
 
 

@@ -7,9 +7,11 @@ from bpy.props import IntProperty, StringProperty
 
 from ..core.errors import UserError
 from ..jobs.runs import Run
-from ..scene import capture_objects, preferences, run_folders, trained_objects, training_settings
-from ..scene.trained_objects import Contents
-from ..training.run_settings import FIXED_ONCE_BEGUN, REFINING_STEPS, RunSettings
+from ..scene import preferences
+from ..scene.captures import capture_objects
+from ..scene.training import run_folders, trained_objects, training_settings
+from ..scene.training.trained_objects import Contents
+from ..training.settings.run_settings import FIXED_ONCE_BEGUN, REFINING_STEPS, RunSettings
 from . import background, install_trainer, titles, training_job
 from .file_browser import absolute
 from .training_job import Request

@@ -13,10 +13,13 @@ from ..formats.ply import write_ply
 from ..jobs import live, pace, runs, unsaved_runs, worker
 from ..jobs.job import Job
 from ..jobs.process import Crashed
-from ..scene import capture_files, display, preferences, run_folders, trained_objects
-from ..scene.destination import Destination
+from ..scene import preferences
+from ..scene.appearance import display
+from ..scene.captures import capture_files
 from ..scene.settings import check_format
-from ..scene.trained_objects import Contents
+from ..scene.training import run_folders, trained_objects
+from ..scene.training.destination import Destination
+from ..scene.training.trained_objects import Contents
 from . import background, titles
 from .import_splats import LoadedSplats
 

@@ -4,7 +4,8 @@ import bpy
 from bpy.props import StringProperty
 from mathutils import Matrix
 
-from ..scene import capture_objects, display
+from ..scene.appearance import display
+from ..scene.captures import capture_objects
 
 BOX_SIZE = 0.3  # half a side, per unit of viewing distance
 

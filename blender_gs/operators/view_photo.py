@@ -3,7 +3,9 @@
 import bpy
 from bpy.props import IntProperty
 
-from ..scene import cameras, capture_objects, display, view_settings
+from ..scene import cameras
+from ..scene.appearance import display, view_settings
+from ..scene.captures import capture_objects
 
 
 class ViewPhoto(bpy.types.Operator):

@@ -4,7 +4,8 @@ import bpy
 
 from ..jobs.runs import Run
 from ..operators import background, titles
-from ..scene import capture_files, capture_objects, run_folders
+from ..scene.captures import capture_files, capture_objects
+from ..scene.training import run_folders
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
 
 JOBS = (titles.IMPORT, titles.RECONSTRUCTION, titles.RELINK, titles.OPEN_RUN)

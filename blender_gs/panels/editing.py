@@ -4,8 +4,10 @@ import bpy
 import numpy as np
 
 from ..operators import clean_up
-from ..scene import capture_objects, crop, look, selection, splat_objects
-from ..scene.node_builder import modifiers_of, settings_of
+from ..scene.captures import capture_objects
+from ..scene.modifiers import crop, look
+from ..scene.modifiers.node_builder import modifiers_of, settings_of
+from ..scene.splats import selection, splat_objects
 from . import select_tools
 from .widgets import InSidebar, draw_jobs, draw_messages
 

@@ -6,8 +6,8 @@ import bpy
 import bpy.utils.previews
 import numpy as np
 
-from ..training.plot import Line, chart
-from ..training.progress import Measurement
+from ..core.progress import Measurement
+from ..training.runs.chart import Line, chart
 
 ROWS = 8  # its height in the panel; Blender keeps it square
 SIDE, TEXT_SIZE = 256, 18

@@ -3,8 +3,8 @@
 import bpy
 
 from ..operators import titles
-from ..scene import splat_objects
 from ..scene.settings import ENGINE_ID
+from ..scene.splats import splat_objects
 from .widgets import InSidebar, draw_jobs, draw_messages
 
 

@@ -8,7 +8,7 @@ from bpy.props import EnumProperty, StringProperty
 from ..core.errors import UserError
 from ..operators import titles
 from ..scene import preferences
-from ..scene.training_device import training_device
+from ..scene.training.training_device import training_device
 from .widgets import draw_jobs, draw_messages, draw_paragraph
 
 

@@ -2,11 +2,10 @@
 
 import bpy
 
-from ..engine import shot_run
 from ..operators import background
 from ..operators.shot import BAKE, SET_UP
-from ..scene.shot import rig
-from ..scene.shot.shadows import mesh_layer
+from ..shot import handlers
+from ..shot.shadows import mesh_layer
 from .render import draw_quality
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph, section
 
@@ -27,8 +26,8 @@ class ShotPanel(InSidebar, bpy.types.Panel):
             row = layout.row(align=True)
             row.operator("gs.setup_shot", text="Set Up Again", icon="FILE_REFRESH")
             row.operator("gs.remove_shot", text="", icon="X")
-            if rig.is_intact(scene):
-                for failure in list(shot_run.failures):
+            if scene.gs_shot.is_intact:
+                for failure in list(handlers.failures):
                     draw_paragraph(layout, f"The last render failed. {failure}", "ERROR")
                 _draw_settings(layout, scene)
             else:

@@ -5,8 +5,10 @@ import bpy
 from ..core.errors import UserError
 from ..jobs import live, pace
 from ..operators import background, titles, train
-from ..scene import capture_objects, preferences, trained_objects, training_settings
-from ..scene.training_device import can_install_cuda, training_device
+from ..scene import preferences
+from ..scene.captures import capture_objects
+from ..scene.training import trained_objects, training_settings
+from ..scene.training.training_device import can_install_cuda, training_device
 from .loss_curve import draw_loss_curve
 from .training_options import draw_options, draw_setting, settings_column
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph

@@ -2,7 +2,9 @@
 
 import bpy
 
-from ..scene import cameras, capture_objects, splat_objects
+from ..scene import cameras
+from ..scene.captures import capture_objects
+from ..scene.splats import splat_objects
 from .widgets import InSidebar
 
 

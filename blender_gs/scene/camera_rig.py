@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import bpy
 import numpy as np
 
+from ..capture import poses
+from ..capture.poses import Array
 from ..core.errors import UserError
-from . import poses
-from .poses import Array
 
 ORBIT_POINTS = 8  # with automatic handles, round to a tenth of a percent
 CURVE_RESOLUTION = 64  # the camera moves along the curve's polyline

@@ -7,7 +7,7 @@ from pathlib import Path
 import bpy
 
 from ..jobs.environment import Environment, trainer_requirements
-from ..training import setting_values
+from ..training.settings import setting_values
 
 ADDON_ID = __name__.rsplit(".", 2)[0]
 PYTHON_VARIABLE = "BLENDER_GS_PYTHON"

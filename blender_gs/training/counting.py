@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..core.errors import Stopped
-from .progress import Observer
+from ..core.progress import Observer
 
 
 def counted[Item](items: Sequence[Item], what: str, observer: Observer) -> Iterator[Item]:

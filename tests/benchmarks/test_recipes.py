@@ -9,10 +9,10 @@ from benchmarks import recipes
 from benchmarks.portable import write_transforms
 from benchmarks.tuner import Tuner
 from blender_gs.capture.reader import read_capture
-from blender_gs.training.evaluation import evaluate
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.schedule import work
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.scoring.evaluation import evaluate
+from blender_gs.training.settings.presets import PRESETS
+from blender_gs.training.settings.schedule import work
 from tests.training.room import room_capture
 
 STANDARD = PRESETS["standard"].recipe

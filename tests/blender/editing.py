@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from blender_gs.scene import attributes, splat_objects
+from blender_gs.scene.splats import attributes, splat_objects
 from tests.blender.helpers import add_object, blobs
 from tests.raster import oracle
 from tests.raster.measures import psnr

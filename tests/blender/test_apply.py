@@ -10,7 +10,8 @@ import pytest
 from mathutils import Euler, Matrix
 
 from blender_gs.core.splats import joined
-from blender_gs.scene import applied_transforms, selection, splat_objects, undo_memory
+from blender_gs.scene.splats import selection, splat_objects, undo_memory
+from blender_gs.scene.transforms import applied_transforms
 from tests.blender.editing import add_splats, assert_looks_like, everything_shown, in_world, picture, shown
 from tests.blender.helpers import (
     add_camera,

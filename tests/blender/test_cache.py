@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 import pytest
 
-from blender_gs.scene import splat_objects
+from blender_gs.scene.splats import splat_objects
 from tests.blender.helpers import (
     add_camera,
     add_nodes,

@@ -12,7 +12,8 @@ from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 from PIL import ExifTags, Image
 
-from blender_gs.scene import capture_files, thinning
+from blender_gs.scene.captures import capture_files
+from blender_gs.scene.modifiers import thinning
 from tests.blender.helpers import add_camera, blobs, import_splats, render
 from tests.capture.walk import Room, pose_at
 from tests.raster.scenes import affine

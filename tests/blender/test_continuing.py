@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from blender_gs.formats.ply import read_ply
-from blender_gs.scene import splat_objects, trained_objects, training_settings
-from blender_gs.training.box import Box
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.run_settings import RECIPE_FIELDS
+from blender_gs.scene.splats import splat_objects
+from blender_gs.scene.training import trained_objects, training_settings
+from blender_gs.training.settings.box import Box
+from blender_gs.training.settings.presets import PRESETS
+from blender_gs.training.settings.run_settings import RECIPE_FIELDS
 from tests.blender.trainings import active
 
 

@@ -7,7 +7,8 @@ from mathutils import Matrix
 
 from blender_gs.core.splats import joined
 from blender_gs.operators import background, clean_up
-from blender_gs.scene import capture_objects, selection, splat_objects
+from blender_gs.scene.captures import capture_objects
+from blender_gs.scene.splats import selection, splat_objects
 from tests.blender.editing import add_splats, in_world, selected, shown
 from tests.blender.helpers import add_camera, add_object, blobs, render
 from tests.editing.scenes import globe, shapes, wall

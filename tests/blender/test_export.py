@@ -9,7 +9,7 @@ import pytest
 from mathutils import Matrix
 
 from blender_gs.formats.splat_files import SUFFIXES, read_splats, write_splats
-from blender_gs.scene.export_parts import measure
+from blender_gs.scene.splats.export_parts import measure
 from tests.blender.helpers import add_camera, add_nodes, add_object, blobs, expected, import_splats, placed
 from tests.formats.compare import EXACT, STEPS, assert_close
 from tests.raster.measures import psnr

@@ -12,7 +12,8 @@ import pytest
 from blender_gs.formats.ply import read_ply
 from blender_gs.jobs import live
 from blender_gs.operators import background
-from blender_gs.scene import preferences, run_folders
+from blender_gs.scene import preferences
+from blender_gs.scene.training import run_folders
 from tests.blender.layouts import click, side_panel
 from tests.blender.trainings import active, begin_training, finish_jobs, splats
 

@@ -15,7 +15,8 @@ from blender_gs.jobs import environment, job, worker
 from blender_gs.jobs.job import Job
 from blender_gs.jobs.process import output_lines
 from blender_gs.operators import background
-from blender_gs.scene import preferences, run_folders
+from blender_gs.scene import preferences
+from blender_gs.scene.training import run_folders
 from kernel_build.paths import ROOT
 from tests.blender.layouts import click, side_panel
 from tests.blender.trainings import active, finish_jobs, has_ended, splats, wait_for

@@ -14,8 +14,8 @@ from blender_gs.jobs import worker
 from blender_gs.jobs.job import Job
 from blender_gs.jobs.live import Live
 from blender_gs.jobs.process import output_lines
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.settings.recipe import Recipe
 
 
 class Watcher(Job):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from blender_gs.core.splats import SH_DC
-from blender_gs.scene.node_builder import settings_of
+from blender_gs.scene.modifiers.node_builder import settings_of
 from tests.blender.editing import add_mesh, add_splats, in_world, shown
 from tests.blender.helpers import add_camera, assert_shows, blobs, placed, render
 

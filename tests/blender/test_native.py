@@ -8,7 +8,7 @@ import bpy
 import pytest
 from mathutils import Matrix
 
-from blender_gs.scene.node_builder import settings_of
+from blender_gs.scene.modifiers.node_builder import settings_of
 from tests.blender.editing import add_splats
 from tests.blender.helpers import add_object, read_png
 from tests.editing.scenes import shapes

@@ -7,10 +7,10 @@ import bpy
 import pytest
 
 from blender_gs.core.errors import UserError
+from blender_gs.core.progress import Device
 from blender_gs.jobs import live, torch_build
 from blender_gs.raster import backends
-from blender_gs.scene import training_device
-from blender_gs.training.progress import Device
+from blender_gs.scene.training import training_device
 from tests.blender.layouts import CLASSES, drawing, operator_named, side_panel
 from tests.blender.trainings import begin_training, finish_jobs
 

@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 import pytest
 
-from blender_gs.engine import shot_run
+from blender_gs.shot import handlers
 from tests.blender import shots
 from tests.blender.film import move_steadily, set_world
 from tests.blender.helpers import read_png, render
@@ -156,14 +156,14 @@ def test_what_cannot_be_right_is_refused(shot):
     frame, copy = render(shot), shot.copy()
     with bpy.context.temp_override(scene=copy, view_layer=copy.view_layers[0]):
         assert writes_nothing(copy)
-        assert "is a copy" in " ".join(shot_run.failures)
+        assert "is a copy" in " ".join(handlers.failures)
         bpy.ops.gs.setup_shot()
         assert np.array_equal(render(copy), frame)
         bpy.ops.gs.remove_shot()
     assert np.array_equal(render(shot), frame)
     shot.view_layers[0].use = False
     assert writes_nothing(shot)
-    assert "No view layer" in " ".join(shot_run.failures)
+    assert "No view layer" in " ".join(handlers.failures)
     shot.view_layers[0].use = True
     shot.render.use_multiview, shot.frame_end = True, 1
     bpy.ops.wm.save_as_mainfile(filepath=f"{shot.render.filepath}.blend")

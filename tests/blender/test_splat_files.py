@@ -10,7 +10,7 @@ from plyfile import PlyData
 from scipy.special import expit
 
 from blender_gs.formats.ply import read_ply
-from blender_gs.scene.attributes import Provenance, from_columns, to_columns
+from blender_gs.scene.splats.attributes import Provenance, from_columns, to_columns
 from tests.blender.helpers import add_nodes, blobs, import_splats
 from tests.raster.scenes import changed
 

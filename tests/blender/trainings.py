@@ -13,10 +13,12 @@ import pytest
 from blender_gs.cli.commands import parse
 from blender_gs.core.errors import UserError
 from blender_gs.core.explain import explain
+from blender_gs.core.progress import Observer
 from blender_gs.jobs import unsaved_runs, worker
 from blender_gs.operators import background, training_job
-from blender_gs.scene import preferences, run_folders, splat_objects
-from blender_gs.training.progress import Observer
+from blender_gs.scene import preferences
+from blender_gs.scene.splats import splat_objects
+from blender_gs.scene.training import run_folders
 
 
 class Steered(Observer):

@@ -11,7 +11,7 @@ from blender_gs.capture.reader import read_capture
 from blender_gs.cli.console import main
 from blender_gs.cli.frames import frame_paths
 from blender_gs.formats.ply import read_ply, read_point_cloud
-from blender_gs.training.metrics import psnr
+from blender_gs.training.scoring.metrics import psnr
 from tests.training.room import room_capture
 
 

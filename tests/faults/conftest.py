@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from blender_gs.training.run import train_capture
+from blender_gs.training.runs.run import train_capture
 from tests.synthetic import write_rendered_capture
 from tests.training.test_runs import BUDGETED, model
 

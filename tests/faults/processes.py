@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from functools import partial
 
-PRELOADED = ["blender_gs.training.run", "blender_gs.cli.commands", "pycolmap", "tqdm", __name__]
+PRELOADED = ["blender_gs.training.runs.run", "blender_gs.cli.commands", "pycolmap", "tqdm", __name__]
 PATIENCE_SECONDS = 120
 
 

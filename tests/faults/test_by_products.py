@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from blender_gs.cli.console import main
-from blender_gs.training import evaluation
 from blender_gs.training.loop.trainee import Trainee
-from blender_gs.training.plot import Line, chart
+from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.runs import attempt, curves, events, milestones
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.runs.chart import Line, chart
+from blender_gs.training.scoring import evaluation
 from tests.training.test_runs import BUDGETED, Until, model
 
 pytestmark = pytest.mark.usefixtures("checkpoint_each_25_steps")

@@ -13,8 +13,8 @@ import pytest
 import torch
 
 from blender_gs.core.errors import UserError
-from blender_gs.training.run import train_capture
 from blender_gs.training.runs.checkpoint import read_checkpoint, write_checkpoint
+from blender_gs.training.runs.run import train_capture
 from tests.cli.test_commands import files_in
 from tests.training.test_runs import PAPER, Until
 

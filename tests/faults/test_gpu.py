@@ -10,7 +10,7 @@ import torch
 from blender_gs.core.errors import DeviceFailure, UserError
 from blender_gs.cpu.backend import CpuBackend
 from blender_gs.training import device
-from blender_gs.training.run import train_capture
+from blender_gs.training.runs.run import train_capture
 from tests.cli.test_commands import blender_gs, files_in
 from tests.training.test_runs import BUDGETED, Until, model
 

@@ -14,8 +14,8 @@ from blender_gs.cpu.backend import CpuBackend
 from blender_gs.formats.ply import read_ply
 from blender_gs.training import memory
 from blender_gs.training.loop.state import State
+from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.stereo import depth_maps
-from blender_gs.training.trainer import Trainer
 from tests.training.room import room_capture
 from tests.training.test_preparation import prepared
 from tests.training.test_runs import BUDGETED, PAPER, Until

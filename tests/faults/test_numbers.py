@@ -12,7 +12,7 @@ from blender_gs.core.errors import UserError
 from blender_gs.raster.optimizer import Optimizer
 from blender_gs.training.loop.health import mend
 from blender_gs.training.loop.state import State
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
 from tests.synthetic import random_splats
 from tests.training.test_runs import BUDGETED, Until, model
 

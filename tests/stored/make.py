@@ -12,8 +12,8 @@ import tomllib
 from pathlib import Path
 
 from blender_gs import api
-from blender_gs.training.progress import Observer
-from blender_gs.training.run import train_capture
+from blender_gs.core.progress import Observer
+from blender_gs.training.runs.run import train_capture
 from tests.synthetic import write_rendered_capture
 
 HERE = Path(__file__).parent
@@ -48,7 +48,7 @@ def stored_settings(scene):
 def make_blends(folder):
     import bpy
 
-    from blender_gs.scene.node_builder import settings_of
+    from blender_gs.scene.modifiers.node_builder import settings_of
 
     def save(name):
         scene.render.filepath = f"//{name}.png"

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from blender_gs.capture.reader import read_capture
-from blender_gs.training.evaluation import evaluate
+from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.photos.photo_set import PhotoSet
-from blender_gs.training.presets import PRESETS
+from blender_gs.training.scoring.evaluation import evaluate
+from blender_gs.training.settings.presets import PRESETS
 from blender_gs.training.start import backdrop
-from blender_gs.training.trainer import Trainer
 from tests.synthetic import write_rendered_capture
 
 

@@ -10,7 +10,7 @@ from blender_gs.kernels.constants import ABSOLUTE_GRADIENT_SUM_WORD, SENSITIVITY
 from blender_gs.training.loop.average import Average
 from blender_gs.training.loop.budget_growth import grow_to
 from blender_gs.training.loop.state import State
-from blender_gs.training.presets import PRESETS
+from blender_gs.training.settings.presets import PRESETS
 from tests.synthetic import random_splats
 
 from .test_growth import DEVICE, EXTENT, make_state, moments_of, splats_of

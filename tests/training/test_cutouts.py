@@ -7,7 +7,7 @@ from PIL import Image
 from benchmarks.casual import with_border, with_intruders
 from blender_gs.core.errors import UserError
 from blender_gs.training.photos.blank_border import blank_border
-from blender_gs.training.presets import PRESETS
+from blender_gs.training.settings.presets import PRESETS
 from tests.synthetic import write_photo
 
 from .room import arc_of_cameras, nearest_surface, room_capture, trace

@@ -6,7 +6,7 @@ from PIL import Image
 
 from blender_gs.core.errors import UserError
 from blender_gs.raster.renderer import Instance, Renderer
-from blender_gs.training.presets import PRESETS
+from blender_gs.training.settings.presets import PRESETS
 from tests.synthetic import write_photo
 
 from .room import arc_of_cameras, nearest_surface, room_capture, trace

@@ -6,8 +6,8 @@ from PIL import Image
 
 from blender_gs.capture.reader import read_capture
 from blender_gs.raster.backends import open_backend
-from blender_gs.training.evaluation import evaluate
-from blender_gs.training.perceptual import open_lpips
+from blender_gs.training.scoring.evaluation import evaluate
+from blender_gs.training.scoring.lpips import open_lpips
 from tests.synthetic import write_photo, write_rendered_capture
 
 

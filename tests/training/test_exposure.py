@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from benchmarks.casual import with_stops
-from blender_gs.training.evaluation import evaluate
 from blender_gs.training.photos import exposure
 from blender_gs.training.photos.exposure import STOP
 from blender_gs.training.photos.pair_fit import fit_pairs
+from blender_gs.training.scoring.evaluation import evaluate
 from tests.synthetic import write_photo
 
 from .room import arc_of_cameras, room_capture, trace

@@ -11,8 +11,8 @@ from blender_gs.capture.reader import read_capture
 from blender_gs.formats.splat_files import read_splats, write_splats
 from blender_gs.raster.backends import open_backend
 from blender_gs.raster.renderer import Instance, Renderer
-from blender_gs.training.evaluation import evaluate
-from blender_gs.training.run import train_capture
+from blender_gs.training.runs.run import train_capture
+from blender_gs.training.scoring.evaluation import evaluate
 from tests.synthetic import write_rendered_capture
 from tests.training.test_runs import BUDGETED, Until, model
 

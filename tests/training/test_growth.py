@@ -14,7 +14,7 @@ from blender_gs.raster.layout import unpack
 from blender_gs.training.loop.growth import grow, reset_opacity
 from blender_gs.training.loop.morton import morton_order
 from blender_gs.training.loop.state import State
-from blender_gs.training.recipe import Recipe
+from blender_gs.training.settings.recipe import Recipe
 from tests.synthetic import random_splats
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
-from blender_gs.training.metrics import psnr, ssim
+from blender_gs.training.scoring.metrics import psnr, ssim
 
 
 def test_psnr():

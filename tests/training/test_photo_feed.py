@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from blender_gs.core.progress import Observer
 from blender_gs.training.loop import photo_feed
 from blender_gs.training.loop.photo_feed import PhotoFeed
 from blender_gs.training.photos import photo_set, shelf
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.progress import Observer
-from blender_gs.training.schedule import plan_step
+from blender_gs.training.settings.presets import PRESETS
+from blender_gs.training.settings.schedule import plan_step
 
 from .room import arc_of_cameras, room_capture
 from .test_cutouts import cut

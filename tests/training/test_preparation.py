@@ -6,12 +6,12 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from blender_gs.core.errors import Stopped
+from blender_gs.core.progress import Observer
 from blender_gs.core.splats import SH_DC
 from blender_gs.training.photos.cutouts import Meanings
 from blender_gs.training.photos.photo_set import PhotoSet
-from blender_gs.training.preparation import Preparation
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.progress import Observer
+from blender_gs.training.preparation.preparation import Preparation
+from blender_gs.training.settings.presets import PRESETS
 from blender_gs.training.stereo.depth_maps import depth_maps
 from blender_gs.training.stereo.partners import plan_matches
 from tests.synthetic import write_photo

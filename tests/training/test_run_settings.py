@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from blender_gs.cli.commands import parse
 from blender_gs.core.errors import UserError
 from blender_gs.jobs.worker import flags
-from blender_gs.training.box import Box
-from blender_gs.training.presets import BEST
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.run_folder import Record, read_record, save_record
-from blender_gs.training.run_settings import RUN_FIELDS, RunSettings
+from blender_gs.training.runs.run_folder import Record, read_record, save_record
+from blender_gs.training.settings.box import Box
+from blender_gs.training.settings.presets import BEST
+from blender_gs.training.settings.recipe import Recipe
+from blender_gs.training.settings.run_settings import RUN_FIELDS, RunSettings
 
 CHOICES = {
     "preset": "best",

@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 from blender_gs.core.errors import Stopped, UserError
+from blender_gs.core.progress import Observer
 from blender_gs.formats.ply import read_ply
-from blender_gs.training.presets import STANDARD
-from blender_gs.training.progress import Observer
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.run import train_capture
+from blender_gs.training.runs.run import train_capture
+from blender_gs.training.settings.presets import STANDARD
+from blender_gs.training.settings.recipe import Recipe
 from tests.cli.test_commands import files_in
 from tests.synthetic import write_rendered_capture
 

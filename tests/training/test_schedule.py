@@ -1,10 +1,10 @@
 import pytest
 
 from blender_gs.core.errors import UserError
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.progress import Pace
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.schedule import plan_step
+from blender_gs.core.progress import Pace
+from blender_gs.training.settings.presets import PRESETS
+from blender_gs.training.settings.recipe import Recipe
+from blender_gs.training.settings.schedule import plan_step
 
 PAPER = PRESETS["paper"].recipe
 

@@ -11,10 +11,10 @@ from PIL import Image
 
 from blender_gs.formats.ply import read_ply, write_ply
 from blender_gs.raster.renderer import Instance, Renderer
-from blender_gs.training.evaluation import evaluate
-from blender_gs.training.presets import PRESETS
-from blender_gs.training.schedule import plan_step
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.scoring.evaluation import evaluate
+from blender_gs.training.settings.presets import PRESETS
+from blender_gs.training.settings.schedule import plan_step
 from tests.synthetic import write_photo
 
 from .room import camera_at, room_capture, trace

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from benchmarks.aerial import ALTITUDE, OVERLAP, TALLEST, write_survey
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.errors import UserError
-from blender_gs.training import memory, survey
-from blender_gs.training.box import Box
+from blender_gs.core.progress import Observer
+from blender_gs.training import memory
 from blender_gs.training.loop.photo_feed import PhotoFeed
 from blender_gs.training.photos.landmarks import in_frame
-from blender_gs.training.progress import Observer
-from blender_gs.training.schedule import plan_step
+from blender_gs.training.preparation import survey
+from blender_gs.training.settings.box import Box
+from blender_gs.training.settings.schedule import plan_step
 
 from .room import camera_at
 from .test_preparation import STANDARD, prepared, start_of

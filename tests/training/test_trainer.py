@@ -5,9 +5,9 @@ import pytest
 from scipy.special import expit
 
 from blender_gs.capture.reader import read_capture
-from blender_gs.training.evaluation import evaluate
-from blender_gs.training.recipe import Recipe
-from blender_gs.training.trainer import Trainer
+from blender_gs.training.loop.trainer import Trainer
+from blender_gs.training.scoring.evaluation import evaluate
+from blender_gs.training.settings.recipe import Recipe
 from tests.synthetic import write_rendered_capture
 
 # Every part of the schedule, in a second or two.

@@ -7,7 +7,7 @@ from bpy_extras.view3d_utils import location_3d_to_region_2d
 from mathutils import Euler, Vector
 
 from blender_gs.operators import background
-from blender_gs.scene import splat_objects
+from blender_gs.scene.splats import splat_objects
 
 
 def splats():

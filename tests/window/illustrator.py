@@ -8,7 +8,8 @@ from hands import click_in_panel, job
 
 from blender_gs.jobs import live
 from blender_gs.operators import background
-from blender_gs.scene import capture_objects, display
+from blender_gs.scene.appearance import display
+from blender_gs.scene.captures import capture_objects
 
 PHOTO = 3  # whose camera the viewport stands at
 

@@ -10,7 +10,7 @@ from hands import click_in_panel, job, seen
 
 from blender_gs.jobs import live
 from blender_gs.operators import background
-from blender_gs.scene import splat_objects
+from blender_gs.scene.splats import splat_objects
 
 
 def splats():

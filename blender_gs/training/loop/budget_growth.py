@@ -13,8 +13,8 @@ from ...kernels.constants import (
     VIEW_COUNT_WORD,
 )
 from ...raster.layout import LOG_SCALE, POSITION, ROTATION
-from ..box import Box
-from ..recipe import Recipe
+from ..settings.box import Box
+from ..settings.recipe import Recipe
 from .growth import replace_splats, require_some, rotate
 from .state import State
 

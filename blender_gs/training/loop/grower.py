@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from ...core.progress import Observer
 from ..memory import room_for_splats
-from ..preparation import Preparation
-from ..progress import Observer
-from ..recipe import Recipe
-from ..schedule import StepPlan
+from ..preparation.preparation import Preparation
+from ..settings.recipe import Recipe
+from ..settings.schedule import StepPlan
 from .budget_growth import grow_to
 from .growth import grow
 from .state import State

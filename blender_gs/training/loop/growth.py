@@ -8,8 +8,8 @@ from torch import Tensor
 from ...core.errors import UserError
 from ...kernels.constants import GRADIENT_SUM_WORD, OPACITY_WORD, VIEW_COUNT_WORD
 from ...raster.layout import LOG_SCALE, POSITION, ROTATION
-from ..box import Box
-from ..recipe import Recipe
+from ..settings.box import Box
+from ..settings.recipe import Recipe
 from ..start.sparse import logit
 from .morton import morton_order
 from .state import State

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from ...core.camera import Camera
 from ...core.errors import UserError
+from ...core.progress import Observer
 from ...raster.pipeline import BLACK, Colour
 from ..photos.depth_prior import resample_depth
 from ..photos.exposure import TOE, exposed
 from ..photos.photo_set import Photo, resample_bytes
-from ..preparation import Preparation
-from ..progress import Observer
-from ..recipe import Recipe
-from ..schedule import StepPlan
+from ..preparation.preparation import Preparation
+from ..settings.recipe import Recipe
+from ..settings.schedule import StepPlan
 
 MOST_BYTES = 2**28  # of shrunk photos that are kept for the next round, and again of those in queued steps
 MOST_LOST = 0.2  # share of the photos; beyond it, a whole drive or folder has gone

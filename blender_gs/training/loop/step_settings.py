@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...raster.optimizer import Rates
-from ..recipe import Recipe
-from ..schedule import StepPlan
+from ..settings.recipe import Recipe
+from ..settings.schedule import StepPlan
 
 TYPICAL_SIZE = 0.002  # in scene extents: a splat of this size moves at the recipe's position rate
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from torch import Tensor
 
+from ...core.progress import LiveSplats
 from ...core.splats import Splats
 from ...raster.layout import block_count, unpack
 from ...raster.pipeline import Model
-from ..preparation import Preparation
-from ..progress import LiveSplats
-from ..recipe import Recipe
-from ..schedule import StepPlan
+from ..preparation.preparation import Preparation
+from ..settings.recipe import Recipe
+from ..settings.schedule import StepPlan
 from .average import Average
 from .grower import Grower
 from .growth import reset_opacity

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from ...core.progress import Observer
 from ..counting import counted
-from ..progress import Observer
 from .landmarks import in_sight
 from .photo_set import Photo, PhotoSet
 

@@ -16,9 +16,9 @@ from torch.nn.functional import grid_sample
 
 from ...core.constants import MAX_SH_DEGREE
 from ...core.pixels import to_8_bit
+from ...core.progress import Observer
 from ...core.vignette import falloff, shade, squared_radius
 from ..counting import counted
-from ..progress import Observer
 from .landmarks import in_sight
 from .pair_fit import fit_pairs
 from .photo_set import Photo, PhotoSet, resample_bytes

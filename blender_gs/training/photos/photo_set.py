@@ -12,10 +12,10 @@ from torch.nn.functional import interpolate
 from ...capture.capture import View
 from ...capture.photos import fitted_camera, load_layers
 from ...core.errors import UserError
+from ...core.progress import Observer
 from ...core.threads import map_ahead
 from ..counting import counted
 from ..memory import room_for_photos
-from ..progress import Observer
 from .blank_border import blank_border
 from .depth_files import load_depth
 from .shelf import Layers, Shelf

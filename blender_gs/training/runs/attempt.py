@@ -9,14 +9,14 @@ from functools import partial
 from typing import Any
 
 from ...capture.photos import fitted_camera
-from ..evaluation import evaluate
-from ..run_folder import CHECKPOINT, STEREO, model_path, save_metrics, save_model, save_record
+from ..scoring.evaluation import evaluate
 from .beginning import Beginning, begin
 from .curves import CHARTS, Curves
 from .inputs import save_inputs
 from .job import Job
 from .milestones import Milestones
 from .recovery import Retreat, is_unexpected
+from .run_folder import CHECKPOINT, STEREO, model_path, save_metrics, save_model, save_record
 from .saving import Saver, failure_of
 from .scored_views import scored
 

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 from ...capture.capture import View
 from ...capture.photos import fitted_camera
 from ...core.errors import UserError
+from ...core.progress import Device
 from ...core.splats import Splats
 from ...editing.ranking import reduced
 from ...formats.splat_files import read_splats
 from ...raster.backends import Backend
-from ..box import Box
 from ..device import open_device
-from ..given_splats import aligned
-from ..progress import Device
-from ..run_folder import CHECKPOINT, finished_metrics, metrics_beside, model_path, read_record
-from ..scores import SEEN
-from ..trainer import TOTALS, Trainer
+from ..loop.trainer import TOTALS, Trainer
+from ..scoring.wording import SEEN
+from ..settings.box import Box
+from ..start.given_splats import aligned
 from .checkpoint import distrusted, read_checkpoint
 from .job import Job
 from .recovery import Retreat
+from .run_folder import CHECKPOINT, finished_metrics, metrics_beside, model_path, read_record
 from .saving import SavedDepths, Saver
 
 

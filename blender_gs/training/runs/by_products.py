@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from ...core.errors import Stopped
 from ...core.explain import explain
-from ..progress import Observer
+from ...core.progress import Observer
 
 
 class ByProducts:

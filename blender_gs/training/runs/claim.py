@@ -11,9 +11,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ...core.errors import DeviceFailure, UserError
-from ..run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS, STEREO, NotSaved, read_record
 from .curves import PICTURE, TABLE
 from .events import EVENT_FILES
+from .run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS, STEREO, NotSaved, read_record
 
 UNFINISHED, MOVING, LOCK = "unfinished", ".moving_up", ".training.lock"
 # The settings are not among these: a run that left nothing else has nothing to lose.

@@ -9,8 +9,8 @@ from typing import Any
 from PIL import Image
 
 from ...core.files import replacing, write_text
-from ..plot import Line, chart
-from ..progress import Measurement
+from ...core.progress import Measurement
+from .chart import Line, chart
 from .events import Events
 from .job import Job
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import UserError
-from ..progress import Measurement
+from ...core.progress import Measurement
 
 EVENT_FILES = "tensorboard/events.out.tfevents.*"
 

@@ -10,7 +10,7 @@ from ...capture.photos import fitted_camera
 from ...core.files import write_text
 from ...formats.cameras_json import write_cameras
 from ...formats.ply import write_point_cloud
-from ..run_settings import RunSettings
+from ..settings.run_settings import RunSettings
 
 
 def save_inputs(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...capture.capture import Capture, View
-from ..progress import Observer
-from ..run_folder import Record
+from ...core.progress import Observer
 from .by_products import ByProducts
+from .run_folder import Record
 
 
 @dataclass(frozen=True)

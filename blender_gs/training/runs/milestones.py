@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..evaluation import Sample, evaluate
-from ..progress import Measurement, Progress
-from ..run_folder import save_model
+from ...core.progress import Measurement, Progress
+from ..scoring.evaluation import Sample, evaluate
 from .beginning import Beginning
 from .curves import CHARTS, Curves
 from .job import Job
+from .run_folder import save_model
 from .saving import Saver
 from .scored_views import on_readable, scored
 

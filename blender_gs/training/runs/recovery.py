@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import torch
 
 from ...core.errors import DeviceFailure, OutOfMemory, Stopped, UserError
+from ...core.progress import Observer
 from ..device import cause_of
 from ..loop.health import Diverged
-from ..progress import Observer
-from ..recipe import Recipe
+from ..settings.recipe import Recipe
 from .saving import Saver
 
 MOST_TRIES = 6  # from one checkpoint

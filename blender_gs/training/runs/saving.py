@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import UserError
-from ..progress import Observer
-from ..run_folder import CHECKPOINT, STEREO, NotSaved
+from ...core.progress import Observer
 from ..stereo.sweep import Depth
 from .checkpoint import distrusted, read_checkpoint, write_checkpoint
+from .run_folder import CHECKPOINT, STEREO, NotSaved
 
 CHECKPOINT_SECONDS = 50.0  # from the end of one to the start of the next, which leaves time for a slow step
 BEARABLE_LOSS_SECONDS = 60.0

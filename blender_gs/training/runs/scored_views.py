@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from ...capture.capture import View, listed
 from ...capture.photos import load_layers
 from ...core.errors import UserError
+from ...core.progress import Observer
 from ...core.threads import map_ahead
-from ..progress import Observer
-from ..run_settings import LEAST_WIDTH
+from ..settings.run_settings import LEAST_WIDTH
 from .job import Job
 
 

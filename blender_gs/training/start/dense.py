@@ -5,8 +5,8 @@ import torch
 from torch.nn.functional import normalize
 
 from ...core.splats import SH_DC, Splats
-from ..box import Box
-from ..recipe import Recipe
+from ..settings.box import Box
+from ..settings.recipe import Recipe
 from ..stereo.surfaces import Surfaces
 from .sparse import logit
 

@@ -5,10 +5,10 @@ import torch
 
 from ...capture.capture import Capture
 from ...core.splats import Splats
-from ..box import Box
 from ..photos.cutouts import is_shown
 from ..photos.photo_set import PhotoSet
-from ..recipe import Recipe
+from ..settings.box import Box
+from ..settings.recipe import Recipe
 from ..stereo.surfaces import Surfaces
 from .dense import surface_splats
 from .sparse import random_points, sparse_splats

@@ -1,0 +1,1 @@
+"""The scene and viewport settings that decide how splats look."""

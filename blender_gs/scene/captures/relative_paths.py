@@ -1,0 +1,72 @@
+"""Lets a .blend move together with its captures and runs.
+
+Blender does not remap an add-on's paths, so these are absolute. Each save also notes the way to them from
+the .blend, and opening the file takes that way wherever it leads to something.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from .. import cameras
+from ..training.run_folders import RUN_KEY
+from . import capture_files, capture_objects
+
+KEY = "gs_relative_paths"
+
+
+def before_saving(filepath: str, *_: object) -> None:
+    is_wanted = filepath and bpy.context.preferences.filepaths.use_relative_paths
+    for obj in _owners():
+        ways = {}
+        for name, text, _ in _paths(obj) if is_wanted else ():
+            with suppress(ValueError):  # on Windows, there is no way to another drive
+                way = os.path.relpath(
+                    capture_files.absolute(text, obj).resolve(), Path(filepath).parent.resolve()
+                )
+                ways[name] = Path(way).as_posix()
+        obj[KEY] = ways
+
+
+def after_loading(*_: object) -> None:
+    for obj in _owners() if bpy.data.is_saved else ():
+        ways = obj.get(KEY)
+        for name, old, assign in _paths(obj) if hasattr(ways, "to_dict") else ():
+            new = (Path(bpy.data.filepath).parent / str(ways.get(name, ""))).resolve()
+            if name in ways and str(new) != old and capture_files.exists(new):
+                assign(str(new))
+                _move_photos(obj, old, new)
+
+
+def _owners() -> Iterator[bpy.types.Object]:
+    for obj in bpy.data.objects:
+        if obj.is_editable and (RUN_KEY in obj or (obj.type == "EMPTY" and capture_objects.is_capture(obj))):
+            yield obj
+
+
+def _paths(obj: bpy.types.Object) -> Iterator[tuple[str, str, Any]]:
+    """Each one's name, value and setter. The photos come before the capture, in which they may lie."""
+    if RUN_KEY in obj:
+        yield "run", str(obj[RUN_KEY]), partial(obj.__setitem__, RUN_KEY)
+    else:
+        for group, name in (
+            (obj.gs_capture, "photos"),
+            (obj.gs_capture, "path"),
+            (obj.gs_training, "depths"),
+        ):
+            if text := getattr(group, name):
+                yield name, text, partial(setattr, group, name)
+
+
+def _move_photos(root: bpy.types.Object, old: str, new: Path) -> None:
+    """The file may come from a system with the other kind of slash."""
+    start = old.replace("\\", "/").rstrip("/") + "/"
+    for camera in filter(cameras.is_photo_camera, root.children):
+        for image in (each.image for each in camera.data.background_images if each.image):
+            if (path := image.filepath.replace("\\", "/")).startswith(start):
+                image.filepath = str(new / path.removeprefix(start))

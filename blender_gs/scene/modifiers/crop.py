@@ -1,0 +1,128 @@
+"""The Crop modifier: keeps the splats whose centres lie inside, or outside, another object."""
+
+import bpy
+from mathutils import Matrix
+
+from ..splats import splat_objects
+from .node_builder import Nodes, add_modifier, settings_of
+from .node_graph import Socket, Value
+
+ROLE = "Crop"
+EMPTY_DISPLAYS = {"Box": "CUBE", "Sphere": "SPHERE"}
+SHAPES = (*EMPTY_DISPLAYS, "Mesh")
+MOST_CROSSINGS = 64
+# Along no axis or diagonal, so that it does not run in a modelled face or through rows of edges.
+RAY = (0.3178, 0.5413, 0.7785)
+_WALK, _WALKING = "gs_crop_walk", "gs_crop_walking"
+
+
+def new_shape(obj: bpy.types.Object, shape: str) -> bpy.types.Object:
+    """An empty round the subject."""
+    empty = bpy.data.objects.new(f"{obj.name} Crop", None)
+    empty.empty_display_type, empty.show_in_front = EMPTY_DISPLAYS[shape], True
+    spread = splat_objects.spread_of(obj)
+    size = spread.distance * (0.8 if spread.is_place else 0.25)
+    empty.matrix_basis = Matrix.LocRotScale(spread.centre, None, (size,) * 3)
+    obj.users_collection[0].objects.link(empty)
+    return empty
+
+
+def add_crop(
+    obj: bpy.types.Object, shape: str, bounds: bpy.types.Object | None, *, invert: bool
+) -> bpy.types.Modifier:
+    """A shape with no parent becomes the splats' child, to follow when they are moved or levelled."""
+    if bounds and bounds.is_editable and not bounds.parent and obj not in bounds.children_recursive:
+        bounds.parent, bounds.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
+    modifier = add_modifier(obj, ROLE, _build)
+    settings = settings_of(modifier)
+    settings["Shape"].value, settings["Object"].value, settings["Keep Outside"].value = shape, bounds, invert
+    return modifier
+
+
+def _build(nodes: Nodes) -> Socket:
+    geometry = nodes.input("Geometry", "Geometry")
+    shape = nodes.input("Shape", "Menu", description="A box or sphere spans -1 to 1 along the object's axes")
+    bounds = nodes.input("Object", "Object", description="What to crop by. Move, scale and animate it freely")
+    invert = nodes.input("Keep Outside", "Bool", description="Cut a hole instead", force_non_field=True)
+
+    # The test runs in the object's own space, where a mesh's search tree outlasts its moves.
+    placed = nodes.node("GeometryNodeObjectInfo", bounds, transform_space="RELATIVE").outputs
+    inverse, has_volume = nodes.node("FunctionNodeInvertMatrix", placed["Transform"]).outputs
+    point = nodes.out("FunctionNodeTransformPoint", nodes.out("GeometryNodeInputPosition"), inverse)
+
+    def cropped(points: Socket, inside: Socket) -> Socket:
+        gone = nodes.logic("XNOR", nodes.logic("AND", inside, has_volume), invert)
+        return nodes.out("GeometryNodeDeleteGeometry", points, gone)
+
+    in_sphere = nodes.math("LESS_THAN", nodes.vector("LENGTH", point), 1)
+    mesh = nodes.node("GeometryNodeObjectInfo", bounds).outputs["Geometry"]
+    by_mesh = cropped(*_winding(nodes, geometry, point, nodes.out("GeometryNodeRealizeInstances", mesh)))
+    for name in (_WALK, _WALKING):
+        by_mesh = nodes.out("GeometryNodeRemoveAttribute", by_mesh, None, name)
+
+    menu = nodes.tree.nodes.new("GeometryNodeMenuSwitch")
+    menu.enum_items.clear()
+    for name in SHAPES:
+        menu.enum_items.new(name)
+    in_box = _within(nodes, point, (-1, -1, -1), (1, 1, 1))
+    nodes.feed(menu, shape, cropped(geometry, in_box), cropped(geometry, in_sphere), by_mesh)
+    nodes.tree.interface.items_tree["Shape"].default_value = SHAPES[0]
+    # No object reads as one with an ordinary matrix and yet no scale.
+    is_missing = nodes.logic("NIMPLY", has_volume, nodes.vector("LENGTH", placed["Scale"]))
+    return nodes.either(is_missing, geometry, menu.outputs[0])
+
+
+def _within(nodes: Nodes, point: Socket, low: Value, high: Value) -> Socket:
+    def is_ordered(first: Value, second: Value) -> Socket:
+        settings = {"data_type": "VECTOR", "mode": "ELEMENT", "operation": "LESS_EQUAL"}
+        return nodes.out("FunctionNodeCompare", first, second, **settings)
+
+    return nodes.logic("AND", is_ordered(low, point), is_ordered(point, high))
+
+
+def _winding(nodes: Nodes, geometry: Socket, point: Socket, mesh: Socket) -> tuple[Socket, Socket]:
+    """Counts the faces that a ray leaves by, less those that it enters by.
+
+    Unlike the nearest face's side, that holds for a mesh that is inside out, or whose parts overlap.
+    """
+    _, low, high = nodes.node("GeometryNodeBoundBox", mesh).outputs
+    diagonal = nodes.vector("DISTANCE", low, high)
+    geometry = nodes.store(geometry, _WALKING, _within(nodes, point, low, high), "BOOLEAN")
+
+    start, end = (nodes.tree.nodes.new(f"GeometryNodeRepeat{side}") for side in ("Input", "Output"))
+    start.pair_with_output(end)
+    nodes.feed(start, MOST_CROSSINGS, geometry)
+    # The distance that each ray has gone, its count so far, and whether its last step met a face.
+    gone, count, hit = nodes.node("ShaderNodeSeparateXYZ", nodes.read(_WALK, "FLOAT_VECTOR")).outputs
+    source = nodes.vector("MULTIPLY_ADD", RAY, gone, point)
+    cast = nodes.node(
+        "GeometryNodeRaycast", mesh, None, None, source, RAY, nodes.math("MULTIPLY", diagonal, 2)
+    ).outputs
+    walk = nodes.out(
+        "ShaderNodeCombineXYZ",
+        nodes.math("ADD", gone, nodes.math("MULTIPLY_ADD", diagonal, 1e-5, cast["Hit Distance"])),
+        nodes.math("ADD", count, nodes.math("SIGN", nodes.vector("DOT_PRODUCT", cast["Hit Normal"], RAY))),
+        cast["Is Hit"],
+    )
+    walking = nodes.read(_WALKING, "BOOLEAN")
+    stepped = nodes.store(start.outputs["Geometry"], _WALK, walk, "FLOAT_VECTOR", where=walking)
+    nodes.feed(end, nodes.store(stepped, _WALKING, hit, "BOOLEAN", where=walking))
+    # With some faces flipped, only whether the count is odd means anything.
+    modulus = nodes.math("MULTIPLY_ADD", _has_agreeing_normals(nodes, mesh), MOST_CROSSINGS, 2)
+    return end.outputs[0], nodes.math("MODULO", nodes.math("ABSOLUTE", count), modulus)
+
+
+def _has_agreeing_normals(nodes: Nodes, mesh: Socket) -> Socket:
+    """Then those of a closed mesh cancel, each times its face's area."""
+
+    def total(value: Socket, data_type: str) -> Socket:
+        node = nodes.node(
+            "GeometryNodeAttributeStatistic", mesh, None, value, data_type=data_type, domain="FACE"
+        )
+        return node.outputs["Sum"]
+
+    area = nodes.out("GeometryNodeInputMeshFaceArea")
+    rest = total(nodes.scaled(nodes.out("GeometryNodeInputNormal"), area), "FLOAT_VECTOR")
+    return nodes.math(
+        "LESS_THAN", nodes.vector("LENGTH", rest), nodes.math("MULTIPLY", total(area, "FLOAT"), 1e-4)
+    )

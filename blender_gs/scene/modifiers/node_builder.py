@@ -1,0 +1,66 @@
+"""Building the add-on's Geometry Nodes modifiers, and finding them again."""
+
+from collections.abc import Callable
+from typing import Any
+
+import bpy
+
+from ..settings import FORMAT_KEY, FORMAT_VERSION, stamp_format
+from ..transforms.moved_centres import OWN_NODES_KEY
+from .node_graph import Graph, Socket, Value, new_group
+
+
+class Nodes(Graph):
+    def __init__(self, name: str) -> None:
+        super().__init__(new_group(name, "GeometryNodeTree", {}, {"Geometry": "Geometry"}))
+        self.tree.is_modifier = True
+        self._inputs = self.node("NodeGroupInput")
+
+    def input(self, name: str, kind: str, **settings: Any) -> Socket:
+        socket = self.tree.interface.new_socket(name, socket_type=f"NodeSocket{kind}")
+        for key, value in settings.items():
+            setattr(socket, key, value)
+        return self._inputs.outputs[name]
+
+    def scaled(self, vector: Value, factor: Value) -> Socket:
+        return self.out("ShaderNodeVectorMath", vector, factor, operation="SCALE")
+
+    def logic(self, operation: str, *values: Value) -> Socket:
+        return self.out("FunctionNodeBooleanMath", *values, operation=operation)
+
+    def either(self, condition: Socket, if_true: Socket, if_false: Socket) -> Socket:
+        """Of two geometries, only the chosen one is computed."""
+        return self.out("GeometryNodeSwitch", condition, if_false, if_true, input_type="GEOMETRY")
+
+    def read(self, name: str, data_type: str) -> Socket:
+        return self.out("GeometryNodeInputNamedAttribute", name, data_type=data_type)
+
+    def store(self, geometry: Socket, name: str, value: Value, data_type: str, where: Value = True) -> Socket:
+        return self.out("GeometryNodeStoreNamedAttribute", geometry, where, name, value, data_type=data_type)
+
+
+def add_modifier(obj: bpy.types.Object, role: str, build: Callable[[Nodes], Socket]) -> bpy.types.Modifier:
+    """All modifiers of one role share one group."""
+    trees = (tree for tree in bpy.data.node_groups if tree.get(FORMAT_KEY) == FORMAT_VERSION)
+    tree = next((tree for tree in trees if tree.get(OWN_NODES_KEY) == role), None)
+    if not tree:
+        nodes = Nodes(f"Splat {role}")
+        nodes.node("NodeGroupOutput", build(nodes))
+        tree = nodes.tree
+        tree[OWN_NODES_KEY] = role
+        stamp_format(tree)
+    modifier = obj.modifiers.new(role, "NODES")
+    modifier.node_group, modifier.show_group_selector = tree, False
+    return modifier
+
+
+def modifiers_of(obj: bpy.types.Object, role: str) -> list[bpy.types.Modifier]:
+    groups = (each for each in obj.modifiers if each.type == "NODES" and each.node_group)
+    return [each for each in groups if each.node_group.get(OWN_NODES_KEY) == role]
+
+
+def settings_of(modifier: bpy.types.Modifier) -> dict[str, Any]:
+    """By name. Each has a `value`, which can be drawn and keyed."""
+    items = (item for item in modifier.node_group.interface.items_tree if item.item_type == "SOCKET")
+    sockets = (item for item in items if item.in_out == "INPUT" and item.socket_type != "NodeSocketGeometry")
+    return {item.name: getattr(modifier.properties.inputs, item.identifier) for item in sockets}

@@ -1,0 +1,1 @@
+"""Splats as Blender point clouds: their attributes, their objects and their selection."""

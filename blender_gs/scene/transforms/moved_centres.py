@@ -1,0 +1,128 @@
+"""Completes Edit Mode's Rotate and Scale, and nodes such as Transform Geometry, which move centres alone.
+
+While either is in use, each splat carries a mark: where it was, and a digest of its rotation. Splats that
+have left their marks by one affine map, and were not turned, get that map's shapes and colours too. The
+marks are attributes, so undo and every node take them along.
+"""
+
+import itertools
+
+import bpy
+import numpy as np
+from numpy.typing import NDArray
+
+from ...editing.fitting import linear_part
+from ..splats.attributes import Columns
+from ..splats.point_data import (
+    Piece,
+    point_count,
+    read_attribute,
+    reshape_columns,
+    reshape_points,
+    write_columns,
+)
+from ..splats.undo_memory import history
+
+MARK = ".gs_mark"
+SOURCE = ".gs_source"  # the point cloud's session_uid and the splat's index there, to find it after modifiers
+MOVING_NODES = {"GeometryNodeTransform", "GeometryNodeRealizeInstances", "GeometryNodeObjectInfo"}
+OWN_NODES_KEY = "gs_role"
+MOST_COPIES = 10_000  # more runs than this are a shuffle
+
+
+def has_moving_nodes(obj: bpy.types.Object) -> bool:
+    trees = [modifier.node_group for modifier in obj.modifiers if modifier.type == "NODES"]
+    for tree in trees:  # which grows by the groups within
+        for node in tree.nodes if tree and OWN_NODES_KEY not in tree else ():
+            if node.bl_idname in MOVING_NODES:
+                return True
+            if node.type == "GROUP" and node.node_tree not in trees:
+                trees.append(node.node_tree)
+    return False
+
+
+def complete_columns(cloud: bpy.types.PointCloud, columns: Columns) -> None:
+    """For splats that came out of nodes, as they are read."""
+    if MARK in cloud.attributes and (pieces := _pieces(cloud, columns, by_selection=False)):
+        reshape_columns(columns, pieces)
+
+
+def complete(
+    cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph, *, keep_marks: bool, by_selection: bool
+) -> bool:
+    """For an object's own splats, after Edit Mode or Apply Modifier. Tells whether it changed any data."""
+    seen, pieces = cloud.evaluated_get(depsgraph), []
+    if not keep_marks and MARK not in cloud.attributes:
+        return False
+    columns = _placement(seen)
+    marks = _marks(columns)
+    if MARK in seen.attributes:
+        if keep_marks and np.array_equal(
+            marks.view(np.int32), read_attribute(seen.attributes[MARK]).view(np.int32)
+        ):
+            return False
+        pieces = _pieces(seen, columns, by_selection=by_selection)
+    if pieces:
+        reshape_points(cloud, pieces)
+        history.note_rewrite(cloud)
+        marks = _marks(_placement(cloud))
+    if keep_marks:
+        write_columns(cloud, {MARK: marks}, {MARK: "FLOAT4"})
+    else:
+        cloud.attributes.remove(cloud.attributes[MARK])
+    return True
+
+
+def mark_afresh(cloud: bpy.types.PointCloud) -> None:
+    """After a change that has seen to the shapes itself."""
+    if MARK in cloud.attributes:
+        write_columns(cloud, {MARK: _marks(_placement(cloud))}, {})
+
+
+def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -> bool:
+    """Brings SOURCE up to date. Tells whether it had to."""
+    sources = np.full((point_count(cloud), 2), cloud.session_uid, np.int32)
+    sources[:, 1] = np.arange(len(sources))
+    present = cloud.evaluated_get(depsgraph).attributes.get(SOURCE)
+    if present and np.array_equal(read_attribute(present), sources):
+        return False
+    write_columns(cloud, {SOURCE: sources}, {SOURCE: "INT32_2D"})
+    return True
+
+
+def _placement(cloud: bpy.types.PointCloud) -> Columns:
+    return {name: read_attribute(cloud.attributes[name]) for name in ("position", "rotation")}
+
+
+def _marks(columns: Columns) -> NDArray[np.float32]:
+    return np.column_stack([columns["position"], _digests(columns["rotation"])])
+
+
+def _digests(rotations: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Above zero, unlike the marks that Blender fills in for joined points."""
+    w, x, y, z = rotations.T
+    return np.asarray(9 + w + 1.37 * x + 1.91 * y + 2.63 * z)
+
+
+def _pieces(cloud: bpy.types.PointCloud, columns: Columns, *, by_selection: bool) -> list[Piece]:
+    marks, positions = read_attribute(cloud.attributes[MARK]), columns["position"]
+    groups: list[slice | NDArray[np.intp]] = [slice(0, len(marks))]
+    if by_selection:
+        if selection := cloud.attributes.get(".selection"):
+            groups = [np.flatnonzero(read_attribute(selection))]
+    elif SOURCE in cloud.attributes:
+        # Realize Instances and Join Geometry put each copy's splats one after another.
+        owners, indices = read_attribute(cloud.attributes[SOURCE]).T
+        starts = (
+            np.flatnonzero((owners[1:] != owners[:-1]) | ((indices[1:] <= indices[:-1]) & (owners[1:] > 0)))
+            + 1
+        )
+        if len(starts) < MOST_COPIES:
+            groups = list(itertools.starmap(slice, itertools.pairwise([0, *starts.tolist(), len(marks)])))
+    is_turned = np.abs(marks[:, 3] - _digests(columns["rotation"])) > 1e-5
+    maps = [
+        (group, linear_part(marks[group, :3], positions[group]))
+        for group in groups
+        if not is_turned[group].any()
+    ]
+    return [(group, linear) for group, linear in maps if linear is not None]

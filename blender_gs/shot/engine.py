@@ -1,0 +1,69 @@
+"""The engine of a shot's hidden scene: the splats, whole and cut at the depth of the meshes just rendered."""
+
+from collections.abc import Callable
+
+import bpy
+import numpy as np
+
+from ..compositing.depth_limit import depth_limit, empty_corners
+from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
+from ..engine import final
+from ..engine.frame_engine import FrameEngine
+from ..engine.samples import frame_quality
+from ..engine.stage import Stage
+from ..scene import preferences
+from ..scene.appearance.colors import film_background, to_working_space
+from . import handlers
+from .bake import is_baking
+from .handlers import Run
+from .splat_scene import PASSES, SHOT_ENGINE_ID
+from .stage import kept_stage
+
+
+class ShotEngine(FrameEngine, bpy.types.RenderEngine):
+    bl_idname = SHOT_ENGINE_ID
+    bl_label = "Splat Layers (for Set Up Shot)"
+
+    def update_render_passes(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
+        for each in PASSES:
+            kind = "COLOR" if each.channels == "RGBA" else "VALUE"
+            self.register_pass(scene, layer, each.name, len(each.channels), each.channels, kind)
+
+    def update(self, _data: bpy.types.BlendData, _depsgraph: bpy.types.Depsgraph) -> None:
+        self._stage = kept_stage(preferences.device())  # it has had this frame since before the meshes
+
+    def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
+        run = handlers.current()
+        # Its own copy of the settings has Cache Result too, for nobody.
+        self.path_resolve("render").use_render_cache = False
+        with handlers.stopping_on_errors(run.scene):
+            self._draw_layers(run, depsgraph, stage, sync)
+
+    def _draw_layers(
+        self, run: Run, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
+    ) -> None:
+        for each in PASSES[1:]:
+            self.add_pass(each.name, len(each.channels), each.channels)
+        samples, keep_going = final.engine_samples(self, depsgraph, stage, sync)
+        camera = samples.sharp.camera
+        region = final.region(self, depsgraph.scene.render)
+        meshes = Meshes(*np.zeros((2, camera.height, camera.width), np.float32))
+        depth, alpha = run.meshes()
+        # A bake's one sample misses most of a soft edge.
+        wanted = np.ones(alpha.shape, bool) if is_baking(run.scene) else alpha > 0
+        stray = wanted & empty_corners(depth)
+        meshes.limit[region], meshes.alpha[region] = depth_limit(depth, wanted ^ stray), alpha
+        meshes.limit[region][stray] = np.inf
+
+        look = frame_quality(depsgraph, camera), film_background(depsgraph.scene_eval)
+        layers = sharp_layers(stage.renderer, samples.sharp, meshes, *look)
+        if len(samples) > 1:
+            layers = Layers(
+                *blurred_layers(stage.renderer, samples, len(samples), meshes, *look, keep_going),
+                layers.depth,
+            )
+        if not self.test_break():
+            to_working_space(layers.whole[region])
+            to_working_space(layers.front[region])
+            passes = {each.name: pixels[region] for each, pixels in zip(PASSES, layers, strict=True)}
+            final.deliver(self, depsgraph.view_layer.name, passes)

@@ -1,0 +1,148 @@
+"""The node group that makes one frame of the meshes, the splats' layers and the shadow."""
+
+from typing import NamedTuple
+
+import bpy
+
+from ..scene.modifiers.node_graph import Graph, Socket, new_group
+
+INPUTS = {
+    "Meshes": "Color",
+    "Mesh Depth": "Float",
+    "World": "Color",
+    "Splats": "Color",
+    "Front": "Color",
+    "Splat Depth": "Float",
+    "Shadowed": "Color",
+    "Unshadowed": "Color",
+    "Proxy Depth": "Float",
+}
+OUTPUTS = {"Image": "Color", "Alpha": "Float", "Depth": "Float"}
+KNEE = 0.76  # the meshes' light is unchanged up to here, and then nears 1 without reaching it
+# A splat's depth over the proxy's. Nearer splats, such as twigs, are not what the proxy's shadow lies on.
+OFF_PROXY, ON_PROXY = 0.8, 0.92
+GRAIN_PIXELS, SPECK_PIXELS = 5, 8
+FAINT = (0.04, 0.1)  # changes of light in which no edge shows
+DARK = 1e-3  # light so faint that its ratios are noise
+MOST_GAIN = 4.0  # by light that the meshes throw on the splats: in a dark corner the ratio has no bound
+MISSING = (1.0, 0.0, 1.0)
+
+
+class Options(NamedTuple):
+    shadow_layers: int
+    denoises_shadows: bool
+    is_blurred: bool
+    is_baked: bool
+    has_margin: bool  # around a render region
+    has_world: bool  # behind the splats, which otherwise hold its colour
+    is_transparent: bool
+    has_soft_highlights: bool
+    layers_file: tuple[str, str] | None  # a folder and a name
+
+
+def new_formula() -> bpy.types.NodeTree:
+    return new_group("Splat Shot", "CompositorNodeTree", INPUTS, OUTPUTS)
+
+
+def write_formula(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | None:
+    """For a bake, it gives an Image node that must get the baked light."""
+    graph = Graph(tree)
+    given = graph.node("NodeGroupInput").outputs
+    # Colours are mixed as vectors, which takes the compositor a fifth of the time.
+    mesh_alpha, splat_alpha, front_alpha = (
+        graph.node("CompositorNodeSeparateColor", given[name]).outputs["Alpha"]
+        for name in ("Meshes", "Splats", "Front")
+    )
+    splats = graph.mix(mesh_alpha, given["Splats"], given["Front"], "VECTOR")
+    meshes = _softened(graph, given["Meshes"]) if options.has_soft_highlights else given["Meshes"]
+    meshes = graph.mix(front_alpha, meshes, (0, 0, 0), "VECTOR")
+    shadow = _shadow(graph, given, options) if options.shadow_layers else graph.vector("ADD", 1, 0)
+    layers = {"splats": splats, "shadow": shadow, "meshes": meshes}
+    colour = graph.vector("MULTIPLY_ADD", splats, shadow, meshes)
+    if options.has_world:
+        layers["world"] = graph.mix(splat_alpha, given["World"], (0, 0, 0), "VECTOR")
+        colour = graph.vector("ADD", colour, layers["world"])
+
+    is_drawn = graph.math("GREATER_THAN", given["Splat Depth"], 0)
+    is_whole = _is_whole(graph, given, is_drawn, options.has_margin)
+    light = graph.node("CompositorNodeImage") if options.is_baked else None
+    if light:  # a missing file has the size of one pixel at most
+        size = graph.vector("LENGTH", graph.out("CompositorNodeImageInfo", light.outputs[0]))
+        is_whole = graph.math("MULTIPLY", is_whole, graph.math("GREATER_THAN", size, 2))
+    alpha = graph.mix(mesh_alpha, splat_alpha, 1) if options.is_transparent else is_drawn
+    alpha = graph.mix(is_whole, 1, alpha)
+    image = _with_alpha(graph, graph.mix(is_whole, MISSING, colour, "VECTOR"), alpha)
+    mesh_share = graph.math("MULTIPLY", mesh_alpha, graph.math("SUBTRACT", 1, front_alpha))
+    shows_mesh = graph.math("GREATER_THAN", mesh_share, 0.5)
+    shows_mesh = graph.math("MULTIPLY", shows_mesh, graph.math("LESS_THAN", given["Mesh Depth"], 1e9))
+    depth = graph.mix(shows_mesh, given["Splat Depth"], given["Mesh Depth"])
+    graph.node("NodeGroupOutput", image, alpha, depth)
+
+    if options.layers_file:
+        layers["splats"] = _with_alpha(graph, splats, graph.mix(mesh_alpha, splat_alpha, front_alpha))
+        layers["meshes"] = _with_alpha(graph, meshes, mesh_share)
+        layers = {"final": image, **layers, "plate": given["Splats"], "depth": depth}
+        add_file_output(graph, *options.layers_file, layers, "MULTI_LAYER_IMAGE")
+    return light
+
+
+def add_file_output(
+    graph: Graph, folder: str, name: str, layers: dict[str, Socket], media_type: str
+) -> bpy.types.Node:
+    node = graph.node("CompositorNodeOutputFile", directory=folder, file_name=name, save_as_render=False)
+    use_exr(node.format, media_type, "32")
+    for label, socket in layers.items():
+        node.file_output_items.new("FLOAT" if socket.type == "VALUE" else "RGBA", label)
+    graph.feed(node, *layers.values())
+    return node
+
+
+def use_exr(settings: bpy.types.ImageFormatSettings, media_type: str, bits: str) -> None:
+    settings.media_type = media_type
+    if media_type == "IMAGE":
+        settings.file_format, settings.color_mode = "OPEN_EXR", "RGBA"
+    settings.color_depth, settings.exr_codec = bits, "ZIP"
+
+
+def _with_alpha(graph: Graph, colour: Socket, alpha: Socket) -> Socket:
+    return graph.out("CompositorNodeSetAlpha", colour, alpha, "Replace Alpha")
+
+
+def _softened(graph: Graph, light: Socket) -> Socket:
+    excess = graph.vector("MAXIMUM", graph.vector("SUBTRACT", light, KNEE), 0)
+    squeezed = graph.vector("DIVIDE", excess, graph.vector("MULTIPLY_ADD", excess, 1 / (1 - KNEE), 1))
+    return graph.vector("ADD", graph.vector("MINIMUM", light, KNEE), squeezed)
+
+
+def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Socket:
+    ratio = given["Shadowed"]
+    if options.shadow_layers > 1:
+        ratio = graph.vector(
+            "DIVIDE", *(graph.vector("ADD", each, DARK) for each in (ratio, given["Unshadowed"]))
+        )
+    ratio = graph.vector("MINIMUM", ratio, MOST_GAIN)
+    if options.denoises_shadows:
+        # The denoiser keeps lone specks and tints a plain image's border, so it counts only near a shadow.
+        blurred = graph.out("CompositorNodeBlur", ratio, (SPECK_PIXELS, SPECK_PIXELS))
+        is_shadow = graph.out("ShaderNodeMapRange", graph.vector("DISTANCE", blurred, 1), *FAINT)
+        denoised = graph.out("CompositorNodeDenoise", ratio, None, None, True, "None", "Fast")
+        ratio = graph.mix(is_shadow, blurred, denoised, "VECTOR")
+    # Where the shadows' layer was not rendered this divides by zero, which gives zero.
+    nearness = graph.math("DIVIDE", given["Splat Depth"], given["Proxy Depth"])
+    on_proxy = graph.out("ShaderNodeMapRange", nearness, OFF_PROXY, ON_PROXY, interpolation_type="SMOOTHSTEP")
+    if options.is_blurred:  # the depths are grainy then
+        on_proxy = graph.out("CompositorNodeBlur", on_proxy, (GRAIN_PIXELS, GRAIN_PIXELS))
+    return graph.mix(on_proxy, (1, 1, 1), ratio, "VECTOR")
+
+
+def _is_whole(graph: Graph, given: bpy.types.NodeOutputs, is_drawn: Socket, has_margin: bool) -> Socket:
+    """Zero without the add-on or a baked file, which both leave no depth, and for a bake of another size."""
+    size, *others = (
+        graph.out("CompositorNodeImageInfo", given[name]) for name in ("Meshes", "Splats", "Front")
+    )
+    fits = graph.math(
+        "LESS_THAN", graph.math("ADD", *(graph.vector("DISTANCE", size, each) for each in others)), 0.5
+    )
+    if has_margin:
+        is_drawn = graph.math("GREATER_THAN", graph.out("CompositorNodeLevels", is_drawn), 0)
+    return graph.math("MULTIPLY", fits, is_drawn)

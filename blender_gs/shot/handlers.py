@@ -1,0 +1,168 @@
+"""Handlers around the render of a shot, and the way by which the meshes' depth reaches the splats.
+
+Python cannot read another engine's result, and a render started inside a render crashes Blender. But with
+Cache Result on, Blender writes the result to a file before it goes on to the compositor's other scenes.
+"""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import bpy
+
+from ..compositing.lighting import environment
+from ..compositing.render_cache import read_channels
+from ..core.errors import UserError
+from ..film.light import Pixels
+from ..scene import preferences
+from ..scene.appearance.borrowing import assign
+from ..scene.settings import check_format
+from . import bake, light, rig, splat_scene
+from .marks import MARK
+from .probe import read_probe
+from .shadows import mesh_layer
+from .stage import ShotStage, conceal_sources, kept_stage, plain_checksums
+
+
+@dataclass
+class Run:
+    """One F12 or Render Animation."""
+
+    scene: bpy.types.Scene
+    folder: Path  # of this process alone, as Blender's own would be shared by all that render the same file
+    users_cache: tuple[bool, str]
+    has_begun: bool = False  # its first frame
+    is_frame_ready: bool = False
+    checksums: dict[int, str] = field(default_factory=dict)
+
+    def files(self) -> list[Path]:
+        """Blender puts the scene's name into the path as it is, slashes too."""
+        return [path for path in self.folder.rglob("*") if not path.is_dir()]
+
+    def meshes(self) -> list[Pixels]:
+        """Their depth and alpha."""
+        files = sorted(self.files(), key=lambda path: len(str(path)))  # Freestyle's has a longer name
+        if not files:
+            raise UserError(
+                f"Blender could not cache the render in {self.folder}. Free some space there, "
+                "or give the scene a name that a file may have."
+            )
+        layer = mesh_layer(self.scene).name
+        return read_channels(files[0], f"{layer}.Depth.Z", f"{layer}.Combined.A")
+
+
+_runs: list[Run] = []  # at most one
+# From the last render. Blender sends the errors of a compositor's other scenes only to the console.
+failures: set[str] = set()
+
+
+def current() -> Run:
+    if failures:
+        raise UserError(" ".join(failures))
+    if not _runs:
+        raise UserError("This scene only serves a shot. Render the scene that has the meshes.")
+    return _runs[0]
+
+
+@contextmanager
+def stopping_on_errors(scene: bpy.types.Scene) -> Iterator[None]:
+    """Blender would go on after an error in a handler or in a compositor's scene."""
+    try:
+        yield
+    except Exception as error:
+        failures.add(message := str(error) or repr(error))
+        splat_scene.allow_render(scene, False)
+        if not isinstance(error, UserError):
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+
+
+def begin(scene: bpy.types.Scene, *_: object) -> None:
+    end()
+    failures.clear()
+    shot, paths = scene.gs_shot, bpy.context.preferences.filepaths
+    if not shot.is_set_up:
+        return
+    with stopping_on_errors(scene):
+        check_format(scene)
+        if not (bake.is_baking(scene) or scene.gs_shot.is_intact):
+            raise UserError("This scene's shot is a copy, or has lost a part. Click Set Up Shot again.")
+        rig.keep_in_step(scene)
+        bake.review(scene, scene.frame_current)
+        if not mesh_layer(scene).use:
+            raise UserError("No view layer of the meshes is rendered. Turn Use for Rendering on for one.")
+        if not shot.uses_bake:
+            folder = Path(tempfile.mkdtemp(prefix="shot_", dir=bpy.app.tempdir))
+            _runs.append(Run(scene, folder, (scene.render.use_render_cache, paths.render_cache_directory)))
+            scene.render.use_render_cache = True
+
+
+def begin_frame(*_: object) -> None:
+    for run in _runs:
+        run.has_begun, run.is_frame_ready = True, False
+        bpy.context.preferences.filepaths.render_cache_directory = str(run.folder)
+        with stopping_on_errors(run.scene):
+            for path in run.files():
+                path.unlink()
+            run.checksums = plain_checksums(run.scene)
+
+
+def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None = None) -> None:
+    """At the first evaluation for a frame. Motion blur and each further view layer bring more."""
+    run = next((run for run in _runs if run.scene == scene and not run.is_frame_ready), None)
+    if not (run and depsgraph and depsgraph.mode == "RENDER") or failures:
+        return
+    layer = mesh_layer(scene)
+    if depsgraph.view_layer == layer or MARK in depsgraph.view_layer:  # those have the same objects
+        run.is_frame_ready = True
+        with stopping_on_errors(scene):
+            splat_scene.shot_camera(scene, depsgraph)
+            splat_scene.match(scene, depsgraph.scene_eval, layer)
+            conceal_sources(depsgraph)
+            stage = kept_stage(preferences.device())
+            stage.start_frame(depsgraph, run.checksums)
+            has_changed = _relight(scene, depsgraph, stage)
+            if bake.is_baking(scene):
+                bake.write_light(scene, has_changed)
+
+
+def end(*_: object) -> None:
+    allow_renders()
+    while _runs:
+        run, paths = _runs.pop(), bpy.context.preferences.filepaths
+        shutil.rmtree(run.folder, ignore_errors=True)
+        assign(paths, "render_cache_directory", run.users_cache[1])
+        with suppress(ReferenceError):  # the scene of a false start may be gone
+            run.scene.render.use_render_cache = run.users_cache[0]
+
+
+def before_saving(*_: object) -> None:
+    # No handler hears of a render that fails before its first frame, as when a video cannot be opened.
+    if not any(run.has_begun for run in _runs):
+        end()
+    for scene in bpy.data.scenes:
+        bake.review(scene)
+        if scene.gs_shot.bake_folder and not scene.gs_shot.uses_bake:
+            print(f'Warning: the baked splats of "{scene.name}" are out of date.', file=sys.stderr)
+    for scene in bpy.data.scenes:
+        splat_scene.allow_render(scene, False)  # for a Blender without the add-on
+
+
+def allow_renders(*_: object) -> None:
+    for scene in bpy.data.scenes:
+        splat_scene.allow_render(scene)
+
+
+def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, stage: ShotStage) -> bool:
+    shot = scene.gs_shot
+    probe = read_probe(shot.probe.evaluated_get(depsgraph))
+    look = shot.light_width, light.sunlight_for_sky(scene, depsgraph)
+    digest = light.light_digest(probe, *look, stage.content())
+    if light.is_lit_for(shot, digest):
+        return False
+    light.fill_panorama(shot, environment(stage.renderer, stage.instances, probe, *look), digest)
+    return True

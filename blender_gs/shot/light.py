@@ -1,0 +1,195 @@
+"""The panorama of the capture, as the world's light and as the proxy's surface."""
+
+import hashlib
+import math
+
+import bpy
+import numpy as np
+
+from ..compositing.lighting import Probe
+from ..film.light import Pixels
+from ..scene.appearance.borrowing import borrow, give_back
+from ..scene.appearance.colors import to_working_space
+from ..scene.modifiers.node_graph import Graph, Socket, new_group
+from .marks import MARK, add_marked, marked, source_of
+from .splat_scene import has_colored_world, has_textured_world
+
+# Custom properties that EEVEE's shaders read: on the proxy, and on the view layers that find its shadows.
+IS_PROXY, SHOWS_PROXY, MESHES_CAST = "gs_is_proxy", "gs_shows_proxy", "gs_meshes_cast"
+REFLECTS_SHADE = "gs_reflects_shade"  # on the user's view layer, for Cycles
+DEEPEST_SHADE = 0.85  # the meshes give some light back
+# EEVEE's world casts no shadows, so in those layers a wide sun lamp carries this share of its light.
+SUN_SHARE = 0.7
+CATCHER_GREY = (0.3, 0.3, 0.3, 1.0)
+GROUP, TARGETS = "Capture Light", ("CYCLES", "EEVEE")
+# The light in each panorama's buffer, by session_uid. Undo puts `lit_for` back, but keeps the buffer.
+_buffered: dict[int, str] = {}
+
+
+def is_lit_for(shot: bpy.types.PropertyGroup, digest: str) -> bool:
+    return bool(shot.lit_for == digest == _buffered.get(shot.panorama.session_uid, digest))
+
+
+def fill_panorama(shot: bpy.types.PropertyGroup, pixels: Pixels, digest: str) -> None:
+    image = shot.panorama
+    height, width, _ = pixels.shape
+    to_working_space(pixels)
+    if tuple(image.size) != (width, height):
+        image.scale(width, height)
+    image.pixels.foreach_set(np.ascontiguousarray(pixels).ravel())
+    image.pack()
+    image.update_tag()
+    shot.lit_for = _buffered[image.session_uid] = digest
+
+
+def sunlight_for_sky(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> float | None:
+    """What the sun lamps cast on level ground, or None if the sky is not to be filled."""
+    if not scene.gs_shot.use_sky or has_textured_world(scene) or has_colored_world(scene):
+        return None
+    lamps = (obj for obj in depsgraph.objects if obj.type == "LIGHT" and not obj.original.hide_render)
+    return sum(
+        sun.data.energy * sum(sun.data.color) / 3 * max(sun.matrix_world.col[2].xyz.normalized().z, 0)
+        for sun in lamps
+        if sun.data.type == "SUN"
+    )
+
+
+def light_digest(probe: Probe, width: int, sunlight: float | None, splats: bytes) -> str:
+    """Changes when the panorama must be drawn again."""
+    values = np.round([*probe.place, probe.radius, width, -1 if sunlight is None else sunlight], 4) + 0.0
+    return hashlib.sha256(values.tobytes() + splats).hexdigest()
+
+
+def new_panorama() -> bpy.types.Image:
+    image = bpy.data.images.new("Capture Light", 2, 1, alpha=True, float_buffer=True)
+    image.alpha_mode = "CHANNEL_PACKED"  # the colour is wanted premultiplied
+    return image
+
+
+def new_world_nodes(panorama: bpy.types.Image) -> bpy.types.NodeTree:
+    """The capture, with the user's world in its gaps. The camera sees only the user's."""
+    graph = Graph(new_group(GROUP, "ShaderNodeTree", {"World": "Shader"}, {"World": "Shader"}))
+    theirs = graph.out("NodeGroupInput")
+    direction = graph.out("ShaderNodeTexCoord")
+    gaps = graph.out("ShaderNodeMixShader", _coverage(graph, panorama, direction), theirs)
+    capture = graph.out("ShaderNodeBackground", graph.out("ShaderNodeTexEnvironment", image=panorama))
+    dimming = graph.math("MULTIPLY", _attribute(graph, "VIEW_LAYER", SHOWS_PROXY), SUN_SHARE)
+    light = graph.out("ShaderNodeAddShader", gaps, graph.out("ShaderNodeMixShader", dimming, capture))
+    graph.node(
+        "NodeGroupOutput", graph.out("ShaderNodeMixShader", graph.out("ShaderNodeLightPath"), light, theirs)
+    )
+    return graph.tree
+
+
+def new_proxy_material(panorama: bpy.types.Image, probe: bpy.types.Object) -> bpy.types.Material:
+    material = bpy.data.materials.new("Splat Proxy")
+    graph = Graph(material.node_tree)
+    rays, matte = graph.node("ShaderNodeLightPath").outputs, graph.out("ShaderNodeBsdfDiffuse", CATCHER_GREY)
+
+    # With the panorama projected on it, near things reflect and refract in their right places.
+    direction = graph.node("ShaderNodeTexCoord", object=probe).outputs["Object"]
+    colour = graph.out("ShaderNodeTexEnvironment", direction, image=panorama)
+    # A ball that reflected the ground beneath it unshaded would seem to float.
+    is_shaded = graph.math(
+        "MULTIPLY", rays["Is Reflection Ray"], _attribute(graph, "VIEW_LAYER", REFLECTS_SHADE)
+    )
+    glows = (graph.out("ShaderNodeEmission", colour, strength) for strength in (1, _open_share(graph)))
+    glow = graph.out("ShaderNodeMixShader", is_shaded, *glows)
+    surface = graph.out("ShaderNodeMixShader", rays["Is Camera Ray"], glow, matte)
+    graph.node("ShaderNodeOutputMaterial", surface, target="CYCLES")
+    material.cycles.emission_sampling = "NONE"  # or each triangle would be a lamp
+
+    # EEVEE has no shadow catcher. This stands in for every material in the layers that find its shadows.
+    is_proxy = _attribute(graph, "OBJECT", IS_PROXY)
+    is_seen = graph.math("MULTIPLY", is_proxy, _attribute(graph, "VIEW_LAYER", SHOWS_PROXY))
+    casts = graph.math("MAXIMUM", is_proxy, _attribute(graph, "VIEW_LAYER", MESHES_CAST))
+    opacity = graph.mix(rays["Is Shadow Ray"], is_seen, casts)
+    surface = graph.out("ShaderNodeMixShader", opacity, graph.out("ShaderNodeBsdfTransparent"), matte)
+    graph.node("ShaderNodeOutputMaterial", surface, target="EEVEE")
+    return material
+
+
+def light_world(scene: bpy.types.Scene) -> None:
+    """Outputs for Cycles and EEVEE outrank the user's, whose nodes and links stay as they are."""
+    world = scene.world
+    if world is None:
+        world = bpy.data.worlds.new("Splat Shot")
+        world.node_tree.nodes["Background"].inputs["Color"].default_value = 0, 0, 0, 1
+    elif not world.is_editable or (_is_shared(world, scene) and GROUP not in marked(world.node_tree)):
+        world = world.copy()
+    if world != scene.world:
+        world[MARK] = True
+        borrow(scene, "world", world)
+
+    # A panorama has no sun to find, and the proxy hides most of it. Aiming rays at it doubles their cost.
+    if has_textured_world(scene):
+        give_back(world)
+    else:
+        borrow(world, "cycles.sampling_method", "NONE")
+
+    tree, group = world.node_tree, scene.gs_shot.world_nodes
+    outputs = [node for node in tree.nodes if node.type == "OUTPUT_WORLD" and MARK not in node]
+    theirs = max(outputs, key=lambda node: node.is_active_output, default=None)
+    ours = marked(tree)
+    if len(ours) != 1 + len(TARGETS) or ours[GROUP].node_tree != group:
+        unlight_world(world)
+        x, y = theirs.location if theirs else (0, 0)
+        add_marked(tree, "ShaderNodeGroup", GROUP, (x, y - 200)).node_tree = group
+        for row, target in enumerate(TARGETS):
+            output = add_marked(tree, "ShaderNodeOutputWorld", target, (x + 200, y - 200 - 130 * row))
+            output.target = target
+            output.is_active_output |= any(node.target == target for node in outputs)
+            tree.links.new(marked(tree)[GROUP].outputs[0], output.inputs["Surface"])
+        ours = marked(tree)
+    if theirs:
+        _mirror(tree, theirs.inputs["Surface"], ours[GROUP].inputs[0])
+        for target in TARGETS:
+            _mirror(tree, theirs.inputs["Volume"], ours[target].inputs["Volume"])
+
+
+def unlight_world(world: bpy.types.World) -> None:
+    give_back(world)
+    for node in marked(world.node_tree).values():
+        world.node_tree.nodes.remove(node)
+
+
+def _is_shared(world: bpy.types.World, scene: bpy.types.Scene) -> bool:
+    return any(
+        each.world == world for each in bpy.data.scenes if each not in (scene, scene.gs_shot.splat_scene)
+    )
+
+
+def _mirror(tree: bpy.types.NodeTree, theirs: Socket, ours: Socket) -> None:
+    source = source_of(theirs)
+    if source != source_of(ours):
+        if source:
+            tree.links.new(source, ours)
+        else:
+            tree.links.remove(ours.links[0])
+
+
+def _open_share(graph: Graph) -> Socket:
+    """Of the light, past the meshes. Both nodes cast the same ray, so the proxy's own shade cancels."""
+    with_meshes, without = (
+        graph.node("ShaderNodeAmbientOcclusion", None, 1e4, samples=1, only_local=is_local).outputs["AO"]
+        for is_local in (False, True)
+    )
+    return graph.math(
+        "MULTIPLY_ADD", graph.math("SUBTRACT", with_meshes, without), DEEPEST_SHADE, 1, clamp=True
+    )
+
+
+def _coverage(graph: Graph, panorama: bpy.types.Image, direction: Socket) -> Socket:
+    """An Environment Texture node gives no alpha."""
+    x, y, z = graph.node("ShaderNodeSeparateXYZ", direction).outputs
+    across = graph.math("MULTIPLY_ADD", graph.math("ARCTAN2", y, x), -0.5 / math.pi, 0.5)
+    up = graph.math("MULTIPLY_ADD", graph.math("ARCSINE", z), 1 / math.pi, 0.5)
+    place = graph.out("ShaderNodeCombineXYZ", across, up)
+    texture = graph.node(
+        "ShaderNodeTexImage", place, image=panorama, interpolation="Closest", extension="EXTEND"
+    )
+    return texture.outputs["Alpha"]
+
+
+def _attribute(graph: Graph, owner: str, name: str) -> Socket:
+    return graph.node("ShaderNodeAttribute", attribute_type=owner, attribute_name=name).outputs["Factor"]

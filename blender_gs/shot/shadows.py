@@ -1,0 +1,141 @@
+"""The proxy, and the view layers in which it catches the meshes' shadows.
+
+In the user's layer the camera does not see it: it is rough, and would hide meshes that the splats do not.
+"""
+
+import math
+
+import bpy
+import numpy as np
+from mathutils import Vector
+
+from ..compositing.lighting import main_light
+from ..compositing.surface_nets import Surface
+from ..film.light import Pixels
+from ..scene.appearance.borrowing import assign
+from .light import IS_PROXY, MESHES_CAST, REFLECTS_SHADE, SHOWS_PROXY, SUN_SHARE
+from .marks import MARK
+from .stack import main_tree, pictures_taken
+
+SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
+# Cycles has a pass for it. In EEVEE the shadow is the ratio of two renders.
+ENGINE_LAYERS = {"CYCLES": (SHADOWED,), "BLENDER_EEVEE": (SHADOWED, UNSHADOWED)}
+SKY_ANGLE = math.radians(90)
+# A shadow has no texture for the denoiser to keep, so it gets this share of the samples, within these bounds.
+SAMPLE_SHARE, SAMPLE_RANGE = 1 / 4, (4, 32)
+
+
+def proxy_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
+    mesh = bpy.data.meshes.new("Splat Proxy")
+    mesh.vertices.add(len(surface.vertices))
+    mesh.loops.add(surface.quads.size)
+    mesh.polygons.add(len(surface.quads))
+    mesh.vertices.foreach_set("co", surface.vertices.astype(np.float32).ravel())
+    mesh.loops.foreach_set("vertex_index", surface.quads.astype(np.int32).ravel())
+    mesh.polygons.foreach_set("loop_start", np.arange(0, surface.quads.size, 4, dtype=np.int32))
+    mesh.update(calc_edges=True)
+    mesh.materials.append(material)
+    return mesh
+
+
+def new_proxy(mesh: bpy.types.Mesh) -> bpy.types.Object:
+    proxy = bpy.data.objects.new("Splat Proxy", mesh)
+    proxy.is_shadow_catcher, proxy[IS_PROXY] = True, 1.0
+    return proxy
+
+
+def aim_sky_light(sun: bpy.types.Object, panorama: Pixels) -> None:
+    toward, irradiance = main_light(panorama)
+    sun.rotation_euler = Vector(toward).to_track_quat("Z", "Y").to_euler()
+    sun.data.energy, sun.data.angle = SUN_SHARE * irradiance / max(toward[2], 0.2), SKY_ANGLE
+    sun.data.use_shadow_jitter = True
+
+
+def mesh_layer(scene: bpy.types.Scene) -> bpy.types.ViewLayer:
+    """The first that is rendered, among those that the compositor takes if it takes any."""
+    layers = [layer for layer in scene.view_layers if MARK not in layer] or scene.view_layers
+    taken = {node.layer for node in pictures_taken(scene, main_tree(scene))}
+    return max(layers, key=lambda layer: (layer.use, layer.name in taken))
+
+
+def shadow_layers(scene: bpy.types.Scene) -> dict[str, bpy.types.ViewLayer]:
+    return {layer[MARK]: layer for layer in scene.view_layers if MARK in layer}
+
+
+def arrange_layers(scene: bpy.types.Scene) -> None:
+    """Follows the engine, and the collections of the user's layer. It writes only what has to change."""
+    shot, is_cycles = scene.gs_shot, scene.render.engine == "CYCLES"
+    homes = set(shot.proxy.users_collection if shot.proxy else ())
+    # In any other collection of the scene, the layers could not tell it from the meshes.
+    for home in homes & {scene.collection, *scene.collection.children_recursive} - {shot.collection}:
+        if shot.proxy.name not in shot.collection.objects:
+            shot.collection.objects.link(shot.proxy)
+        home.objects.unlink(shot.proxy)
+    wanted = ENGINE_LAYERS.get(scene.render.engine, ()) if shot.use_shadows and homes else ()
+    for role, layer in shadow_layers(scene).items():
+        if role not in wanted:
+            scene.view_layers.remove(layer)
+    for role in wanted:
+        if role not in shadow_layers(scene):
+            scene.view_layers.new(role)[MARK] = role
+
+    # Objects that lie directly in the scene can be hidden from one layer's camera only through a collection.
+    loose, casters = set(scene.collection.objects), shot.casters.objects
+    for obj in loose.symmetric_difference(casters):
+        (casters.link if obj in loose else casters.unlink)(obj)
+
+    theirs = mesh_layer(scene).layer_collection
+    for layer in scene.view_layers:
+        is_ours = MARK in layer
+        for child in layer.layer_collection.children:
+            if child.collection == shot.collection:
+                assign(child, "indirect_only", not is_ours)
+            elif child.collection == shot.casters:
+                assign(child, "exclude", not is_ours)
+                assign(child, "indirect_only", True)
+            elif child.collection == shot.sky_light:
+                assign(child, "exclude", is_cycles or not is_ours)
+            elif is_ours:
+                _cast_only(child, theirs.children[child.name])
+        if is_ours:
+            _configure(layer, None if is_cycles else shot.material)
+            assign(layer, "samples", shot.shadow_samples or _automatic_samples(scene))
+        else:
+            _tell_shaders(layer, REFLECTS_SHADE, bool(wanted))
+
+
+def _automatic_samples(scene: bpy.types.Scene) -> int:
+    """Zero stands for the scene's."""
+    if not denoises_shadows(scene):
+        return 0
+    samples = mesh_layer(scene).samples or scene.cycles.samples
+    return int(min(samples, np.clip(SAMPLE_SHARE * samples, *SAMPLE_RANGE)))
+
+
+def denoises_shadows(scene: bpy.types.Scene) -> bool:
+    return bool(scene.render.engine == "CYCLES" and scene.cycles.use_denoising)
+
+
+def _cast_only(ours: bpy.types.LayerCollection, theirs: bpy.types.LayerCollection) -> None:
+    assign(ours, "exclude", theirs.exclude)
+    assign(ours, "indirect_only", True)
+    for pair in zip(ours.children, theirs.children, strict=True):
+        _cast_only(*pair)
+
+
+def _configure(layer: bpy.types.ViewLayer, override: bpy.types.Material | None) -> None:
+    is_shadowed = layer[MARK] == SHADOWED
+    assign(layer, "use", True)
+    assign(layer, "use_pass_z", is_shadowed)
+    assign(layer, "material_override", override)
+    if not override:
+        assign(layer.cycles, "use_pass_shadow_catcher", True)
+        # Cycles would also denoise the layer's picture and its guides. The compositor does the one pass.
+        assign(layer.cycles, "use_denoising", False)
+    _tell_shaders(layer, SHOWS_PROXY, bool(override))
+    _tell_shaders(layer, MESHES_CAST, is_shadowed)
+
+
+def _tell_shaders(layer: bpy.types.ViewLayer, name: str, is_so: bool) -> None:
+    if layer.get(name) != is_so:
+        layer[name] = float(is_so)

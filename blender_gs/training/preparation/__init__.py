@@ -1,0 +1,1 @@
+"""What is measured from the photos and their poses before the first training step."""

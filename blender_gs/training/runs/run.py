@@ -1,0 +1,110 @@
+"""A whole training: from a capture on disk to a run folder."""
+
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...capture.reader import read_capture
+from ...core.errors import Stopped, UserError
+from ...core.progress import Observer
+from ..settings.recipe import Recipe
+from ..settings.run_settings import RunSettings
+from . import run_folder
+from .attempt import Metrics, attempt
+from .by_products import ByProducts
+from .claim import claimed, move_up, newest_run, put_in_order
+from .events import require_tensorboard
+from .job import Job
+from .recovery import recovering
+from .run_folder import CHECKPOINT, SETTINGS, Record
+from .saving import Saver
+from .scored_views import problems
+
+
+def train_capture(
+    capture_path: Path,
+    folder: Path,
+    recipe: Recipe | None = None,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: str = "auto",
+    observer: Observer | None = None,
+    **given: Any,
+) -> Metrics:
+    """Returns the run's metrics, and the paths of the run and its PLY.
+
+    `given` are fields of `RunSettings` and of `Recipe`, and `recipe` takes the place of the preset's.
+    With `resume`, any run in `folder` goes on, and keeps each setting that is not given.
+    """
+    started, observer, folder = time.perf_counter(), observer or Observer(), Path(folder).absolute()
+    if resume and overwrite:
+        raise UserError("A run is either resumed or overwritten. Give one of the two.")
+    put_in_order(folder)
+    has_run = (newest_run(folder) / SETTINGS).exists()
+    earlier = run_folder.read_record(newest_run(folder)) if resume and has_run else None
+    settings = _settings(earlier, recipe, given)
+
+    observer.status("Reading the capture")
+    capture = read_capture(Path(capture_path), settings.images)
+    views, test_views = capture.split() if settings.hold_out else (capture.photographed(), [])
+    if settings.hold_out and not (views and (test_views or earlier)):
+        raise UserError(f"{capture.path} has too few photos to both train and test. Leave out --eval.")
+    for name in ("images", "depths"):  # a later resume may have another working folder
+        if (place := getattr(settings, name)) and not (capture.path / place).is_dir():
+            settings = settings.changed({name: place.absolute()})
+    record = Record(settings, capture.model or capture.path, run_folder.fingerprint(capture))
+    if earlier:
+        earlier.settings.check_resumable_as(settings, given, len(views))
+        if earlier.cameras != record.cameras:
+            raise UserError(f"This run began with other cameras, those of {earlier.capture}.")
+    elif damaged := problems(test_views):  # it would otherwise come to light only after the last step
+        raise next(iter(damaged.values()))
+    for note in capture.notes:
+        observer.note(note)
+    if observer.should_stop():
+        raise Stopped
+
+    with claimed(folder, resume=bool(earlier), overwrite=overwrite) as place:
+        if resume and not earlier:
+            observer.note(f"{folder} holds no run to resume, so one begins.")
+        job = Job(
+            capture, views, test_views, record, folder, place, device, observer, started, ByProducts(observer)
+        )
+        if not earlier:
+            run_folder.save_record(place, record)
+        if not (metrics := earlier and _left_as_it_is(job, earlier.settings)):
+            saver = Saver(place, observer, started)
+            metrics = recovering(partial(attempt, job, saver), saver, observer)
+        if place != folder and metrics["stopped"]:
+            observer.note(f"This training was stopped, so the run in {folder} is kept.")
+        elif place != folder:
+            move_up(place, folder)
+            place = folder
+    return {**metrics, "run": str(place), "ply": str(run_folder.model_path(place, metrics["steps"]))}
+
+
+def _settings(earlier: Record | None, recipe: Recipe | None, given: dict[str, Any]) -> RunSettings:
+    settings = (earlier.settings if earlier else RunSettings(base=recipe)).changed(given)
+    if recipe not in {None, settings.base}:
+        raise UserError("A resumed run keeps its recipe. Give each change to it by name.")
+    if settings.refine and not settings.start:
+        raise UserError("There are no splats to refine. Give them with --start.")
+    if settings.tensorboard:
+        require_tensorboard()
+    return settings
+
+
+def _left_as_it_is(job: Job, before: RunSettings) -> Metrics:
+    """The metrics of a resumed run that has nothing more to do."""
+    settings = job.record.settings
+    if settings.start != before.start:
+        return {}
+    if settings.depths and not before.depths and (job.place / CHECKPOINT).exists():
+        raise UserError("This run began without depth maps. Leave them out, or begin a new run.")
+    metrics = run_folder.finished_metrics(job.place)
+    if not metrics or settings.changes.get("steps", 0) > metrics["steps"]:
+        return {}
+    job.observer.note("This run has already finished. To train on, ask for more --steps.")
+    return metrics

@@ -1,0 +1,1 @@
+"""Comparing renders of splats with photos: PSNR, SSIM and LPIPS."""

@@ -1,0 +1,36 @@
+"""What a run will take, as far as can be told without reading its photos. Needs no torch."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ...capture.capture import DEFAULT_LONG_SIDE
+from .recipe import Recipe
+from .run_settings import RunSettings
+from .schedule import work
+
+SPLAT_COST = 0.5  # of carrying one through a step, in pixels
+GROWN_PER_PIXEL = 3  # splats, where no budget says how many there will be
+SAMPLED_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    recipe: Recipe
+    width: int
+    budget: int
+    cost: float  # in pixels; a device's time is about proportional to it
+
+    @classmethod
+    def of(cls, settings: RunSettings, photo_count: int, size: tuple[int, int], ground: float = 0.0) -> Self:
+        """`size` is that of a typical photo, and `ground` is as `survey.ground` gives it."""
+        recipe = settings.recipe(photo_count).for_photos(photo_count, ground)
+        width = min(size[0], settings.photo_width or round(size[0] * DEFAULT_LONG_SIDE / max(size)))
+        pixels = width * round(size[1] * width / size[0])
+        budget = recipe.budget(pixels, photo_count, ground)
+        splats = budget if recipe.splat_density else min(budget, GROWN_PER_PIXEL * pixels)
+        return cls(recipe, width, budget, cost(recipe, pixels, splats * recipe.steps))
+
+
+def cost(recipe: Recipe, pixels: float, splat_steps: float) -> float:
+    sample = recipe.lasting(min(recipe.steps, SAMPLED_STEPS))
+    return pixels * recipe.steps * work(sample) / sample.steps + SPLAT_COST * splat_steps

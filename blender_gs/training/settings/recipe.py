@@ -1,0 +1,176 @@
+"""Every training setting, declared once: its default, its range and its help."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+from ...core.constants import MAX_SH_DEGREE
+from ...core.errors import UserError
+
+MOST_SPLATS = 30_000_000
+MASK_MEANINGS = ("auto", "ignore", "empty")
+FEWEST_STEREO_PHOTOS, STEPS_PER_STEREO_PHOTO = 12, 25
+SCHEDULE_LENGTHS = (
+    *("sh_interval", "warmup_steps", "coarse_steps", "decay_steps", "settle_steps", "average_steps"),
+    *("grow_from", "grow_until", "grow_interval", "reset_interval", "recovery_steps"),
+)
+
+
+def _group(name: str) -> Callable[..., Any]:
+    def setting(default: float, description: str, least: float = 0, most: float = math.inf) -> Any:
+        return field(
+            default=default, metadata={"description": description, "range": (least, most), "group": name}
+        )
+
+    return setting
+
+
+_size, _photos, _loss, _start, _rates, _growth = map(
+    _group, ("Size", "Photos", "Loss", "Start", "Rates", "Growth")
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults train as Kerbl et al. 2023 do. Lengths are in scene extents.
+
+    With a `splat_density`, splats grow toward a budget. Without, they grow by `grow_threshold`.
+    """
+
+    steps: int = _size(30_000, "steps to train; they rescale the schedule, or cut paper's short", 1)
+    least_rounds: int = _size(0, "unless steps are given, train on each photo at least this often")
+    least_looks: int = _size(0, "and on each part of the scene at least this often")
+    most_rounds: int = _size(0, "but on each photo at most this often, if above zero")
+    max_splats: int = _size(MOST_SPLATS, "limit on the splats, and on any budget", 1, MOST_SPLATS)
+    splat_density: float = _size(0.0, "budget, per pixel of a photo and square root of their number")
+    ground_density: float = _size(
+        0.0, "or, if that is more, per pixel of all the ground that the photos cover"
+    )
+    least_budget: int = _size(20_000, "the budget for the smallest captures", 1)
+    outside_share: float = _size(
+        0.15, "with a box, the share of splats and steps for what lies outside it", 0, 0.9
+    )
+    sh_degree: int = _size(MAX_SH_DEGREE, "highest degree of view-dependent colour", 0, MAX_SH_DEGREE)
+    sh_interval: int = _size(1_000, "steps between one SH degree and the next", 1)
+    antialias: bool = _size(False, "fade splats that are smaller than a pixel")
+
+    exposure: bool = _photos(False, "even out exposure and white balance, if they vary between photos")
+    vignette: bool = _photos(False, "measure the lens's vignette by stereo, and train without it")
+    mask_meaning: str = field(
+        default="auto",
+        metadata={
+            "description": "what alpha and masks say of a pixel: ignore it, or it shows empty space",
+            "choices": MASK_MEANINGS,
+            "group": "Photos",
+        },
+    )
+    random_background: bool = _photos(
+        False, "put random colours behind transparent photos, unless one is given"
+    )
+    background_noise: float = _photos(
+        0.0, "strength of random colours behind opaque photos, which close holes", 0, 1
+    )
+    warmup_steps: int = _photos(250, "steps at quarter resolution, and again at half")
+    coarse_steps: int = _photos(0, "steps over which the photos grow to their full size")
+    coarse_size: float = _photos(0.3, "share of their width that they start at", 0.05, 1)
+    coarse_curve: float = _photos(3.2, "power of time by which they grow", 0.1, 20)
+
+    ssim_weight: float = _loss(0.2, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
+    l2_weight: float = _loss(0.0, "weight of the mean squared error, added to the loss")
+    settle_l2: float = _loss(1.0, "factor by which the L2 weight rises over the last steps")
+    depth_weight: float = _loss(0.2, "weight at the start of the error against depth maps, if any are given")
+    depth_decay: float = _loss(0.01, "factor by which that weight falls", 0, 1)
+
+    stereo_photos: int = _start(0, "photos to find depth for, to start from their surfaces", 0, 256)
+    stereo_pixels: int = _start(280_000, "pixels in the copies that stereo matches", 1000, 4_000_000)
+    dense_share: float = _start(0.86, "share of the budget that starts on those surfaces", 0, 1)
+    sparse_share: float = _start(0.35, "share of the rest that sparse points may take", 0, 1)
+    start_size: float = _start(0.7, "scale of a splat on a surface, over their spacing", 0.01, 10)
+    start_thickness: float = _start(0.3, "its thickness, over its width", 0.001, 1)
+    detail_power: float = _start(2.0, "power of the photos' contrast that their density follows", 0, 4)
+    coverage_power: float = _start(0.45, "power of the depth maps' overlap that divides it", -1, 2)
+    doubt_weight: float = _start(0.005, "factor on it where no second map agrees", 1e-6, 1)
+    random_points: int = _start(100_000, "splats to start from if the capture has no points", 4, MOST_SPLATS)
+    start_opacity: float = _start(0.1, "opacity of the first splats", 0.01, 0.99)
+
+    position_rate: float = _rates(1.6e-4, "learning rate of positions at the start")
+    position_decay: float = _rates(0.01, "factor by which that rate falls", 0, 1)
+    decay_steps: int = _rates(30_000, "steps over which rates fall, exponentially", 1)
+    size_power: float = _rates(0.0, "a splat's position rate follows its size to this power", 0, 1)
+    scale_rate: float = _rates(5e-3, "learning rate of log scales")
+    rotation_rate: float = _rates(1e-3, "learning rate of rotations")
+    opacity_rate: float = _rates(0.05, "learning rate of opacity logits")
+    color_rate: float = _rates(2.5e-3, "learning rate of SH degree 0")
+    sh_rate: float = _rates(1.25e-4, "learning rate of the higher SH degrees")
+    sh_photos: int = _rates(0, "that rate falls if fewer photos show each part of the scene")
+    shape_decay: float = _rates(1.0, "factor by which the rates of scales and rotations fall", 0, 10)
+    color_decay: float = _rates(1.0, "factor by which the rates of opacities and colours fall", 0, 10)
+    settle_steps: int = _rates(0, "last steps, over which the rates fall further")
+    settle_shape: float = _rates(1.0, "factor by which those of positions, scales and rotations do", 0, 1)
+    settle_color: float = _rates(1.0, "factor by which those of opacities and colours do", 0, 1)
+    average_steps: int = _rates(0, "last steps, whose splats are averaged for the result")
+    beta1: float = _rates(0.9, "Adam's decay of its mean gradient", 0.01, 0.94)
+    beta2: float = _rates(0.999, "Adam's decay of its mean squared gradient", 0.9, 0.9999)
+    epsilon: float = _rates(1e-15, "gradients far under this barely move a splat", 1e-18, 1)
+
+    grow_from: int = _growth(500, "splats grow after this step")
+    grow_until: int = _growth(15_000, "splats grow before this step")
+    grow_interval: int = _growth(100, "steps between growths", 1)
+    grow_curve: float = _growth(2.0, "power of time by which splats grow to the budget", 0.1, 10)
+    turnover: float = _growth(
+        0.058, "share of the splats, those that matter least, removed at a growth", 0, 0.5
+    )
+    grow_threshold: float = _growth(2e-4, "mean screen gradient, in device units, from which a splat grows")
+    split_size: float = _growth(0.01, "a growing splat larger than this splits; a smaller one is cloned")
+    split_shrink: float = _growth(1.6, "divisor of a split splat's scales; under a budget, of the longest", 1)
+    split_offset: float = _growth(0.95, "how far a split moves each half, in standard deviations", 0, 3)
+    split_narrowing: float = _growth(1.1, "divisor of each half's shorter scales", 1)
+    prune_opacity: float = _growth(0.005, "fainter splats are removed at each growth", 0, 0.99)
+    prune_size: float = _growth(0.1, "larger splats are removed, after the first opacity reset")
+    reset_interval: int = _growth(3_000, "steps between opacity resets, while splats grow", 1)
+    reset_opacity: float = _growth(0.01, "a reset caps opacities at this", 0.005, 0.99)
+    recovery_steps: int = _growth(500, "steps that a model needs after a reset before it is worth keeping")
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if choices := setting.metadata.get("choices"):
+                is_valid, limits = value in choices, f"one of {', '.join(choices)}"
+            else:
+                least, most = setting.metadata["range"]
+                is_valid = least <= value <= most and value != math.inf
+                limits = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+            if not is_valid:
+                raise UserError(f"The setting {setting.name} is {value}, and must be {limits}.")
+
+    def budget(self, pixels: float, photos: int, ground: float = 0.0) -> int:
+        """The splats to grow to, memory allowing, for photos of so many pixels each.
+
+        More photos mostly show the same parts again. `ground` is how many would show each part once.
+        """
+        if not self.splat_density:
+            return self.max_splats
+        wanted = round(pixels * max(self.splat_density * photos**0.5, self.ground_density * ground))
+        return min(max(wanted, self.least_budget), self.max_splats)
+
+    def lasting(self, steps: int) -> Self:
+        """The same schedule, stretched or squeezed into `steps`. The paper's is only cut short."""
+        recipe = replace(self, steps=steps, least_rounds=0, least_looks=0, most_rounds=0)
+        if not self.settle_steps:
+            return recipe
+        lengths: dict[str, Any] = {
+            name: max(1, round(length * steps / self.steps))
+            for name in SCHEDULE_LENGTHS
+            if (length := getattr(self, name))
+        }
+        # A run of moments should not spend minutes on its start.
+        stereo_photos = min(self.stereo_photos, max(FEWEST_STEREO_PHOTOS, steps // STEPS_PER_STEREO_PHOTO))
+        return replace(recipe, **lengths, stereo_photos=stereo_photos)
+
+    def for_photos(self, count: int, ground: float = 0.0) -> Self:
+        """Longer for a capture of very many photos or much `ground`, and shorter for one of few."""
+        steps = max(self.steps, round(self.least_looks * ground))
+        steps = min(steps, self.most_rounds * count or steps)
+        steps = max(steps, self.least_rounds * count)
+        return self if steps == self.steps else self.lasting(steps)

@@ -1,0 +1,23 @@
+"""Splats from a file, made ready for a capture. Needs no torch."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...capture.capture import sample
+from ...core.splats import Splats
+
+SAMPLES = 1000
+
+
+def aligned(splats: Splats, origin: NDArray[np.float64]) -> Splats:
+    """The same splats, relative to a capture's `origin`."""
+    if (splats.origin == origin).all() or not len(splats):
+        return splats
+    centre = np.median(sample(splats.positions, SAMPLES), axis=0)
+    # Most formats drop the origin. It lies a hundred scenes away, so its loss is plain to see.
+    if not splats.origin.any() and np.linalg.norm(centre) < np.linalg.norm(centre - origin):
+        return replace(splats, origin=origin)
+    positions = (splats.positions + (splats.origin - origin)).astype(np.float32)
+    return replace(splats, positions=positions, origin=origin)
