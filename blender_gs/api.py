@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from .capture import photos, reader
 from .capture.capture import Capture, View
-from .cli.commands import parse
 from .core import splats as _splats
 from .core.camera import Camera
 from .core.errors import UserError
@@ -27,7 +26,9 @@ from .film.stills import SplatRenderer
 from .formats import cameras_json, splat_files
 from .raster.backends import open_backend
 from .training.runs.run_folder import last_model
+from .training.runs.score_file import score_file
 from .training.settings import setting_values
+from .training.settings.run_settings import RunSettings
 
 __all__ = [
     "Camera",
@@ -177,7 +178,12 @@ def evaluate(
     progress: _OnProgress | None = None,
 ) -> dict[str, Any]:
     """As `blender-gs eval`, for a splat file or a run's folder. Gives `psnr`, `ssim` and `per_view`."""
-    given = {"images": images and _path(images), "width": width, "device": device}
-    flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
-    options = parse(["eval", *flags, "--", os.fspath(splats), os.fspath(capture)])
-    return dict(options.command.run(options, _Listener(progress)))
+    given = RunSettings().changed({"images": images, "width": width})
+    return score_file(
+        _path(splats),
+        _path(capture),
+        images=given.images,
+        width=given.width,
+        device=device,
+        observer=_Listener(progress),
+    )

@@ -43,12 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
 
+    from ..capture.frame_files import frame_paths, write_frame
     from ..core.threads import map_ahead
     from ..film.stills import SplatRenderer
     from ..formats.cameras_json import read_cameras
     from ..formats.splat_files import read_splats
     from ..training.runs.run_folder import last_model
-    from .frames import frame_paths, write_frame
 
     trained = last_model(options.splats)
     if not (options.cameras or trained):

@@ -5,13 +5,14 @@ distance from the place, so that one grid holds both a table's edge and the grou
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.camera import Camera
+from ..core.progress import SILENT, Observer
 from ..film.light import Pixels
 from ..raster.renderer import Instance, Renderer
 from .lighting import Probe, Vector, looking
@@ -57,7 +58,7 @@ def build_proxy(
     instances: Sequence[Instance],
     probe: Probe,
     cameras: Sequence[Camera],
-    progress: Callable[[float], None] = lambda fraction: None,
+    observer: Observer = SILENT,
 ) -> Surface:
     """`cameras` are the shot's, whose distance from the probe sets the scale."""
     distance = float(np.median([np.linalg.norm(camera.position - probe.place) for camera in cameras]))
@@ -66,7 +67,7 @@ def build_proxy(
     maps: list[DepthMap] = []
 
     def look(camera: Camera) -> None:
-        progress(len(maps) / count)
+        observer.advance("Building the proxy", len(maps), count)
         frame = renderer.render_deep([*instances] * COATS, camera, None)
         maps.append(DepthMap(camera, np.where(frame.pixels[..., 3] > 1 - 0.5**COATS, frame.depth, np.inf)))
 

@@ -1,8 +1,11 @@
-"""How far a training has come."""
+"""The one protocol by which slow work reports its progress, and hears that it should stop."""
 
 from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from .errors import Stopped
 
 if TYPE_CHECKING:  # the command line must hear Ctrl-C before it loads numpy
     import numpy as np
@@ -92,3 +95,23 @@ class Observer:
 
     def should_stop(self) -> bool:
         return False
+
+    def raise_if_stopping(self) -> None:
+        if self.should_stop():
+            raise Stopped
+
+    def advance(self, what: str, done: int, total: int) -> None:
+        """Reports a count, at a point where the work can be given up."""
+        self.raise_if_stopping()
+        self.count(what, done, total)
+
+    def counted[Item](self, items: Sequence[Item], what: str) -> Iterator[Item]:
+        """The items of a stage's loop, which is reported and can be stopped between them."""
+        self.status(what)
+        for done, item in enumerate(items, start=1):
+            self.raise_if_stopping()
+            yield item
+            self.count(what, done, len(items))
+
+
+SILENT = Observer()

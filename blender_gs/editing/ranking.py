@@ -6,21 +6,20 @@ a neighbour resembles it, since it is merged into that one. Under made-up views 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.camera import Camera
+from ..core.progress import SILENT, Observer
 from ..core.splats import SH_DC, Splats, sigmoid
 from ..raster.backends import Backend, open_backend
 from ..raster.contribution import contributions
 from ..raster.renderer import Renderer
 from .merging import heirs, merged, partners
 from .viewpoints import Spread, likely_cameras
-
-type Progress = Callable[[float], object]  # is told the fraction done, and may raise to stop the work
 
 # Two splats that cover for each other both look dispensable, so they are removed a part at a time.
 ROUNDS = 4
@@ -37,10 +36,10 @@ def reduced(
     count: int,
     cameras: Sequence[Camera] | None = None,
     backend: Backend | None = None,
-    progress: Progress | None = None,
+    observer: Observer = SILENT,
 ) -> Splats:
     """`count` splats that show these cameras or, with none, likely ones nearly the same. In their order."""
-    return reduction(splats, count, cameras, backend, progress)[1]
+    return reduction(splats, count, cameras, backend, observer)[1]
 
 
 def reduction(
@@ -48,7 +47,7 @@ def reduction(
     count: int,
     cameras: Sequence[Camera] | None = None,
     backend: Backend | None = None,
-    progress: Progress | None = None,
+    observer: Observer = SILENT,
 ) -> tuple[NDArray[np.intp], Splats]:
     """The rising indices of the splats that stay, and what those become by taking in the others."""
     first_count = len(splats)
@@ -66,8 +65,7 @@ def reduction(
     def views(turn: int) -> Iterator[Camera]:
         chosen = _share_of(cameras, turn)
         for index, camera in enumerate(chosen):
-            if progress:
-                progress((turn + index / len(chosen)) / ROUNDS)
+            observer.advance("Ranking splats", turn * len(chosen) + index, ROUNDS * len(chosen))
             zoom = math.sqrt(pixels / (camera.width * camera.height))
             yield camera.resized(math.ceil(zoom * camera.width), math.ceil(zoom * camera.height))
 

@@ -4,16 +4,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
-from ..core.errors import Stopped
+from ..core.progress import Observer, Progress
 
 PATIENCE_SECONDS = 30  # with a job that was asked to stop
 
 
-class Job:
+class Job(Observer):
     def __init__(self, title: str) -> None:
         self.title = title
-        self.status = ""
+        self.stage = ""
         self.detail = ""
         self.fraction: float | None = None  # None while the work cannot tell how far it is
         self.notes: list[str] = []  # warnings to show at the end
@@ -26,7 +27,23 @@ class Job:
         self._lock = threading.Lock()
 
     def report(self, status: str, detail: str = "", fraction: float | None = None) -> None:
-        self.status, self.detail, self.fraction = status, detail, fraction
+        self.stage, self.detail, self.fraction = status, detail, fraction
+
+    def status(self, message: str) -> None:
+        self.report(message)
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+
+    def count(self, what: str, done: int, total: int) -> None:
+        self.report(what, f"{done:,} of {total:,}", done / max(total, 1))
+
+    def progress(self, progress: Progress) -> None:
+        detail = f"{timedelta(seconds=round(progress.seconds_left))} left, {progress.splats:,} splats"
+        self.report(f"Step {progress.step:,} of {progress.steps:,}", detail, progress.step / progress.steps)
+
+    def should_stop(self) -> bool:
+        return self.stopping
 
     @property
     def is_stuck(self) -> bool:
@@ -39,10 +56,6 @@ class Job:
                 self.stopping, self._stopped_at = True, time.monotonic()
             if self._interrupt:
                 self._interrupt()
-
-    def raise_if_stopping(self) -> None:
-        if self.stopping:
-            raise Stopped
 
     @contextmanager
     def interrupted_by(self, interrupt: Callable[[], None]) -> Iterator[None]:

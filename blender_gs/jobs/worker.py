@@ -5,7 +5,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,14 @@ from ..capture.capture import Capture
 from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
 from ..core.errors import Stopped, UserError
-from ..core.progress import Device, Measurement
+from ..core.progress import Device, Measurement, Progress
 from .job import Job
 from .live import Live
 from .process import running
 
 
 def read_capture(job: Job, path: Path, photos: Path | None = None) -> Capture:
-    job.report("Reading the capture")
+    job.status("Reading the capture")
     with tempfile.TemporaryDirectory() as folder:
         snapshot = Path(folder, "capture.npz")
         run(job, None, ["snapshot", path, *flags({"output": snapshot, "images": photos})])
@@ -38,7 +37,7 @@ def train(
     live: Live | None = None,
 ) -> dict[str, Any]:
     """Trains to the end or until a stop, and gives the worker's result."""
-    job.report("Starting the trainer")
+    job.status("Starting the trainer")
     return run(job, python, ["train", capture, *flags({"output": folder, **options})], gentle=True, live=live)
 
 
@@ -76,14 +75,13 @@ def run(
             message = json.loads(line) if line.startswith(b'{"') and line.endswith(b"\n") else {}
             match message.pop("type", None):
                 case "status":
-                    job.report(message["message"])
+                    job.status(message["message"])
                 case "note":
-                    job.notes.append(message["message"])
+                    job.note(message["message"])
                 case "progress":
-                    _report_progress(job, message)
+                    job.progress(Progress(**message))
                 case "count":
-                    done, total = message["done"], message["total"]
-                    job.report(message["what"], f"{done:,} of {total:,}", done / max(total, 1))
+                    job.count(**message)
                 case "device" if live:
                     live.begin(Device(**message))
                 case "measurement" if live:
@@ -98,9 +96,3 @@ def run(
         job.raise_if_stopping()
         raise UserError(f"{command[0]} ended without a result. Is it a Python?")
     return dict(result)
-
-
-def _report_progress(job: Job, progress: dict[str, Any]) -> None:
-    step, steps = progress["step"], progress["steps"]
-    left = timedelta(seconds=round(progress["seconds_left"]))
-    job.report(f"Step {step:,} of {steps:,}", f"{left} left, {progress['splats']:,} splats", step / steps)

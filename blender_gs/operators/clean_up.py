@@ -56,7 +56,7 @@ class _CleansUp(EditsSplats):
         before = {name: columns[name] for name in attributes.REQUIRED}
 
         def run(job: Job) -> T:
-            job.report(title)
+            job.status(title)
             splats = attributes.from_columns(columns, attributes.Provenance())
             columns.clear()
             result = work(job, splats, shown)
@@ -135,14 +135,10 @@ class Reduce(_CleansUp, bpy.types.Operator):
         device = preferences.device()
 
         def reduce(job: Job, splats: Splats, shown: Mask) -> Reduced:
-            def progress(fraction: float) -> None:
-                job.raise_if_stopping()
-                job.report("Ranking splats", fraction=fraction)
-
             candidates, stays = np.flatnonzero(shown), ~shown
             count = wanted or (len(candidates) + 1) // 2
             kept, merged = reduction(
-                splats if shown.all() else splats.take(shown), count, views, shared_backend(device), progress
+                splats if shown.all() else splats.take(shown), count, views, shared_backend(device), job
             )
             stays[candidates[kept]] = True
             result = splats.take(stays)

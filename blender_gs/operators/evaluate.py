@@ -62,7 +62,7 @@ class Evaluate(bpy.types.Operator):
         name, parent = f"{root.name} scores", run_folders.home()
 
         def score(job: Job) -> tuple[dict[str, Any], Path]:
-            job.report("Handing the splats over")
+            job.status("Handing the splats over")
             job.notes += [wording.SEEN] if trained.get("held_out") is False else []
             with runs.new_folder(parent, name) as folder, tempfile.TemporaryDirectory() as scratch:
                 write_ply(file := Path(scratch, "splats.ply"), contents.in_capture())

@@ -112,16 +112,12 @@ class ExportSplats(bpy.types.Operator):
             return background.refuse(self, str(error))
 
         def write(job: Job) -> str:
-            def progress(fraction: float) -> None:
-                job.report("Choosing splats", fraction=fraction)
-                job.raise_if_stopping()
-
-            splats = parts.merged(job.notes.append)
-            splats = reduced(splats, limit or len(splats), progress=progress)
+            splats = parts.merged(job.note)
+            splats = reduced(splats, limit or len(splats), observer=job)
             splats = splats.with_sh_degree(min(splats.sh_degree, degree))
-            job.report(f"Writing {path.name}")
+            job.status(f"Writing {path.name}")
             job.raise_if_stopping()
-            size = write_splats(path, flipped(splats) if is_flipped else splats, job.notes.append)
+            size = write_splats(path, flipped(splats) if is_flipped else splats, job.note)
             return f"Exported {len(splats):,} splats to {path} ({size_text(size)})"
 
         return background.run(self, titles.EXPORT, write, lambda message, *_: message)

@@ -55,7 +55,7 @@ class ImportSplats(bpy.types.Operator, ChoosesFile):
         def read(job: Job) -> list[LoadedSplats]:
             models = []
             for path in paths:
-                job.report(f"Reading {path.name}")
+                job.status(f"Reading {path.name}")
                 notes: list[str] = []
                 models.append(LoadedSplats.read(path, notes.append))
                 job.notes += [f"{path.name}: {note}" for note in notes]

@@ -102,7 +102,7 @@ class RemoveTrainer(bpy.types.Operator):
         environment = preferences.private_environment()
 
         def remove(job: Job) -> None:
-            job.report("Removing the trainer")
+            job.status("Removing the trainer")
             environment.remove()
 
         return background.run(self, titles.INSTALL, remove, lambda *_: "The trainer is removed.")

@@ -51,7 +51,7 @@ class OpenRun(bpy.types.Operator, ChoosesFile):
 
         def read(job: Job) -> Found:
             capture = None if has_capture else _missing_capture(job, run, candidate)
-            job.report("Reading the splats")
+            job.status("Reading the splats")
             return capture, LoadedSplats.read(model_path(run.folder, run.step)) if run.step else None
 
         return background.run(self, titles.OPEN_RUN, read, lambda found, *place: _add(run, found, *place))

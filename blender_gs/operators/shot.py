@@ -55,12 +55,8 @@ class SetUpShot(bpy.types.Operator):
         digest = light_digest(place, *look, stage.content())
 
         def work(job: Job) -> Survey:
-            def progress(fraction: float) -> None:
-                job.raise_if_stopping()
-                job.report("Building the proxy", fraction=fraction)
-
-            surface = build_proxy(stage.renderer, stage.instances, place, [camera], progress)
-            job.report("Taking the light")
+            surface = build_proxy(stage.renderer, stage.instances, place, [camera], job)
+            job.status("Taking the light")
             return Survey(place, environment(stage.renderer, stage.instances, place, *look), digest, surface)
 
         def finish(survey: Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
@@ -112,7 +108,7 @@ class BakeLayers(bpy.types.Operator):
 
         def wait(job: Job) -> None:
             while not (rendered.wait(background.POLL_SECONDS) or job.is_abandoned):
-                job.report("Baking")
+                job.status("Baking")
 
         try:
             way = "INVOKE_DEFAULT" if background.is_interactive(self) else "EXEC_DEFAULT"

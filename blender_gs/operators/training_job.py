@@ -100,7 +100,7 @@ class _Training:
         if job.is_abandoned or not result["steps"]:
             raise Stopped
         self.was_interrupted = result["stopped"] and not job.stopping
-        job.report("Reading the splats")
+        job.status("Reading the splats")
         return result, LoadedSplats.read(Path(result["ply"]))
 
     def finish(self, trained: Trained, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
@@ -137,6 +137,6 @@ class _Training:
         start, self._start = self._start, None  # it is as large as the splats
         if start is None or (self._resumed and trained_objects.digest(start.columns) == self._digest):
             return None
-        job.report("Handing the splats to the trainer")
+        job.status("Handing the splats to the trainer")
         write_ply(path, start.in_capture())
         return path

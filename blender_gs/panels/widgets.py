@@ -34,7 +34,7 @@ def draw_paragraph(layout: bpy.types.UILayout, text: str, icon: str = "NONE") ->
 
 
 def draw_progress(layout: bpy.types.UILayout, job: Job) -> None:
-    text = "Stopping" if job.stopping else background.legible(job.status)
+    text = "Stopping" if job.stopping else background.legible(job.stage)
     layout.progress(factor=job.fraction or 0, text=text, translate=False)
 
 
@@ -43,8 +43,8 @@ def _draw_job(layout: bpy.types.UILayout, job: Job) -> None:
     bar = column.row()
     bar.scale_y = 1.5
     draw_progress(bar, job)
-    if len(job.status) > LONGEST_STATUS:
-        draw_paragraph(column, job.status)
+    if len(job.stage) > LONGEST_STATUS:
+        draw_paragraph(column, job.stage)
     else:
         column.label(text=background.legible(job.detail), translate=False)
     button = column.operator("gs.stop", text="Force Stop" if job.is_stuck else "Stop", icon="CANCEL")

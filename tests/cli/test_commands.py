@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from benchmarks.portable import write_transforms
+from blender_gs.capture.frame_files import frame_paths
 from blender_gs.capture.reader import read_capture
 from blender_gs.cli.console import main
-from blender_gs.cli.frames import frame_paths
 from blender_gs.formats.ply import read_ply, read_point_cloud
 from blender_gs.training.scoring.metrics import psnr
 from tests.training.room import room_capture

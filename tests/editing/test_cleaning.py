@@ -1,8 +1,11 @@
 """Finding floaters, and reducing to a count."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
+from blender_gs.core.progress import Observer
 from blender_gs.core.reshape import transformed
 from blender_gs.core.splats import joined
 from blender_gs.editing.floaters import find_floaters
@@ -67,4 +70,4 @@ def test_reducing_can_be_stopped_and_keeps_what_needs_no_choice():
     assert reduced(splats, 10) is splats
     assert len(reduced(splats, 0)) == 0
     with pytest.raises(ZeroDivisionError):
-        reduced(splats, 5, progress=lambda _: 1 / 0)
+        reduced(splats, 5, observer=Mock(Observer, advance=Mock(side_effect=ZeroDivisionError)))

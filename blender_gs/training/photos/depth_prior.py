@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from ...core.progress import Observer
-from ..counting import counted
 from .landmarks import in_sight
 from .photo_set import Photo, PhotoSet
 
@@ -46,7 +45,7 @@ def align_depths(photos: PhotoSet, points: Tensor, observer: Observer) -> Alignm
     """All maps are taken to be of one kind, that which fits best. A map that fits poorly is left out."""
     powers, random = (1, -1), np.random.default_rng(0)
     fits, limits = np.full((2, len(photos), 3), np.nan), np.zeros(len(photos))
-    for index, camera in enumerate(counted(photos.cameras, "Aligning the depth maps", observer)):
+    for index, camera in enumerate(observer.counted(photos.cameras, "Aligning the depth maps")):
         if (depth := photos[index].depth) is None:
             continue
         seen = in_sight(camera, points)

@@ -18,7 +18,6 @@ from ...core.constants import MAX_SH_DEGREE
 from ...core.pixels import to_8_bit
 from ...core.progress import Observer
 from ...core.vignette import falloff, shade, squared_radius
-from ..counting import counted
 from .landmarks import in_sight
 from .pair_fit import fit_pairs
 from .photo_set import Photo, PhotoSet, resample_bytes
@@ -65,7 +64,7 @@ def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> tuple
     `points` must be in random order.
     """
     most = min(MOST_SIGHTINGS, ALL_SIGHTINGS // len(photos))
-    indices = counted(range(len(photos)), "Comparing exposures", observer)
+    indices = observer.counted(range(len(photos)), "Comparing exposures")
     parts = [_sightings(photos, index, points, most) for index in indices]
     owners = np.repeat(np.arange(len(photos)), [len(part[0]) for part in parts])
     which, radii, colors = (torch.cat(values).numpy(force=True) for values in zip(*parts, strict=True))

@@ -14,7 +14,6 @@ from ...capture.photos import fitted_camera, load_layers
 from ...core.errors import UserError
 from ...core.progress import Observer
 from ...core.threads import map_ahead
-from ..counting import counted
 from ..memory import room_for_photos
 from .blank_border import blank_border
 from .depth_files import load_depth
@@ -87,7 +86,7 @@ class PhotoSet:
 
         indices = range(len(self))
         with closing(map_ahead(attempt, indices)) as decoded:
-            for index in counted(indices, "Reading the photos", observer):
+            for index in observer.counted(indices, "Reading the photos"):
                 if layers := next(decoded):
                     self._store(index, layers)
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...core.progress import Observer
-from ..counting import counted
 from ..memory import room_for_stereo
 from ..photos.cutouts import ALL_IGNORED, Meanings, explained, find_meanings
 from ..photos.depth_prior import Alignment, align_depths
@@ -110,7 +109,7 @@ class Study:
         matches = plan_matches(self.photos.cameras, self.points, self.found.distance, count, among)
         maps = list(
             depth_maps(
-                self.photos, counted(matches, "Finding surfaces", self.observer), pixels, meanings, self.known
+                self.photos, self.observer.counted(matches, "Finding surfaces"), pixels, meanings, self.known
             )
         )
         return maps if len(maps) > 1 else []
@@ -138,7 +137,7 @@ class Study:
 
     def _fuse(self, maps: Sequence[DepthMap], recipe: Recipe) -> Surfaces | None:
         witnesses = Witnesses(maps)
-        surfaces = fuse(counted(maps, "Joining the surfaces", self.observer), witnesses)
+        surfaces = fuse(self.observer.counted(maps, "Joining the surfaces"), witnesses)
         confirmed = surfaces.positions[surfaces.is_confirmed]
         if len(confirmed) < LEAST_SURFACE_POINTS:
             return None

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 
-from ..capture.finder import PHOTO_SUFFIXES
-from ..capture.photo_file import opened
 from ..core.errors import UserError
 from ..core.files import replacing
 from ..core.pixels import to_8_bit
 from ..formats.names import folded
+from .finder import PHOTO_SUFFIXES
+from .photo_file import opened
 
 SOFTWARE = "blender-gs"
 # What Windows refuses in a name, and the end of a name that it takes for a device.
