@@ -26,7 +26,7 @@ from .film.stills import SplatRenderer
 from .formats import cameras_json, splat_files
 from .raster.backends import open_backend
 from .training.runs.run_folder import last_model
-from .training.runs.score_file import score_file
+from .training.runs.scores import score_file
 from .training.settings import setting_values
 from .training.settings.run_settings import RunSettings
 

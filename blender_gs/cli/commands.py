@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from ..core.errors import DeviceFailure, UserError
 from . import convert, doctor, evaluate, info, reconstruct, render, snapshot, train
-from .front import RESTART_VARIABLE, Front
+from .process import RESTART_VARIABLE, ProcessObserver
 
 COMMANDS = {
     "train": train,
@@ -45,21 +45,23 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def execute(arguments: Sequence[str] | None, front: Front) -> tuple[argparse.Namespace, dict[str, Any]]:
+def execute(
+    arguments: Sequence[str] | None, process: ProcessObserver
+) -> tuple[argparse.Namespace, dict[str, Any]]:
     """The options and their result. Without `arguments`, they and the process are the command line's."""
     options = parse(arguments)
     if options.command is not train:
-        return options, options.command.run(options, front)
-    front.is_patient = True
-    front.hear_signals()
+        return options, options.command.run(options, process)
+    process.is_patient = True
+    process.hear_signals()
     if RESTART_VARIABLE in os.environ:
         options.resume, options.overwrite = True, False
     try:
-        return options, train.run(options, front)
+        return options, train.run(options, process)
     except DeviceFailure as failure:
         if arguments is not None:
             raise
-        from ..training.runs.claim import newest_run
         from ..training.runs.run_folder import CHECKPOINT
+        from ..training.runs.working_folder import newest_run
 
-        front.restart(failure, newest_run(options.output) / CHECKPOINT)
+        process.restart(failure, newest_run(options.output) / CHECKPOINT)

@@ -13,7 +13,7 @@ from typing import Any
 from ..core.errors import Stopped
 from ..core.explain import explain
 from ..core.progress import Progress
-from .front import Front
+from .process import ProcessObserver
 
 TRACEBACK_VARIABLE = "BLENDER_GS_TRACEBACK"
 INTERRUPTED = 128 + signal.SIGINT
@@ -21,7 +21,7 @@ BAR_FORMAT = "{desc}{percentage:3.0f}%|{bar}| {n}/{total}{postfix}"
 SECONDS_BETWEEN_LOG_LINES = 10
 
 
-class Terminal(Front):
+class Terminal(ProcessObserver):
     """A closed terminal or a full log is no error here: the result is still worth saving."""
 
     def __init__(self) -> None:

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
-    from ..training.runs.score_file import score_file
+    from ..training.runs.scores import score_file
 
     names = ("images", "width", "background", "mask_meaning", "lpips", "output", "device")
     given = {name: getattr(options, name) for name in names}

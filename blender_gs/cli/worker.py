@@ -14,14 +14,14 @@ from ..core.errors import Stopped
 from ..core.explain import explain
 from ..core.progress import Device, LiveSplats, Measurement, Progress
 from .commands import execute
-from .front import Front
+from .process import ProcessObserver
 from .protocol import SHOW, STOP
 
 # Training goes on for this many times as long as the last splats took to send and to draw.
 REST_PER_SHOWING = 14
 
 
-class Pipe(Front):
+class Pipe(ProcessObserver):
     outlasts_successor = False  # or its listener would take the successor's requests
 
     def __init__(self) -> None:

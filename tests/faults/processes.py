@@ -90,7 +90,7 @@ def send(*numbers):
 
 def checkpoint_often(every, patch=setattr):
     """Each that many steps or depth maps."""
-    from blender_gs.training.runs.milestones import Milestones
+    from blender_gs.training.runs.callbacks import Callbacks
     from blender_gs.training.runs.saving import SavedDepths, Saver
 
     def counting(usual, done):
@@ -100,16 +100,16 @@ def checkpoint_often(every, patch=setattr):
 
         return method
 
-    patch(Milestones, "after_step", counting(Milestones.after_step, lambda each: each._trainer.steps_done))
+    patch(Callbacks, "after_step", counting(Callbacks.after_step, lambda each: each._trainer.steps_done))
     patch(SavedDepths, "put", counting(SavedDepths.put, lambda each: len(each._depths) + 1))
     patch(Saver, "is_due", lambda saver: saver.done % every == 0)
 
 
 def restart_as(script, *, can_replace=True):
     """As if the process had been started as `python -c SCRIPT`."""
-    from blender_gs.cli import front
+    from blender_gs.cli import process
 
-    front.RECOVERY_SECONDS, front.CAN_REPLACE_PROCESS = 0, can_replace
+    process.RECOVERY_SECONDS, process.CAN_REPLACE_PROCESS = 0, can_replace
     sys.orig_argv = [sys.executable, "-c", script, *sys.argv[1:]]
 
 

@@ -9,7 +9,7 @@ import pytest
 from blender_gs.cli.console import main
 from blender_gs.training.loop.trainee import Trainee
 from blender_gs.training.loop.trainer import Trainer
-from blender_gs.training.runs import attempt, curves, events, milestones
+from blender_gs.training.runs import attempt, callbacks, curves
 from blender_gs.training.runs.chart import Line, chart
 from blender_gs.training.scoring import evaluation
 from tests.training.test_runs import BUDGETED, Until, model
@@ -53,8 +53,8 @@ def test_a_chart_takes_lines_with_nothing_to_draw(points, logarithmic):
     [
         ("the charts", curves, "chart"),
         ("the preview", Until, "show"),
-        ("the TensorBoard events", events.Events, "add"),
-        ("the TensorBoard events", events.Events, "__init__"),
+        ("the TensorBoard events", curves.Events, "add"),
+        ("the TensorBoard events", curves.Events, "__init__"),
         ("the PSNR curve", evaluation.Sample, "psnr"),
         ("the PSNR curve", evaluation.Sample, "__init__"),
     ],
@@ -70,7 +70,7 @@ def test_the_training_outlasts_a_broken_by_product(train, unbroken, monkeypatch,
 
 
 def test_the_training_outlasts_broken_scores(train, run, monkeypatch):
-    for module in (attempt, milestones):
+    for module in (attempt, callbacks):
         monkeypatch.setattr(module, "evaluate", planted_bug)
     result = train(BUDGETED, observer=(observer := Until(None)), test_at=[30])
     assert (result["steps"], result["stopped"], "psnr" in result) == (60, False, False)

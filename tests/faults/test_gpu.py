@@ -21,7 +21,8 @@ AGAIN = (
     "import sys; sys.path[0] = {root!r}; {setup}; from blender_gs.cli.{front} import main; sys.exit(main())"
 )
 ALWAYS_FAILS = (
-    "from unittest.mock import Mock; from blender_gs.cli import front, train; front.RECOVERY_SECONDS = 0; "
+    "from unittest.mock import Mock; from blender_gs.cli import process, train; "
+    "process.RECOVERY_SECONDS = 0; "
     "from blender_gs.core.errors import DeviceFailure; "
     "train.run = Mock(side_effect=DeviceFailure('It failed.'))"
 )

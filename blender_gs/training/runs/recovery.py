@@ -24,7 +24,7 @@ GPU_ERROR = re.compile(r"CUDA (driver )?error|cuDNN error")
 
 
 @dataclass
-class Retreat:
+class Backoff:
     most_splats: int | None = None
     size: float = 1.0  # of the stereo and the start, before there are any splats to count
     rates: float = 1.0
@@ -42,27 +42,27 @@ class Retreat:
         )
 
 
-def recovering[Result](attempt: Callable[[Retreat], Result], saver: Saver, observer: Observer) -> Result:
+def recovering[Result](attempt: Callable[[Backoff], Result], saver: Saver, observer: Observer) -> Result:
     """A failed GPU raises `DeviceFailure`, since this process cannot mend that."""
-    retreat, failures, failed_from = Retreat(), 0, 0
+    backoff, failures, failed_from = Backoff(), 0, 0
     while True:
-        retreat.reached = 0
+        backoff.reached = 0
         try:
             if failures:
                 gc.collect()  # only now has the error let go of the failed trainer
                 torch.cuda.empty_cache()
-            return attempt(retreat)
+            return attempt(backoff)
         except Exception as error:
             failures, failed_from = 1 + failures * (saver.step == failed_from), saver.step
             if is_lack_of_memory(error):
                 if failures == MOST_TRIES:
                     raise OutOfMemory("Out of memory. Try a smaller --width or --budget.") from error
-                remedy = _ask_for_less(retreat, saver.splats, is_repeated=failures > 1)
+                remedy = _ask_for_less(backoff, saver.splats, is_repeated=failures > 1)
                 observer.note(f"The memory ran out. Going on from step {saver.step:,} {remedy}.")
             elif isinstance(error, Diverged) and failures < MOST_TRIES:
                 # The first may have been the hardware's, which lower rates would only add harm to.
-                retreat.rates /= 1 if failures == 1 else 2
-                remedy = f", at {retreat.rates:.0%} of the rates" if retreat.rates < 1 else ""
+                backoff.rates /= 1 if failures == 1 else 2
+                remedy = f", at {backoff.rates:.0%} of the rates" if backoff.rates < 1 else ""
                 observer.note(
                     f"The training's values turned to NaN. Going on from step {saver.step:,}{remedy}."
                 )
@@ -90,10 +90,10 @@ def _says(error: Exception, words: re.Pattern[str]) -> bool:
     return isinstance(error, RuntimeError) and bool(words.search(str(error)))
 
 
-def _ask_for_less(retreat: Retreat, saved_splats: int, *, is_repeated: bool) -> str:
-    if not (count := retreat.reached or retreat.most_splats or saved_splats):
-        retreat.size /= 2
+def _ask_for_less(backoff: Backoff, saved_splats: int, *, is_repeated: bool) -> str:
+    if not (count := backoff.reached or backoff.most_splats or saved_splats):
+        backoff.size /= 2
         return "with a smaller start"
     # At first the checkpoint's splats are spared: they did fit, and perhaps another program was to blame.
-    retreat.most_splats = max(round(FEWER_SPLATS * count), 1 if is_repeated else saved_splats, 1)
-    return f"with at most {retreat.most_splats:,} splats"
+    backoff.most_splats = max(round(FEWER_SPLATS * count), 1 if is_repeated else saved_splats, 1)
+    return f"with at most {backoff.most_splats:,} splats"

@@ -12,14 +12,13 @@ from ..settings.recipe import Recipe
 from ..settings.run_settings import RunSettings
 from . import run_folder
 from .attempt import Metrics, attempt
-from .by_products import ByProducts
-from .claim import claimed, move_up, newest_run, put_in_order
-from .events import require_tensorboard
-from .job import Job
+from .context import RunContext
+from .curves import require_tensorboard
 from .recovery import recovering
 from .run_folder import CHECKPOINT, SETTINGS, Record
 from .saving import Saver
-from .scored_views import problems
+from .scores import unreadable_photos
+from .working_folder import check_and_repair, newest_run, replace_old_run, working_folder
 
 
 def train_capture(
@@ -41,7 +40,7 @@ def train_capture(
     started, observer, folder = time.perf_counter(), observer or Observer(), Path(folder).absolute()
     if resume and overwrite:
         raise UserError("A run is either resumed or overwritten. Give one of the two.")
-    put_in_order(folder)
+    check_and_repair(folder)
     has_run = (newest_run(folder) / SETTINGS).exists()
     earlier = run_folder.read_record(newest_run(folder)) if resume and has_run else None
     settings = _settings(earlier, recipe, given)
@@ -59,28 +58,26 @@ def train_capture(
         earlier.settings.check_resumable_as(settings, given, len(views))
         if earlier.cameras != record.cameras:
             raise UserError(f"This run began with other cameras, those of {earlier.capture}.")
-    elif damaged := problems(test_views):  # it would otherwise come to light only after the last step
+    elif damaged := unreadable_photos(test_views):  # or it would show only after the last step
         raise next(iter(damaged.values()))
     for note in capture.notes:
         observer.note(note)
     if observer.should_stop():
         raise Stopped
 
-    with claimed(folder, resume=bool(earlier), overwrite=overwrite) as place:
+    with working_folder(folder, resume=bool(earlier), overwrite=overwrite) as place:
         if resume and not earlier:
             observer.note(f"{folder} holds no run to resume, so one begins.")
-        job = Job(
-            capture, views, test_views, record, folder, place, device, observer, started, ByProducts(observer)
-        )
+        run = RunContext(capture, views, test_views, record, folder, place, device, observer, started)
         if not earlier:
             run_folder.save_record(place, record)
-        if not (metrics := earlier and _left_as_it_is(job, earlier.settings)):
+        if not (metrics := earlier and _left_as_it_is(run, earlier.settings)):
             saver = Saver(place, observer, started)
-            metrics = recovering(partial(attempt, job, saver), saver, observer)
+            metrics = recovering(partial(attempt, run, saver), saver, observer)
         if place != folder and metrics["stopped"]:
             observer.note(f"This training was stopped, so the run in {folder} is kept.")
         elif place != folder:
-            move_up(place, folder)
+            replace_old_run(place, folder)
             place = folder
     return {**metrics, "run": str(place), "ply": str(run_folder.model_path(place, metrics["steps"]))}
 
@@ -96,15 +93,15 @@ def _settings(earlier: Record | None, recipe: Recipe | None, given: dict[str, An
     return settings
 
 
-def _left_as_it_is(job: Job, before: RunSettings) -> Metrics:
+def _left_as_it_is(run: RunContext, before: RunSettings) -> Metrics:
     """The metrics of a resumed run that has nothing more to do."""
-    settings = job.record.settings
+    settings = run.record.settings
     if settings.start != before.start:
         return {}
-    if settings.depths and not before.depths and (job.place / CHECKPOINT).exists():
+    if settings.depths and not before.depths and (run.folder / CHECKPOINT).exists():
         raise UserError("This run began without depth maps. Leave them out, or begin a new run.")
-    metrics = run_folder.finished_metrics(job.place)
+    metrics = run_folder.finished_metrics(run.folder)
     if not metrics or settings.changes.get("steps", 0) > metrics["steps"]:
         return {}
-    job.observer.note("This run has already finished. To train on, ask for more --steps.")
+    run.observer.note("This run has already finished. To train on, ask for more --steps.")
     return metrics

@@ -13,7 +13,7 @@ from ...formats.ply import write_point_cloud
 from ..settings.run_settings import RunSettings
 
 
-def save_inputs(
+def save_reference_files(
     folder: Path, home: Path, capture: Capture, views: Sequence[View], settings: RunSettings, degree: int
 ) -> None:
     """Into `folder`, for a run that will end up in `home`."""

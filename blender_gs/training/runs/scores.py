@@ -1,13 +1,17 @@
-"""Scoring a splat file on a capture's test photos, in the way that the run which made it was scored."""
+"""Scoring a run on its test photos: while it trains, or later from a splat file, in the same way."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ...capture.capture import View, listed
 from ...capture.frame_files import frame_paths, write_frame
-from ...capture.photos import fitted_camera
+from ...capture.photos import fitted_camera, load_layers
 from ...capture.reader import read_capture
+from ...core.errors import UserError
 from ...core.progress import SILENT, Observer
+from ...core.threads import map_ahead
 from ...formats.splat_files import read_splats
 from ...raster.backends import open_backend
 from ...raster.pipeline import BLACK, Colour
@@ -15,8 +19,9 @@ from ..scoring.evaluation import USUAL_EMPTY, Comparison, evaluate, mean
 from ..scoring.lpips import open_lpips
 from ..scoring.side_by_side import side_by_side
 from ..scoring.wording import SEEN
-from ..settings.run_settings import RunSettings
+from ..settings.run_settings import LEAST_WIDTH, RunSettings
 from ..start.given_splats import aligned
+from .context import RunContext
 from .run_folder import last_model, metrics_beside
 
 
@@ -63,3 +68,37 @@ def score_file(
 
     scores = evaluate(splats, views, backend, width, background or BLACK, empty, finish)
     return asdict(scores) | ({"lpips": mean(scores.per_view, "lpips")} if lpips else {})
+
+
+def unreadable_photos(views: Sequence[View]) -> dict[str, UserError]:
+    """By name, for the photos that cannot be read."""
+
+    def problem(view: View) -> UserError | None:
+        try:
+            load_layers(view, LEAST_WIDTH)
+        except UserError as error:
+            return error
+        return None
+
+    return {view.name: error for view, error in zip(views, map_ahead(problem, views), strict=True) if error}
+
+
+def scored[Result](run: RunContext, score: Callable[[Sequence[View]], Result]) -> Result | None:
+    """The scores of the run's test photos, or None if there are none or the scoring fails."""
+    with run.by_product("the scores"):
+        return on_readable(score, run.test_views, run.observer)
+    return None
+
+
+def on_readable[Result](
+    work: Callable[[Sequence[View]], Result], views: Sequence[View], observer: Observer | None = None
+) -> Result | None:
+    """None if no photo is left. `observer` hears of those that are left out."""
+    try:
+        return work(views) if views else None
+    except UserError:
+        if not (lost := unreadable_photos(views)):
+            raise
+    if observer:
+        observer.note(f"The scores leave out the photos that cannot be read: {listed(list(lost))}.")
+    return on_readable(work, [view for view in views if view.name not in lost], observer)

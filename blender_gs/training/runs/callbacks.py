@@ -7,36 +7,36 @@ from typing import Any
 
 from ...core.progress import Measurement, Progress
 from ..scoring.evaluation import Sample, evaluate
-from .beginning import Beginning
+from .context import RunContext
 from .curves import CHARTS, Curves
-from .job import Job
 from .run_folder import save_model
 from .saving import Saver
-from .scored_views import on_readable, scored
+from .scores import on_readable, scored
+from .trainer_setup import TrainerSetup
 
 LOSS_POINTS, PSNR_POINTS = 100, 10
 SAMPLE_SCORE = "the PSNR curve"
 
 
-class Milestones:
-    def __init__(self, job: Job, beginning: Beginning, curves: Curves, saver: Saver) -> None:
-        trainer, settings = beginning.trainer, job.record.settings
-        self._job, self._trainer, self._curves, self._saver = job, trainer, curves, saver
-        self._photos, self._started = [view.name for view in beginning.views], job.started - beginning.seconds
+class Callbacks:
+    def __init__(self, run: RunContext, setup: TrainerSetup, curves: Curves, saver: Saver) -> None:
+        trainer, settings = setup.trainer, run.record.settings
+        self._job, self._trainer, self._curves, self._saver = run, trainer, curves, saver
+        self._photos, self._started = [view.name for view in setup.views], run.started - setup.seconds
         sample = partial(Sample, backend=trainer.backend, **trainer.scoring)
         self._sample = None
-        with job.by_products.making(SAMPLE_SCORE):
-            self._sample = on_readable(sample, job.test_views or job.views)
+        with run.by_product(SAMPLE_SCORE):
+            self._sample = on_readable(sample, run.test_views or run.views)
         self._interval = max(1, trainer.recipe.steps // LOSS_POINTS)
         self._last_point = trainer.steps_done, trainer.loss_sum
         if late := [step for step in (*settings.save_at, *settings.test_at) if step > trainer.recipe.steps]:
-            job.observer.note(f"The run ends at step {trainer.recipe.steps:,}, before step {min(late):,}.")
+            run.observer.note(f"The run ends at step {trainer.recipe.steps:,}, before step {min(late):,}.")
 
     def report(self, progress: Progress) -> None:
         observer = self._job.observer
         observer.progress(progress)
         if observer.wants_splats():
-            with self._job.by_products.making("the preview"):
+            with self._job.by_product("the preview"):
                 observer.show(self._trainer.live_splats())
 
     def after_step(self) -> None:
@@ -44,7 +44,7 @@ class Milestones:
         if step == trainer.recipe.steps:  # the run's end does all of this
             return
         if step in settings.save_at:
-            self._saver.if_possible(partial(save_model, self._job.place, trainer.splats(), step))
+            self._saver.if_possible(partial(save_model, self._job.folder, trainer.splats(), step))
         if is_saving := self._saver.is_due():
             self._saver.regularly(partial(self._saver.checkpoint, self.checkpoint()))
         if step in settings.test_at:
@@ -53,7 +53,7 @@ class Milestones:
             is_sampled = (step // self._interval) % (LOSS_POINTS // PSNR_POINTS) == 1
             self._curves.add(self.measure(with_sample=is_sampled))
         if is_saving:
-            with self._job.by_products.making(CHARTS):
+            with self._job.by_product(CHARTS):
                 self._saver.if_possible(self._curves.save)
 
     def measure(self, *, with_sample: bool = True) -> Measurement:
@@ -64,7 +64,7 @@ class Milestones:
         loss = (trainer.loss_sum - loss_sum) / steps if steps else trainer.loss
         psnr = None
         if with_sample and self._sample:
-            with self._job.by_products.making(SAMPLE_SCORE):
+            with self._job.by_product(SAMPLE_SCORE):
                 psnr = self._sample.psnr(trainer.model(), trainer.vignette)
         return Measurement(trainer.steps_done, trainer.splat_count, loss, psnr)
 

@@ -18,7 +18,7 @@ RECOVERY_SECONDS = 5  # for the driver, after a reset
 CAN_REPLACE_PROCESS = os.name != "nt"
 
 
-class Front(Observer):
+class ProcessObserver(Observer):
     """A signal raises KeyboardInterrupt. Once `is_patient`, the first only asks for a stop."""
 
     outlasts_successor = True

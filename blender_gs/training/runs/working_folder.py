@@ -11,8 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ...core.errors import DeviceFailure, UserError
-from .curves import PICTURE, TABLE
-from .events import EVENT_FILES
+from .curves import EVENT_FILES, PICTURE, TABLE
 from .run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS, STEREO, NotSaved, read_record
 
 UNFINISHED, MOVING, LOCK = "unfinished", ".moving_up", ".training.lock"
@@ -38,7 +37,7 @@ def newest_run(folder: Path) -> Path:
     return folder
 
 
-def put_in_order(folder: Path) -> None:
+def check_and_repair(folder: Path) -> None:
     """Refuses a folder that leads elsewhere, and ends a move that was broken off. Call it before the rest."""
     _refuse_links(folder)
     if (folder / MOVING).exists():
@@ -47,7 +46,7 @@ def put_in_order(folder: Path) -> None:
 
 
 @contextmanager
-def claimed(folder: Path, *, resume: bool, overwrite: bool) -> Iterator[Path]:
+def working_folder(folder: Path, *, resume: bool, overwrite: bool) -> Iterator[Path]:
     """The folder to work in. It is known to be writable, and no other training uses it."""
     with _locked(folder):
         place = newest_run(folder) if resume else folder
@@ -73,7 +72,7 @@ def claimed(folder: Path, *, resume: bool, overwrite: bool) -> Iterator[Path]:
             raise
 
 
-def move_up(place: Path, folder: Path) -> None:
+def replace_old_run(place: Path, folder: Path) -> None:
     """Puts the finished run in `place` into `folder`, in place of the runs there."""
     place.rename(folder / MOVING)
     _finish_move(folder)

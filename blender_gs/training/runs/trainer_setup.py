@@ -18,13 +18,13 @@ from ..scoring.wording import SEEN
 from ..settings.box import Box
 from ..start.given_splats import aligned
 from .checkpoint import distrusted, read_checkpoint
-from .job import Job
-from .recovery import Retreat
+from .context import RunContext
+from .recovery import Backoff
 from .run_folder import CHECKPOINT, finished_metrics, metrics_beside, model_path, read_record
 from .saving import SavedDepths, Saver
 
 
-class Beginning(NamedTuple):
+class TrainerSetup(NamedTuple):
     trainer: Trainer
     views: Sequence[View]  # that it trains on
     device: Device
@@ -32,14 +32,14 @@ class Beginning(NamedTuple):
     has_new_start: bool  # the settings' splats have taken the place of those that the run had come to
 
 
-def begin(job: Job, saver: Saver, retreat: Retreat) -> Beginning:
-    settings, observer, file = job.record.settings, job.observer, job.place / CHECKPOINT
-    backend, reason = open_device(job.device)
+def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSetup:
+    settings, observer, file = run.record.settings, run.observer, run.folder / CHECKPOINT
+    backend, reason = open_device(run.device)
     observer.device(device := Device(backend.name, backend.description, reason))
     for note in backend.notes:
         observer.note(note)
-    has_new_start = settings.start != read_record(job.place).settings.start
-    views, start, seconds = job.views, settings.start, 0.0
+    has_new_start = settings.start != read_record(run.folder).settings.start
+    views, start, seconds = run.views, settings.start, 0.0
     saved: Any = None
     totals: Any = None
     if file.exists():
@@ -51,31 +51,31 @@ def begin(job: Job, saver: Saver, retreat: Retreat) -> Beginning:
             if has_new_start:
                 saved, totals = None, saved["totals"]
             else:
-                by_name = {view.name: view for view in job.capture.views}
+                by_name = {view.name: view for view in run.capture.views}
                 views, start = [by_name[name] for name in checkpoint["photos"]], None
-    elif metrics := finished_metrics(job.place):  # it keeps no checkpoint, which is larger than its splats
+    elif metrics := finished_metrics(run.folder):  # it keeps no checkpoint, which is larger than its splats
         totals = {name: metrics.get(name, 0) for name in TOTALS} | {"steps_done": metrics["steps"]}
-        start = start if has_new_start else model_path(job.place, metrics["steps"])
+        start = start if has_new_start else model_path(run.folder, metrics["steps"])
         seconds, saver.step = metrics["total_seconds"], metrics["steps"]
 
-    limit = min(filter(None, (settings.most_splats, retreat.most_splats)), default=None)
+    limit = min(filter(None, (settings.most_splats, backoff.most_splats)), default=None)
     splats = None
     if start:
         observer.status(f"Reading {start.name}")
-        splats = aligned(read_splats(start, observer.note), job.capture.origin)
+        splats = aligned(read_splats(start, observer.note), run.capture.origin)
         if settings.hold_out and metrics_beside(start).get("held_out") is False:
             observer.note(SEEN)
         splats = splats.with_sh_degree(
             min(splats.sh_degree, settings.changes.get("sh_degree", splats.sh_degree))
         )
         if limit and limit < len(splats):
-            splats = _reduced(splats, limit, job, backend)
-        retreat.reached = len(splats)
+            splats = _reduced(splats, limit, run, backend)
+        backoff.reached = len(splats)
 
     with distrusted(file) if saved else nullcontext():
         trainer = Trainer(
-            job.capture,
-            retreat.applied(settings.recipe(len(views))),
+            run.capture,
+            backoff.applied(settings.recipe(len(views))),
             views=views,
             device=backend,
             seed=settings.seed,
@@ -85,9 +85,9 @@ def begin(job: Job, saver: Saver, retreat: Retreat) -> Beginning:
             observer=observer,
             saved=saved,
             width=settings.photo_width,
-            box=Box.from_numbers(settings.box, job.capture.origin) if settings.box else None,
+            box=Box.from_numbers(settings.box, run.capture.origin) if settings.box else None,
             depths=settings.depths,
-            scratch=job.place,
+            scratch=run.folder,
             known_depths=SavedDepths(saver, backend.torch_device),
         )
     del saved, splats
@@ -98,13 +98,13 @@ def begin(job: Job, saver: Saver, retreat: Retreat) -> Beginning:
             f"This run has had {trainer.steps_done:,} steps. Ask for more than that with --steps."
         )
     if limit and limit < trainer.splat_count:
-        trainer.take_splats(_reduced(trainer.splats(), limit, job, backend))
+        trainer.take_splats(_reduced(trainer.splats(), limit, run, backend))
     for note in trainer.notes:
         observer.note(note)
-    return Beginning(trainer, views, device, seconds, has_new_start)
+    return TrainerSetup(trainer, views, device, seconds, has_new_start)
 
 
-def _reduced(splats: Splats, limit: int, job: Job, backend: Backend) -> Splats:
-    job.observer.status(f"Keeping the {limit:,} splats that matter most")
-    cameras = [fitted_camera(view, job.record.settings.photo_width) for view in job.views]
+def _reduced(splats: Splats, limit: int, run: RunContext, backend: Backend) -> Splats:
+    run.observer.status(f"Keeping the {limit:,} splats that matter most")
+    cameras = [fitted_camera(view, run.record.settings.photo_width) for view in run.views]
     return reduced(splats, limit, cameras, backend)
