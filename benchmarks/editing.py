@@ -130,12 +130,12 @@ def viewport() -> Callable[[], None]:
     """Gives a function that does what a viewport does after an edit, short of drawing."""
     import bpy
 
-    from blender_gs.engine.stage import Stage
+    from blender_gs.engine.splat_cache import SplatCache
     from blender_gs.scene import preferences
 
-    stage = Stage(preferences.device(), tint_selection=True)
-    bpy.app.handlers.depsgraph_update_post.append(lambda _, depsgraph: stage.forget_changed(depsgraph))
-    return lambda: stage.sync(bpy.context.evaluated_depsgraph_get(), lambda _: True)
+    cache = SplatCache(preferences.device(), tint_selection=True)
+    bpy.app.handlers.depsgraph_update_post.append(lambda _, depsgraph: cache.forget_changed(depsgraph))
+    return lambda: cache.sync(bpy.context.evaluated_depsgraph_get(), lambda _: True)
 
 
 def time_edits(options: argparse.Namespace) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from ..operators import clean_up, place_splats, select_outline, select_splats, s
 from ..panels import editing, select_tools
 from ..scene.splats import edit_settings
 from ..scene.splats.splat_objects import mark_native_splats
-from ..scene.transforms.upkeep import after_load, after_undo, after_update, remember_places
+from ..scene.transforms.handlers import after_load, after_undo, after_update, remember_places
 from .part import Part
 
 PART = Part(

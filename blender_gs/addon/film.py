@@ -3,7 +3,7 @@
 import bpy
 
 from ..engine import render_engine
-from ..engine.persistence import keep_render_data, tag_silent_edits
+from ..engine.render_engine import keep_render_data, tag_silent_edits
 from ..panels import output, render
 from ..raster.backends import release_backends
 from ..scene.appearance.colors import follow_engine

@@ -6,9 +6,9 @@ from ..operators import shot
 from ..panels.shot import ShotPanel
 from ..shot.engine import ShotEngine
 from ..shot.handlers import allow_renders, before_saving, begin, begin_frame, end, prepare_frame
-from ..shot.rig import follow_edits
 from ..shot.settings import ShotSettings
-from ..shot.stage import free_stage
+from ..shot.setup import follow_edits
+from ..shot.splat_cache import free_cache
 from .part import Part
 
 PART = Part(
@@ -34,8 +34,8 @@ PART = Part(
         (bpy.app.handlers.save_pre, before_saving),
         (bpy.app.handlers.save_post, allow_renders),
         (bpy.app.handlers.save_post_fail, allow_renders),
-        (bpy.app.handlers.load_pre, free_stage),
+        (bpy.app.handlers.load_pre, free_cache),
         (bpy.app.handlers.load_post, allow_renders),
     ),
-    releases=(free_stage,),
+    releases=(free_cache,),
 )

@@ -13,7 +13,7 @@ from ..film.shutter import by_owner, held
 from ..raster.renderer import Instance
 from ..scene.appearance.colors import film_background, to_working_space
 from .samples import Samples, frame_quality, frame_samples
-from .stage import Stage
+from .splat_cache import SplatCache
 
 # Blender allocates each part anew. Small ones come from warm memory; a whole frame costs its page faults.
 STRIP_PIXELS = 128 * 1024
@@ -22,10 +22,13 @@ NO_DEPTH = 1e10  # what Cycles writes where it sees nothing
 
 
 def render_frame(
-    engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
+    engine: bpy.types.RenderEngine,
+    depsgraph: bpy.types.Depsgraph,
+    cache: SplatCache,
+    sync: Callable[[], None],
 ) -> None:
-    scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, stage.renderer
-    samples, keep_going = engine_samples(engine, depsgraph, stage, sync)
+    scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, cache.renderer
+    samples, keep_going = engine_samples(engine, depsgraph, cache, sync)
     quality, background = (
         frame_quality(depsgraph, samples.sharp.camera),
         film_background(depsgraph.scene_eval),
@@ -57,18 +60,21 @@ def render_frame(
 
 
 def engine_samples(
-    engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
+    engine: bpy.types.RenderEngine,
+    depsgraph: bpy.types.Depsgraph,
+    cache: SplatCache,
+    sync: Callable[[], None],
 ) -> tuple[Samples, Callable[[int], bool]]:
-    """The frame's samples, and a `keep_going` that shows progress and heeds Esc. `sync` updates the stage."""
+    """The frame's samples, and a `keep_going` that shows progress and heeds Esc. `sync` updates the cache."""
     if depsgraph.scene.render.use_multiview:
         raise UserError("Splats cannot be rendered in stereo. Turn Stereoscopy off in the Output properties.")
 
-    at_frame = by_owner(stage.owners, stage.instances)
+    at_frame = by_owner(cache.owners, cache.instances)
 
     def seek(frame: int, subframe: float) -> list[Instance]:
         engine.frame_set(frame, subframe)
         sync()
-        return held(at_frame, by_owner(stage.owners, stage.instances))
+        return held(at_frame, by_owner(cache.owners, cache.instances))
 
     def keep_going(done: int) -> bool:
         engine.update_stats("", f"Sample {done + 1}/{len(samples)}")
@@ -77,7 +83,7 @@ def engine_samples(
 
     # Unlike scene.camera, this one is evaluated and follows the markers.
     camera, size = engine.camera_override, (engine.resolution_x, engine.resolution_y)
-    samples = frame_samples(depsgraph, camera, size, seek, stage.instances)
+    samples = frame_samples(depsgraph, camera, size, seek, cache.instances)
     return samples, keep_going
 
 

@@ -7,7 +7,7 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-from .stage import Source, changed_geometry
+from .splat_cache import Source, changed_geometry
 
 GREY = (0.8, 0.8, 0.8, 1.0)  # as in Solid shading
 

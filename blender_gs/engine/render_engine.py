@@ -1,14 +1,67 @@
-"""Blender's entry points. It makes one engine for each viewport, and one for final frames."""
+"""The RenderEngine. Blender makes one for each viewport in Rendered shading, and one for final frames.
 
-from collections.abc import Callable
+With Persistent Data, Blender keeps the engine and its dependency graph between final frames and reports what
+changed, so the splats stay on the device. The handlers at the end of this file see to that.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import bpy
 
+from ..core.errors import UserError
+from ..scene import preferences
 from ..scene.settings import ENGINE_ID
+from ..scene.splats import visibility
+from ..scene.splats.splat_objects import point_count
 from .final import render_frame
-from .frame_engine import FrameEngine
-from .stage import Stage
+from .splat_cache import SplatCache
 from .viewport import draw_rendered
+
+_layouts: dict[int, tuple[int | str, ...]] = {}
+
+
+class FrameEngine:
+    """Mix it in before bpy.types.RenderEngine, and define `render_frame(depsgraph, cache, sync)`."""
+
+    render_frame: Callable[[bpy.types.Depsgraph, SplatCache, Callable[[], None]], None]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._cache: SplatCache | None = None
+
+    def update(self, _data: bpy.types.BlendData, depsgraph: bpy.types.Depsgraph) -> None:
+        with _failing_the_render(self):
+            self._sync(depsgraph)
+
+    def render(self, depsgraph: bpy.types.Depsgraph) -> None:
+        if self._cache:
+            with _failing_the_render(self):
+                self.render_frame(depsgraph, self._cache, lambda: self._sync(depsgraph))
+
+    def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
+        # A failure leaves no cache, so nothing half-updated is ever drawn.
+        cache, self._cache = self._cache, None
+        if not cache or not cache.is_on(preferences.device()):
+            cache = SplatCache(preferences.device())
+        # A shot's compositor adds the splats to whatever its scene's engine renders.
+        is_shot = depsgraph.scene.gs_shot.is_intact
+        cache.sync(depsgraph, lambda obj: not is_shot and visibility.is_camera_visible(obj))
+        self._cache = cache
+
+
+@contextmanager
+def _failing_the_render(engine: bpy.types.RenderEngine) -> Iterator[None]:
+    """Without a reported error, Blender would write a blank frame and go on to the next."""
+    try:
+        yield
+    except Exception as error:
+        message = str(error) or repr(error)
+        engine.error_set(message)
+        engine.report({"ERROR"}, message)
+        if not isinstance(error, UserError):
+            raise
 
 
 class SplatEngine(FrameEngine, bpy.types.RenderEngine):
@@ -18,8 +71,10 @@ class SplatEngine(FrameEngine, bpy.types.RenderEngine):
     bl_use_eevee_viewport = True  # keeps Material Preview available
     bl_use_shading_nodes_custom = False
 
-    def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
-        render_frame(self, depsgraph, stage, sync)
+    def render_frame(
+        self, depsgraph: bpy.types.Depsgraph, cache: SplatCache, sync: Callable[[], None]
+    ) -> None:
+        render_frame(self, depsgraph, cache, sync)
 
     def update_render_passes(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
         self.register_pass(scene, layer, "Combined", 4, "RGBA", "COLOR")
@@ -31,3 +86,25 @@ class SplatEngine(FrameEngine, bpy.types.RenderEngine):
 
     def view_draw(self, _context: bpy.types.Context, _depsgraph: bpy.types.Depsgraph) -> None:
         draw_rendered()
+
+
+def keep_render_data(scene: bpy.types.Scene, *_: object) -> None:
+    """Turns Persistent Data on for this engine, and off again for the next if the user had it off."""
+    render, settings = scene.render, scene.gs_film
+    if not scene.is_editable:
+        return
+    if render.engine == ENGINE_ID and not render.use_persistent_data:
+        render.use_persistent_data = settings.borrowed_persistent_data = True
+    elif render.engine != ENGINE_ID and settings.borrowed_persistent_data:
+        render.use_persistent_data = settings.borrowed_persistent_data = False
+
+
+def tag_silent_edits(scene: bpy.types.Scene, *_: object) -> None:
+    """Blender reports no update for resizing a point cloud or renaming an attribute, so look for those."""
+    if scene.render.engine != ENGINE_ID:
+        return
+    for cloud in bpy.data.pointclouds:
+        layout = (point_count(cloud), *cloud.attributes.keys())
+        if _layouts.get(cloud.session_uid) != layout:
+            _layouts[cloud.session_uid] = layout
+            cloud.update_tag()

@@ -11,9 +11,9 @@ from ..core.errors import UserError
 from ..scene import cameras
 from ..scene.appearance import display, view_settings
 from ..viewing.picture import REST_SECONDS, Finish, Picture, Subject
-from . import veil, viewport_look, viewport_scene
+from . import native_drawing, viewport_scene
 from .comparison import Comparison, draw_photo
-from .painter import Drawn, Painter
+from .painter import Drawn, Painter, is_splat_engine, lacks_mesh_depth, read_look
 from .splat_shader import Paint
 from .viewport_scene import scene_of
 
@@ -34,7 +34,7 @@ _views: dict[tuple[int, str], View] = {}  # by the region's address, and the eye
 def stop() -> None:
     if bpy.app.timers.is_registered(_refine):
         bpy.app.timers.unregister(_refine)
-    viewport_scene.unveil_all()
+    viewport_scene.restore_native_drawing()
     _views.clear()
 
 
@@ -75,13 +75,12 @@ def draw_rendered(context: bpy.types.Context) -> None:
 
 @_showing_errors
 def draw_after_overlays(context: bpy.types.Context) -> None:
-    is_splat_engine = viewport_look.is_splat_engine(context)
-    if not is_splat_engine:
+    if not is_splat_engine(context):
         _paint(context, Paint.AMONG_OVERLAYS)
     elif context.space_data.overlay.show_overlays:
         _paint(context, Paint.HIDE_OVERLAYS)
     if camera := view_settings.viewed_photo_camera(context):
-        _veil_photo(context, camera)
+        _hide_photo(context, camera)
     if camera := view_settings.compared_camera(context):
         _compare(context, camera.evaluated_get(context.evaluated_depsgraph_get()))
 
@@ -93,24 +92,24 @@ def _paint(context: bpy.types.Context, paint: Paint) -> None:
     view = view_of(context, anew=not instances)
     if not instances and paint is not Paint.INTO_SCENE:  # which still needs its backdrop
         return
-    look = viewport_look.read_look(context)
-    if paint is Paint.AMONG_OVERLAYS and viewport_look.lacks_mesh_depth(context):
+    look = read_look(context)
+    if paint is Paint.AMONG_OVERLAYS and lacks_mesh_depth(context):
         scene.meshes.draw(context, depsgraph, shaded=False)
     drawn = Drawn.read(has_overlays=paint is not Paint.INTO_SCENE)
     camera = cameras.viewport_camera(context.region_data, *drawn.depth.shape[::-1])
-    if instances and scene.stage and paint is not Paint.HIDE_OVERLAYS:
+    if instances and scene.cache and paint is not Paint.HIDE_OVERLAYS:
         surfaces = drawn.surfaces if look.x_ray is None else lambda: np.ones((1, 1), np.float32)
         subject = Subject(instances, camera, context.scene.gs_view.style)
-        view.picture.update(scene.stage.renderer, subject, surfaces)
+        view.picture.update(scene.cache.renderer, subject, surfaces)
         if view.picture.finish is not Finish.EXACT and not bpy.app.timers.is_registered(_refine):
             bpy.app.timers.register(_refine, first_interval=REST_SECONDS)
     view.painter.paint(paint, drawn, camera, look, is_cut=view.picture.finish is Finish.EXACT)
 
 
-def _veil_photo(context: bpy.types.Context, camera: bpy.types.Object) -> None:
+def _hide_photo(context: bpy.types.Context, camera: bpy.types.Object) -> None:
     """A photo in place of the splats would pass for them. A capture's bare points keep it."""
     depsgraph = context.evaluated_depsgraph_get()
-    if veil.veil_photo(camera.data, depsgraph, is_veiled=scene_of(depsgraph).has_splats()):
+    if native_drawing.hide_photo(camera.data, depsgraph, is_hidden=scene_of(depsgraph).has_splats()):
         bpy.app.timers.register(display.redraw_viewports)
 
 
@@ -119,8 +118,8 @@ def _compare(context: bpy.types.Context, camera: bpy.types.Object) -> None:
     scene = scene_of(depsgraph)
     if context.window_manager.gs_comparison.shows == "PHOTO":
         draw_photo(context, camera)
-    elif (shown := scene.shown(context, depsgraph)) and scene.stage:
-        view_of(context).comparison.draw_render(context, camera, scene.stage.renderer, shown)
+    elif (shown := scene.shown(context, depsgraph)) and scene.cache:
+        view_of(context).comparison.draw_render(context, camera, scene.cache.renderer, shown)
 
 
 def draw_error() -> None:

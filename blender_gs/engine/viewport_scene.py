@@ -10,11 +10,11 @@ from ..core.errors import UserError
 from ..jobs import live
 from ..raster.renderer import Instance, Model
 from ..scene import preferences
-from ..scene.splats import concealment, presence
+from ..scene.splats import visibility
 from ..scene.splats.splat_objects import has_colored_points
-from . import veil
+from . import native_drawing
 from .mesh_pass import MeshPass
-from .stage import Stage
+from .splat_cache import SplatCache
 
 
 class Shown(NamedTuple):
@@ -25,8 +25,8 @@ class Shown(NamedTuple):
 class ViewportScene:
     def __init__(self) -> None:
         self.meshes = MeshPass()
-        self.stage: Stage | None = None
-        self.veiled: set[int] = set()
+        self.cache: SplatCache | None = None
+        self.hidden: set[int] = set()
         self._is_synced = False
         self._error: str | None = None
         self._live: tuple[live.LiveSplats, Model] | None = None
@@ -34,46 +34,46 @@ class ViewportScene:
     def note_update(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Reading the splats waits for a redraw: a script may change them many times before that."""
         self._is_synced = False
-        if self.stage:
-            self.stage.forget_changed(depsgraph)
+        if self.cache:
+            self.cache.forget_changed(depsgraph)
         self.meshes.forget_changed(depsgraph)
-        self.veiled = veil.veil(depsgraph, self.veiled)
+        self.hidden = native_drawing.hide_splats(depsgraph, self.hidden)
 
     def shown(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> list[Shown]:
         """The splats that the context's viewport shows."""
         self._sync(depsgraph)
         shown = []
-        if self.stage:
-            uids = set(self.stage.owners)
+        if self.cache:
+            uids = set(self.cache.owners)
             owners = (obj for obj in bpy.data.objects if obj.session_uid in uids)
             seen = {obj.session_uid: obj for obj in owners if _is_seen(obj, context, depsgraph)}
-            pairs = zip(self.stage.instances, self.stage.owners, strict=True)
+            pairs = zip(self.cache.instances, self.cache.owners, strict=True)
             shown = [Shown(instance, seen[uid]) for instance, uid in pairs if uid in seen]
         return self._with_training(shown, context, depsgraph)
 
     def has_splats(self) -> bool:
         """In any viewport, as of the last `shown`. A capture's points do not count."""
-        uids = set(self.stage.owners if self.stage else ())
+        uids = set(self.cache.owners if self.cache else ())
         owners = (obj for obj in bpy.data.objects if obj.session_uid in uids)
         return bool(self._live) or not all(map(has_colored_points, owners))
 
     def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
-        if self.stage and not self.stage.is_on(preferences.device()):
-            self.stage, self._live, self._is_synced = None, None, False
+        if self.cache and not self.cache.is_on(preferences.device()):
+            self.cache, self._live, self._is_synced = None, None, False
         if not self._is_synced:
             self._is_synced, self._error = True, None
             try:
                 # Opening a device takes a while, which a scene with no splats should not pay.
-                if self.stage or presence.may_have_splats(depsgraph):
-                    self._open_stage().read(depsgraph, lambda _: True)
+                if self.cache or visibility.may_have_splats(depsgraph):
+                    self._open_cache().read(depsgraph, lambda _: True)
             except UserError as error:
                 self._error = str(error)
         if self._error:
             raise UserError(self._error)
 
-    def _open_stage(self) -> Stage:
-        self.stage = self.stage or Stage(preferences.device(), tint_selection=True)
-        return self.stage
+    def _open_cache(self) -> SplatCache:
+        self.cache = self.cache or SplatCache(preferences.device(), tint_selection=True)
+        return self.cache
 
     def _with_training(
         self, shown: list[Shown], context: bpy.types.Context, depsgraph: bpy.types.Depsgraph
@@ -96,7 +96,7 @@ class ViewportScene:
             return shown
         if not self._live or is_new:
             self._live = None  # first, or the device holds two
-            parameters = self._open_stage().renderer.backend.upload(splats.blocks)
+            parameters = self._open_cache().renderer.backend.upload(splats.blocks)
             self._live = splats, Model(parameters, splats.count, splats.sh_degree, splats.antialiased)
         instance = Instance(self._live[1], np.array(root.evaluated_get(depsgraph).matrix_world, np.float64))
         return [*others, Shown(instance, root)]
@@ -130,20 +130,20 @@ def forget_all(*_: object) -> None:
     scenes.clear()
 
 
-def unveil_all() -> None:
+def restore_native_drawing() -> None:
     for window in bpy.context.window_manager.windows:
         depsgraph = window.view_layer.depsgraph
         if depsgraph and (scene := scenes.get(depsgraph.as_pointer())):
-            veil.unveil(depsgraph, scene.veiled)
+            native_drawing.restore_splats(depsgraph, scene.hidden)
             for camera in bpy.data.cameras:
-                veil.veil_photo(camera, depsgraph, is_veiled=False)
+                native_drawing.hide_photo(camera, depsgraph, is_hidden=False)
     forget_all()
 
 
 def _is_seen(obj: bpy.types.Object, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> bool:
     space = context.space_data
     if space.shading.type == "RENDERED":
-        is_wanted = concealment.is_seen(obj)
+        is_wanted = visibility.is_camera_visible(obj)
     else:
         is_wanted = obj.display_type not in {"BOUNDS", "WIRE"}
     return bool(is_wanted and obj.evaluated_get(depsgraph).visible_in_viewport_get(space))

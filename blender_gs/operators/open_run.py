@@ -14,7 +14,7 @@ from ..scene import preferences
 from ..scene.appearance import display
 from ..scene.captures import capture_files, capture_objects
 from ..scene.training import run_folders, trained_objects, training_settings
-from ..scene.training.destination import Destination
+from ..scene.training.trained_objects import Destination
 from ..training.runs.run_folder import fingerprint, model_path
 from . import background, titles
 from .file_browser import ChoosesFile, absolute

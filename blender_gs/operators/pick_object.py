@@ -7,7 +7,7 @@ from ..core.errors import UserError
 from ..engine import viewport
 from ..engine.viewport_scene import Shown, scene_of
 from ..scene import cameras
-from ..scene.splats import presence
+from ..scene.splats import visibility
 
 LEAST_COVERAGE = 0.3
 
@@ -22,7 +22,7 @@ class PickObject(bpy.types.Operator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("There are no splats")
-        return presence.may_have_splats(context.view_layer.depsgraph)
+        return visibility.may_have_splats(context.view_layer.depsgraph)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         keys = context.window_manager.keyconfigs.active.preferences
@@ -65,7 +65,7 @@ def _splats_at(context: bpy.types.Context, x: int, y: int) -> tuple[float, bpy.t
     for each in scene.shown(context, depsgraph):
         if not each.owner.hide_select and each.owner.name in context.view_layer.objects:
             by_owner.setdefault(each.owner, []).append(each)
-    if not (by_owner and scene.stage):
+    if not (by_owner and scene.cache):
         return None
     camera = cameras.viewport_camera(context.region_data, region.width, region.height)
     # The whole frame, since a smaller one would draw large splats differently. Only this pixel does work.
@@ -74,7 +74,7 @@ def _splats_at(context: bpy.types.Context, x: int, y: int) -> tuple[float, bpy.t
     hits = []
     for owner, shown in by_owner.items():
         instances = [each.instance for each in shown]
-        frame = scene.stage.renderer.render_deep(instances, camera, None, for_blender=True, depth_limit=limit)
+        frame = scene.cache.renderer.render_deep(instances, camera, None, for_blender=True, depth_limit=limit)
         if frame.pixels[y, x, 3] > LEAST_COVERAGE:
             hits.append((float(frame.depth[y, x]), owner))
     return min(hits, key=lambda hit: hit[0], default=None)

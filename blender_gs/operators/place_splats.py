@@ -13,7 +13,7 @@ from ..raster.backends import shared_backend
 from ..scene import preferences
 from ..scene.captures import capture_objects
 from ..scene.splats import selection, splat_objects
-from ..scene.transforms import apply_transform
+from ..scene.transforms import apply
 from . import background
 from .screen_marks import Point, ScreenMarks, view_camera
 from .splat_edit import EditsSplats
@@ -172,7 +172,7 @@ class ApplyTransform(EditsSplats, bpy.types.Operator):
     def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
         context.view_layer.update()
         chosen = filter(splat_objects.has_splats, {obj, *context.view_layer.objects.selected})
-        apply_transform.apply_transforms([each for each in chosen if each.is_editable])
+        apply.apply_transforms([each for each in chosen if each.is_editable])
 
 
 def _move(

@@ -12,12 +12,12 @@ from ..core.errors import UserError
 from ..jobs.job import Job
 from ..scene import preferences
 from ..scene.splats.splat_objects import has_splats, point_count
-from ..shot import bake, handlers, probe, rig
+from ..shot import bake, handlers, probe, setup
 from ..shot.light import light_digest, sunlight_for_sky
-from ..shot.rig import Survey
+from ..shot.setup import Survey
 from ..shot.shadows import mesh_layer
+from ..shot.splat_cache import ShotCache, free_cache, hide_splats_from_rays
 from ..shot.splat_scene import shot_camera
-from ..shot.stage import ShotStage, conceal_sources, free_stage
 from . import background
 
 SET_UP, BAKE = "Set Up Shot", "Bake Splat Layers"
@@ -42,9 +42,9 @@ class SetUpShot(bpy.types.Operator):
                 raise UserError(
                     "A shot needs the Cycles add-on, even with EEVEE. Enable it in the preferences."
                 )
-            stage, camera = ShotStage(preferences.device()), shot_camera(scene, depsgraph)
-            stage.start_frame(depsgraph)
-            if not stage.instances:
+            cache, camera = ShotCache(preferences.device()), shot_camera(scene, depsgraph)
+            cache.start_frame(depsgraph)
+            if not cache.instances:
                 raise UserError("There are no visible splats in this scene. Import or train some first.")
         except UserError as error:
             return background.refuse(self, str(error))
@@ -52,12 +52,12 @@ class SetUpShot(bpy.types.Operator):
         lone = Probe(np.array(scene.cursor.location, np.float64), probe.LONE_RADIUS)
         place = probe.probe_in(subject) if subject else lone
         subject_name, look = subject and subject.name, (shot.light_width, sunlight_for_sky(scene, depsgraph))
-        digest = light_digest(place, *look, stage.content())
+        digest = light_digest(place, *look, cache.content())
 
         def work(job: Job) -> Survey:
-            surface = build_proxy(stage.renderer, stage.instances, place, [camera], job)
+            surface = build_proxy(cache.renderer, cache.instances, place, [camera], job)
             job.status("Taking the light")
-            return Survey(place, environment(stage.renderer, stage.instances, place, *look), digest, surface)
+            return Survey(place, environment(cache.renderer, cache.instances, place, *look), digest, surface)
 
         def finish(survey: Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
             return _finish(scene, survey, scene.objects.get(subject_name or ""))
@@ -78,8 +78,8 @@ class RemoveShot(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
-        rig.remove(context.scene)
-        free_stage()
+        setup.remove(context.scene)
+        free_cache()
         return {"FINISHED"}
 
 
@@ -160,10 +160,10 @@ def _is_free(
 def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None) -> str:
     clouds = [obj for obj in scene.objects if has_splats(obj) and not obj.hide_render]
     bake.free(scene)
-    rig.set_up(scene, survey, subject, max(clouds, key=lambda obj: point_count(obj.data), default=None))
+    setup.set_up(scene, survey, subject, max(clouds, key=lambda obj: point_count(obj.data), default=None))
     layer = mesh_layer(scene)
     layer.update()
-    conceal_sources(layer.depsgraph)
+    hide_splats_from_rays(layer.depsgraph)
     place = f'"{subject.name}"' if subject else "the 3D cursor"
     message = (
         f"The shot is set up, with the light at {place} and a proxy of {len(survey.surface.quads):,} faces."

@@ -18,8 +18,7 @@ from ..scene.appearance import display
 from ..scene.captures import capture_files
 from ..scene.settings import check_format
 from ..scene.training import run_folders, trained_objects
-from ..scene.training.destination import Destination
-from ..scene.training.trained_objects import Contents
+from ..scene.training.trained_objects import Contents, Destination
 from . import background, titles
 from .import_splats import LoadedSplats
 

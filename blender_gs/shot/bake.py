@@ -13,14 +13,14 @@ import bpy
 
 from ..core.errors import UserError
 from ..core.files import replacing
-from ..scene.appearance.borrowing import KEY as BORROWED
 from ..scene.modifiers.node_graph import Graph, new_group
-from . import compositor, rig, stack
-from .formula import add_file_output, use_exr
-from .marks import marked
+from ..scene.temporary_settings import KEY as TEMPORARY
+from . import compositor, compositor_trees, setup
+from .compositor_group import add_file_output, use_exr
 from .shadows import mesh_layer
 from .splat_scene import PASSES
 from .staging import staging_digest
+from .tags import tagged_nodes
 
 LIGHT = "light_"
 FILES = (*(each.file for each in PASSES), LIGHT)
@@ -37,7 +37,7 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
         raise UserError("Save the .blend first: the layers go into a folder beside it.")
     if scene.frame_start < 0:
         raise UserError("Blender cannot play an image sequence before frame 0. Start the scene later.")
-    if linked := next((obj for obj in bpy.data.objects if BORROWED in obj and not obj.is_editable), None):
+    if linked := next((obj for obj in bpy.data.objects if TEMPORARY in obj and not obj.is_editable), None):
         raise UserError(
             f'Make "{linked.name}" local or override it: another Blender would draw it as points.'
         )
@@ -66,9 +66,9 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
     render.save_output = render.use_sequencer = render.use_freestyle = False
     render.use_overwrite, render.use_placeholder = True, False
     render.image_settings.media_type = "IMAGE"
-    for tree in stack.trees(copy):
-        stack.replace(copy, tree, None)
-    stack.add(copy, _writing_nodes(copy, layer))
+    for tree in compositor_trees.trees(copy):
+        compositor_trees.replace(copy, tree, None)
+    compositor_trees.add(copy, _writing_nodes(copy, layer))
     return copy
 
 
@@ -97,7 +97,7 @@ def finish(scene: bpy.types.Scene, copy: bpy.types.Scene, failures: set[str]) ->
                     shutil.copyfile(last, path)
         shot.bake_folder, shot.bake_start, shot.bake_end = baked.bake_folder, baked.bake_start, baked.bake_end
     finally:
-        bpy.data.batch_remove([*stack.trees(copy), copy])
+        bpy.data.batch_remove([*compositor_trees.trees(copy), copy])
     shot.baked_for = staging_digest(scene)
     _use(scene, True)
     return f"Baked frames {shot.bake_start} to {shot.bake_end} into {shot.bake_folder}. Save the .blend."
@@ -115,7 +115,9 @@ def review(scene: bpy.types.Scene, *more_frames: int) -> None:
     shot = scene.gs_shot
     if shot.bake_folder and scene.gs_shot.is_intact:
         # Blender keeps an image's path right when the .blend is saved elsewhere.
-        if image := getattr(marked(stack.main_tree(scene)).get(PASSES[0].role), "image", None):
+        if image := getattr(
+            tagged_nodes(compositor_trees.main_tree(scene)).get(PASSES[0].role), "image", None
+        ):
             shot.bake_folder = image.filepath.rpartition(PASSES[0].file)[0]
         frames = (*range(scene.frame_start, scene.frame_end + 1, scene.frame_step), *more_frames)
         _use(scene, _has_files(shot, frames) and shot.baked_for == staging_digest(scene))
@@ -135,7 +137,7 @@ def _use(scene: bpy.types.Scene, is_used: bool) -> None:
             image = compositor.baked_image(shot, LIGHT, "SEQUENCE" if light_moves else "FILE")
             image.alpha_mode = shot.panorama.alpha_mode
         _light_with(shot, image)
-        rig.keep_in_step(scene)
+        setup.keep_in_step(scene)
 
 
 def _writing_nodes(copy: bpy.types.Scene, layer: bpy.types.ViewLayer) -> bpy.types.NodeTree:

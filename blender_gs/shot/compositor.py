@@ -8,13 +8,13 @@ from collections.abc import Collection
 
 import bpy
 
-from ..scene.appearance.borrowing import borrow
 from ..scene.modifiers.node_graph import Socket
-from . import stack
-from .formula import Options, write_formula
-from .marks import add_marked, marked, source_of
+from ..scene.temporary_settings import set_temporarily
+from . import compositor_trees
+from .compositor_group import Options, write_group
 from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers
 from .splat_scene import PASSES, has_textured_world
+from .tags import add_tagged_node, source_of, tagged_nodes
 
 GROUP, MESHES = "Splat Shot", "Meshes"
 LAYER_KEY = "gs_layer"  # on a Render Layers node: its own layer, while that is not rendered
@@ -24,25 +24,27 @@ FLOAT_FORMATS = {"OPEN_EXR", "OPEN_EXR_MULTILAYER", "HDR"}
 def splice(scene: bpy.types.Scene) -> None:
     """Does nothing while the nodes are as the scene needs them."""
     shot, options, layers = scene.gs_shot, _options(scene), shadow_layers(scene)
-    tree = stack.own_main_tree(scene, may_share=GROUP in marked(stack.main_tree(scene)))
+    tree = compositor_trees.own_main_tree(
+        scene, may_share=GROUP in tagged_nodes(compositor_trees.main_tree(scene))
+    )
     if options.has_world:
-        borrow(mesh_layer(scene), "use_pass_environment", True)
+        set_temporarily(mesh_layer(scene), "use_pass_environment", True)
     names = [layer.name for layer in (mesh_layer(scene), *layers.values())]
     plan = repr((options, scene.render.engine, names))
     _undo_bypass(tree)
-    for each in stack.trees(scene):
-        if (meshes := marked(each).get(MESHES)) and (each, meshes.layer) != (tree, names[0]):
+    for each in compositor_trees.trees(scene):
+        if (meshes := tagged_nodes(each).get(MESHES)) and (each, meshes.layer) != (tree, names[0]):
             unsplice(each)
     sources = 1 + len(layers) + (len(PASSES) if shot.uses_bake else 1)
-    if GROUP not in marked(tree):
+    if GROUP not in tagged_nodes(tree):
         _insert_group(scene, tree)
-    elif shot.built_for == plan and len(marked(tree)) == 1 + sources:
+    elif shot.built_for == plan and len(tagged_nodes(tree)) == 1 + sources:
         return
     shot.built_for = plan
-    if light := write_formula(shot.compositor_nodes, options):
+    if light := write_group(shot.compositor_nodes, options):
         light.image = next(node.image for node in shot.world_nodes.nodes if hasattr(node, "image"))
         play_bake(light, shot)
-    group = marked(tree)[GROUP]
+    group = tagged_nodes(tree)[GROUP]
     # A bake's own nodes stay: Blender keeps their paths right when the file is saved elsewhere.
     _remove_sources(tree, [each.role for each in PASSES if shot.uses_bake])
 
@@ -52,8 +54,8 @@ def splice(scene: bpy.types.Scene) -> None:
                 tree.links.new(node.outputs[output], group.inputs[name])
 
     def source(role: str, kind: str = "CompositorNodeRLayers") -> bpy.types.Node:
-        node = add_marked(
-            tree, kind, role, (group.location.x - 350, group.location.y - 45 * len(marked(tree)))
+        node = add_tagged_node(
+            tree, kind, role, (group.location.x - 350, group.location.y - 45 * len(tagged_nodes(tree)))
         )
         node.hide = True
         return node
@@ -73,7 +75,7 @@ def splice(scene: bpy.types.Scene) -> None:
     if UNSHADOWED in layers:
         feed(render_of(UNSHADOWED, scene, layers[UNSHADOWED]), Image="Unshadowed")
     if shot.uses_bake:
-        for each in (each for each in PASSES if each.role not in marked(tree)):
+        for each in (each for each in PASSES if each.role not in tagged_nodes(tree)):
             node = source(each.role, "CompositorNodeImage")
             node.image = baked_image(shot, each.file)
             play_bake(node, shot)
@@ -85,17 +87,17 @@ def splice(scene: bpy.types.Scene) -> None:
 
 def follow_layers(scene: bpy.types.Scene, is_wanted: bool = True) -> None:
     """Without a compositor, Blender shows the next view layer when the first is turned off."""
-    tree = stack.main_tree(scene)
-    for node in stack.users_renders(scene, tree):
+    tree = compositor_trees.main_tree(scene)
+    for node in compositor_trees.users_renders(scene, tree):
         if (own := scene.view_layers.get(node.get(LAYER_KEY, ""))) and (own.use or not is_wanted):
             node.layer = node.pop(LAYER_KEY)
-    layer, linked = mesh_layer(scene), stack.pictures_taken(scene, tree)
+    layer, linked = mesh_layer(scene), compositor_trees.pictures_taken(scene, tree)
     if is_wanted and layer.use and linked and all(node.layer != layer.name for node in linked):
         linked[0][LAYER_KEY], linked[0].layer = linked[0].get(LAYER_KEY, linked[0].layer), layer.name
 
 
 def unsplice(tree: bpy.types.NodeTree) -> None:
-    if group := marked(tree).get(GROUP):
+    if group := tagged_nodes(tree).get(GROUP):
         image = source_of(group.inputs["Meshes"])
         render = image and image.node
         for name, output in group.outputs.items():
@@ -153,7 +155,7 @@ def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
             image = link.to_node.outputs[0]
 
     x, y = render.location
-    group = add_marked(tree, "CompositorNodeGroup", GROUP, (x + 100, y - 450))
+    group = add_tagged_node(tree, "CompositorNodeGroup", GROUP, (x + 100, y - 450))
     group.node_tree = scene.gs_shot.compositor_nodes
     _move_links(tree, image, group.outputs["Image"])
     if image.node.type == "R_LAYERS":
@@ -164,7 +166,7 @@ def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
 
 def _render_socket(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> Socket:
     layer = mesh_layer(scene).name
-    renders = [node for node in stack.users_renders(scene, tree) if node.layer == layer]
+    renders = [node for node in compositor_trees.users_renders(scene, tree) if node.layer == layer]
     inputs = [node for node in tree.nodes if node.type == "GROUP_INPUT"]  # Blender feeds them the picture too
     outputs = [node for node in tree.nodes if node.type == "GROUP_OUTPUT" and node.is_active_output]
     end = (outputs[0] if outputs else tree.nodes.new("NodeGroupOutput")).inputs[0]
@@ -180,7 +182,7 @@ def _render_socket(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> Socket:
 
 def _undo_bypass(tree: bpy.types.NodeTree) -> None:
     """Nodes that the user has linked straight to the render, in the group's place, get the whole picture."""
-    group = marked(tree).get(GROUP)
+    group = tagged_nodes(tree).get(GROUP)
     if group and group.node_tree and not group.outputs["Image"].is_linked:
         image = source_of(group.inputs["Meshes"])
         if image and len(image.links) > 1:
@@ -193,7 +195,7 @@ def _move_links(tree: bpy.types.NodeTree, old: Socket, new: Socket, but: Socket 
 
 
 def _remove_sources(tree: bpy.types.NodeTree, kept: Collection[str] = ()) -> None:
-    for role, node in marked(tree).items():
+    for role, node in tagged_nodes(tree).items():
         if role != GROUP and role not in kept:
             image = getattr(node, "image", None)
             tree.nodes.remove(node)

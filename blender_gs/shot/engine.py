@@ -8,16 +8,16 @@ import numpy as np
 from ..compositing.depth_limit import depth_limit, empty_corners
 from ..compositing.layers import Layers, Meshes, blurred_layers, sharp_layers
 from ..engine import final
-from ..engine.frame_engine import FrameEngine
+from ..engine.render_engine import FrameEngine
 from ..engine.samples import frame_quality
-from ..engine.stage import Stage
+from ..engine.splat_cache import SplatCache
 from ..scene import preferences
 from ..scene.appearance.colors import film_background, to_working_space
 from . import handlers
 from .bake import is_baking
 from .handlers import Run
+from .splat_cache import shared_cache
 from .splat_scene import PASSES, SHOT_ENGINE_ID
-from .stage import kept_stage
 
 
 class ShotEngine(FrameEngine, bpy.types.RenderEngine):
@@ -30,21 +30,23 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
             self.register_pass(scene, layer, each.name, len(each.channels), each.channels, kind)
 
     def update(self, _data: bpy.types.BlendData, _depsgraph: bpy.types.Depsgraph) -> None:
-        self._stage = kept_stage(preferences.device())  # it has had this frame since before the meshes
+        self._cache = shared_cache(preferences.device())  # it has had this frame since before the meshes
 
-    def render_frame(self, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]) -> None:
+    def render_frame(
+        self, depsgraph: bpy.types.Depsgraph, cache: SplatCache, sync: Callable[[], None]
+    ) -> None:
         run = handlers.current()
         # Its own copy of the settings has Cache Result too, for nobody.
         self.path_resolve("render").use_render_cache = False
         with handlers.stopping_on_errors(run.scene):
-            self._draw_layers(run, depsgraph, stage, sync)
+            self._draw_layers(run, depsgraph, cache, sync)
 
     def _draw_layers(
-        self, run: Run, depsgraph: bpy.types.Depsgraph, stage: Stage, sync: Callable[[], None]
+        self, run: Run, depsgraph: bpy.types.Depsgraph, cache: SplatCache, sync: Callable[[], None]
     ) -> None:
         for each in PASSES[1:]:
             self.add_pass(each.name, len(each.channels), each.channels)
-        samples, keep_going = final.engine_samples(self, depsgraph, stage, sync)
+        samples, keep_going = final.engine_samples(self, depsgraph, cache, sync)
         camera = samples.sharp.camera
         region = final.region(self, depsgraph.scene.render)
         meshes = Meshes(*np.zeros((2, camera.height, camera.width), np.float32))
@@ -56,10 +58,10 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         meshes.limit[region][stray] = np.inf
 
         look = frame_quality(depsgraph, camera), film_background(depsgraph.scene_eval)
-        layers = sharp_layers(stage.renderer, samples.sharp, meshes, *look)
+        layers = sharp_layers(cache.renderer, samples.sharp, meshes, *look)
         if len(samples) > 1:
             layers = Layers(
-                *blurred_layers(stage.renderer, samples, len(samples), meshes, *look, keep_going),
+                *blurred_layers(cache.renderer, samples, len(samples), meshes, *look, keep_going),
                 layers.depth,
             )
         if not self.test_break():

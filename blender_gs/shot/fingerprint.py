@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from .checksum import cloud_checksum
+from .splat_cache import cloud_checksum
 
 TRANSFORM = ("location", "rotation_euler", "rotation_quaternion", "scale")
 POSE = (*TRANSFORM, "rotation_axis_angle", "rotation_mode", "constraints")

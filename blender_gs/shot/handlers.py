@@ -19,13 +19,13 @@ from ..compositing.render_cache import read_channels
 from ..core.errors import UserError
 from ..film.light import Pixels
 from ..scene import preferences
-from ..scene.appearance.borrowing import assign
 from ..scene.settings import check_format
-from . import bake, light, rig, splat_scene
-from .marks import MARK
+from ..scene.temporary_settings import assign
+from . import bake, light, setup, splat_scene
 from .probe import read_probe
 from .shadows import mesh_layer
-from .stage import ShotStage, conceal_sources, kept_stage, plain_checksums
+from .splat_cache import ShotCache, hide_splats_from_rays, plain_checksums, shared_cache
+from .tags import TAG
 
 
 @dataclass
@@ -91,7 +91,7 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
         check_format(scene)
         if not (bake.is_baking(scene) or scene.gs_shot.is_intact):
             raise UserError("This scene's shot is a copy, or has lost a part. Click Set Up Shot again.")
-        rig.keep_in_step(scene)
+        setup.keep_in_step(scene)
         bake.review(scene, scene.frame_current)
         if not mesh_layer(scene).use:
             raise UserError("No view layer of the meshes is rendered. Turn Use for Rendering on for one.")
@@ -117,15 +117,15 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
     if not (run and depsgraph and depsgraph.mode == "RENDER") or failures:
         return
     layer = mesh_layer(scene)
-    if depsgraph.view_layer == layer or MARK in depsgraph.view_layer:  # those have the same objects
+    if depsgraph.view_layer == layer or TAG in depsgraph.view_layer:  # those have the same objects
         run.is_frame_ready = True
         with stopping_on_errors(scene):
             splat_scene.shot_camera(scene, depsgraph)
             splat_scene.match(scene, depsgraph.scene_eval, layer)
-            conceal_sources(depsgraph)
-            stage = kept_stage(preferences.device())
-            stage.start_frame(depsgraph, run.checksums)
-            has_changed = _relight(scene, depsgraph, stage)
+            hide_splats_from_rays(depsgraph)
+            cache = shared_cache(preferences.device())
+            cache.start_frame(depsgraph, run.checksums)
+            has_changed = _relight(scene, depsgraph, cache)
             if bake.is_baking(scene):
                 bake.write_light(scene, has_changed)
 
@@ -157,12 +157,12 @@ def allow_renders(*_: object) -> None:
         splat_scene.allow_render(scene)
 
 
-def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, stage: ShotStage) -> bool:
+def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, cache: ShotCache) -> bool:
     shot = scene.gs_shot
     probe = read_probe(shot.probe.evaluated_get(depsgraph))
     look = shot.light_width, light.sunlight_for_sky(scene, depsgraph)
-    digest = light.light_digest(probe, *look, stage.content())
+    digest = light.light_digest(probe, *look, cache.content())
     if light.is_lit_for(shot, digest):
         return False
-    light.fill_panorama(shot, environment(stage.renderer, stage.instances, probe, *look), digest)
+    light.fill_panorama(shot, environment(cache.renderer, cache.instances, probe, *look), digest)
     return True

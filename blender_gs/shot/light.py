@@ -8,11 +8,11 @@ import numpy as np
 
 from ..compositing.lighting import Probe
 from ..film.light import Pixels
-from ..scene.appearance.borrowing import borrow, give_back
 from ..scene.appearance.colors import to_working_space
 from ..scene.modifiers.node_graph import Graph, Socket, new_group
-from .marks import MARK, add_marked, marked, source_of
+from ..scene.temporary_settings import restore, set_temporarily
 from .splat_scene import has_colored_world, has_textured_world
+from .tags import TAG, add_tagged_node, source_of, tagged_nodes
 
 # Custom properties that EEVEE's shaders read: on the proxy, and on the view layers that find its shadows.
 IS_PROXY, SHOWS_PROXY, MESHES_CAST = "gs_is_proxy", "gs_shows_proxy", "gs_meshes_cast"
@@ -115,32 +115,32 @@ def light_world(scene: bpy.types.Scene) -> None:
     if world is None:
         world = bpy.data.worlds.new("Splat Shot")
         world.node_tree.nodes["Background"].inputs["Color"].default_value = 0, 0, 0, 1
-    elif not world.is_editable or (_is_shared(world, scene) and GROUP not in marked(world.node_tree)):
+    elif not world.is_editable or (_is_shared(world, scene) and GROUP not in tagged_nodes(world.node_tree)):
         world = world.copy()
     if world != scene.world:
-        world[MARK] = True
-        borrow(scene, "world", world)
+        world[TAG] = True
+        set_temporarily(scene, "world", world)
 
     # A panorama has no sun to find, and the proxy hides most of it. Aiming rays at it doubles their cost.
     if has_textured_world(scene):
-        give_back(world)
+        restore(world)
     else:
-        borrow(world, "cycles.sampling_method", "NONE")
+        set_temporarily(world, "cycles.sampling_method", "NONE")
 
     tree, group = world.node_tree, scene.gs_shot.world_nodes
-    outputs = [node for node in tree.nodes if node.type == "OUTPUT_WORLD" and MARK not in node]
+    outputs = [node for node in tree.nodes if node.type == "OUTPUT_WORLD" and TAG not in node]
     theirs = max(outputs, key=lambda node: node.is_active_output, default=None)
-    ours = marked(tree)
+    ours = tagged_nodes(tree)
     if len(ours) != 1 + len(TARGETS) or ours[GROUP].node_tree != group:
         unlight_world(world)
         x, y = theirs.location if theirs else (0, 0)
-        add_marked(tree, "ShaderNodeGroup", GROUP, (x, y - 200)).node_tree = group
+        add_tagged_node(tree, "ShaderNodeGroup", GROUP, (x, y - 200)).node_tree = group
         for row, target in enumerate(TARGETS):
-            output = add_marked(tree, "ShaderNodeOutputWorld", target, (x + 200, y - 200 - 130 * row))
+            output = add_tagged_node(tree, "ShaderNodeOutputWorld", target, (x + 200, y - 200 - 130 * row))
             output.target = target
             output.is_active_output |= any(node.target == target for node in outputs)
-            tree.links.new(marked(tree)[GROUP].outputs[0], output.inputs["Surface"])
-        ours = marked(tree)
+            tree.links.new(tagged_nodes(tree)[GROUP].outputs[0], output.inputs["Surface"])
+        ours = tagged_nodes(tree)
     if theirs:
         _mirror(tree, theirs.inputs["Surface"], ours[GROUP].inputs[0])
         for target in TARGETS:
@@ -148,8 +148,8 @@ def light_world(scene: bpy.types.Scene) -> None:
 
 
 def unlight_world(world: bpy.types.World) -> None:
-    give_back(world)
-    for node in marked(world.node_tree).values():
+    restore(world)
+    for node in tagged_nodes(world.node_tree).values():
         world.node_tree.nodes.remove(node)
 
 

@@ -12,10 +12,10 @@ from mathutils import Vector
 from ..compositing.lighting import main_light
 from ..compositing.surface_nets import Surface
 from ..film.light import Pixels
-from ..scene.appearance.borrowing import assign
+from ..scene.temporary_settings import assign
+from .compositor_trees import main_tree, pictures_taken
 from .light import IS_PROXY, MESHES_CAST, REFLECTS_SHADE, SHOWS_PROXY, SUN_SHARE
-from .marks import MARK
-from .stack import main_tree, pictures_taken
+from .tags import TAG
 
 SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
 # Cycles has a pass for it. In EEVEE the shadow is the ratio of two renders.
@@ -53,13 +53,13 @@ def aim_sky_light(sun: bpy.types.Object, panorama: Pixels) -> None:
 
 def mesh_layer(scene: bpy.types.Scene) -> bpy.types.ViewLayer:
     """The first that is rendered, among those that the compositor takes if it takes any."""
-    layers = [layer for layer in scene.view_layers if MARK not in layer] or scene.view_layers
+    layers = [layer for layer in scene.view_layers if TAG not in layer] or scene.view_layers
     taken = {node.layer for node in pictures_taken(scene, main_tree(scene))}
     return max(layers, key=lambda layer: (layer.use, layer.name in taken))
 
 
 def shadow_layers(scene: bpy.types.Scene) -> dict[str, bpy.types.ViewLayer]:
-    return {layer[MARK]: layer for layer in scene.view_layers if MARK in layer}
+    return {layer[TAG]: layer for layer in scene.view_layers if TAG in layer}
 
 
 def arrange_layers(scene: bpy.types.Scene) -> None:
@@ -77,7 +77,7 @@ def arrange_layers(scene: bpy.types.Scene) -> None:
             scene.view_layers.remove(layer)
     for role in wanted:
         if role not in shadow_layers(scene):
-            scene.view_layers.new(role)[MARK] = role
+            scene.view_layers.new(role)[TAG] = role
 
     # Objects that lie directly in the scene can be hidden from one layer's camera only through a collection.
     loose, casters = set(scene.collection.objects), shot.casters.objects
@@ -86,7 +86,7 @@ def arrange_layers(scene: bpy.types.Scene) -> None:
 
     theirs = mesh_layer(scene).layer_collection
     for layer in scene.view_layers:
-        is_ours = MARK in layer
+        is_ours = TAG in layer
         for child in layer.layer_collection.children:
             if child.collection == shot.collection:
                 assign(child, "indirect_only", not is_ours)
@@ -124,7 +124,7 @@ def _cast_only(ours: bpy.types.LayerCollection, theirs: bpy.types.LayerCollectio
 
 
 def _configure(layer: bpy.types.ViewLayer, override: bpy.types.Material | None) -> None:
-    is_shadowed = layer[MARK] == SHADOWED
+    is_shadowed = layer[TAG] == SHADOWED
     assign(layer, "use", True)
     assign(layer, "use_pass_z", is_shadowed)
     assign(layer, "material_override", override)

@@ -9,9 +9,9 @@ import bpy
 
 from ..core.camera import Camera
 from ..core.errors import UserError
-from ..scene.appearance.borrowing import assign
 from ..scene.appearance.colors import is_default_grey, plain_shader, world_color
 from ..scene.cameras import render_camera
+from ..scene.temporary_settings import assign
 
 SHOT_ENGINE_ID = "GAUSSIAN_SPLAT_SHOT"
 COPIED = (

@@ -6,10 +6,10 @@ import bpy
 
 from ..scene.appearance.colors import plain_shader
 from .fingerprint import Fingerprints, digest
-from .marks import source_of
 from .probe import SOLID_TYPES
 from .shadows import mesh_layer
 from .splat_scene import COPIED, film_names
+from .tags import source_of
 
 SEEN_TYPES = {*SOLID_TYPES, "POINTCLOUD"}
 

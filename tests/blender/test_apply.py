@@ -11,7 +11,7 @@ from mathutils import Euler, Matrix
 
 from blender_gs.core.splats import joined
 from blender_gs.scene.splats import selection, splat_objects, undo_memory
-from blender_gs.scene.transforms import applied_transforms
+from blender_gs.scene.transforms import apply
 from tests.blender.editing import add_splats, assert_looks_like, everything_shown, in_world, picture, shown
 from tests.blender.helpers import (
     add_camera,
@@ -188,7 +188,7 @@ def test_a_child_takes_in_its_parent(scene):
 
 def test_what_the_scene_remembers_is_valid_json(scene):
     shown(add_splats(blobs(degree=0)))
-    assert json.dumps(scene[applied_transforms.MEMORY_KEY], allow_nan=False)
+    assert json.dumps(scene[apply.SNAPSHOT_KEY], allow_nan=False)
 
 
 def test_apply_is_completed_once_through_undo_and_redo(scene):
@@ -234,7 +234,7 @@ def test_join_is_completed_at_once_in_a_file_that_was_saved_without_the_add_on(s
     add_splats(blobs(1), **TURNED)
     add_splats(blobs(2))
     wanted = picture()
-    del scene[applied_transforms.MEMORY_KEY]
+    del scene[apply.SNAPSHOT_KEY]
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "plain.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "plain.blend"))
     bpy.ops.object.join()

@@ -26,7 +26,7 @@ DATA = ("objects", "meshes", "lights", "collections", "scenes", "worlds", "mater
 
 
 @pytest.fixture
-def staged(shot):
+def shot_scene(shot):
     shots.add_splats(shots.sheet(2, 0, 4, shots.patchy))
     shots.add_ball((0, 0, 0.3), 0.7, "BsdfDiffuse")
     shot.gs_shot.use_shadows = True
@@ -75,31 +75,33 @@ def state_of(scene):
 
 
 @pytest.mark.parametrize("has_own", [False, True])
-def test_removal_puts_everything_back(staged, has_own):
+def test_removal_puts_everything_back(shot_scene, has_own):
     if has_own:
-        add_inversion(staged)
-        set_world(staged, (0.2, 0.1, 0))
+        add_inversion(shot_scene)
+        set_world(shot_scene, (0.2, 0.1, 0))
     else:
-        staged.render.engine = "GAUSSIAN_SPLAT"
+        shot_scene.render.engine = "GAUSSIAN_SPLAT"
     bpy.context.view_layer.update()
-    before, frame = state_of(staged), render(staged)
+    before, frame = state_of(shot_scene), render(shot_scene)
     bpy.ops.gs.setup_shot()
-    once = state_of(staged)[0]
+    once = state_of(shot_scene)[0]
     bpy.ops.gs.setup_shot()
-    assert [len(names) for names in state_of(staged)[0].values()] == [len(names) for names in once.values()]
-    assert np.abs(render(staged) - frame).mean() > 0.005
+    assert [len(names) for names in state_of(shot_scene)[0].values()] == [
+        len(names) for names in once.values()
+    ]
+    assert np.abs(render(shot_scene) - frame).mean() > 0.005
     bpy.ops.gs.remove_shot()
-    assert state_of(staged) == before
-    assert np.array_equal(render(staged), frame)
+    assert state_of(shot_scene) == before
+    assert np.array_equal(render(shot_scene), frame)
 
 
 @pytest.mark.parametrize("added_later", [False, True])
-def test_the_users_nodes_get_the_whole_frame_and_the_layers_make_it(staged, added_later):
-    steps = [lambda: add_inversion(staged), bpy.ops.gs.setup_shot]
-    staged.render.use_motion_blur = staged.cycles.use_denoising = added_later
+def test_the_users_nodes_get_the_whole_frame_and_the_layers_make_it(shot_scene, added_later):
+    steps = [lambda: add_inversion(shot_scene), bpy.ops.gs.setup_shot]
+    shot_scene.render.use_motion_blur = shot_scene.cycles.use_denoising = added_later
     for step in reversed(steps) if added_later else steps:
         step()
-    layers = shots.render_layers(staged)
+    layers = shots.render_layers(shot_scene)
     final, splats, shadow, meshes = (
         layers[name][..., :3] for name in ("final", "splats", "shadow", "meshes")
     )
@@ -111,37 +113,37 @@ def test_the_users_nodes_get_the_whole_frame_and_the_layers_make_it(staged, adde
 
 @pytest.mark.skipif(bpy.app.version < (5, 3), reason="Older versions have one compositor tree")
 @pytest.mark.parametrize("takes_render", [False, True])
-def test_every_effect_of_a_stack_gets_the_whole_frame(staged, takes_render):
-    staged.gs_shot.use_shadows, staged.render.compositor_device = False, "CPU"
-    first, second = (staged.compositor_effects.new(name) for name in "ab")
+def test_every_effect_of_a_stack_gets_the_whole_frame(shot_scene, takes_render):
+    shot_scene.gs_shot.use_shadows, shot_scene.render.compositor_device = False, "CPU"
+    first, second = (shot_scene.compositor_effects.new(name) for name in "ab")
     first.node_group = inversion("CompositorNodeRLayers" if takes_render else "NodeGroupInput")
     second.node_group = inversion("NodeGroupInput")
     bpy.ops.gs.setup_shot()
     for first.enable_for_render, second.enable_for_render in ((1, 1), (0, 1), (1, 0), (0, 0), (1, 1)):
-        staged.compositor_effects.active = first if second.enable_for_render else second
-        layers = shots.render_layers(staged)
+        shot_scene.compositor_effects.active = first if second.enable_for_render else second
+        layers = shots.render_layers(shot_scene)
         final = layers["final"][..., :3]
         wanted = final if first.enable_for_render == second.enable_for_render else 1 - final
         assert np.abs(layers["Composite.Combined"][..., :3] - wanted).max() < 1e-5
         assert 0.05 < layers["meshes"][..., 3].mean() < 0.5
     bpy.ops.gs.remove_shot()
-    assert [len(each.node_group.nodes) for each in staged.compositor_effects] == [3, 3]
+    assert [len(each.node_group.nodes) for each in shot_scene.compositor_effects] == [3, 3]
 
 
-def test_the_engine_and_the_collections_may_change_afterwards(staged):
-    staged.render.engine = "BLENDER_EEVEE"
+def test_the_engine_and_the_collections_may_change_afterwards(shot_scene):
+    shot_scene.render.engine = "BLENDER_EEVEE"
     bpy.ops.gs.setup_shot()
-    staged.render.engine, staged.view_layers[0].name = "CYCLES", "Мой слой. 1"
-    staged.name = "Сцена 1/2"
-    assert shots.render_layers(staged)["shadow"].min() < 0.8
+    shot_scene.render.engine, shot_scene.view_layers[0].name = "CYCLES", "Мой слой. 1"
+    shot_scene.name = "Сцена 1/2"
+    assert shots.render_layers(shot_scene)["shadow"].min() < 0.8
     props = bpy.data.collections.new("Props")
-    staged.collection.children.link(props)
+    shot_scene.collection.children.link(props)
     props.objects.link(bpy.context.object)
-    staged.collection.objects.unlink(bpy.context.object)
-    props.objects.link(staged.gs_shot.proxy)
-    assert shots.render_layers(staged)["shadow"].min() < 0.8
-    staged.view_layers[0].layer_collection.children["Props"].exclude = True
-    layers = shots.render_layers(staged)
+    shot_scene.collection.objects.unlink(bpy.context.object)
+    props.objects.link(shot_scene.gs_shot.proxy)
+    assert shots.render_layers(shot_scene)["shadow"].min() < 0.8
+    shot_scene.view_layers[0].layer_collection.children["Props"].exclude = True
+    layers = shots.render_layers(shot_scene)
     assert layers["shadow"].min() > 0.99
     assert layers["meshes"].max() == 0
 
@@ -172,10 +174,10 @@ def test_what_cannot_be_right_is_refused(shot):
     assert (shot.gs_shot.bake_folder, len(bpy.data.scenes)) == ("", 3)
 
 
-def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(staged, tmp_path):
+def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(shot_scene, tmp_path):
     move_steadily(bpy.context.object, "location", (-1, 0, 0.3), (1, 0, 0.3))
     bpy.ops.gs.setup_shot()
-    staged.frame_start, staged.frame_end, staged.render.filepath = 2, 3, "//frames/"
+    shot_scene.frame_start, shot_scene.frame_end, shot_scene.render.filepath = 2, 3, "//frames/"
     for name in ("live", "baked"):
         (tmp_path / name).mkdir()
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "live" / "shot.blend"), relative_remap=False)
@@ -183,7 +185,7 @@ def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(staged, 
     wanted = [read_png(tmp_path / "live" / "frames" / f"000{frame}.png") for frame in (2, 3)]
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "baked" / "shot #1.blend"), relative_remap=False)
     bpy.ops.gs.bake_splat_layers()
-    for staged.gs_shot.use_shadows in (False, True):  # which builds the nodes again
+    for shot_scene.gs_shot.use_shadows in (False, True):  # which builds the nodes again
         bpy.context.view_layer.update()
     bpy.ops.wm.save_mainfile()
     farm = shutil.move(tmp_path / "baked", tmp_path / "farm ферма")

@@ -15,7 +15,7 @@ from tests.blender.shots import shot  # noqa: F401
 
 
 @pytest.fixture
-def staged(shot):  # noqa: F811
+def shot_scene(shot):  # noqa: F811
     shot.cycles.samples = 1
     shots.add_splats(shots.sheet(2, 0, 1.2, shots.patchy))
     shots.add_cube((0, 0, 0.3), (1, 0, 0))
@@ -27,10 +27,10 @@ def save(scene):
     bpy.ops.wm.save_as_mainfile(filepath=f"{scene.render.filepath}.blend")
 
 
-def test_a_render_that_cannot_start_leaves_no_setting_changed(staged):
-    staged.render.resolution_x, staged.render.image_settings.media_type = 91, "VIDEO"
-    staged.render.ffmpeg.format, staged.render.ffmpeg.codec = "MPEG4", "H264"
-    for step in (lambda: save(staged), bpy.ops.wm.revert_mainfile):
+def test_a_render_that_cannot_start_leaves_no_setting_changed(shot_scene):
+    shot_scene.render.resolution_x, shot_scene.render.image_settings.media_type = 91, "VIDEO"
+    shot_scene.render.ffmpeg.format, shot_scene.render.ffmpeg.codec = "MPEG4", "H264"
+    for step in (lambda: save(shot_scene), bpy.ops.wm.revert_mainfile):
         with pytest.raises(RuntimeError, match="divisible"):
             bpy.ops.render.render(animation=True)
         assert bpy.context.preferences.filepaths.render_cache_directory == ""
@@ -40,99 +40,99 @@ def test_a_render_that_cannot_start_leaves_no_setting_changed(staged):
     assert not render(bpy.context.scene)[0, 0, :3].any()
 
 
-def test_render_single_layer_does_not_keep_the_last_splats(staged):
-    render(staged)
-    staged.camera.location.x, staged.render.use_single_layer = 1, True
-    frame = render(staged)
-    staged.render.use_single_layer = False
-    assert np.array_equal(frame, render(staged))
+def test_render_single_layer_does_not_keep_the_last_splats(shot_scene):
+    render(shot_scene)
+    shot_scene.camera.location.x, shot_scene.render.use_single_layer = 1, True
+    frame = render(shot_scene)
+    shot_scene.render.use_single_layer = False
+    assert np.array_equal(frame, render(shot_scene))
 
 
-def test_the_splat_engine_gives_the_splats_alone(staged):
-    staged.render.engine = "GAUSSIAN_SPLAT"
-    frame = render(staged)
+def test_the_splat_engine_gives_the_splats_alone(shot_scene):
+    shot_scene.render.engine = "GAUSSIAN_SPLAT"
+    frame = render(shot_scene)
     bpy.ops.gs.remove_shot()
-    staged.render.engine = "GAUSSIAN_SPLAT"
-    assert np.abs(frame - render(staged)).max() < 1.5 / 255
+    shot_scene.render.engine = "GAUSSIAN_SPLAT"
+    assert np.abs(frame - render(shot_scene)).max() < 1.5 / 255
 
 
-def test_a_node_linked_straight_to_the_render_gets_the_whole_picture(staged):
-    frame, tree = render(staged), staged.compositing_node_group
+def test_a_node_linked_straight_to_the_render_gets_the_whole_picture(shot_scene):
+    frame, tree = render(shot_scene), shot_scene.compositing_node_group
     invert = tree.nodes.new("CompositorNodeInvert")
     tree.links.new(tree.nodes["Render Layers"].outputs["Image"], invert.inputs["Color"])
     tree.links.new(invert.outputs[0], tree.nodes["Group Output"].inputs[0])
-    assert (render(staged)[0, 0] == 1).all()
+    assert (render(shot_scene)[0, 0] == 1).all()
     invert.mute = True
-    assert np.array_equal(render(staged), frame)
+    assert np.array_equal(render(shot_scene), frame)
 
 
-def test_hiding_and_the_world_are_animated(staged):
-    set_world(staged, (0, 0, 1))
-    move_steadily(staged.world.node_tree.nodes["Background"].inputs["Strength"], "default_value", 0, 1)
+def test_hiding_and_the_world_are_animated(shot_scene):
+    set_world(shot_scene, (0, 0, 1))
+    move_steadily(shot_scene.world.node_tree.nodes["Background"].inputs["Strength"], "default_value", 0, 1)
     splats = bpy.data.objects["blobs"]
     for frame in (1, 3):
         splats.hide_render = frame == 1
         splats.keyframe_insert("hide_render", frame=frame)
-    staged.frame_set(1)
-    staged.frame_start = staged.frame_end = 3
+    shot_scene.frame_set(1)
+    shot_scene.frame_start = shot_scene.frame_end = 3
     bpy.ops.render.render(animation=True)
-    frame = read_png(staged.render.frame_path(frame=3))
+    frame = read_png(shot_scene.render.frame_path(frame=3))
     assert frame[0, 0].tolist() == [0, 0, 1, 1]
-    assert frame[shots.pixel_of(staged, (1, 0, 0))][1] > 0.3
+    assert frame[shots.pixel_of(shot_scene, (1, 0, 0))][1] > 0.3
 
 
-def test_still_splats_are_not_drawn_for_each_moment(staged, monkeypatch):
+def test_still_splats_are_not_drawn_for_each_moment(shot_scene, monkeypatch):
     draws, draw = [], Pipeline.draw
     monkeypatch.setattr(Pipeline, "draw", lambda *arguments: draws.append(1) or draw(*arguments))
-    staged.render.use_motion_blur, staged.gs_film.samples = True, 32
-    render(staged)
+    shot_scene.render.use_motion_blur, shot_scene.gs_film.samples = True, 32
+    render(shot_scene)
     assert len(draws) <= 12
 
 
-def test_a_world_that_the_user_has_coloured_outlasts_the_shot(staged):
-    staged.world.node_tree.nodes["Background"].inputs["Color"].default_value = 0, 0, 1, 1
+def test_a_world_that_the_user_has_coloured_outlasts_the_shot(shot_scene):
+    shot_scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = 0, 0, 1, 1
     bpy.ops.gs.remove_shot()
-    assert staged.world.node_tree.nodes["Background"].inputs["Color"].default_value[:] == (0, 0, 1, 1)
+    assert shot_scene.world.node_tree.nodes["Background"].inputs["Color"].default_value[:] == (0, 0, 1, 1)
 
 
-def test_the_light_is_taken_at_the_parts_of_an_active_empty(staged):
+def test_the_light_is_taken_at_the_parts_of_an_active_empty(shot_scene):
     product = shots.add_cube((1, 0, 0), (0, 1, 0), 0.8)
     product.parent = add_object("Root")
     shots.add_cube((-1, 0, 0), (0, 1, 0), 0.1)
     bpy.context.view_layer.objects.active = product.parent
     bpy.ops.gs.setup_shot()
-    assert staged.gs_shot.subject == product
+    assert shot_scene.gs_shot.subject == product
 
 
-def test_another_view_layer_takes_the_place_of_one_that_is_turned_off(staged):
-    staged.gs_shot.use_shadows = True
-    first, second, frame = staged.view_layers[0], staged.view_layers.new("Second"), render(staged)
+def test_another_view_layer_takes_the_place_of_one_that_is_turned_off(shot_scene):
+    shot_scene.gs_shot.use_shadows = True
+    first, second, frame = shot_scene.view_layers[0], shot_scene.view_layers.new("Second"), render(shot_scene)
     props = bpy.data.collections.new("Props")
-    staged.collection.children.link(props)
+    shot_scene.collection.children.link(props)
     props.objects.link(extra := shots.add_cube((0, -1, 1), (0, 1, 0)))
-    staged.collection.objects.unlink(extra)
+    shot_scene.collection.objects.unlink(extra)
     first.layer_collection.children["Props"].exclude, first.use = True, False
-    assert render(staged)[shots.pixel_of(staged, (0, -1, 1))][:3].argmax() == 1
+    assert render(shot_scene)[shots.pixel_of(shot_scene, (0, -1, 1))][:3].argmax() == 1
     first.use = True
-    assert np.array_equal(render(staged), frame)
-    staged.compositing_node_group.nodes["Render Layers"].layer = second.name
-    assert render(staged)[shots.pixel_of(staged, (0, -1, 1))][:3].argmax() == 1
+    assert np.array_equal(render(shot_scene), frame)
+    shot_scene.compositing_node_group.nodes["Render Layers"].layer = second.name
+    assert render(shot_scene)[shots.pixel_of(shot_scene, (0, -1, 1))][:3].argmax() == 1
 
 
 @pytest.mark.parametrize("has_modifier", [False, True])
-def test_an_edit_to_one_coefficient_shows(staged, has_modifier):
+def test_an_edit_to_one_coefficient_shows(shot_scene, has_modifier):
     splats = bpy.data.objects["blobs"]
     if has_modifier:
         splats.modifiers.new("Idle", "NODES")
     values, frames = splats.data.attributes.new("radiance:sh_5", "FLOAT_VECTOR", "POINT").data, []
     for value in (0.5, -0.5):
         values.foreach_set("vector", np.full(3 * len(values), value, np.float32))
-        frames.append(render(staged))
+        frames.append(render(shot_scene))
     assert np.abs(frames[0] - frames[1]).max() > 0.02
 
 
-def test_the_probe_keeps_its_place_in_a_subject_that_turns(staged):
-    cube, probe = bpy.data.objects["Cube"], staged.gs_shot.probe
+def test_the_probe_keeps_its_place_in_a_subject_that_turns(shot_scene):
+    cube, probe = bpy.data.objects["Cube"], shot_scene.gs_shot.probe
     cube.data.transform(Matrix.Translation((2, 0, 0)))
     bpy.ops.gs.setup_shot()
     bpy.context.view_layer.update()
@@ -144,46 +144,46 @@ def test_the_probe_keeps_its_place_in_a_subject_that_turns(staged):
     assert all(probe.lock_location)
 
 
-def test_a_shadow_catcher_of_the_users_changes_nothing(staged):
-    staged.gs_shot.use_shadows = True
-    frame = render(staged)
+def test_a_shadow_catcher_of_the_users_changes_nothing(shot_scene):
+    shot_scene.gs_shot.use_shadows = True
+    frame = render(shot_scene)
     bpy.ops.mesh.primitive_plane_add(size=5, location=(0, 0, 0.05))
     bpy.context.object.is_shadow_catcher = True
-    assert np.array_equal(render(staged), frame)
+    assert np.array_equal(render(shot_scene), frame)
     bpy.ops.gs.remove_shot()
     assert not bpy.context.object.hide_render
 
 
-def test_freestyle_draws_over_the_shot(staged):
-    frame = render(staged)
-    staged.render.use_freestyle = True
-    staged.view_layers[0].freestyle_settings.linesets.new("Lines").linestyle.thickness = 1
-    assert 0 < (np.abs(render(staged) - frame).max(axis=-1) > 0.1).mean() < 0.3
+def test_freestyle_draws_over_the_shot(shot_scene):
+    frame = render(shot_scene)
+    shot_scene.render.use_freestyle = True
+    shot_scene.view_layers[0].freestyle_settings.linesets.new("Lines").linestyle.thickness = 1
+    assert 0 < (np.abs(render(shot_scene) - frame).max(axis=-1) > 0.1).mean() < 0.3
 
 
-def test_a_later_bake_leaves_an_earlier_ones_files(staged):
-    staged.frame_start = staged.frame_end = 1
-    save(staged)
-    staged.gs_shot.panorama.unpack(method="WRITE_LOCAL")
+def test_a_later_bake_leaves_an_earlier_ones_files(shot_scene):
+    shot_scene.frame_start = shot_scene.frame_end = 1
+    save(shot_scene)
+    shot_scene.gs_shot.panorama.unpack(method="WRITE_LOCAL")
     folders = set()
-    for staged.camera.location.x in (0, 1):
+    for shot_scene.camera.location.x in (0, 1):
         bpy.ops.gs.bake_splat_layers()
-        folders.add(Path(bpy.path.abspath(staged.gs_shot.bake_folder)))
+        folders.add(Path(bpy.path.abspath(shot_scene.gs_shot.bake_folder)))
     assert [len(list(folder.iterdir())) for folder in folders] == [4, 4]
 
 
-def test_undo_brings_back_the_light_of_its_time(staged):
+def test_undo_brings_back_the_light_of_its_time(shot_scene):
     bpy.data.objects["Cube"].data.materials.clear()
     bpy.ops.ed.undo_push()
-    frame = render(staged)
+    frame = render(shot_scene)
     bpy.data.objects["Cube"].location.z = -3
     bpy.ops.ed.undo_push()
-    render(staged)
+    render(shot_scene)
     bpy.ops.ed.undo()
     assert np.array_equal(render(bpy.context.scene), frame)
 
 
-def test_a_bake_is_used_only_while_it_fits(staged):
+def test_a_bake_is_used_only_while_it_fits(shot_scene):
     cube, splats, camera = (bpy.data.objects[name] for name in ("Cube", "blobs", "Camera"))
     move_steadily(cube, "location", (0, 0, 0.3), (1, 0, 0.3))
     move_steadily(camera.data, "lens", 50, 60)
@@ -192,19 +192,19 @@ def test_a_bake_is_used_only_while_it_fits(staged):
     track.target, bevel = target, cube.modifiers.new("Bevel", "BEVEL")
     cube.shape_key_add()
     move_steadily(key := cube.shape_key_add(), "value", 0, 1)
-    staged.frame_start = staged.frame_end = 1
-    staged.frame_set(1)
-    save(staged)
+    shot_scene.frame_start = shot_scene.frame_end = 1
+    shot_scene.frame_set(1)
+    save(shot_scene)
     bpy.ops.gs.bake_splat_layers()
 
     def is_used():
-        save(staged)
-        return staged.gs_shot.uses_bake
+        save(shot_scene)
+        return shot_scene.gs_shot.uses_bake
 
-    cube.name, staged.cycles.samples, bevel.show_expanded = "Renamed", 2, False
+    cube.name, shot_scene.cycles.samples, bevel.show_expanded = "Renamed", 2, False
     shots.paint(cube, "BsdfDiffuse", (0, 1, 0)).select_set(False)
     add_object("Lamp", bpy.data.lights.new("Lamp", "SUN"))
-    staged.frame_set(3)
+    shot_scene.frame_set(3)
     assert is_used()
     curve = cube.animation_data.action.layers[0].strips[0].channelbags[0].fcurves[0]
     edits = (
@@ -218,10 +218,10 @@ def test_a_bake_is_used_only_while_it_fits(staged):
         (splats.data, 'attributes["radiance:base"].data[7].vector', (1, 0, 0, 1)),
         (splats, "hide_render", True),
         (camera.data, "dof.use_dof", True),
-        (staged.world.node_tree, 'nodes["Background"].inputs[0].default_value', (0, 0, 1, 1)),
-        (staged, "render.resolution_percentage", 50),
-        (staged, "gs_film.use_vignette", True),
-        (staged, "frame_end", 2),
+        (shot_scene.world.node_tree, 'nodes["Background"].inputs[0].default_value', (0, 0, 1, 1)),
+        (shot_scene, "render.resolution_percentage", 50),
+        (shot_scene, "gs_film.use_vignette", True),
+        (shot_scene, "frame_end", 2),
     )
     for owner, path, value in edits:
         before, (parent, _, name) = owner.path_resolve(path), path.rpartition(".")
@@ -229,8 +229,8 @@ def test_a_bake_is_used_only_while_it_fits(staged):
             setattr(owner.path_resolve(parent) if parent else owner, name, each)
             assert is_used() == fits, path
 
-    staged.frame_set(1)
+    shot_scene.frame_set(1)
     cube.scale.z = 2
-    frame = render(staged)
+    frame = render(shot_scene)
     bpy.ops.gs.free_splat_layers()
-    assert np.array_equal(render(staged), frame)
+    assert np.array_equal(render(shot_scene), frame)

@@ -11,9 +11,9 @@ from mathutils import Matrix
 from blender_gs.core.camera import Camera
 from blender_gs.core.pixels import to_linear, to_srgb
 from blender_gs.engine import comparison, mesh_pass, splat_shader
+from blender_gs.engine.native_drawing import hide_splats
 from blender_gs.engine.painter import Drawn, Look, Painter, as_floats
 from blender_gs.engine.splat_shader import Paint
-from blender_gs.engine.veil import veil
 from blender_gs.raster.renderer import Frame
 from tests.blender.helpers import (
     add_camera,
@@ -85,28 +85,28 @@ def from_nodes_beside_faces(obj):
 def test_blender_does_not_draw_the_splats_a_second_time(scene, graphics, arrange):
     arrange(import_splats(blobs(count=3000)))
     depsgraph = bpy.context.evaluated_depsgraph_get()
-    unveiled = drawn_by_blender()
+    shown = drawn_by_blender()
     for obj in bpy.data.objects:
         obj.update_tag()
     depsgraph.update()
-    veil(depsgraph, set())
-    veiled = drawn_by_blender()
+    hide_splats(depsgraph, set())
+    hidden = drawn_by_blender()
     bpy.data.batch_remove(bpy.data.pointclouds)
     depsgraph.update()
-    assert unveiled - 1000 > veiled == drawn_by_blender()
-    assert bool(veiled) == (arrange is from_nodes_beside_faces)
+    assert shown - 1000 > hidden == drawn_by_blender()
+    assert bool(hidden) == (arrange is from_nodes_beside_faces)
 
 
-def test_veiled_splats_are_still_rendered_and_are_stored_as_they_were(scene):
+def test_hidden_splats_are_still_rendered_and_are_stored_as_they_were(scene):
     add_camera()
     obj = import_splats(blobs())
     depsgraph = bpy.context.evaluated_depsgraph_get()
-    veiled = veil(depsgraph, set())
+    hidden = hide_splats(depsgraph, set())
     assert not obj.evaluated_get(depsgraph).visible_camera
     assert (obj.visible_camera, obj.display_type) == (True, "TEXTURED")
     assert_shows(render(scene), scene, [placed(blobs(), obj)])
     obj.data.attributes.remove(obj.data.attributes["radiance:base"])
-    assert not veil(bpy.context.evaluated_depsgraph_get(), veiled)
+    assert not hide_splats(bpy.context.evaluated_depsgraph_get(), hidden)
     assert obj.evaluated_get(depsgraph).visible_camera
 
 

@@ -195,4 +195,4 @@ def test_a_slow_view_is_coarse_while_it_moves_and_exact_at_rest(session):
 
 def test_keeping_blender_from_drawing_splats_stores_nothing(session):
     assert session.seen["stored"] == ["TEXTURED", True]
-    assert session.seen["unveiled"] == "TEXTURED"
+    assert session.seen["restored"] == "TEXTURED"

@@ -236,4 +236,4 @@ def main():
         yield from step()
     hands.seen["stored"] = [splats().display_type, splats().visible_camera]
     bpy.ops.preferences.addon_disable(module="blender_gs")
-    hands.seen["unveiled"] = splats().evaluated_get(bpy.context.evaluated_depsgraph_get()).display_type
+    hands.seen["restored"] = splats().evaluated_get(bpy.context.evaluated_depsgraph_get()).display_type

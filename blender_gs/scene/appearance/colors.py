@@ -48,7 +48,7 @@ def prepare_colors(scene: bpy.types.Scene) -> list[str]:
 
 def follow_engine(scene: bpy.types.Scene, *_: object) -> None:
     """For a user who picks the splat engine by hand, and would get washed-out frames from AgX."""
-    is_settled = scene.gs_film.has_chosen_colors or scene.gs_shot.is_set_up  # a shot only borrows its colours
+    is_settled = scene.gs_film.has_chosen_colors or scene.gs_shot.is_set_up  # a shot restores the colours
     if scene.render.engine == ENGINE_ID and scene.is_editable and not is_settled:
         if has_default_colors(scene):
             use_photo_colors(scene)

@@ -4,19 +4,19 @@ import bpy
 
 from ..scene.modifiers.node_graph import Socket
 
-MARK = "gs_shot"  # a custom property
+TAG = "gs_shot"  # a custom property
 
 
-def add_marked(
+def add_tagged_node(
     tree: bpy.types.NodeTree, kind: str, role: str, location: tuple[float, float]
 ) -> bpy.types.Node:
     node = tree.nodes.new(kind)
-    node[MARK], node.label, node.location, node.select = role, role, location, False
+    node[TAG], node.label, node.location, node.select = role, role, location, False
     return node
 
 
-def marked(tree: bpy.types.NodeTree | None) -> dict[str, bpy.types.Node]:
-    return {node[MARK]: node for node in tree.nodes if MARK in node} if tree else {}
+def tagged_nodes(tree: bpy.types.NodeTree | None) -> dict[str, bpy.types.Node]:
+    return {node[TAG]: node for node in tree.nodes if TAG in node} if tree else {}
 
 
 def source_of(socket: Socket) -> Socket | None:

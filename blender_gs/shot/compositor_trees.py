@@ -4,9 +4,9 @@ from typing import Any
 
 import bpy
 
-from ..scene.appearance.borrowing import borrow
 from ..scene.modifiers.node_graph import new_group
-from .marks import MARK
+from ..scene.temporary_settings import set_temporarily
+from .tags import TAG
 
 HAS_STACK = "compositor_effects" in bpy.types.Scene.bl_rna.properties
 TREE = "node_group" if HAS_STACK else "compositing_node_group"
@@ -31,7 +31,7 @@ def pictures_taken(scene: bpy.types.Scene, tree: bpy.types.NodeTree | None) -> l
 
 def users_renders(scene: bpy.types.Scene, tree: bpy.types.NodeTree | None) -> list[bpy.types.Node]:
     nodes = tree.nodes if tree else ()
-    return [node for node in nodes if node.type == "R_LAYERS" and MARK not in node and node.scene == scene]
+    return [node for node in nodes if node.type == "R_LAYERS" and TAG not in node and node.scene == scene]
 
 
 def own_main_tree(scene: bpy.types.Scene, may_share: bool) -> bpy.types.NodeTree:
@@ -40,21 +40,23 @@ def own_main_tree(scene: bpy.types.Scene, may_share: bool) -> bpy.types.NodeTree
     if tree is None:
         own = new_group("Compositor", "CompositorNodeTree", {}, {"Image": "Color"})
         add(scene, own)
-        borrow(scene, "render.compositor_device", "CPU")  # a farm's machine may have no graphics at all
+        set_temporarily(
+            scene, "render.compositor_device", "CPU"
+        )  # a farm's machine may have no graphics at all
     elif tree.is_editable and (may_share or all(tree not in trees(each) for each in _others(scene))):
         return tree
     else:
         own = tree.copy()
         own[ORIGINAL] = tree
         replace(scene, tree, own)
-    own[MARK] = True
+    own[TAG] = True
     return own
 
 
-def give_back_trees(scene: bpy.types.Scene) -> None:
+def restore_trees(scene: bpy.types.Scene) -> None:
     """Those with nodes of the user's stay."""
     for tree in trees(scene):
-        if tree.is_editable and tree.pop(MARK, False):
+        if tree.is_editable and tree.pop(TAG, False):
             original = tree.pop(ORIGINAL, None)
             if len(tree.nodes) <= 2:
                 replace(scene, tree, original)

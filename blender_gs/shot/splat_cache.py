@@ -1,23 +1,30 @@
-"""A shot's splats on the device, known by their content.
+"""Keeps a shot's splats on the device from frame to frame, and recognises them by a checksum.
 
-Blender keeps no Persistent Data for a compositor's second scene, so each frame has a new dependency graph.
+Blender keeps no Persistent Data for a compositor's second scene. Each frame has a new dependency graph, which
+cannot say what changed.
 """
 
+import zlib
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from typing import Any
 
 import bpy
 import numpy as np
+from numpy.typing import NDArray
 
-from ..engine.stage import Source, Stage, is_drawable
-from ..engine.veil import splat_sources
+from ..core.threads import map_ahead
+from ..engine.native_drawing import splat_sources
+from ..engine.splat_cache import Source, SplatCache, is_drawable
 from ..raster.renderer import Model
-from ..scene.splats import concealment
+from ..scene.splats import visibility
+from ..scene.splats.point_data import read_attribute
 from ..scene.splats.splat_objects import has_splats
-from .checksum import cloud_checksum
+
+WEIGHTS = np.arange(1, 2048, 2, dtype=np.uint32) ** 3  # odd and all different
 
 
-class ShotStage(Stage):
+class ShotCache(SplatCache):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         self._checksums: dict[Model, str] = {}
@@ -59,28 +66,28 @@ class ShotStage(Stage):
         return "".join(self._checksums[each.model] for each in self.instances).encode() + places.tobytes()
 
 
-_kept = lru_cache(maxsize=1)(ShotStage)
+_kept = lru_cache(maxsize=1)(ShotCache)
 
 
-def kept_stage(device: str) -> ShotStage:
+def shared_cache(device: str) -> ShotCache:
     if not _kept(device).is_on(device):
-        free_stage()
+        free_cache()
     return _kept(device)
 
 
-def free_stage(*_: object) -> None:
+def free_cache(*_: object) -> None:
     _kept.cache_clear()
 
 
 def is_rendered(obj: bpy.types.Object) -> bool:
     """Also of an object in the viewport's graph. A render does not animate originals."""
-    return concealment.is_seen(obj.original) and not obj.hide_render
+    return visibility.is_camera_visible(obj.original) and not obj.hide_render
 
 
-def conceal_sources(depsgraph: bpy.types.Depsgraph) -> None:
+def hide_splats_from_rays(depsgraph: bpy.types.Depsgraph) -> None:
     """Also splats from a collection instance or from nodes, unless their object has faces to show too."""
     for obj in splat_sources(depsgraph)[0]:
-        concealment.conceal(obj)
+        visibility.hide_from_rays(obj)
 
 
 def plain_checksums(scene: bpy.types.Scene) -> dict[int, str]:
@@ -93,3 +100,20 @@ def plain_checksums(scene: bpy.types.Scene) -> dict[int, str]:
     plain = [obj for obj in scene.objects if has_splats(obj) and not obj.modifiers and is_rendered(obj)]
     checksums = {cloud: cloud_checksum(cloud) for cloud in {obj.data for obj in plain}}
     return {obj.session_uid: checksums[obj.data] for obj in plain}
+
+
+def cloud_checksum(cloud: bpy.types.PointCloud) -> str:
+    """Of every attribute but the selection. Blender first copies those that another cloud shares."""
+    kept = [each for each in cloud.attributes if not each.name.startswith(".") and each.data_type != "STRING"]
+    kept.sort(key=lambda each: each.name)
+    sums = map_ahead(_checksum, map(read_attribute, kept))
+    return repr(list(zip((each.name for each in kept), sums, strict=True)))
+
+
+def _checksum(values: NDArray[Any]) -> int:
+    """A CRC of weighted sums, as one of all the bytes would take 60 ms a million splats."""
+    blocks, rest = np.split(values.ravel().view(np.uint8), [values.nbytes - values.nbytes % WEIGHTS.nbytes])
+    words = blocks.view(np.int32).reshape(-1, len(WEIGHTS))
+    sums = np.einsum("ij,j", words, WEIGHTS.view(np.int32))
+    signs = np.packbits(words < 0)  # two changed signs cancel in a sum
+    return zlib.crc32(sums.data, zlib.crc32(signs.data, zlib.crc32(rest.data)))

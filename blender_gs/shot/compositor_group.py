@@ -40,11 +40,11 @@ class Options(NamedTuple):
     layers_file: tuple[str, str] | None  # a folder and a name
 
 
-def new_formula() -> bpy.types.NodeTree:
+def new_shot_group() -> bpy.types.NodeTree:
     return new_group("Splat Shot", "CompositorNodeTree", INPUTS, OUTPUTS)
 
 
-def write_formula(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | None:
+def write_group(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | None:
     """For a bake, it gives an Image node that must get the baked light."""
     graph = Graph(tree)
     given = graph.node("NodeGroupInput").outputs

@@ -6,27 +6,26 @@ Only evaluated copies are changed, so nothing reaches the file, the undo history
 import bpy
 import numpy as np
 
-from ..scene.splats.concealment import RAYS
 from ..scene.splats.point_data import point_count, write_columns
-from ..scene.splats.presence import may_have_splats
 from ..scene.splats.splat_objects import has_splats
-from .stage import is_drawable
+from ..scene.splats.visibility import RAYS, may_have_splats
+from .splat_cache import is_drawable
 
 # Solid shading heeds the first, and the renderers heed the others.
-VEIL = {"display_type": "BOUNDS", **{f"visible_{ray}": False for ray in RAYS}}
+HIDDEN = {"display_type": "BOUNDS", **{f"visible_{ray}": False for ray in RAYS}}
 
 
-def veil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> set[int]:
+def hide_splats(depsgraph: bpy.types.Depsgraph, hidden: set[int]) -> set[int]:
     """Call it after each update, with the session_uids that the last call gave."""
     plain, mixed = splat_sources(depsgraph) if may_have_splats(depsgraph) else (set(), set())
     for obj in plain:
-        _set(obj.evaluated_get(depsgraph), VEIL)
+        _set(obj.evaluated_get(depsgraph), HIDDEN)
     for instance in depsgraph.object_instances if mixed else ():
         if instance.object.original in mixed and has_splats(instance.object):
             _shrink(instance.object.data)
     wanted = {obj.session_uid for obj in plain}
-    if veiled - wanted:
-        unveil(depsgraph, veiled - wanted)
+    if hidden - wanted:
+        restore_splats(depsgraph, hidden - wanted)
     return wanted
 
 
@@ -44,15 +43,15 @@ def splat_sources(depsgraph: bpy.types.Depsgraph) -> tuple[set[bpy.types.Object]
     return sources - solids, sources & solids
 
 
-def unveil(depsgraph: bpy.types.Depsgraph, veiled: set[int]) -> None:
+def restore_splats(depsgraph: bpy.types.Depsgraph, hidden: set[int]) -> None:
     for obj in bpy.data.objects:
-        if obj.session_uid in veiled:
-            _set(obj.evaluated_get(depsgraph), {name: getattr(obj, name) for name in VEIL})
+        if obj.session_uid in hidden:
+            _set(obj.evaluated_get(depsgraph), {name: getattr(obj, name) for name in HIDDEN})
 
 
-def veil_photo(camera: bpy.types.Camera, depsgraph: bpy.types.Depsgraph, *, is_veiled: bool) -> bool:
+def hide_photo(camera: bpy.types.Camera, depsgraph: bpy.types.Depsgraph, *, is_hidden: bool) -> bool:
     """Blender draws a camera's background among the overlays, over the splats. Tells whether it changed."""
-    evaluated, wanted = camera.evaluated_get(depsgraph), camera.show_background_images and not is_veiled
+    evaluated, wanted = camera.evaluated_get(depsgraph), camera.show_background_images and not is_hidden
     before = evaluated.show_background_images
     _set(evaluated, {"show_background_images": wanted})
     return bool(evaluated.show_background_images != before)

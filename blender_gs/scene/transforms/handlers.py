@@ -4,7 +4,7 @@ import bpy
 
 from ..splats import attributes, splat_objects
 from ..splats.undo_memory import history
-from . import applied_transforms, crop_places, moved_centres
+from . import apply, crop_shapes, moved_centres
 
 POLL_SECONDS = 0.05
 
@@ -33,8 +33,8 @@ def _complete_apply(
 ) -> tuple[set[bpy.types.PointCloud], bool]:
     """The data that it has rewritten, and whether it has moved a crop's shape."""
     objects = [obj for obj in scene.objects if obj.type == "POINTCLOUD"]
-    applied = applied_transforms.complete(scene, depsgraph, objects)
-    moves = [crop_places.keep_in_place(obj, applied.get(obj.data)) for obj in objects if obj.modifiers]
+    applied = apply.complete(scene, depsgraph, objects)
+    moves = [crop_shapes.keep_in_place(obj, applied.get(obj.data)) for obj in objects if obj.modifiers]
     return set(applied), any(moves)
 
 
@@ -74,7 +74,7 @@ def after_undo(*_: object) -> None:
 def after_load(*_: object) -> None:
     history.clear()
     splat_objects.mark_native_splats()
-    if bpy.data.pointclouds and applied_transforms.MEMORY_KEY not in bpy.context.scene:
+    if bpy.data.pointclouds and apply.SNAPSHOT_KEY not in bpy.context.scene:
         remember_places(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
 
 

@@ -15,7 +15,7 @@ def assign(owner: bpy.types.bpy_struct, name: str, value: Any) -> None:
         setattr(owner, name, value)
 
 
-def borrow(owner: Owner, path: str, value: Any) -> None:
+def set_temporarily(owner: Owner, path: str, value: Any) -> None:
     holder, name = _holder(owner, path)
     if getattr(holder, name) != value:
         was = users_value(owner, path)
@@ -30,7 +30,7 @@ def users_value(owner: Owner, path: str) -> Any:
     return record["was"] if record and record["is"] == now else now
 
 
-def give_back(owner: Owner) -> None:
+def restore(owner: Owner) -> None:
     """A setting that the user has changed since stays as it is."""
     if KEY in owner:
         for path in owner[KEY]:

@@ -15,7 +15,7 @@ from ..scene.splats import splat_objects
 type Source = tuple[int, int]
 
 
-class Stage:
+class SplatCache:
     def __init__(self, device: str, *, tint_selection: bool = False) -> None:
         self.renderer = Renderer(shared_backend(device))
         self.instances: list[Instance] = []

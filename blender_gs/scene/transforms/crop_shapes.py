@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from ..modifiers import crop
 from ..modifiers.node_builder import modifiers_of, settings_of
 
-MEMORY_KEY = "gs_last_place"  # on the shape: its basis, its parent inverse, and an empty's display size
+SNAPSHOT_KEY = "gs_last_place"  # on the shape: its basis, its parent inverse, and an empty's display size
 
 
 def keep_in_place(obj: bpy.types.Object, applied: NDArray[np.float64] | None) -> bool:
     """Must see each update. `applied` is what has just moved into the data. Tells whether a shape moved."""
     has_moved = False
     for shape in _own_shapes(obj):
-        before, now = np.array(shape.get(MEMORY_KEY, ()), np.float64), _place(shape)
+        before, now = np.array(shape.get(SNAPSHOT_KEY, ()), np.float64), _place(shape)
         if np.array_equal(before, now):
             continue
         if len(before) == len(now):
@@ -28,7 +28,7 @@ def keep_in_place(obj: bpy.types.Object, applied: NDArray[np.float64] | None) ->
             if applied is not None or was_resized:
                 _put_back(shape, before, Matrix() if applied is None else Matrix(applied))
                 has_moved = True
-        shape[MEMORY_KEY] = _place(shape).tolist()
+        shape[SNAPSHOT_KEY] = _place(shape).tolist()
     return has_moved
 
 

@@ -8,18 +8,18 @@ from ..compositing.lighting import Probe
 from ..compositing.surface_nets import Surface
 from ..film.light import Pixels
 from ..raster.pipeline import BLACK
-from ..scene.appearance.borrowing import KEY as BORROWED
-from ..scene.appearance.borrowing import borrow, give_back
 from ..scene.appearance.colors import has_default_colors, world_color
 from ..scene.settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
-from ..scene.splats.concealment import conceal
 from ..scene.splats.splat_objects import has_splats
-from . import compositor, light, shadows, stack
-from .formula import new_formula
-from .marks import MARK, marked
+from ..scene.splats.visibility import hide_from_rays
+from ..scene.temporary_settings import KEY as TEMPORARY
+from ..scene.temporary_settings import restore, set_temporarily
+from . import compositor, compositor_trees, light, shadows
+from .compositor_group import new_shot_group
 from .probe import SOLID_TYPES, choose_subject
 from .settings import PARTS
 from .splat_scene import allow_render, new_splat_scene
+from .tags import TAG, tagged_nodes
 
 # Faint surfaces, such as a pane mixed with Transparent, would otherwise have no depth.
 ALPHA_THRESHOLD = 0.01
@@ -46,10 +46,10 @@ def set_up(
     if not shot.is_set_up:
         shot.use_transparent = scene.render.film_transparent
         if scene.render.engine == ENGINE_ID:
-            borrow(scene, "render.engine", "CYCLES")
+            set_temporarily(scene, "render.engine", "CYCLES")
         if has_default_colors(scene):
-            borrow(scene, "view_settings.view_transform", "Standard")
-            borrow(scene, "render.dither_intensity", 0)
+            set_temporarily(scene, "view_settings.view_transform", "Standard")
+            set_temporarily(scene, "render.dither_intensity", 0)
 
     shot.subject = subject
     if not subject:
@@ -74,19 +74,19 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     if not (shot.is_set_up and scene.is_editable and scene.gs_shot.is_intact):
         return
     for path in ("render.film_transparent", "render.use_compositing", "render.use_lock_interface"):
-        borrow(scene, path, True)
-    borrow(scene, "render.use_single_layer", False)  # or Blender composites the last render's splats
+        set_temporarily(scene, path, True)
+    set_temporarily(scene, "render.use_single_layer", False)  # or Blender composites the last render's splats
     allow_render(scene)
     compositor.follow_layers(scene)
     layer = shadows.mesh_layer(scene)
-    borrow(layer, "use_pass_z", True)
+    set_temporarily(layer, "use_pass_z", True)
     if layer.pass_alpha_threshold == layer.bl_rna.properties["pass_alpha_threshold"].default:
-        borrow(layer, "pass_alpha_threshold", ALPHA_THRESHOLD)
+        set_temporarily(layer, "pass_alpha_threshold", ALPHA_THRESHOLD)
     for obj in scene.objects:
         if has_splats(obj):
-            conceal(obj)
+            hide_from_rays(obj)
         elif shot.use_shadows and _is_rival_catcher(obj, shot.proxy):
-            borrow(obj, "hide_render", True)  # it would keep the meshes' shadows from the proxy
+            set_temporarily(obj, "hide_render", True)  # it would keep the meshes' shadows from the proxy
     lacks_subject = shot.probe.constraints and not (shot.subject and shot.subject.users_collection)
     if lacks_subject and (subject := choose_subject(layer, shot.proxy, None)):
         shot.subject = subject
@@ -100,15 +100,15 @@ def remove(scene: bpy.types.Scene) -> None:
     shot.is_set_up = False
     _discard_parts(scene)
     others = [each for each in bpy.data.scenes if each.gs_shot.is_set_up]
-    still_concealed = {obj for each in others for obj in each.objects}
+    still_hidden = {obj for each in others for obj in each.objects}
     for owner in (
         scene,
         *scene.view_layers,
-        *(obj for obj in bpy.data.objects if obj not in still_concealed),
+        *(obj for obj in bpy.data.objects if obj not in still_hidden),
     ):
-        give_back(owner)
-    stack.give_back_trees(scene)
-    if world and world.pop(MARK, False):
+        restore(owner)
+    compositor_trees.restore_trees(scene)
+    if world and world.pop(TAG, False):
         is_recoloured = world_color(world) != (world_color(scene.world) if scene.world else BLACK)
         if len(world.node_tree.nodes) <= 2 and not is_recoloured:
             bpy.data.worlds.remove(world)
@@ -120,7 +120,7 @@ def remove(scene: bpy.types.Scene) -> None:
 
 def _is_rival_catcher(obj: bpy.types.Object, proxy: bpy.types.Object | None) -> bool:
     """Every lamp has that flag. One that the user has enabled again stays so."""
-    return bool(obj.is_shadow_catcher and obj.type in SOLID_TYPES and obj != proxy and BORROWED not in obj)
+    return bool(obj.is_shadow_catcher and obj.type in SOLID_TYPES and obj != proxy and TEMPORARY not in obj)
 
 
 def _make_parts(scene: bpy.types.Scene) -> None:
@@ -138,7 +138,7 @@ def _make_parts(scene: bpy.types.Scene) -> None:
     shot.sky_light.objects.link(bpy.data.objects.new("Splat Sky", bpy.data.lights.new("Splat Sky", "SUN")))
     shot.panorama = light.new_panorama()
     shot.material = light.new_proxy_material(shot.panorama, shot.probe)
-    shot.world_nodes, shot.compositor_nodes = light.new_world_nodes(shot.panorama), new_formula()
+    shot.world_nodes, shot.compositor_nodes = light.new_world_nodes(shot.panorama), new_shot_group()
 
 
 def _place_proxy(scene: bpy.types.Scene, surface: Surface, splats: bpy.types.Object | None) -> None:
@@ -166,14 +166,14 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
     is_copy = shot.splat_scene and shot.splat_scene.background_set not in (scene, None)
     if is_copy:
         scene.world = scene.world and scene.world.copy()
-    for tree in stack.trees(scene):
-        if marked(tree):
+    for tree in compositor_trees.trees(scene):
+        if tagged_nodes(tree):
             own = tree.copy() if is_copy else tree
-            stack.replace(scene, tree, own)
+            compositor_trees.replace(scene, tree, own)
             compositor.unsplice(own)
     compositor.follow_layers(scene, is_wanted=False)
     for world in bpy.data.worlds:
-        group = marked(world.node_tree).get(light.GROUP)
+        group = tagged_nodes(world.node_tree).get(light.GROUP)
         if group and (world == scene.world or (not is_copy and group.node_tree == shot.world_nodes)):
             light.unlight_world(world)
     for layer in shadows.shadow_layers(scene).values():

@@ -1,8 +1,9 @@
-"""Completing Blender's Apply and Join, which move centres alone.
+"""Applying an object's transform to its splats: by our operator, or after Blender's own Apply and Join.
 
-The scene remembers each point cloud's matrix and a few of its points. After Apply or Join, and nothing else,
-changed data consists of remembered points, at the same places in the world and with their old shapes.
-The memory lies in the scene so that undo and redo take it along.
+Blender moves the centres alone, and tells no handler which operator ran. So the scene keeps a snapshot of
+each point cloud: its matrix and a few of its points. After Apply or Join, and nothing else, changed data
+consists of those points, at the same places in the world and with their old shapes. The snapshots are stored
+in the scene so that undo and redo take them along.
 """
 
 from collections import Counter
@@ -11,16 +12,19 @@ from typing import Self
 
 import bpy
 import numpy as np
+from bpy_extras.anim_utils import action_get_channelbag_for_slot
 from mathutils import Matrix
 from numpy.typing import NDArray
 
+from ...core.errors import UserError
 from ...core.reshape import mapped_points
+from ..settings import check_format
 from ..splats import attributes, splat_objects
-from ..splats.point_data import Piece, point_count, read_rows, reshape_points
+from ..splats.point_data import Piece, point_count, read_attribute, read_rows, reshape_points, write_columns
 from ..splats.undo_memory import history
 from . import moved_centres
 
-MEMORY_KEY = "gs_last_seen"
+SNAPSHOT_KEY = "gs_last_seen"
 PROBES = 8
 # What a completion changes, so that none is done twice. A point reflection changes only the last.
 _SHAPES = {"scale": 3, "rotation": 4, attributes.HIGHER_SH[0]: 3}
@@ -29,7 +33,7 @@ type Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
-class _Sight:
+class _Snapshot:
     """Some consecutive points of an object."""
 
     count: int
@@ -71,49 +75,51 @@ class _Sight:
         return bool(np.abs(new - old).max() <= 1e-4 * size and is_same.all())
 
 
-_unevaluated: dict[int, _Sight] = {}  # by the point cloud's session_uid
+_unevaluated: dict[int, _Snapshot] = {}  # by the point cloud's session_uid
 
 
 def complete(
     scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, objects: list[bpy.types.Object]
 ) -> dict[bpy.types.PointCloud, Array]:
     """Must see each update, with all point cloud objects. Gives the data that it rewrote, and by what map."""
-    sights: dict[bpy.types.PointCloud, _Sight] = {}  # many objects may share their data
+    snapshots: dict[bpy.types.PointCloud, _Snapshot] = {}  # many objects may share their data
     places: list[tuple[bpy.types.Object, Array]] = []
     for obj in objects:
         if point_count(obj.data):
             places.append((obj, to_world := np.array(_world_matrix(obj, depsgraph), np.float64)))
-            if obj.data not in sights:
-                sights[obj.data] = _look_at(obj.data.evaluated_get(depsgraph), to_world)
+            if obj.data not in snapshots:
+                snapshots[obj.data] = _look_at(obj.data.evaluated_get(depsgraph), to_world)
 
     def now() -> list[str]:
-        return [replace(sights[obj.data], to_world=to_world).store() for obj, to_world in places]
+        return [replace(snapshots[obj.data], to_world=to_world).store() for obj, to_world in places]
 
-    stored, rewritten = scene.get(MEMORY_KEY, "").split(), {}
+    stored, rewritten = scene.get(SNAPSHOT_KEY, "").split(), {}
     # Apply and Join use their sources up. An object that is still as it was only resembles one.
-    if gone := [*map(_Sight.load, (Counter(stored) - Counter(now())).elements())]:
-        before = [*map(_Sight.load, stored)]
+    if gone := [*map(_Snapshot.load, (Counter(stored) - Counter(now())).elements())]:
+        before = [*map(_Snapshot.load, stored)]
         updated = {update.id.original for update in depsgraph.updates}
         for data, obj in {obj.data: obj for obj, _ in reversed(places)}.items():
-            sight = sights[data]
+            snapshot = snapshots[data]
             # Apply moves no centre that lies on its axis. Only it both clears a transform and tags the data.
-            may_be_applied = not any(map(sight.has_data_of, before)) or (data in updated and _is_cleared(obj))
+            may_be_applied = not any(map(snapshot.has_data_of, before)) or (
+                data in updated and _is_cleared(obj)
+            )
             if not (may_be_applied and data.is_editable and splat_objects.is_whole(data)):
                 continue
             # An object that takes in its own parent jumps, after its points were placed in its old frame.
-            frames = (sight.to_world, *(each.to_world for each in gone if each.count < sight.count))
-            found = (_origins(data.evaluated_get(depsgraph), sight.count, frame, gone) for frame in frames)
+            frames = (snapshot.to_world, *(each.to_world for each in gone if each.count < snapshot.count))
+            found = (_origins(data.evaluated_get(depsgraph), snapshot.count, frame, gone) for frame in frames)
             pieces: list[Piece] = next(filter(None, found), [])
             if any(not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-6) for _, matrix in pieces):
-                reshape(obj, pieces, sight.to_world)
+                reshape(obj, pieces, snapshot.to_world)
                 rewritten[data] = pieces[0][1]
-                sights[data] = _unevaluated[data.session_uid] = _Sight.of(
-                    data, sight.to_world, 0, sight.count
+                snapshots[data] = _unevaluated[data.session_uid] = _Snapshot.of(
+                    data, snapshot.to_world, 0, snapshot.count
                 )
     if places:
-        scene[MEMORY_KEY] = " ".join(now())
+        scene[SNAPSHOT_KEY] = " ".join(now())
     else:
-        scene.pop(MEMORY_KEY, None)
+        scene.pop(SNAPSHOT_KEY, None)
     return rewritten
 
 
@@ -125,14 +131,14 @@ def _world_matrix(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Matr
     return parent @ obj.matrix_basis
 
 
-def _look_at(cloud: bpy.types.PointCloud, to_world: Array) -> _Sight:
+def _look_at(cloud: bpy.types.PointCloud, to_world: Array) -> _Snapshot:
     """Reading an original makes the next undo step copy it, so one is read only after it has moved."""
     count, uid = point_count(cloud), cloud.original.session_uid
     known = _unevaluated.pop(uid, None)
     if cloud.is_evaluated:
-        return _Sight.of(cloud, to_world, 0, count)
+        return _Snapshot.of(cloud, to_world, 0, count)
     if not (known and known.count == count and np.array_equal(known.to_world, to_world)):
-        known = _Sight.of(cloud, to_world, 0, count)
+        known = _Snapshot.of(cloud, to_world, 0, count)
     return _unevaluated.setdefault(uid, known)
 
 
@@ -141,7 +147,9 @@ def _is_cleared(obj: bpy.types.Object) -> bool:
     return bool(rotation.angle < 1e-6 or np.allclose(scale, 1))
 
 
-def _origins(cloud: bpy.types.PointCloud, count: int, to_world: Array, before: list[_Sight]) -> list[Piece]:
+def _origins(
+    cloud: bpy.types.PointCloud, count: int, to_world: Array, before: list[_Snapshot]
+) -> list[Piece]:
     """The remembered objects that make the cloud up, each with the 4x4 map that brought it here; or none."""
     pieces: list[Piece] = []
     start, from_world = 0, np.linalg.pinv(to_world)
@@ -149,7 +157,7 @@ def _origins(cloud: bpy.types.PointCloud, count: int, to_world: Array, before: l
     while start < count:
         fitting = (each for each in unused if start + each.count <= count)
         found = next(
-            (each for each in fitting if each.became(_Sight.of(cloud, to_world, start, each.count))),
+            (each for each in fitting if each.became(_Snapshot.of(cloud, to_world, start, each.count))),
             None,
         )
         if not found:
@@ -171,3 +179,44 @@ def reshape(obj: bpy.types.Object, pieces: list[Piece], to_world: Array) -> None
     history.note_rewrite(obj.data)
     moved_centres.mark_afresh(obj.data)
     obj.data[splat_objects.APPLIED_KEY] = (pieces[0][1] @ splat_objects.applied_matrix(obj)).ravel().tolist()
+
+
+def apply_transforms(objects: list[bpy.types.Object]) -> None:
+    """Leaves each at its parent's origin and axes, and its splats and its children where they were."""
+    objects = [obj for obj in objects if obj.matrix_basis != Matrix()]
+    for obj in objects:
+        check_format(obj.data)
+        if not splat_objects.is_whole(obj.data):
+            raise UserError(
+                f'The splats of "{obj.name}" need the attributes {", ".join(attributes.REQUIRED)}.'
+            )
+        if _is_animated(obj) or any(each.enabled for each in obj.constraints):
+            raise UserError(f'"{obj.name}" is animated or constrained, so its transform would count twice.')
+        if not obj.matrix_basis.determinant():
+            raise UserError(f'"{obj.name}" is scaled to zero, so applying that would flatten it for good.')
+    for obj in objects:
+        _apply(obj, obj.matrix_basis.copy())
+
+
+def _is_animated(obj: bpy.types.Object) -> bool:
+    if not (animation := obj.animation_data):
+        return False
+    keyed = action_get_channelbag_for_slot(animation.action, animation.action_slot)
+    paths = (curve.data_path for curve in (*animation.drivers, *(keyed.fcurves if keyed else ())))
+    return any(path.removeprefix("delta_").startswith(("location", "rotation_", "scale")) for path in paths)
+
+
+def _apply(obj: bpy.types.Object, basis: Matrix) -> None:
+    if obj.data.users - obj.data.use_fake_user > 1 or not obj.data.is_editable:
+        obj.data = obj.data.copy()
+    matrix, cloud = np.array(basis, np.float64), obj.data
+    write_columns(
+        cloud, {"position": mapped_points(matrix, read_attribute(cloud.attributes["position"]))}, {}
+    )
+    reshape(obj, [(slice(0, point_count(cloud)), matrix)], np.array(obj.matrix_world @ basis.inverted()))
+    for scene in obj.users_scene:  # or a mere shift would be taken for Blender's Apply, and counted twice
+        scene.pop(SNAPSHOT_KEY, None)
+    obj.delta_location, obj.delta_rotation_euler, obj.delta_scale = (0, 0, 0), (0, 0, 0), (1, 1, 1)
+    obj.delta_rotation_quaternion, obj.matrix_basis = (1, 0, 0, 0), Matrix()
+    for child in obj.children:
+        child.matrix_parent_inverse = basis @ child.matrix_parent_inverse
