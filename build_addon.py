@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -20,20 +21,24 @@ from kernel_build.paths import PACKAGE, ROOT
 
 BLENDER_PYTHON = "3.13"  # that of Blender's own builds; a Linux distribution's may have another
 MANIFEST = "blender_manifest.toml"
+PINS = ROOT / "pins" / "addon.txt"
 WHEEL_CACHE = ROOT / "build" / "wheels"
 BLENDER_HAS = ("numpy", "zstandard")
 
 
 class Platform(NamedTuple):
     sys_platform: str
+    machine: str
     wheel_tags: tuple[str, ...]
 
 
 # Blender asks for glibc 2.28, so any wheel for that or an older one will do.
 PLATFORMS = {
-    "linux-x64": Platform("linux", tuple(f"manylinux_2_{minor}_x86_64" for minor in range(28, 16, -1))),
-    "windows-x64": Platform("win32", ("win_amd64",)),
-    "macos-arm64": Platform("darwin", ("macosx_14_0_arm64",)),
+    "linux-x64": Platform(
+        "linux", "x86_64", tuple(f"manylinux_2_{minor}_x86_64" for minor in range(28, 16, -1))
+    ),
+    "windows-x64": Platform("win32", "AMD64", ("win_amd64",)),
+    "macos-arm64": Platform("darwin", "arm64", ("macosx_14_0_arm64",)),
 }
 
 
@@ -43,9 +48,7 @@ def build(
     platform = platform or host_platform()
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     project = settings["project"]
-    # Of the CUDA bindings, the zip gets the series that the kernels are built and tested with.
-    pins = [text for text in settings["build-system"]["requires"] if text.startswith("cuda-bindings")]
-    wheels = fetch_wheels(project["dependencies"] + pins, platform, python_version)
+    wheels = fetch_wheels(platform, python_version)
     package_files = sorted([*PACKAGE.rglob("*.py"), *build_kernels(platform)])
     suffix = "" if python_version == BLENDER_PYTHON else f"-cp{python_version.replace('.', '')}"
     path = output / f"blender_gs-{project['version']}-{platform}{suffix}.zip"
@@ -71,27 +74,36 @@ def manifest(version: str, platform: str, wheels: list[Path]) -> str:
     return f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(paths)}\n{source}"
 
 
-def fetch_wheels(dependencies: list[str], platform: str, python_version: str) -> list[Path]:
-    """The dependencies' wheels and theirs, downloaded once for each list of requirements."""
+def pinned_requirements(platform: str, python_version: str) -> list[Requirement]:
+    """What the zip bundles for a platform. pip would judge the list's markers by this machine instead."""
     target = PLATFORMS[platform]
-    # pip would judge the markers by this machine.
-    wanted = [
-        f"{requirement.name}{requirement.specifier}"
-        for requirement in map(Requirement, dependencies)
-        if not requirement.marker or requirement.marker.evaluate({"sys_platform": target.sys_platform})
+    markers = {"sys_platform": target.sys_platform, "platform_machine": target.machine}
+    markers |= {"python_version": python_version, "python_full_version": f"{python_version}.0"}
+    return [
+        requirement
+        for requirement in map(Requirement, PINS.read_text(encoding="utf-8").splitlines())
+        if requirement.name not in BLENDER_HAS
+        and (not requirement.marker or requirement.marker.evaluate(markers))
     ]
+
+
+def fetch_wheels(platform: str, python_version: str = BLENDER_PYTHON) -> list[Path]:
+    """The pinned wheels, downloaded once for each list of pins."""
+    target = PLATFORMS[platform]
+    wanted = [f"{each.name}{each.specifier}" for each in pinned_requirements(platform, python_version)]
     key = hashlib.sha256(repr((wanted, target)).encode()).hexdigest()[:8]
     folder = WHEEL_CACHE / f"{platform}-{python_version}-{key}"
     if not folder.is_dir():
         WHEEL_CACHE.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=WHEEL_CACHE) as scratch:
             download = Path(scratch) / "wheels"
-            command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
+            command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:", "--no-deps"]
             command += [f"--dest={download}", f"--python-version={python_version}"]
             command += [f"--platform={tag}" for tag in target.wheel_tags]
             subprocess.run([*command, *wanted], check=True)
-            download.rename(folder)
-    return sorted(wheel for wheel in folder.glob("*.whl") if wheel.name.split("-")[0] not in BLENDER_HAS)
+            with suppress(OSError):  # Another build has put the same wheels there meanwhile.
+                download.rename(folder)
+    return sorted(folder.iterdir())
 
 
 def main() -> None:

@@ -5,7 +5,11 @@
     python3 dev.py lint
     python3 dev.py zip [ARGUMENTS]
     python3 dev.py setup
+    python3 dev.py oldest     tests the library on the oldest versions that pyproject.toml allows
+    python3 dev.py pin        lists a changed pyproject.toml's packages in pins/, keeping the other versions
+    python3 dev.py upgrade    raises every version in pins/, and runs all checks
 
+It installs exactly the versions in pins/dev.txt, and the zip bundles those in pins/addon.txt.
 With BLENDER_GS_SERIES=5.3 set, a task runs on that series of Blender, in build/blender-5.3.
 Any Python from 3.11 on can run this. It installs nothing outside the checkout but, on Debian or Ubuntu,
 missing system packages.
@@ -17,6 +21,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -25,6 +30,8 @@ BLENDER = os.environ.get("BLENDER_GS_SERIES")
 ENVIRONMENT = ROOT / "build" / f"blender-{BLENDER}" if BLENDER else ROOT / ".venv"
 TOOLS = ROOT / "build" / "tools"
 PYTHON_VERSION = "3.13"  # the only one that bpy is built for
+OLDEST_PYTHON, OLDEST_ENVIRONMENT = "3.12", ROOT / "build" / "oldest"
+DEV_PINS, ADDON_PINS = ROOT / "pins" / "dev.txt", ROOT / "pins" / "addon.txt"
 TASKS = {
     "setup": [],
     "test": [["python", "-m", "pytest", "--numprocesses=2", "--dist=loadfile"]],
@@ -32,6 +39,8 @@ TASKS = {
     "zip": [["python", "build_addon.py"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
 }
+# Between them, these tests call every library that the package depends on.
+OLDEST_TESTS = ("tests/capture", "tests/cli/test_commands.py", "tests/formats/test_round_trips.py")
 # Debian's packages: by the library that bpy or pycolmap links, and by the program that the tests call.
 LIBRARIES = {
     "GL": "libgl1",
@@ -86,46 +95,61 @@ def find_uv() -> Path:
         if not succeeds(sys.executable, "-m", "ensurepip", "--version"):
             install_system_packages({"ensurepip": "python3-venv"})  # Debian ships Python without it
         run(sys.executable, "-m", "venv", TOOLS)
-        run(program(TOOLS, "python"), "-m", "pip", "install", "--quiet", "uv")
+        run(program(TOOLS, "python"), "-m", "pip", "install", "--quiet", "--constraint", DEV_PINS, "uv")
     return program(TOOLS, "uv")
 
 
-def find_python(uv: Path) -> Path | str:
-    """An installed Python of the right version, else conda-forge's, else the version, for uv to download."""
-    if succeeds(uv, "python", "find", "--no-project", PYTHON_VERSION):
-        return PYTHON_VERSION
+def find_python(uv: Path, version: str) -> Path | str:
+    """An installed Python of that version, else conda-forge's, else the version, for uv to download."""
+    if succeeds(uv, "python", "find", "--no-project", version):
+        return version
     pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
-    if installed := sorted(pyenv.glob(f"versions/{PYTHON_VERSION}.*/bin/python{PYTHON_VERSION}")):
+    if installed := sorted(pyenv.glob(f"versions/{version}.*/bin/python{version}")):
         return installed[-1]
     if shutil.which("micromamba") and os.name != "nt":
-        prefix = ROOT / "build" / "python"
-        run(
-            "micromamba",
-            "create",
-            "--yes",
-            "--prefix",
-            prefix,
-            "-c",
-            "conda-forge",
-            f"python={PYTHON_VERSION}",
-        )
+        prefix = ROOT / "build" / f"python-{version}"
+        run("micromamba", "create", "--yes", "--prefix", prefix, "-c", "conda-forge", f"python={version}")
         return program(prefix, "python")
-    return PYTHON_VERSION
+    return version
 
 
-def install_python_packages() -> None:
-    content = (ROOT / "pyproject.toml").read_bytes()
-    stamp, digest = ENVIRONMENT / "installed", hashlib.sha256(content).hexdigest()
+def install(environment: Path, python_version: str, *commands: list[object]) -> None:
+    """Runs these `uv pip` commands on the environment, unless it already has today's packages."""
+    content = (ROOT / "pyproject.toml").read_bytes() + DEV_PINS.read_bytes()
+    stamp, digest = environment / "installed", hashlib.sha256(content).hexdigest()
     if stamp.exists() and stamp.read_text() == digest:
         return
-    uv, python = find_uv(), program(ENVIRONMENT, "python")
+    uv, python = find_uv(), program(environment, "python")
     if not python.exists():
-        run(uv, "venv", "--no-project", "--python", find_python(uv), ENVIRONMENT)
-    kernel_tools = tomllib.loads(content.decode())["build-system"]["requires"]
-    run(uv, "pip", "install", "--python", python, "--group", "dev", "--editable", ".[train]", *kernel_tools)
-    if BLENDER:
-        run(uv, "pip", "install", "--python", python, f"bpy=={BLENDER}.*")
+        run(uv, "venv", "--no-project", "--python", find_python(uv, python_version), environment)
+    for command in commands:
+        run(uv, "pip", *command, "--python", python)
     stamp.write_text(digest)
+
+
+def install_pinned_packages() -> None:
+    # An editable install needs `editables`, which is among the pins.
+    project: list[object] = ["install", "--no-deps", "--no-build-isolation", "--editable", "."]
+    other_blender: list[list[object]] = [["install", f"bpy=={BLENDER}.*"]] if BLENDER else []
+    install(ENVIRONMENT, PYTHON_VERSION, ["sync", DEV_PINS], project, *other_blender)
+
+
+def write_pins(*options: str) -> None:
+    """The lists hold only names, versions and platform markers, so they serve any package index."""
+    compile_list = [find_uv(), "pip", "compile", "--quiet", "--universal", "--no-header", "--no-annotate"]
+    compile_list += [f"--python-version={PYTHON_VERSION}", "pyproject.toml", *options]
+    kernel_tools = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["build-system"]["requires"]
+    with tempfile.TemporaryDirectory() as folder:
+        (tools := Path(folder, "tools.txt")).write_text("\n".join([*kernel_tools, "editables"]))
+        run(*compile_list, tools, "--extra=train", "--group=dev", "--output-file", DEV_PINS)
+    run(*compile_list, "--constraint", DEV_PINS, "--output-file", ADDON_PINS)
+
+
+def test_oldest(arguments: list[str]) -> None:
+    perform("setup", [])  # The kernels are built with the pinned tools, as they are for users.
+    wanted: list[object] = ["--requirement=pyproject.toml", "--group=oldest", "--only-binary=:all:"]
+    install(OLDEST_ENVIRONMENT, OLDEST_PYTHON, ["install", "--resolution=lowest-direct", *wanted])
+    run(program(OLDEST_ENVIRONMENT, "python"), "-m", "pytest", *(arguments or OLDEST_TESTS))
 
 
 def install_node_packages() -> None:
@@ -134,19 +158,33 @@ def install_node_packages() -> None:
         run(npm, "install", "--silent", "--prefix", NODE_TOOLS, *NODE_PACKAGES)
 
 
-def main() -> None:
-    task, *arguments = sys.argv[1:] or [""]
-    if task not in TASKS:
-        sys.exit(__doc__)
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # each worker would compile torch anew
+def perform(task: str, arguments: list[str]) -> None:
     install_system_packages(TEST_PROGRAMS if task == "test" else {})
-    install_python_packages()
+    install_pinned_packages()
     if task == "test":
         install_node_packages()
     if task != "lint":
         run(program(ENVIRONMENT, "python"), "-m", "kernel_build")
     for name, *rest in TASKS[task]:
         run(program(ENVIRONMENT, name), *rest, *arguments)
+
+
+def main() -> None:
+    task, *arguments = sys.argv[1:] or [""]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each test's process would compile its imports anew
+    if task in TASKS:
+        perform(task, arguments)
+    elif task == "oldest":
+        test_oldest(arguments)
+    elif task == "pin":
+        write_pins()
+    elif task == "upgrade":
+        write_pins("--upgrade")
+        perform("lint", [])
+        perform("test", [])
+        test_oldest([])
+    else:
+        sys.exit(__doc__)
 
 
 if __name__ == "__main__":

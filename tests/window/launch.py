@@ -14,7 +14,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -76,8 +75,7 @@ def _install_checkout(modules):
     shutil.rmtree(addon, ignore_errors=True)
     shutil.copytree(PACKAGE, addon)
     shutil.copy(ROOT / "pyproject.toml", addon)
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
-    for wheel in build_addon.fetch_wheels(wanted, host_platform(), python_version()):
+    for wheel in build_addon.fetch_wheels(host_platform(), python_version()):
         if not list(modules.glob("-".join(wheel.name.split("-")[:2]) + ".dist-info")):
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(modules)
