@@ -29,7 +29,7 @@ from blender_gs.training.preparation.preparation import Preparation
 from blender_gs.training.settings.box import Box
 from blender_gs.training.settings.presets import PRESETS
 from blender_gs.training.settings.recipe import Recipe
-from blender_gs.training.settings.schedule import work
+from blender_gs.training.settings.schedule import schedule_of
 
 from .pack_garden import join
 from .paths import PACKED, SHARED_DATA
@@ -58,7 +58,9 @@ def recipe_of(trial: Trial) -> Recipe:
     if "work" not in trial:
         return recipe
     lengths = range(0, 4 * recipe.steps, max(1, recipe.steps // 200))
-    index = bisect_left(lengths, True, key=lambda n: work(replace(recipe, coarse_steps=n)) <= trial["work"])
+    index = bisect_left(
+        lengths, True, key=lambda n: schedule_of(replace(recipe, coarse_steps=n)).work() <= trial["work"]
+    )
     return replace(recipe, coarse_steps=lengths[min(index, len(lengths) - 1)])
 
 
@@ -123,7 +125,7 @@ class Laboratory:
         counts = {
             "splats": state.count,
             "splat_steps_g": trainer.splat_steps / 1e9,
-            "work": work(trainer.recipe),
+            "work": schedule_of(trainer.recipe).work(),
         }
         return judge.scores(model, trainer.vignette) | counts | result | {"vignette": trainer.vignette}
 

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import fields
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blender_gs.training.settings.recipe import Recipe
+from blender_gs.training.settings.recipe import RECIPE_FIELDS, Recipe
 
 type Settings = dict[str, float]
 type Points = NDArray[np.float64]
@@ -21,7 +20,7 @@ SCALES: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = {
     "log": (math.log, math.exp),
     "odds": (lambda share: math.log(share / (1 - share)), lambda logit: 1 / (1 + math.exp(-logit))),
 }
-SETTINGS = {setting.name: setting for setting in fields(Recipe)}
+SETTINGS = RECIPE_FIELDS
 
 
 class Tuner:

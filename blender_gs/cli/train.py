@@ -8,7 +8,8 @@ from typing import Any
 from ..core.progress import Observer
 from ..training.scoring.wording import summary
 from ..training.settings.presets import DEFAULT_PRESET, PRESETS
-from ..training.settings.run_settings import RECIPE_FIELDS, RUN_FIELDS, RunSettings
+from ..training.settings.recipe import RECIPE_FIELDS
+from ..training.settings.run_settings import RUN_FIELDS, RunSettings
 from .options import add_capture, add_device, path
 
 OTHER_FLAGS = {"hold_out": ["--eval"]}  # the reference trainer's

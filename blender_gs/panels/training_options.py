@@ -5,7 +5,7 @@ import bpy
 from ..operators import evaluate, titles
 from ..scene import preferences
 from ..scene.training import training_settings
-from ..training.settings.run_settings import RECIPE_FIELDS
+from ..training.settings.recipe import RECIPE_FIELDS
 from .widgets import draw_jobs, draw_messages, section
 
 

@@ -12,7 +12,7 @@ from blender_gs.capture.reader import read_capture
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.scoring.evaluation import evaluate
 from blender_gs.training.settings.presets import PRESETS
-from blender_gs.training.settings.schedule import work
+from blender_gs.training.settings.schedule import schedule_of
 from tests.training.room import room_capture
 
 STANDARD = PRESETS["standard"].recipe
@@ -31,7 +31,7 @@ def test_the_tuner_finds_a_planted_peak():
 
 
 def test_a_trial_can_ask_for_an_amount_of_work():
-    assert 1480 < work(recipes.recipe_of({"work": 1500})) <= 1500
+    assert 1480 < schedule_of(recipes.recipe_of({"work": 1500})).work() <= 1500
 
 
 def test_a_plan_outlives_a_failure_and_scores_as_eval_does(tmp_path, monkeypatch):

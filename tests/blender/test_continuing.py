@@ -12,7 +12,7 @@ from blender_gs.scene.splats import splat_objects
 from blender_gs.scene.training import trained_objects, training_settings
 from blender_gs.training.settings.box import Box
 from blender_gs.training.settings.presets import PRESETS
-from blender_gs.training.settings.run_settings import RECIPE_FIELDS
+from blender_gs.training.settings.recipe import RECIPE_FIELDS
 from tests.blender.trainings import active
 
 

@@ -9,7 +9,7 @@ from blender_gs.training.loop import photo_feed
 from blender_gs.training.loop.photo_feed import PhotoFeed
 from blender_gs.training.photos import photo_set, shelf
 from blender_gs.training.settings.presets import PRESETS
-from blender_gs.training.settings.schedule import plan_step
+from blender_gs.training.settings.schedule import schedule_of
 
 from .room import arc_of_cameras, room_capture
 from .test_cutouts import cut
@@ -31,7 +31,7 @@ def feed_of(capture, recipe=PAPER):
 
 
 def deal(feed, downscale=1):
-    return feed.deal(plan_step(PAPER, 1)._replace(downscale=downscale))
+    return feed.deal(schedule_of(PAPER).plan(1)._replace(downscale=downscale))
 
 
 def test_each_round_deals_every_photo_once_with_its_own_camera(capture):

@@ -1,4 +1,4 @@
-from dataclasses import fields
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,9 +11,10 @@ from blender_gs.core.errors import UserError
 from blender_gs.jobs.worker import flags
 from blender_gs.training.runs.run_folder import Record, read_record, save_record
 from blender_gs.training.settings.box import Box
-from blender_gs.training.settings.presets import BEST
-from blender_gs.training.settings.recipe import Recipe
+from blender_gs.training.settings.presets import BEST, PRESETS, STANDARD
+from blender_gs.training.settings.recipe import RECIPE_FIELDS, Recipe
 from blender_gs.training.settings.run_settings import RUN_FIELDS, RunSettings
+from blender_gs.training.settings.schedule import LENGTHS, schedule_of
 
 CHOICES = {
     "preset": "best",
@@ -36,7 +37,7 @@ CHOICES = {
 
 def test_every_setting_survives_the_command_line_and_the_runs_file(tmp_path):
     assert CHOICES.keys() == RUN_FIELDS.keys()
-    choices = CHOICES | {setting.name: getattr(BEST, setting.name) for setting in fields(Recipe)}
+    choices = CHOICES | {name: getattr(BEST, name) for name in RECIPE_FIELDS}
     options = parse(["train", "capture", "-o", "run", *flags(choices)])
     settings = RunSettings().changed({name: getattr(options, name) for name in choices})
     assert settings == RunSettings().changed(choices)
@@ -50,16 +51,37 @@ def test_steps_may_be_separated_in_any_way(steps, separator):
     assert RunSettings().changed({"save_at": f" {text}{separator}"}).save_at == tuple(sorted(steps))
 
 
-@pytest.mark.parametrize("photos", [3, 200, 2000])
-def test_a_given_length_is_not_rescaled_with_the_schedule(photos):
-    recipe = RunSettings().changed({"grow_until": 333}).recipe(photos).for_photos(photos)
-    assert recipe.grow_until == 333
-    assert recipe.steps == RunSettings().recipe(photos).for_photos(photos).steps
+@pytest.mark.parametrize("name", [*LENGTHS, "stereo_photos"])
+@pytest.mark.parametrize(("photos", "ground", "steps"), [(3, 1, 450), (200, 2, 2600), (647, 71, 17_040)])
+def test_a_given_length_is_kept_and_the_steps_still_fit_the_capture(name, photos, ground, steps):
+    given = getattr(STANDARD, name)
+    recipe = RunSettings().changed({name: given}).recipe().for_photos(photos, ground)
+    assert recipe.steps == steps
+    assert recipe == replace(STANDARD.for_photos(photos, ground), **{name: given}, pinned=(name,))
+
+
+@pytest.mark.parametrize("steps", [None, 40])
+@pytest.mark.parametrize("preset", PRESETS)
+def test_refining_ends_at_the_position_rate_that_a_training_ends_at(preset, steps):
+    whole = PRESETS[preset].recipe
+    refining = RunSettings().changed({"preset": preset, "refine": True, "steps": steps}).recipe()
+    ends = [schedule_of(recipe).plan(recipe.steps) for recipe in (whole, refining)]
+    assert ends[1].position_rate == pytest.approx(ends[0].position_rate)
+    assert ends[1].depth_weight == pytest.approx(ends[0].depth_weight)
+
+
+@pytest.mark.parametrize("recipe", [STANDARD, replace(Recipe(), splat_density=0)], ids=["standard", "paper"])
+def test_settings_that_name_no_methods_mean_what_they_did_in_the_first_release(recipe):
+    stored = {name: getattr(recipe, name) for name in RECIPE_FIELDS.keys() - {"growth", "schedule"}}
+    assert Recipe.from_stored(stored) == recipe
+    for preset in PRESETS:
+        settings = RunSettings().changed({"preset": preset, "splat_density": recipe.splat_density})
+        assert settings.recipe().growth == recipe.growth
 
 
 @pytest.mark.parametrize("budget", [500, 5_000_000])
 def test_the_budget_both_lowers_and_raises(budget):
-    assert RunSettings().changed({"budget": budget}).recipe(100).budget(1e6, 100) == budget
+    assert RunSettings().changed({"budget": budget}).recipe().budget(1e6, 100) == budget
 
 
 @pytest.mark.parametrize(

@@ -4,27 +4,35 @@ from blender_gs.core.errors import UserError
 from blender_gs.core.progress import Pace
 from blender_gs.training.settings.presets import PRESETS
 from blender_gs.training.settings.recipe import Recipe
-from blender_gs.training.settings.schedule import plan_step
+from blender_gs.training.settings.schedule import schedule_of
 
 PAPER = PRESETS["paper"].recipe
 
 
 def steps_where(recipe, event):
-    return [step for step in range(1, recipe.steps + 1) if getattr(plan_step(recipe, step), event)]
+    return [step for step in range(1, recipe.steps + 1) if getattr(schedule_of(recipe).plan(step), event)]
 
 
 def test_the_papers_schedule():
     assert steps_where(PAPER, "grows") == list(range(600, 15_000, 100))
     assert steps_where(PAPER, "resets_opacity") == [3000, 6000, 9000, 12_000]
     assert steps_where(PAPER, "prunes_large")[0] == 3001
-    assert [plan_step(PAPER, step).downscale for step in (1, 250, 251, 500, 501)] == [4, 4, 2, 2, 1]
-    assert [plan_step(PAPER, step).sh_degree for step in (999, 1000, 2999, 3000, 9000)] == [0, 1, 2, 3, 3]
-    rates = [plan_step(PAPER, step).position_rate for step in (0, 15_000, 30_000, 40_000)]
+    assert [schedule_of(PAPER).plan(step).downscale for step in (1, 250, 251, 500, 501)] == [4, 4, 2, 2, 1]
+    assert [schedule_of(PAPER).plan(step).sh_degree for step in (999, 1000, 2999, 3000, 9000)] == [
+        0,
+        1,
+        2,
+        3,
+        3,
+    ]
+    rates = [schedule_of(PAPER).plan(step).position_rate for step in (0, 15_000, 30_000, 40_000)]
     assert rates == pytest.approx([1.6e-4, 1.6e-5, 1.6e-6, 1.6e-6])
 
 
 def test_fewer_steps_stop_the_same_schedule_early():
-    assert all(plan_step(Recipe(steps=7000), step) == plan_step(PAPER, step) for step in range(1, 7000))
+    assert all(
+        schedule_of(Recipe(steps=7000)).plan(step) == schedule_of(PAPER).plan(step) for step in range(1, 7000)
+    )
 
 
 @pytest.mark.parametrize("steps", [3000, 3100])

@@ -14,7 +14,7 @@ from blender_gs.raster.renderer import Instance, Renderer
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.scoring.evaluation import evaluate
 from blender_gs.training.settings.presets import PRESETS
-from blender_gs.training.settings.schedule import plan_step
+from blender_gs.training.settings.schedule import schedule_of
 from tests.synthetic import write_photo
 
 from .room import camera_at, room_capture, trace
@@ -34,7 +34,7 @@ def trained(capture, steps=150, recipe=STANDARD, views=None, **options):
 @settings(max_examples=40, deadline=None)
 def test_a_schedule_of_any_length_ends_sharp_settled_and_grown(name, steps):
     recipe = PRESETS[name].recipe.lasting(steps)
-    plans = [plan_step(recipe, step) for step in range(1, steps + 1)]
+    plans = [schedule_of(recipe).plan(step) for step in range(1, steps + 1)]
     assert (plans[-1].downscale, plans[-1].grows) == (1, False)
     assert plans[-1].position_rate == pytest.approx(
         recipe.position_rate * recipe.position_decay * recipe.settle_shape
@@ -52,7 +52,7 @@ def test_a_schedule_of_any_length_ends_sharp_settled_and_grown(name, steps):
 def test_twice_the_steps_stretch_the_same_schedule():
     longer = STANDARD.lasting(2 * STANDARD.steps)
     for step in range(1, STANDARD.steps + 1, 7):
-        short, long = plan_step(STANDARD, step), plan_step(longer, 2 * step)
+        short, long = schedule_of(STANDARD).plan(step), schedule_of(longer).plan(2 * step)
         assert long._replace(is_averaged=short.is_averaged, grown=short.grown) == pytest.approx(short)
 
 

@@ -17,7 +17,7 @@ from blender_gs.training.loop.photo_feed import PhotoFeed
 from blender_gs.training.photos.landmarks import in_frame
 from blender_gs.training.preparation import survey
 from blender_gs.training.settings.box import Box
-from blender_gs.training.settings.schedule import plan_step
+from blender_gs.training.settings.schedule import schedule_of
 
 from .room import camera_at
 from .test_preparation import STANDARD, prepared, start_of
@@ -91,7 +91,7 @@ def test_photos_that_miss_the_box_get_few_steps(town):
     feed = PhotoFeed(
         prepared(town, recipe=NO_STEREO, box=BOX), NO_STEREO, np.random.default_rng(0), Observer()
     )
-    dealt = [feed.deal(plan_step(NO_STEREO, 2000))["camera"] for _ in range(len(town.views) + 200)]
+    dealt = [feed.deal(schedule_of(NO_STEREO).plan(2000))["camera"] for _ in range(len(town.views) + 200)]
     cameras = dealt[-200:]  # the first round has every photo
     assert np.mean([survey.faces(camera, BOX) for camera in cameras]) == pytest.approx(0.85, abs=0.04)
 

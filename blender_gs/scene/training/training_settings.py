@@ -13,7 +13,8 @@ from bpy import props
 from ...core.errors import UserError
 from ...training.settings.estimate import Estimate
 from ...training.settings.presets import DEFAULT_PRESET, PRESETS
-from ...training.settings.run_settings import LEAST_WIDTH, RECIPE_FIELDS, RUN_FIELDS, RunSettings
+from ...training.settings.recipe import RECIPE_FIELDS
+from ...training.settings.run_settings import LEAST_WIDTH, RUN_FIELDS, RunSettings
 from ..captures import capture_files
 
 LARGEST = 2**31 - 1

@@ -28,7 +28,7 @@ class Grower:
     def grow(self, state: State, recipe: Recipe, plan: StepPlan, step: int) -> None:
         prepared, photo_count = self.prepared, len(self.prepared.photos)
         room = max(state.count, room_for_splats(prepared.device, state.count))
-        if recipe.splat_density:
+        if recipe.has_budget:
             wanted = round(self.first_count + plan.grown * max(self.budget - self.first_count, 0))
             # Until every photo has had its turn, a splat may seem useless only because none has shown it.
             turnover = recipe.turnover if step - self.first_step >= photo_count else 0

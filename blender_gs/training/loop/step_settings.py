@@ -26,5 +26,5 @@ def step_settings(recipe: Recipe, plan: StepPlan, number: int, extent: float) ->
         "beta1": recipe.beta1,
         "beta2": recipe.beta2,
         "size_power": recipe.size_power,
-        "detailed": recipe.splat_density > 0 and number < recipe.grow_until,
+        "detailed": recipe.has_budget and number < recipe.grow_until,
     }

@@ -20,7 +20,7 @@ from ..device import open_device
 from ..preparation.preparation import Preparation
 from ..settings.presets import DEFAULT_PRESET, PRESETS
 from ..settings.recipe import Recipe
-from ..settings.schedule import plan_step
+from ..settings.schedule import schedule_of
 from ..start.given_splats import aligned
 from .clean_up import CleanUp
 from .grower import Grower
@@ -139,7 +139,7 @@ class Trainer:
     def step(self) -> None:
         """Queues one step, and does whatever the schedule has after it."""
         recipe, state, number = self.recipe, self.state, self.steps_done + 1
-        plan = plan_step(recipe, number)
+        plan = schedule_of(recipe).plan(number)
         dealt = self._feed.deal(plan, self._background)
         if self._clean_up:
             dealt["mask"] = self._clean_up.mask(dealt)
@@ -207,6 +207,6 @@ class Trainer:
         self.count_from(saved["totals"])
         self._feed.restore(saved["feed"])
         # Under another schedule the splats may grow again, which no average survives.
-        self._trainee.restore(saved, keeps_average=saved["recipe"] == asdict(self.recipe))
+        self._trainee.restore(saved, keeps_average=Recipe.from_stored(saved["recipe"]) == self.recipe)
         if saved["clean_up"] and keep_edits:
             self._clean_up = CleanUp(self.backend, **saved["clean_up"])

@@ -81,12 +81,12 @@ class Preparation:
             found.pixels = fmean(camera.width * camera.height for camera in photos.cameras)
             found.photo_size = max(max(camera.width, camera.height) for camera in photos.cameras)
         self.found, self.vignette = found, float(found.vignette)
-        if recipe.splat_density:  # how far the cameras moved says little of how large the details are
+        if recipe.has_budget:  # how far the cameras moved says little of how large the details are
             self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, found.distance)))
         self.recipe = recipe = self.fitted(recipe)
         if found.vignette:
             photos.develop(lambda index, photo: without_vignette(photo, found.vignette, found.gains[index]))
-        if recipe.splat_density and self.budget(recipe) == found.room:
+        if recipe.has_budget and self.budget(recipe) == found.room:
             self.notes.append(f"The free memory limits this training to {found.room:,} splats.")
         if observer.should_stop():
             raise Stopped
@@ -102,7 +102,7 @@ class Preparation:
 
     def budget(self, recipe: Recipe) -> int:
         wanted = recipe.budget(self.found.pixels, len(self.photos), self.found.ground)
-        return min(wanted, self.found.room) if recipe.splat_density else wanted
+        return min(wanted, self.found.room) if recipe.has_budget else wanted
 
     def start(self, recipe: Recipe, random: np.random.Generator) -> Splats:
         """Can be called once: it gives the surfaces' memory back."""
@@ -117,7 +117,7 @@ class Preparation:
     def own_start(self, random: np.random.Generator, background: Colour | None) -> Splats:
         """`start`, with any plain backdrop unless a `background` takes its place."""
         start, budget = self.start(self.recipe, random), self.budget(self.recipe)
-        if background or not self.recipe.splat_density:
+        if background or not self.recipe.has_budget:
             return start
         backed = backdrop.with_backdrop(start, self.photos, self.extent + self.found.distance, budget)
         if backed is not start:

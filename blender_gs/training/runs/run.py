@@ -55,7 +55,7 @@ def train_capture(
             settings = settings.changed({name: place.absolute()})
     record = Record(settings, capture.model or capture.path, run_folder.fingerprint(capture))
     if earlier:
-        earlier.settings.check_resumable_as(settings, given, len(views))
+        earlier.settings.check_resumable_as(settings, given)
         if earlier.cameras != record.cameras:
             raise UserError(f"This run began with other cameras, those of {earlier.capture}.")
     elif damaged := unreadable_photos(test_views):  # or it would show only after the last step

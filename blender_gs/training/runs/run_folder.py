@@ -57,7 +57,7 @@ def save_record(folder: Path, record: Record) -> None:
 def read_record(folder: Path) -> Record:
     content = _read(folder / SETTINGS)
     try:
-        settings = RunSettings(base=content["recipe"] and Recipe(**content["recipe"]))
+        settings = RunSettings(base=content["recipe"] and Recipe.from_stored(content["recipe"]))
         return Record(settings.changed(content["settings"]), Path(content["capture"]), content["cameras"])
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{folder / SETTINGS} is damaged: {error}.") from error

@@ -75,7 +75,7 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
     with distrusted(file) if saved else nullcontext():
         trainer = Trainer(
             run.capture,
-            backoff.applied(settings.recipe(len(views))),
+            backoff.applied(settings.recipe()),
             views=views,
             device=backend,
             seed=settings.seed,

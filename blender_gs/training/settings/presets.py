@@ -1,4 +1,4 @@
-"""The recipes that users choose between. Needs no torch."""
+"""The recipes that users choose between."""
 
 from dataclasses import dataclass, replace
 
@@ -15,12 +15,11 @@ class Preset:
 # Found with benchmarks.recipes. docs/training.md gives what each part is worth.
 STANDARD = Recipe(
     steps=2600,
+    schedule="scaled",
     least_rounds=10,
     least_looks=240,
     most_rounds=150,
     max_splats=4_000_000,
-    splat_density=0.1085,
-    ground_density=0.25,
     sh_interval=90,
     warmup_steps=0,
     coarse_steps=819,
@@ -53,6 +52,7 @@ STANDARD = Recipe(
     beta1=0.68,
     beta2=0.99,
     epsilon=1e-11,
+    growth="budget",
     grow_from=150,
     grow_until=1900,
     split_shrink=1.85,

@@ -1,20 +1,17 @@
 """Every training setting, declared once: its default, its range and its help."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any
 
 from ...core.constants import MAX_SH_DEGREE
 from ...core.errors import UserError
+from .schedule import SCHEDULES, schedule_of
 
 MOST_SPLATS = 30_000_000
 MASK_MEANINGS = ("auto", "ignore", "empty")
-FEWEST_STEREO_PHOTOS, STEPS_PER_STEREO_PHOTO = 12, 25
-SCHEDULE_LENGTHS = (
-    *("sh_interval", "warmup_steps", "coarse_steps", "decay_steps", "settle_steps", "average_steps"),
-    *("grow_from", "grow_until", "grow_interval", "reset_interval", "recovery_steps"),
-)
+GROWTHS = ("budget", "threshold")
 
 
 def _group(name: str) -> Callable[..., Any]:
@@ -26,6 +23,10 @@ def _group(name: str) -> Callable[..., Any]:
     return setting
 
 
+def _choice(default: str, description: str, choices: Sequence[str], group: str) -> Any:
+    return field(default=default, metadata={"description": description, "choices": choices, "group": group})
+
+
 _size, _photos, _loss, _start, _rates, _growth = map(
     _group, ("Size", "Photos", "Loss", "Start", "Rates", "Growth")
 )
@@ -35,17 +36,20 @@ _size, _photos, _loss, _start, _rates, _growth = map(
 class Recipe:
     """The defaults train as Kerbl et al. 2023 do. Lengths are in scene extents.
 
-    With a `splat_density`, splats grow toward a budget. Without, they grow by `grow_threshold`.
+    The command line, runs and .blend files all know a setting by its name here.
     """
 
-    steps: int = _size(30_000, "steps to train; they rescale the schedule, or cut paper's short", 1)
-    least_rounds: int = _size(0, "unless steps are given, train on each photo at least this often")
+    steps: int = _size(30_000, "steps to train", 1)
+    schedule: str = _choice(
+        "fixed", "whether other steps rescale the schedule, or only move its end", tuple(SCHEDULES), "Size"
+    )
+    least_rounds: int = _size(0, "unless steps are given, train for at least this many epochs")
     least_looks: int = _size(0, "and on each part of the scene at least this often")
-    most_rounds: int = _size(0, "but on each photo at most this often, if above zero")
+    most_rounds: int = _size(0, "but for at most this many epochs, if above zero")
     max_splats: int = _size(MOST_SPLATS, "limit on the splats, and on any budget", 1, MOST_SPLATS)
-    splat_density: float = _size(0.0, "budget, per pixel of a photo and square root of their number")
+    splat_density: float = _size(0.1085, "budget, per pixel of a photo and square root of their number")
     ground_density: float = _size(
-        0.0, "or, if that is more, per pixel of all the ground that the photos cover"
+        0.25, "or, if that is more, per pixel of all the ground that the photos cover"
     )
     least_budget: int = _size(20_000, "the budget for the smallest captures", 1)
     outside_share: float = _size(
@@ -57,13 +61,11 @@ class Recipe:
 
     exposure: bool = _photos(False, "even out exposure and white balance, if they vary between photos")
     vignette: bool = _photos(False, "measure the lens's vignette by stereo, and train without it")
-    mask_meaning: str = field(
-        default="auto",
-        metadata={
-            "description": "what alpha and masks say of a pixel: ignore it, or it shows empty space",
-            "choices": MASK_MEANINGS,
-            "group": "Photos",
-        },
+    mask_meaning: str = _choice(
+        "auto",
+        "what alpha and masks say of a pixel: ignore it, or it shows empty space",
+        MASK_MEANINGS,
+        "Photos",
     )
     random_background: bool = _photos(
         False, "put random colours behind transparent photos, unless one is given"
@@ -114,6 +116,9 @@ class Recipe:
     beta2: float = _rates(0.999, "Adam's decay of its mean squared gradient", 0.9, 0.9999)
     epsilon: float = _rates(1e-15, "gradients far under this barely move a splat", 1e-18, 1)
 
+    growth: str = _choice(
+        "threshold", "whether splats grow to a budget, or wherever their gradient is high", GROWTHS, "Growth"
+    )
     grow_from: int = _growth(500, "splats grow after this step")
     grow_until: int = _growth(15_000, "splats grow before this step")
     grow_interval: int = _growth(100, "steps between growths", 1)
@@ -132,8 +137,12 @@ class Recipe:
     reset_opacity: float = _growth(0.01, "a reset caps opacities at this", 0.005, 0.99)
     recovery_steps: int = _growth(500, "steps that a model needs after a reset before it is worth keeping")
 
+    # No setting, but the names of those that the user gave. Rescaling the schedule leaves them as they are.
+    pinned: tuple[str, ...] = ()
+
     def __post_init__(self) -> None:
-        for setting in fields(self):
+        object.__setattr__(self, "pinned", tuple(self.pinned))  # JSON gives a list
+        for setting in RECIPE_FIELDS.values():
             value = getattr(self, setting.name)
             if choices := setting.metadata.get("choices"):
                 is_valid, limits = value in choices, f"one of {', '.join(choices)}"
@@ -144,33 +153,43 @@ class Recipe:
             if not is_valid:
                 raise UserError(f"The setting {setting.name} is {value}, and must be {limits}.")
 
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> "Recipe":
+        """From what `asdict` gave in any release. In 0.1.0, only a schedule that settled was rescaled."""
+        implied: dict[str, Any] = {"schedule": "scaled" if values.get("settle_steps") else "fixed"}
+        return cls(**{**implied, **with_implied_growth(values)})
+
+    @property
+    def has_budget(self) -> bool:
+        return self.growth == "budget"
+
     def budget(self, pixels: float, photos: int, ground: float = 0.0) -> int:
         """The splats to grow to, memory allowing, for photos of so many pixels each.
 
         More photos mostly show the same parts again. `ground` is how many would show each part once.
         """
-        if not self.splat_density:
+        if not self.has_budget:
             return self.max_splats
         wanted = round(pixels * max(self.splat_density * photos**0.5, self.ground_density * ground))
         return min(max(wanted, self.least_budget), self.max_splats)
 
-    def lasting(self, steps: int) -> Self:
-        """The same schedule, stretched or squeezed into `steps`. The paper's is only cut short."""
-        recipe = replace(self, steps=steps, least_rounds=0, least_looks=0, most_rounds=0)
-        if not self.settle_steps:
-            return recipe
-        lengths: dict[str, Any] = {
-            name: max(1, round(length * steps / self.steps))
-            for name in SCHEDULE_LENGTHS
-            if (length := getattr(self, name))
-        }
-        # A run of moments should not spend minutes on its start.
-        stereo_photos = min(self.stereo_photos, max(FEWEST_STEREO_PHOTOS, steps // STEPS_PER_STEREO_PHOTO))
-        return replace(recipe, **lengths, stereo_photos=stereo_photos)
+    def lasting(self, steps: int) -> "Recipe":
+        """For exactly that many steps, whatever the capture."""
+        return replace(schedule_of(self).lasting(steps), least_rounds=0, least_looks=0, most_rounds=0)
 
-    def for_photos(self, count: int, ground: float = 0.0) -> Self:
+    def for_photos(self, count: int, ground: float = 0.0) -> "Recipe":
         """Longer for a capture of very many photos or much `ground`, and shorter for one of few."""
         steps = max(self.steps, round(self.least_looks * ground))
         steps = min(steps, self.most_rounds * count or steps)
         steps = max(steps, self.least_rounds * count)
         return self if steps == self.steps else self.lasting(steps)
+
+
+RECIPE_FIELDS = {setting.name: setting for setting in fields(Recipe) if setting.metadata}
+
+
+def with_implied_growth(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The runs and .blend files of 0.1.0 name no growth strategy: their splat density stood for it."""
+    if "splat_density" not in values:
+        return dict(values)
+    return {"growth": "budget" if values["splat_density"] else "threshold", **values}

@@ -9,15 +9,13 @@ from ...core.errors import UserError
 from ...raster.pipeline import Colour
 from . import setting_values as values
 from .presets import DEFAULT_PRESET, PRESETS
-from .recipe import SCHEDULE_LENGTHS, Recipe
+from .recipe import RECIPE_FIELDS, Recipe, with_implied_growth
 
 # ruff: noqa: RUF009  (`_setting` makes fields)
 
 LEAST_WIDTH = 16
 REFINING_STEPS, REFINING_AVERAGE_STEPS = 300, 120
 REFINING_DECAY = 0.25  # of the position rate, which ends where the training's did
-RECIPE_FIELDS = {setting.name: setting for setting in fields(Recipe)}
-ROUNDS = ("least_rounds", "least_looks", "most_rounds")
 # A checkpoint holds what was learnt from these.
 FIXED_ONCE_BEGUN = (
     *("preset", "width", "hold_out", "seed", "background", "box", "refine", "antialias"),
@@ -94,14 +92,13 @@ class RunSettings:
             elif value is not None:
                 changes[name] = value
         settings = replace(self, **own, changes=changes)
-        settings.recipe(1)  # checks the ranges
+        settings.recipe()  # checks the ranges
         return replace(settings, hold_out=settings.hold_out or bool(settings.test_at))
 
-    def check_resumable_as(self, settings: Self, given: Mapping[str, Any], photo_count: int) -> None:
+    def check_resumable_as(self, settings: Self, given: Mapping[str, Any]) -> None:
         """`settings` are these, changed by `given`."""
         before, after = (
-            {**vars(each.recipe(photo_count)), **vars(each), "width": each.photo_width}
-            for each in (self, settings)
+            {**vars(each.recipe()), **vars(each), "width": each.photo_width} for each in (self, settings)
         )
         for name in FIXED_ONCE_BEGUN:
             # Other steps stretch the whole schedule, which is no change of the user's.
@@ -125,8 +122,9 @@ class RunSettings:
         """The one background, if one was chosen."""
         return None if self.background == values.RANDOM else self.background
 
-    def recipe(self, photo_count: int) -> Recipe:
-        recipe, changes = self.base or PRESETS[self.preset].recipe, dict(self.changes)
+    def recipe(self) -> Recipe:
+        """Unless steps were given, `Recipe.for_photos` will still fit its length to the capture."""
+        recipe, changes = self.base or PRESETS[self.preset].recipe, with_implied_growth(self.changes)
         if self.refine:
             recipe = _refining(recipe)
         elif self.start:  # small photos would blur what the splats already have
@@ -136,11 +134,9 @@ class RunSettings:
         if self.budget:
             changes["max_splats"] = self.most_splats
             recipe = replace(recipe, least_budget=self.budget)
-        recipe = replace(recipe, **{name: changes.pop(name) for name in ROUNDS if name in changes})
-        # Lengths that the user gave must not be rescaled afterwards.
-        if changes.keys() & {"steps", *SCHEDULE_LENGTHS}:
-            recipe = recipe.lasting(changes.get("steps", recipe.for_photos(photo_count).steps))
-        return replace(recipe, **changes)
+        steps = changes.pop("steps", None)
+        recipe = replace(recipe, **changes, pinned=tuple(sorted({*recipe.pinned, *changes})))
+        return recipe if steps is None else recipe.lasting(steps)
 
 
 RUN_FIELDS = {setting.name: setting for setting in fields(RunSettings) if setting.metadata}
@@ -149,12 +145,13 @@ RUN_FIELDS = {setting.name: setting for setting in fields(RunSettings) if settin
 def _refining(recipe: Recipe) -> Recipe:
     """The end of a training, for splats that are nearly right."""
     return replace(
-        recipe.lasting(REFINING_STEPS),
+        replace(recipe, schedule="scaled").lasting(REFINING_STEPS),
         warmup_steps=0,
         coarse_steps=0,
         grow_until=0,
         position_rate=recipe.position_rate * recipe.position_decay / REFINING_DECAY,
         position_decay=REFINING_DECAY,
+        decay_steps=REFINING_STEPS,
         settle_steps=REFINING_STEPS,
         average_steps=REFINING_AVERAGE_STEPS if recipe.average_steps else 0,
     )
