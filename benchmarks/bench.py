@@ -29,7 +29,7 @@ type Shot = tuple[Camera, NDArray[np.uint8]]
 def shim_backend(defines: Mapping[str, str] | None = None) -> Backend:
     from tests.shim import driver
 
-    backend: Backend = driver.shim_backend(defines)  # type: ignore[no-untyped-call]
+    backend: Backend = driver.shim_backend(defines, reaches_host=True)  # type: ignore[no-untyped-call]
     return backend
 
 

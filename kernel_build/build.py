@@ -12,13 +12,14 @@ import ninja
 from filelock import FileLock
 from ninja.ninja_syntax import Writer, escape
 
-from . import cpu, cuda
+from . import cpu, cuda, gpu
 from .headers import write_headers
 from .paths import BUILD, ROOT
 from .rule import Rule
 
 # Named as Blender names them, with whether NVIDIA's driver exists there.
 PLATFORMS = {"linux-x64": True, "linux-arm64": True, "windows-x64": True, "macos-arm64": False}
+BACKENDS = ("cpu", "cuda", "gpu")
 
 
 def host_platform() -> str:
@@ -26,13 +27,20 @@ def host_platform() -> str:
     return f"{system}-{'arm64' if platform.machine().lower() in ('arm64', 'aarch64') else 'x64'}"
 
 
-def build(target: str | None = None, backends: Sequence[str] = ("cpu", "cuda")) -> list[Path]:
-    """Build what is out of date for a platform, and return the files that its package must carry."""
+def build(
+    target: str | None = None, backends: Sequence[str] = BACKENDS, only: str | None = None
+) -> list[Path]:
+    """Build what is out of date for a platform, and return the files that its package must carry.
+
+    `only` names the one instruction set or CUDA target to build.
+    """
     target = target or host_platform()
     write_headers()
-    rules = cpu.rules(target) if "cpu" in backends else []
+    rules = cpu.rules(target, only) if "cpu" in backends else []
     if "cuda" in backends and PLATFORMS[target]:
-        rules += cuda.rules()
+        rules += cuda.rules([only] if only else cuda.TARGETS)
+    if "gpu" in backends:
+        rules += gpu.rules()
     run_rules(rules, target)
     return [rule.output for rule in rules if not rule.output.is_relative_to(BUILD)]
 

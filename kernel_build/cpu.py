@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from .elements import Family, families
 from .paths import BUILD, INCLUDE_FOLDERS, PACKAGE, shared_headers
 from .rule import Rule
 
@@ -24,12 +25,25 @@ _FLAGS = (
     *("-fno-exceptions", "-fno-rtti", "-fno-stack-protector", "-fomit-frame-pointer", "-fvisibility=hidden"),
     # A lambda left as a call passes its vectors through memory. NOINLINE marks the calls that should stay.
     *("-mllvm", "-inline-threshold=20000"),
-    *("-Wall", "-Wno-psabi"),
+    *("-Wall", "-Wno-psabi", "-Wno-unused-const-variable"),
 )
 
 
 def sources() -> list[Path]:
-    return [SOURCE, *sorted(SOURCE.parent.glob("*.h")), *shared_headers(), Path(__file__)]
+    own = sorted(set(SOURCE.parent.glob("*.h")) - {SOURCE.with_name("element.h")})
+    return [SOURCE, *own, *shared_headers(), Path(__file__)]
+
+
+def element_sources(family: Family) -> list[Path]:
+    """The first is the one to compile."""
+    own = [SOURCE.with_name(name) for name in ("element.h", "lanes.h", "simd.h", "system.h")]
+    return [
+        family.write_cpp_source(".cpp", "element.h"),
+        *family.headers(),
+        *own,
+        *shared_headers(),
+        Path(__file__),
+    ]
 
 
 def _zig(target: str) -> list[str | Path]:
@@ -43,15 +57,20 @@ def compiler(target: str, processor: str) -> list[str | Path]:
     return [*_zig(target), f"-mcpu={processor}", *_FLAGS, *includes]
 
 
-def rules(platform: str) -> list[Rule]:
+def rules(platform: str, instruction_set: str | None = None) -> list[Rule]:
     """Linking apart, for no particular processor, lets Zig build each platform's C runtime only once."""
     target, suffix, processors = _PLATFORMS[platform]
+    units = {"rasterizer": sources()} | {family.name: element_sources(family) for family in families()}
     steps = []
-    for name, processor in processors.items():
-        compiled, library = BUILD / platform / f"{name}.o", SOURCE.parent / "lib" / f"{name}{suffix}"
-        link = [*_zig(target), "-O2", "-shared", compiled, "-o", library]
+    for name in [instruction_set] if instruction_set else processors:
+        objects = [BUILD / platform / name / f"{unit}.o" for unit in units]
+        for compiled, inputs in zip(objects, units.values(), strict=True):
+            steps.append(
+                Rule(compiled, inputs, [*compiler(target, processors[name]), "-c", inputs[0], "-o", compiled])
+            )
+        library = SOURCE.parent / "lib" / f"{name}{suffix}"
+        link = [*_zig(target), "-O2", "-shared", *objects, "-o", library]
         if suffix == ".dll":  # keeps the by-products out of the package
-            link += ["-s", f"-Wl,--out-implib,{compiled.with_suffix('.lib')}"]
-        steps.append(Rule(compiled, sources(), [*compiler(target, processor), "-c", SOURCE, "-o", compiled]))
-        steps.append(Rule(library, [compiled], link))
+            link += ["-s", f"-Wl,--out-implib,{BUILD / platform / name}.lib"]
+        steps.append(Rule(library, objects, link))
     return steps

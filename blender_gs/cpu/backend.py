@@ -1,10 +1,13 @@
 """Runs the stages on this machine's cores."""
 
+import ctypes
 import weakref
 
 from ..core.errors import OutOfMemory, UserError
 from ..core.threads import usable_cores
 from ..kernels.backend import Backend, Buffer, HostBuffer
+from ..kernels.element import ElementKernel, signature
+from ..kernels.grid import Grid
 from ..kernels.job import Job, Stage
 from .library import instruction_sets, load_library
 
@@ -46,3 +49,10 @@ class CpuBackend(Backend):
             for stage in stages:
                 if not self._library.run_stage(self._frame, job, stage):
                     raise OutOfMemory(_NO_MEMORY)
+
+    def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
+        arguments, name = kernel.packed(), signature(type(kernel)).function
+        if not all(isinstance(array.buffer, HostBuffer) for array in kernel.arrays()):
+            raise ValueError(f"{name} was given another back end's memory")
+        function = getattr(self._library, f"launch_{name}")
+        self._library.run_elements(self._frame, function, ctypes.byref(arguments), ctypes.byref(grid))

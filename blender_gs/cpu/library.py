@@ -37,4 +37,5 @@ def load_library(instruction_set: str) -> ctypes.CDLL:
     library.close_frame.argtypes, library.close_frame.restype = [ctypes.c_void_p], None
     library.run_stage.argtypes = [ctypes.c_void_p, ctypes.POINTER(Job), ctypes.c_uint32]
     library.run_stage.restype = ctypes.c_bool
+    library.run_elements.argtypes, library.run_elements.restype = [ctypes.c_void_p] * 4, None
     return library

@@ -2,6 +2,7 @@
 #include "bin.h"
 #include "blend.h"
 #include "blend_backward.h"
+#include "grid.h"
 #include "photo_loss.h"
 #include "pixel_passes.h"
 #include "project.h"
@@ -44,6 +45,16 @@ EXPORT bool run_stage(Frame* frame, const Job* job, uint32_t stage) {
         case STAGE_TALLY: return tally_splats(*frame, *job);
     }
     __builtin_trap();
+}
+
+// Shares a launch of an element kernel among the threads. cpu/element.h defines the functions.
+EXPORT void run_elements(Frame* frame, void (*function)(const void*, const Grid*, uint32_t, uint32_t),
+                         const void* arguments, const Grid* grid) {
+    const uint64_t vectors = uint64_t(divide_up(grid->width, LANES)) * grid->height * grid->depth;
+    const uint32_t tasks = uint32_t(lesser<uint64_t>(vectors, 16 * frame->pool.size()));
+    frame->pool.run(tasks, [&](uint32_t task, uint32_t) {
+        function(arguments, grid, uint32_t(vectors * task / tasks), uint32_t(vectors * (task + 1) / tasks));
+    });
 }
 
 // How many of the wider instruction sets this machine can run. Ask it of the narrowest library.

@@ -3,11 +3,15 @@
 import ctypes
 import shutil
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Protocol
 
 from ..kernels.backend import Backend, Buffer
+from ..kernels.element import ElementKernel, signature
+from ..kernels.grid import Grid
 from ..kernels.job import Job, Stage
-from .launches import Launch, Sizes, scratch_bytes, stage_launches
+from ..kernels.pool import BufferPool
+from .launches import Launch, Sizes, element_launch, scratch_bytes, stage_launches
 from .scratch import Scratch, Shapes
 
 _RECORDINGS_KEPT = 64  # a capture's photos may have many sizes
@@ -17,17 +21,24 @@ def has_nvidia_driver() -> bool:
     return bool(shutil.which("nvidia-smi"))  # it comes with the driver, of any age
 
 
-class Driver(Protocol):
-    """A loaded build of the kernels. The tests have a second kind, which runs them on the CPU."""
+class Module(Protocol):
+    """Kernels that were compiled together, and their constant memory."""
 
-    description: str
-    torch_device: str
-
-    def has_failed(self) -> bool: ...
-    def allocate(self, nbytes: int) -> Buffer: ...
     def read_constant(self, name: str, value: ctypes.Structure) -> None: ...
     def write_constant(self, name: str, value: ctypes.Structure) -> None: ...
     def record(self, launches: Sequence[Launch]) -> Callable[[], None]: ...
+
+
+class Driver(Protocol):
+    """A card. The tests have a second kind, which runs the kernels on the CPU."""
+
+    description: str
+    torch_device: str
+    rasterizer: Module
+
+    def has_failed(self) -> bool: ...
+    def allocate(self, nbytes: int) -> Buffer: ...
+    def load_elements(self, family: str) -> Module: ...
 
 
 class CudaBackend(Backend):
@@ -38,28 +49,43 @@ class CudaBackend(Backend):
         self.description, self.torch_device = driver.description, driver.torch_device
         self._driver = driver
         self._shapes = Shapes()
-        driver.read_constant("shapes", self._shapes)
+        driver.rasterizer.read_constant("shapes", self._shapes)
         self._scratch: dict[str, Buffer] = {}
         self._recordings: dict[tuple[Sizes, tuple[Stage, ...]], Callable[[], None]] = {}
+        self._pool = BufferPool(driver.allocate)
+        self._families: dict[str, Module] = {}
+        self._element_recordings: dict[Launch, Callable[[], None]] = {}
 
     def has_failed(self) -> bool:
         return self._driver.has_failed()
 
     def allocate(self, nbytes: int) -> Buffer:
-        return self._driver.allocate(nbytes)
+        return self._pool.allocate(nbytes)
 
     def run(self, job: Job, stages: tuple[Stage, ...]) -> None:
         sizes = Sizes.of(job)
         replay = self._recordings.get((sizes, stages)) or self._prepare(sizes, stages)
-        self._driver.write_constant("job", job)
+        self._driver.rasterizer.write_constant("job", job)
         replay()
+
+    def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
+        declared = signature(type(kernel))
+        if declared.family not in self._families:
+            self._families[declared.family] = self._driver.load_elements(declared.family)
+        module, launch = self._families[declared.family], element_launch(declared.function, grid.size)
+        if launch not in self._element_recordings:
+            self._element_recordings[launch] = module.record([launch])
+        module.write_constant(
+            f"{declared.function}_call", _call_type(declared.structure)(kernel.packed(), grid)
+        )
+        self._element_recordings[launch]()
 
     def _prepare(self, sizes: Sizes, stages: tuple[Stage, ...]) -> Callable[[], None]:
         self._reserve(sizes)
         if len(self._recordings) == _RECORDINGS_KEPT:
             del self._recordings[next(iter(self._recordings))]
         launches = [launch for stage in stages for launch in stage_launches(self._shapes, sizes, stage)]
-        replay = self._recordings[sizes, stages] = self._driver.record(launches)
+        replay = self._recordings[sizes, stages] = self._driver.rasterizer.record(launches)
         return replay
 
     def _reserve(self, sizes: Sizes) -> None:
@@ -76,7 +102,13 @@ class CudaBackend(Backend):
         for name, nbytes in lacking.items():
             grows = scratch.pop(name, None) is not None  # freed first, to keep the peak low
             # What has grown once will again: training adds splats a few percent at a time.
-            scratch[name] = self.allocate(nbytes + nbytes // 8 if grows else nbytes)
+            scratch[name] = self._pool.allocate_unpooled(nbytes + nbytes // 8 if grows else nbytes)
         addresses = {name: buffer.data_ptr() for name, buffer in scratch.items()}
-        self._driver.write_constant("scratch", Scratch(**addresses))
+        self._driver.rasterizer.write_constant("scratch", Scratch(**addresses))
         self._scratch = scratch
+
+
+@cache
+def _call_type(arguments: type[ctypes.Structure]) -> type[ctypes.Structure]:
+    """As `Call` in element.cuh."""
+    return type("Call", (ctypes.Structure,), {"_fields_": (("arguments", arguments), ("grid", Grid))})

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..core.errors import DeviceFailure, OutOfMemory, UserError
 from ..kernels.backend import Buffer
-from .backend import has_nvidia_driver
+from .backend import Module, has_nvidia_driver
 from .launches import Launch
 
 _IMAGES = Path(__file__).parent / "lib"
@@ -72,16 +72,25 @@ class _DeviceBuffer(Buffer):
         self._context = context
         self._address = int(context.call(cu.cuMemAlloc, max(nbytes, 1)))
         context.release_with(self, cu.cuMemFree, self._address)
-        context.call(cu.cuMemsetD8Async, self._address, 0, nbytes, _STREAM)
+        self.clear(0, nbytes)
         self._staging = np.empty(0, np.uint8)
 
     def data_ptr(self) -> int:
         return self._address
 
-    def write(self, values: NDArray[np.generic]) -> None:
+    def write(self, values: NDArray[np.generic], offset: int = 0) -> None:
         values = np.ascontiguousarray(values)
         if values.nbytes:
-            self._context.call(cu.cuMemcpyHtoD, self._address, values.ctypes.data, values.nbytes)
+            self._context.call(cu.cuMemcpyHtoD, self._address + offset, values.ctypes.data, values.nbytes)
+
+    def clear(self, offset: int, nbytes: int) -> None:
+        self._context.call(cu.cuMemsetD8Async, self._address + offset, 0, nbytes, _STREAM)
+
+    def fetch(self, offset: int, nbytes: int) -> NDArray[np.uint8]:
+        copy = np.empty(nbytes, np.uint8)
+        if nbytes:
+            self._context.call(cu.cuMemcpyDtoH, copy.ctypes.data, self._address + offset, nbytes)
+        return copy
 
     def read(self, nbytes: int) -> NDArray[np.uint8]:
         if self._staging.nbytes < nbytes:
@@ -112,15 +121,25 @@ class NvidiaDriver:
                 f"{self.description} is too old for CUDA here: it takes a GTX 16, RTX 20 or later."
             )
         self._context = _Context(device)
-        self._module = self._context.call(cu.cuModuleLoadData, image or image_path(*capability).read_bytes())
-        self._context.release_with(self, cu.cuModuleUnload, self._module)
-        self._constants: dict[str, int] = {}
+        self._image_path = image_path(*capability)
+        self.rasterizer: Module = _Module(self._context, image or self._image_path.read_bytes())
 
     def has_failed(self) -> bool:
         return self._context.has_failed
 
     def allocate(self, nbytes: int) -> Buffer:
         return _DeviceBuffer(self._context, nbytes)
+
+    def load_elements(self, family: str) -> Module:
+        return _Module(self._context, (_IMAGES / family / self._image_path.name).read_bytes())
+
+
+class _Module:
+    def __init__(self, context: _Context, image: bytes) -> None:
+        self._context = context
+        self._module = context.call(cu.cuModuleLoadData, image)
+        context.release_with(self, cu.cuModuleUnload, self._module)
+        self._constants: dict[str, int] = {}
 
     def read_constant(self, name: str, value: ctypes.Structure) -> None:
         self._context.call(

@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS, TILE_SIZE
 from ..kernels.job import Job, Stage
-from .scratch import COUNTER_STRIDE, PIXEL_THREADS, SPARE_ENTRIES, TASK_LISTS, Shapes
+from .scratch import COUNTER_STRIDE, ELEMENT_THREADS, PIXEL_THREADS, SPARE_ENTRIES, TASK_LISTS, Shapes
 
 _WARP = 32
 _TILES_IN_BIN = BIN_WIDTH * BIN_HEIGHT // TILE_SIZE**2
 _MOST_LIST_WARPS = 1024  # enough to fill any card; each then takes several tasks
+_MOST_ELEMENT_BLOCKS = 16384  # likewise; each thread then takes several elements
 # The stages that are one kernel of a family.
 _PROJECTS = {Stage.PROJECT: "project_splats", Stage.PROJECT_DEEP: "project_splats_deep"}
 _BLENDS = {
@@ -115,6 +116,12 @@ def stage_launches(shapes: Shapes, sizes: Sizes, stage: Stage) -> Iterator[Launc
             yield _thread_each(kernel, tile_threads, shapes.backward_warps * _WARP)
         case _:
             yield _thread_each(_UPDATES[stage], sizes.splats, shapes.update_threads)
+
+
+def element_launch(function: str, count: int) -> Launch:
+    """The blocks are rounded up to a power of two, so that a few recordings serve every count."""
+    blocks = min(1 << (_blocks(count, ELEMENT_THREADS) - 1).bit_length(), _MOST_ELEMENT_BLOCKS)
+    return Launch(f"launch_{function}", blocks, ELEMENT_THREADS)
 
 
 def _thread_each(kernel: str, count: int, threads: int) -> Launch:

@@ -8,6 +8,7 @@ COUNTER_STRIDE = 32
 # in the next word, and the bins' counters follow.
 TASK_LISTS = 32
 PIXEL_THREADS = 256
+ELEMENT_THREADS = 128
 SPARE_ENTRIES = 256  # after the last, since blending reads its lists without looking for their end
 
 

@@ -1,55 +1,19 @@
-"""What the pipeline needs of a back end: memory, and a way to run stages."""
+"""What the pipeline and the trainer need of a back end: memory, and a way to run kernels."""
 
+import math
 import threading
 from abc import ABC, abstractmethod
-from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from .array import Array
+from .buffer import Buffer, HostBuffer, Memory
+from .element import ElementKernel
+from .grid import Grid
 from .job import Job, Stage
 
-
-class Memory(Protocol):
-    """Contiguous memory on the back end's device: a torch tensor or a Buffer."""
-
-    def data_ptr(self) -> int: ...
-
-
-class Buffer(ABC):
-    """Device memory, zero at first and freed with this object."""
-
-    nbytes: int
-
-    @abstractmethod
-    def data_ptr(self) -> int: ...
-
-    @abstractmethod
-    def write(self, values: NDArray[np.generic]) -> None:
-        """Copy `values` to the start of the buffer."""
-
-    @abstractmethod
-    def read(self, nbytes: int) -> NDArray[np.uint8]:
-        """The first bytes, once all queued work is done. Valid until the buffer is next used."""
-
-
-class HostBuffer(Buffer):
-    _CACHE_LINE = 64
-
-    def __init__(self, nbytes: int) -> None:
-        self.nbytes = nbytes
-        padded = np.zeros(nbytes + self._CACHE_LINE, np.uint8)
-        self._bytes = padded[-padded.ctypes.data % self._CACHE_LINE :][:nbytes]
-        self._address: int = self._bytes.ctypes.data
-
-    def data_ptr(self) -> int:
-        return self._address
-
-    def write(self, values: NDArray[np.generic]) -> None:
-        self._bytes[: values.nbytes] = values.reshape(-1).view(np.uint8)
-
-    def read(self, nbytes: int) -> NDArray[np.uint8]:
-        return self._bytes[:nbytes]
+__all__ = ["Backend", "Buffer", "HostBuffer", "Memory"]
 
 
 class Backend(ABC):
@@ -79,3 +43,24 @@ class Backend(ABC):
         buffer = self.allocate(values.nbytes)
         buffer.write(values)
         return buffer
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+        sides, kind = tuple(map(int, shape if isinstance(shape, tuple) else (shape,))), np.dtype(dtype)
+        return Array(self.allocate(math.prod(sides) * kind.itemsize), sides, kind)
+
+    def array(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+        """A copy of the values in this back end's memory."""
+        values = np.asarray(values, dtype)
+        array = self.zeros(values.shape, values.dtype)
+        array.write(values)
+        return array
+
+    def launch(self, kernel: ElementKernel, shape: int | tuple[int, ...]) -> None:
+        """Queue the kernel for each element of a shape of up to three axes, of which the last is x."""
+        grid = Grid.of(shape)
+        if grid.size:
+            with self.lock:
+                self._launch(kernel, grid)
+
+    @abstractmethod
+    def _launch(self, kernel: ElementKernel, grid: Grid) -> None: ...

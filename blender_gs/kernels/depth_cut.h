@@ -4,7 +4,7 @@
 // mist on a mesh that enters it, and the mesh shows through it from below. So where the splats in a band around
 // the limit are opaque together, they count as one surface, which is either before the limit or behind it.
 #pragma once
-#include "numbers.h"
+#include "rows.h"
 
 constexpr float NO_DEPTH = 3e38f;
 constexpr float SURFACE_BAND = 0.1f;                 // of the limit's rank, to either side

@@ -1,6 +1,6 @@
 // View-dependent colour: real spherical harmonics to degree 3, with the signs of Kerbl et al. 2023.
 #pragma once
-#include "numbers.h"
+#include "rows.h"
 
 constexpr float SH_0 = 0.28209479177387814f;
 constexpr float SH_1 = 0.4886025119029199f;

@@ -3,7 +3,7 @@
 // A back end blurs ssim_inputs, turns them into ssim_partials (zero outside the image), blurs those, and
 // hands them to loss_gradient.
 #pragma once
-#include "numbers.h"
+#include "rows.h"
 
 constexpr int WINDOW = 11, WINDOW_RADIUS = WINDOW / 2;
 

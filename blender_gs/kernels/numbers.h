@@ -5,6 +5,7 @@
 //   INLINE, UNROLL        how to declare a function, and how to unroll a loop
 //   select(mask, a, b)    for Real and for Word
 //   minimum, maximum, absolute, round_down, square_root, inverse_square_root, reciprocal
+//   lesser, greater       for Word, and for plain numbers
 //   power_of_two, log_two    good to about 1e-6; power_of_two takes any input, infinities too
 //   as_real, as_word      the same bits as the other type
 //   to_word, to_real      the same value, for whole numbers from 0 to 2^31
@@ -13,7 +14,8 @@
 //   opaque                the same Real or Word, for a choice that is stored over one of its own inputs
 //   load, store           consecutive lanes at a float or uint32_t pointer
 #pragma once
-#include "job.h"
+#include "constants.h"
+#include "language.h"
 
 constexpr float LOG2_E = 1.4426950408889634f;
 
@@ -28,24 +30,10 @@ INLINE Real dot(Vec3 a, Vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 INLINE Vec3 cross(Vec3 a, Vec3 b) {
     return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
-INLINE Vec3 vec3(const float* values) { return {Real(values[0]), Real(values[1]), Real(values[2])}; }
 
 INLINE Real clamp(Real value, Real low, Real high) { return minimum(maximum(value, low), high); }
 INLINE Real exponential(Real value) { return power_of_two(value * LOG2_E); }
 
-// The address of a splat's first word, in blocks of Words words a splat.
-template <uint32_t Words, class T>
-INLINE T* first_word(T* blocks, uint32_t splat) {
-    return blocks + uint64_t(splat / BLOCK_SPLATS) * (Words * BLOCK_SPLATS) + splat % BLOCK_SPLATS;
-}
-
-// Reads a splat's words where they lie. The mathematics takes any `Row` that indexes like this.
-struct StoredRow {
-    const uint32_t* first;
-    INLINE Word operator[](int word) const { return load(first + word * BLOCK_SPLATS); }
-};
-
-template <class Row>
-INLINE Vec3 read_vec3(const Row& row, int word) {
-    return {as_real(row[word]), as_real(row[word + 1]), as_real(row[word + 2])};
-}
+// These look at the bits, since a shader compiler may assume that no float is ever NaN or infinite.
+INLINE Mask is_finite(Real value) { return (as_word(value) & 0x7FFFFFFFu) < 0x7F800000u; }
+INLINE Mask is_nan(Real value) { return (as_word(value) & 0x7FFFFFFFu) > 0x7F800000u; }

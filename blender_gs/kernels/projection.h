@@ -1,6 +1,6 @@
 // A splat's shape on the screen (EWA splatting, Zwicker et al. 2001), and the way back.
 #pragma once
-#include "numbers.h"
+#include "rows.h"
 
 constexpr float DILATION = 0.3f;              // px^2 on the covariance's diagonal
 constexpr float SLOPE_MARGIN = 0.15f;         // of the frame's size, beyond each edge

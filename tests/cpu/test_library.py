@@ -25,7 +25,7 @@ def run_python(code, *launcher):
 @pytest.mark.parametrize("target", PLATFORMS)
 def test_the_source_compiles_for_each_platform(target):
     """Only its widest variant, and without linking: Zig takes minutes to build Windows' C runtime."""
-    *_, compiling, _ = cpu.rules(target)
+    *_, compiling = (rule for rule in cpu.rules(target) if rule.output.name == "rasterizer.o")
     write_headers()
     run_rules([compiling], f"test-{target}")
     assert b"run_stage" in compiling.output.read_bytes()

@@ -8,13 +8,14 @@ from blender_gs.cuda.scratch import Shapes
 from blender_gs.kernels.job import Stage
 from kernel_build import cuda
 from kernel_build.build import build
+from kernel_build.elements import families
 
 SMALLEST_SHARED_MEMORY = 48 * 1024  # what a thread block may have on every card
 
 
 @pytest.fixture(scope="module")
 def images():
-    return {path.stem: path for path in build(backends=["cuda"])}
+    return {path.stem: path for path in build(backends=["cuda"]) if path.parent.name == "lib"}
 
 
 def launched_kernels():
@@ -30,6 +31,14 @@ def test_every_kernel_compiles_without_spills(images, target):
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}
     assert max(map(int, re.findall(r"(\d+) bytes smem", report))) <= SMALLEST_SHARED_MEMORY
     assert "warning" not in report
+
+
+@pytest.mark.parametrize("family", list(families()), ids=lambda family: family.name)
+def test_element_kernels_compile_without_spills(images, family):
+    for target in (target for target in cuda.TARGETS if target.startswith("sm_")):
+        report = (images[target].parent / family.name / f"{target}.log").read_text()
+        assert len(re.findall("entry function", report)) == len(family.kernels)
+        assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}
 
 
 def test_the_ptx_has_every_kernel(images):

@@ -50,6 +50,12 @@ def backend(request):
     return open_named(request.param)
 
 
+@pytest.fixture(params=[*CPU_BACKENDS, "shim", "cuda"])
+def element_backend(request):
+    """Those that run element kernels."""
+    return open_named(request.param)
+
+
 @pytest.fixture(params=CPU_BACKENDS)
 def cpu_backend(request):
     return open_named(request.param)

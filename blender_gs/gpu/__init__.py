@@ -1,0 +1,1 @@
+"""The portable back end: any GPU, through WebGPU."""
