@@ -8,7 +8,7 @@ from PIL import Image
 
 from blender_gs.capture.capture import Capture, View
 from blender_gs.capture.photos import load_photo
-from blender_gs.capture.transforms_camera import FLIP_Y_Z
+from blender_gs.capture.transforms import FLIP_Y_Z
 from blender_gs.core.camera import Camera
 from blender_gs.core.errors import UserError
 from blender_gs.core.files import write_text

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
 from ..core.errors import UserError
 from ..formats.ply import read_point_cloud
-from . import colmap_binary, colmap_text
 from .capture import Capture, View, assemble_capture
-from .colmap_model import ModelFiles, Points, posed_views
+from .colmap_files import ModelFiles, Points, read_points, read_views
 from .finder import PHOTO_FOLDER, Finder
 from .pairing import PhotoFolder, choose_folder, pair_up
 
@@ -68,13 +66,9 @@ def read_colmap(
     return assemble_capture(root, views, *points.result(), notes=notes + best.notes, model=best.folder)
 
 
-def _form(path: Path) -> ModuleType:
-    return colmap_text if path.suffix.lower() == ".txt" else colmap_binary
-
-
 def _read_views(files: ModelFiles, root: Path, photos: Path | None, finder: Finder) -> _Reading:
-    form, notes = _form(files.cameras), list[str]()
-    views = posed_views(files, form.read_lenses(files.cameras), form.read_poses(files.images, notes))
+    notes: list[str] = []
+    views = read_views(files, notes)
     homes = [folder for folder in files.cameras.parents if folder.is_relative_to(root)]
     return _Reading(files, views, homes, choose_folder(views, homes, photos, finder), notes)
 
@@ -82,7 +76,7 @@ def _read_views(files: ModelFiles, root: Path, photos: Path | None, finder: Find
 def _read_points(files: ModelFiles, finder: Finder, notes: list[str]) -> Points:
     points: Points = np.empty((0, 3)), np.empty((0, 3), np.uint8)
     if files.points:
-        points = _form(files.points).read_points(files.points, notes)
+        points = read_points(files.points, notes)
     # Converters for laser scanners and phones leave the points in a PLY alone.
     if not len(points[0]) and (cloud := finder.child(files.cameras.parent, "points3D.ply")):
         return read_point_cloud(cloud)

@@ -1,17 +1,30 @@
-"""Finding the capture that a path stands for."""
+"""Finding the capture that a path stands for, or saying what is there in its place."""
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from ..core.errors import UserError
-from .capture import Capture
-from .finder import MASK_FOLDER, NOT_PHOTOS, PHOTO_FOLDER, Finder, subfolders
-from .layout import TRANSFORMS, models_in, project_folder
-from .no_capture import explain
+from .capture import Capture, listed
+from .finder import MASK_FOLDER, NOT_PHOTOS, PHOTO_FOLDER, PHOTO_SUFFIXES, VIDEO_SUFFIXES, Finder, subfolders
 from .transforms import read_transforms
 
 SPLIT_FOLDER = re.compile("train|test|val", re.IGNORECASE)
+type Model = tuple[Path, Path, Path | None]  # cameras, images and points3D
+
+# The folders that COLMAP, and the scripts around it, put between a project and its models.
+ON_THE_WAY = re.compile(
+    r"\d{1,2}|.*sparse.*|(dense|(un)?distorted|colmap|model)([-_].*)?|te?xt|bin(ary)?", re.IGNORECASE
+)
+DEEPEST = 4
+TRANSFORMS = ("transforms.json", "transforms_train.json")
+METASHAPE = "In Metashape, choose File > Export > Export Cameras, and the type Colmap"
+REALITYSCAN = "In RealityScan, choose Export > Registration, and the type COLMAP"
+EXPORTS = {
+    **dict.fromkeys((".xml", ".psx", ".psz"), METASHAPE),
+    **dict.fromkeys((".csv", ".xmp", ".rcproj", ".rsproj", ".rcalign", ".rsalign"), REALITYSCAN),
+}
 
 
 def read_capture(path: Path, photos: Path | None = None) -> Capture:
@@ -69,3 +82,79 @@ def _photo_folder(photos: Path | None, project: Path) -> Path | None:
         if folder.is_dir():
             return folder
     raise UserError(f"The folder of photos {photos} does not exist. Choose the folder that holds them.")
+
+
+def models_in(folder: Path, finder: Finder, depth: int = 0) -> Iterator[Model]:
+    for suffix in (".bin", ".txt"):
+        cameras, images, points = model_files(folder, suffix, finder)
+        if cameras and images:
+            other = ".txt" if suffix == ".bin" else ".bin"
+            yield cameras, images, points or finder.child(folder, f"points3D{other}")
+            break
+    for inner in subfolders(folder) if depth < DEEPEST else ():
+        if ON_THE_WAY.fullmatch(inner.name) or folder.name.lower() == "sparse":
+            yield from models_in(inner, finder, depth + 1)
+
+
+def model_files(folder: Path, suffix: str, finder: Finder) -> list[Path | None]:
+    return [finder.child(folder, name + suffix) for name in ("cameras", "images", "points3D")]
+
+
+def project_folder(chosen: Path, finder: Finder) -> Path:
+    """Above the folders that only lead to a model, or the nearest with photos."""
+    folder = chosen
+    for _ in range(DEEPEST):
+        has_photos = any(PHOTO_FOLDER.fullmatch(each.name) for each in subfolders(folder))
+        is_model = any(all(model_files(folder, suffix, finder)[:2]) for suffix in (".bin", ".txt"))
+        leads_on = ON_THE_WAY.fullmatch(folder.name) or folder.parent.name.lower() == "sparse"
+        # Projects are often numbered too.
+        is_numbered = folder.name.isdecimal() and folder.parent.name.lower() not in {"sparse", "dense"}
+        if (
+            has_photos
+            or (is_numbered and not is_model)
+            or not (leads_on or (is_model and finder.child(folder.parent, "images")))
+        ):
+            break
+        folder = folder.parent
+    return folder
+
+
+def explain(path: Path, folder: Path, finder: Finder) -> str:
+    """What is there in place of a capture, and how to make one of it."""
+    start = f"{folder} holds no capture"
+    for place in (folder, folder / "sparse", folder / "sparse" / "0"):
+        for suffix in (".bin", ".txt"):
+            cameras, images, points = model_files(place, suffix, finder)
+            if images or points or (cameras and suffix == ".bin"):
+                absent = f"{'images' if cameras else 'cameras'}{suffix}"
+                return f"The COLMAP model in {place} lacks {absent}. Copy or export the model again."
+    if finder.child(folder, "cfg_args"):
+        return f"{start}, but a trained run. Its splats are in point_cloud; cfg_args names its capture."
+    inside = subfolders(folder)
+    files = [path] if path.is_file() else sorted(islice(folder.iterdir(), 10_000))
+    if export := next((file for file in files if file.suffix.lower() in EXPORTS), None):
+        first = EXPORTS[export.suffix.lower()]
+        second = METASHAPE if first == REALITYSCAN else REALITYSCAN
+        return (
+            f"{export} is not read: cameras are taken from a COLMAP export. {first}. {second}. "
+            "For photos alone, use reconstruct."
+        )
+    captures = [
+        each.name
+        for each in inside[:200]
+        if next(models_in(each, finder), None) or any(finder.child(each, name) for name in TRANSFORMS)
+    ]
+    if captures:
+        return f"{start} itself. Choose one of those in it: {listed(captures)}."
+    if any(file.suffix.lower() == ".zip" for file in files):
+        return f"{start}. If it is in a zip file, unpack that first."
+    has_pictures = any(file.suffix.lower() in PHOTO_SUFFIXES | VIDEO_SUFFIXES for file in files)
+    if has_pictures or any(PHOTO_FOLDER.fullmatch(each.name) for each in inside):
+        return (
+            f"{start}: it has pictures, but no camera poses. Find those with Reconstruct in Blender, "
+            "or with: blender-gs reconstruct PHOTOS_OR_VIDEO -o CAPTURE"
+        )
+    return (
+        f"{start}. Choose a folder with a COLMAP model (cameras and images, .bin or .txt, "
+        "there or in sparse/0) or a transforms.json."
+    )

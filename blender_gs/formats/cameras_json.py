@@ -11,8 +11,8 @@ from ..core.camera import Camera
 from ..core.checks import check_camera
 from ..core.constants import DEFAULT_NEAR
 from ..core.files import write_text
-from .json_file import parsing
 from .names import plain
+from .refusals import parsing
 
 
 def read_cameras(path: Path) -> dict[str, Camera]:

@@ -13,8 +13,7 @@ from . import values
 from .marks import comments_of
 from .ordering import spatial_order
 from .pieces import decoded, in_pieces
-from .ply_columns import rest_by_coefficient, rest_names
-from .ply_file import Element, PlyFile, header
+from .ply_file import Element, PlyFile, header, rest_by_coefficient, rest_names
 from .refusals import Note, check_count
 from .values import Bytes, Floats
 

@@ -1,7 +1,8 @@
-"""A palette for the higher SH: weighted k-means in two levels.
+"""How SOG quantizes: a codebook of 256 numbers for each kind of value, and a palette for the higher SH.
 
-A splat meets about 256 coarse centres and then 256 fine ones, where plain k-means would try it on all 65,536.
-The products run on BLAS's own threads, which more threads of ours would only fight with.
+The palette is found by weighted k-means in two levels. A splat meets about 256 coarse centres and then 256
+fine ones, where plain k-means would try it on all 65,536. The products run on BLAS's own threads, which more
+threads of ours would only fight with.
 """
 
 import math
@@ -10,10 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.splats import Splats, sigmoid
-from .codebook import REACH, few_values
 from .pieces import in_pieces
-from .values import FLAT, Floats
+from .values import FLAT, Bytes, Floats
 
+CODEBOOK_SIZE = 256
+SAMPLES = 16384
+REACH = 64.0  # no log scale or SH coefficient that can be drawn is beyond it
+FINEST_STEP = 2**-12
 type Labels = NDArray[np.intp]
 
 MOST_ENTRIES = 2**16
@@ -22,6 +26,33 @@ SPLATS_PER_ENTRY = 16  # an entry takes the bytes of two splats
 SAMPLES_PER_CENTRE = 64
 COARSE_ROUNDS, FINE_ROUNDS = 6, 3
 BLOCK = 1024  # rows whose distances stay in the processor's cache
+
+
+def few_values(numbers: Floats) -> Floats | None:
+    """The distinct ones, if a codebook can hold them all."""
+    if len(np.unique(numbers[:: len(numbers) // SAMPLES + 1])) > CODEBOOK_SIZE:
+        return None
+    distinct = np.unique(numbers)
+    return distinct if len(distinct) <= CODEBOOK_SIZE else None
+
+
+def codebook(numbers: Floats, finest_step: float) -> tuple[Floats, Bytes]:
+    """Even steps, which an entropy coder does best with. Those that no number falls on take no entry."""
+    if (book := few_values(numbers)) is not None:
+        return book, book.searchsorted(numbers).astype(np.uint8)
+    fine = np.rint((numbers.clip(-REACH, REACH) + REACH) / FINEST_STEP).astype(np.int32)
+    occupied = np.zeros(int(2 * REACH / FINEST_STEP) + 1, bool)
+    occupied[fine] = True
+    present = np.flatnonzero(occupied)
+    step = max(finest_step, FINEST_STEP)
+    while True:
+        multiples, levels = np.unique(np.rint((present * FINEST_STEP - REACH) / step), return_inverse=True)
+        if len(multiples) <= CODEBOOK_SIZE:
+            break
+        step *= 1.05
+    level_of = np.zeros(len(occupied), np.uint8)
+    level_of[present] = levels
+    return (multiples * step).astype(np.float32), level_of.take(fine)
 
 
 def palette_size(count: int) -> int:

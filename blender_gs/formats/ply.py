@@ -14,8 +14,7 @@ from ..core.splats import Splats
 from .compressed_ply import decode_compressed
 from .marks import comments_of, marked
 from .pieces import PIECE, decoded, in_pieces
-from .ply_columns import rest_by_coefficient, rest_names
-from .ply_file import Element, PlyFile, header
+from .ply_file import Element, PlyFile, header, rest_by_coefficient, rest_names
 from .refusals import Note, check_count, ignore, reading
 from .values import FLAT, OPAQUE_LOGIT, Floats
 

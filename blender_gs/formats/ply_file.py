@@ -1,7 +1,4 @@
-"""The PLY container: a header of text, and tables.
-
-The header is read apart from the tables, so that a mesh or a false count is refused before any row is parsed.
-"""
+"""The PLY container: a header of text, and tables."""
 
 import codecs
 import re
@@ -14,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
+from .refusals import Note, kept_coefficients
 
 MOST_HEADER_BYTES = 2**20
 BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": "="}
@@ -108,3 +106,17 @@ def header(comments: Sequence[str], elements: Mapping[str, Element]) -> bytes:
 def _check_rows(promised: int, held: int) -> None:
     if held < promised:
         raise ValueError(f"its header promises {promised:,} rows, and it holds {max(held, 0):,}")
+
+
+def rest_names(coefficient_count: int) -> list[str]:
+    """The higher SH's columns as a file has them: by channel, then coefficient."""
+    return [f"f_rest_{index}" for index in range(3 * (coefficient_count - 1))]
+
+
+def rest_by_coefficient(columns: list[str], note: Note) -> list[str]:
+    """The higher SH's columns to read, in the order of `Splats.sh`."""
+    stored = sum(name.startswith("f_rest_") for name in columns)
+    if stored not in (0, 9, 24, 45, 72):
+        raise ValueError(f"it has {stored} f_rest properties; SH degrees 0 to 4 have 0, 9, 24, 45 or 72")
+    kept = range(kept_coefficients(stored // 3 + 1, note) - 1)
+    return [f"f_rest_{channel * stored // 3 + index}" for index in kept for channel in range(3)]

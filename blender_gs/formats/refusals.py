@@ -1,11 +1,13 @@
-"""What a splat file is refused for, and how the user hears of it."""
+"""What a file is refused for, and how the user hears of it."""
 
+import json
 import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ ALWAYS_ALLOWED_BYTES = 2**28
 # What parsing raises on a file that is not what it says. RuntimeError is zipfile's, and recursion's.
 _DAMAGE = (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RuntimeError, EOFError)
 _DAMAGED_CONTAINER = (struct.error, zlib.error, zipfile.BadZipFile)
+REDO = "Copy or export it again."
 
 
 def ignore(_message: str) -> None:
@@ -68,3 +71,20 @@ def kept_coefficients(stored: float, note: Note) -> int:
     if stored not in [sh_coefficient_count(degree) for degree in range(MAX_SH_DEGREE + 1)]:
         raise ValueError(f"no SH degree from 0 to {MAX_SH_DEGREE + 1} has {stored:g} coefficients")
     return int(stored)
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[Any]:
+    """The file's content. A missing key or a wrong value met inside the block becomes a UserError."""
+    try:
+        if not (data := path.read_bytes()).strip():
+            raise ValueError("it is empty")
+        yield json.loads(data)
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not a valid {kind}: it is not UTF-8 text. Save it as UTF-8.") from error
+    except KeyError as error:
+        raise UserError(f"{path} is not a valid {kind}: {error} is missing. {REDO}") from error
+    except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError) as error:
+        raise UserError(f"{path} is not a valid {kind}: {error}. {REDO}") from error

@@ -1,28 +1,45 @@
-"""Reading PlayCanvas's SOG: meta.json and lossless WebP images, loose or zipped."""
+"""PlayCanvas's SOG: a meta.json and lossless WebP images, loose or zipped.
 
+Versions 1 to 3 are read. Version 2 is written, because it is the newest that most viewers open.
+"""
+
+import io
 import json
+import math
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
+from PIL.WebPImagePlugin import WebPImageFile
 
 from ..core.constants import SOG_META
 from ..core.errors import UserError
-from ..core.splats import Splats, sh_coefficient_count
+from ..core.files import replacing
+from ..core.splats import Splats, sh_coefficient_count, sigmoid
 from ..core.threads import map_ahead
-from . import values, webp
-from .marks import marked
+from . import values
+from .marks import comments_of, marked
 from .names import companion, spelling
-from .pieces import decoded
+from .ordering import spatial_order
+from .palette import codebook, palette
+from .pieces import decoded, in_pieces
 from .refusals import Note, check_count, check_unpacked, kept_coefficients, reading
 from .values import Bytes, Floats
 
 MOST_META_BYTES = 2**24
 PALETTE_ROW = 64  # entries in a row of the palette's image
 GROUPS = ("means", "quats", "scales", "sh0", "shN")
+type Group = tuple[dict[str, Any], dict[str, bytes]]  # its part of meta.json, and its images
+
+# The finest steps worth their bits: of a log scale, and of an SH coefficient.
+SCALE_STEP, COLOR_STEP = 0.03, 0.015
+PALETTE_STEP = 1.0  # as a share of the error that the palette itself makes
+WEBP_EFFORT = {"method": 1, "quality": 0}  # less makes splats' images 7% larger, and more no smaller
 
 
 def read_sog(path: Path, note: Note) -> Splats:
@@ -81,7 +98,7 @@ def _image_names(meta: Any) -> list[str]:
 def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Note) -> Splats:
     version, names = meta.get("version", 1), _image_names(meta)
     count = meta["count"] if version > 1 else meta["means"]["shape"][0]
-    sizes = [webp.size(name, files[name]) for name in names]
+    sizes = [_webp_size(name, files[name]) for name in names]
     stored = sizes[5][0] / PALETTE_ROW + 1 if len(names) > 5 else 1
     if stored > 1 and "bands" in meta["shN"] and sh_coefficient_count(meta["shN"]["bands"]) != stored:
         raise ValueError("its palette does not fit its SH degree")
@@ -91,7 +108,7 @@ def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Not
     if (held := min(width * height for width, height in sizes[:5] + sizes[6:])) < count:
         raise ValueError(f"it promises {count:,} splats, and its images hold {held:,}")
 
-    low, high, quats, scales, colors, *higher = map_ahead(lambda name: webp.decode(name, files[name]), names)
+    low, high, quats, scales, colors, *higher = map_ahead(lambda name: _decode_webp(name, files[name]), names)
     start, end = (np.array(meta["means"][key], np.float64).reshape(3, 1) for key in ("mins", "maxs"))
     warped = start + (end - start) * np.linspace(0, 1, 2**16)
     coordinates = (np.sign(warped) * np.expm1(np.abs(warped))).astype(np.float32)
@@ -116,7 +133,7 @@ def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Not
             piece.sh[:, 0, axis] = color_of(colors[part, axis], axis)
         alphas = colors[part, 3]
         piece.opacity_logits[:] = color_of(alphas, 3) if version == 1 else logit_of.take(alphas)
-        piece.rotations[:] = _rotations(quats[part], version)
+        piece.rotations[:] = _decode_rotations(quats[part], version)
 
     splats = decoded(count, coefficient_count, decode)
     return marked(splats, meta.get("comments", ()), meta.get("model") == "antialiased")
@@ -132,7 +149,7 @@ def _lookup(group: Any, channels: int) -> Callable[[Bytes, int], Floats]:
     return lambda levels, channel: tables[channel].take(levels)
 
 
-def _rotations(pixels: Bytes, version: int) -> NDArray[Any]:
+def _decode_rotations(pixels: Bytes, version: int) -> NDArray[Any]:
     planes = pixels[:, :3].T.astype(np.float32, order="C")
     if version < 3:
         return values.from_smallest_three(pixels[:, 3] & 3, planes / 127.5 - 1)
@@ -140,3 +157,121 @@ def _rotations(pixels: Bytes, version: int) -> NDArray[Any]:
     axes = (planes - 128) / 127
     lengths = np.linalg.norm(axes, axis=0)
     return np.vstack([np.cos(np.pi / 2 * lengths), axes * np.sinc(lengths / 2) * (np.pi / 2)]).T
+
+
+def write_sog(path: Path, splats: Splats) -> None:
+    """Beside a meta.json the images lie loose. They share what its name begins with, to spare another's."""
+    is_loose = path.name.lower().endswith(SOG_META)
+    prefix = path.name[: -len(SOG_META)] if is_loose else ""
+    order = spatial_order(splats.positions)
+    encoders: dict[str, Callable[[Splats, NDArray[np.intp]], Group]] = {
+        **({"shN": _encode_higher_sh} if splats.sh_degree else {}),  # the slowest starts first
+        **dict(
+            zip(GROUPS, (_encode_positions, _encode_rotations, _encode_scales, _encode_colors), strict=False)
+        ),
+    }
+    meta: dict[str, Any] = {"version": 2, "asset": {"generator": "blender-gs"}, "count": len(splats)}
+    meta |= {"model": "antialiased"} if splats.antialiased else {}
+    meta |= {"comments": comments} if (comments := comments_of(splats)) else {}
+    files: dict[str, bytes] = {}
+    groups = map_ahead(lambda encode: encode(splats, order), encoders.values())
+    for name, (fields, images) in zip(encoders, groups, strict=True):
+        meta[name] = fields | {"files": [prefix + image for image in images]}
+        files |= {prefix + image: data for image, data in images.items()}
+    text = json.dumps(meta, separators=(",", ":")).encode()
+    if is_loose:
+        if link := next(filter(Path.is_symlink, map(path.with_name, files)), None):
+            raise UserError(f"{link} is a link, which would be written through. Choose another folder.")
+        with ExitStack() as drafts:  # no file takes an old one's place before all are written
+            for name, data in ({path.name: text} | files).items():
+                stream = drafts.enter_context(replacing(path.with_name(name)))
+                stream.write(data)
+                stream.flush()
+        return
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, data in (files | {SOG_META: text}).items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+
+
+def _encode_positions(splats: Splats, order: NDArray[np.intp]) -> Group:
+    planes = splats.positions.take(order, axis=0).T.astype(np.float64, order="C")
+    warped = np.copysign(np.log1p(np.abs(planes)), planes)
+    low, high = warped.min(axis=1, keepdims=True), warped.max(axis=1, keepdims=True)
+    # Readers take equal bounds for a range of one, which level zero is right in too.
+    cells = np.rint((warped - low) * (65535 / np.maximum(high - low, 1e-30))).astype(np.uint16).T
+    images = {"means_l.webp": _image(cells.astype(np.uint8)), "means_u.webp": _image(cells >> 8)}
+    return {"mins": low.ravel().tolist(), "maxs": high.ravel().tolist()}, images
+
+
+def _encode_rotations(splats: Splats, order: NDArray[np.intp]) -> Group:
+    def encode(part: slice) -> Bytes:
+        largest, three = values.smallest_three(splats.rotations.take(order[part], axis=0))
+        return np.column_stack([*values.to_bytes(127.5 * three + 127.5), 252 + largest])
+
+    return {}, {"quats.webp": _image(np.concatenate(list(in_pieces(len(order), encode))))}
+
+
+def _encode_scales(splats: Splats, order: NDArray[np.intp]) -> Group:
+    book, levels = codebook(splats.log_scales.take(order, axis=0), SCALE_STEP)
+    return {"codebook": _listed(book)}, {"scales.webp": _image(levels)}
+
+
+def _encode_colors(splats: Splats, order: NDArray[np.intp]) -> Group:
+    book, levels = codebook(splats.sh[:, 0].take(order, axis=0), COLOR_STEP)
+    alphas = values.to_bytes(255 * sigmoid(splats.opacity_logits.take(order)))
+    return {"codebook": _listed(book)}, {"sh0.webp": _image(np.column_stack([levels, alphas]))}
+
+
+def _encode_higher_sh(splats: Splats, order: NDArray[np.intp]) -> Group:
+    entries, labels, error = palette(splats)
+    book, levels = codebook(entries, PALETTE_STEP * error)
+    width, height = PALETTE_ROW * entries.shape[1] // 3, math.ceil(len(entries) / PALETTE_ROW)
+    images = {
+        "shN_centroids.webp": _encode_webp(levels.reshape(-1, 3), width, height),
+        "shN_labels.webp": _image(labels.take(order).astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]),
+    }
+    return {"count": len(entries), "bands": splats.sh_degree, "codebook": _listed(book)}, images
+
+
+def _image(pixels: NDArray[Any]) -> bytes:
+    """A pixel for each splat, in a near square whose sides are multiples of four."""
+    width = 4 * math.ceil(math.sqrt(len(pixels)) / 4)
+    return _encode_webp(pixels, width, 4 * math.ceil(len(pixels) / width / 4))
+
+
+def _listed(book: Floats) -> list[float]:
+    """With the fewest digits that name each float32. Viewers expect all 256."""
+    return [float(str(value)) for value in np.pad(book, (0, 256 - len(book)), "edge")]
+
+
+def _webp_size(name: str, data: bytes) -> tuple[int, int]:
+    with _opened_webp(name, data) as image:
+        return image.size
+
+
+def _decode_webp(name: str, data: bytes) -> Bytes:
+    """RGBA."""
+    with _opened_webp(name, data) as image:
+        rgba = image if image.mode == "RGBA" else image.convert("RGBA")
+        return np.frombuffer(rgba.tobytes(), np.uint8).reshape(-1, 4)
+
+
+def _encode_webp(pixels: Bytes, width: int, height: int) -> bytes:
+    """RGB or RGBA. Pixels past the last are zero."""
+    padded = np.zeros((height, width, pixels.shape[1]), np.uint8)
+    padded.reshape(-1, pixels.shape[1])[: len(pixels)] = pixels
+    stream = io.BytesIO()
+    # Without `exact`, the encoder would change the colours of pixels whose alpha is zero.
+    Image.fromarray(padded).save(stream, "WEBP", lossless=True, exact=True, **WEBP_EFFORT)
+    return stream.getvalue()
+
+
+@contextmanager
+def _opened_webp(name: str, data: bytes) -> Iterator[Image.Image]:
+    try:
+        with WebPImageFile(io.BytesIO(data)) as image:
+            yield image
+    except (OSError, SyntaxError, EOFError) as error:
+        raise ValueError(f"{name} is not a whole WebP image") from error
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"{name} would unpack to more pixels than a file may hold splats") from error

@@ -6,24 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.constants import ARRAYS, MAX_SH_DEGREE, SOG_META
 from ..core.errors import UserError
 from ..core.splats import Splats, sh_coefficient_count
 from .compressed_ply import write_compressed_ply
 from .dot_splat import read_dot_splat, write_dot_splat
-from .gltf import read_gltf
-from .gltf_writer import write_gltf
+from .gltf import read_gltf, write_gltf
 from .names import child
 from .palette import palette_size
+from .pieces import PIECE, in_pieces
 from .ply import read_ply, write_ply
 from .refusals import Note, ignore
-from .screening import screened
-from .sog import loose_images, read_sog
-from .sog_writer import write_sog
-from .spz import read_spz
-from .spz_writer import write_spz
-from .values import half_turn_signs
+from .sog import loose_images, read_sog, write_sog
+from .spz import read_spz, write_spz
+from .values import FLAT, half_turn_signs
 
 
 @dataclass(frozen=True)
@@ -133,3 +131,23 @@ def _loose_sog_in(folder: Path) -> Path | None:
         ):
             return meta
     return None
+
+
+def screened(splats: Splats, note: Note) -> Splats:
+    """An infinite logit is a valid opacity, and a log scale of minus infinity a flat splat."""
+
+    def faults(part: slice) -> NDArray[np.intp]:
+        piece = splats.take(part)
+        finite = [np.isfinite(array) for array in (piece.positions, piece.rotations, piece.sh)]
+        valid = [*finite, piece.log_scales < np.inf, ~np.isnan(piece.opacity_logits)]
+        rows = [np.nonzero(~mask)[0] for mask in valid if not mask.all()]
+        return np.concatenate([*rows, np.empty(0, np.intp)]) + int(part.start)
+
+    if found := [rows for rows in in_pieces(len(splats), faults, 4 * PIECE) if len(rows)]:
+        is_kept = np.ones(len(splats), bool)
+        is_kept[np.concatenate(found)] = False
+        note(f"Dropped {(~is_kept).sum():,} of {len(splats):,} splats for a NaN or an infinite value.")
+        splats = splats.take(is_kept)
+    if splats.log_scales.min(initial=0) == -np.inf:
+        splats = replace(splats, log_scales=np.nan_to_num(splats.log_scales, neginf=FLAT))
+    return splats

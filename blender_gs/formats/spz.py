@@ -1,21 +1,30 @@
-"""Reading Niantic's SPZ: versions 1 to 3 are one gzip stream, and 4 has a zstd stream for each attribute."""
+"""Niantic's SPZ. Versions 1 to 3 are one gzip stream, and version 4 has a zstd stream for each attribute.
+
+All four are read. Version 2 is written, because every reader of SPZ opens it.
+"""
 
 import gzip
 import io
+import itertools
+import math
 import struct
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
+from ..core.files import replacing
 from ..core.reshape import transformed
-from ..core.splats import Splats, sh_coefficient_count
+from ..core.splats import Splats, sh_coefficient_count, sigmoid
 from ..core.threads import map_ahead
-from . import gzip_stream, values
-from .marks import marked
-from .pieces import decoded
+from . import values
+from .marks import comments_of, marked
+from .pieces import PIECE, decoded, in_pieces
 from .refusals import Note, check_count, kept_coefficients, reading
 from .values import Bytes, Floats
 
@@ -26,6 +35,14 @@ AXES_RECORD = 0xADBE0003
 MOST_RECORD_BYTES = 2**24
 # Where X, Y and Z point, by the record's number. With no record, a file is as the specification says.
 AXES = "RUB LDB RDB LUB RUB LDF RDF LUF RUF LFD RFD LFU RFU LBD RBD LBU RBU"
+USUAL_FRACTION_BITS = 12
+SAMPLES = 4096
+# Steps of the higher SH, in 128ths. Coarse ones pack smaller; Niantic's packer takes 8 for degree 1, else 16.
+FINEST_SH_STEP, COARSEST_SH_STEP = 8, 14
+SMALL_W = 0.4
+GZIP_MAGIC = b"\x1f\x8b"
+GZIP_HAS_COMMENT, GZIP_HEADER_SIZE = 16, 10
+GZIP_LEVEL = 4  # on splats, the usual 6 takes three times as long to save 3%
 
 
 class Header(NamedTuple):
@@ -51,7 +68,7 @@ def read_spz(path: Path, note: Note) -> Splats:
 
 def decode_spz(path: Path, data: bytes, note: Note, axes: str = "") -> Splats:
     """`axes` is for a container that has its own."""
-    is_zipped = data.startswith(gzip_stream.MAGIC)
+    is_zipped = data.startswith(GZIP_MAGIC)
     stream = gzip.GzipFile(fileobj=io.BytesIO(data)) if is_zipped else io.BytesIO(data)
     start = stream.read(HEADER.size)
     if not start.startswith(MAGIC):
@@ -71,9 +88,9 @@ def decode_spz(path: Path, data: bytes, note: Note, axes: str = "") -> Splats:
 
     def decode(piece: Splats, part: slice) -> None:
         positions, alphas, colors, scales, rotations, sh = (table[part] for table in tables)
-        piece.positions[:] = _positions(positions, header) * signs[0]
+        piece.positions[:] = _decode_positions(positions, header) * signs[0]
         piece.log_scales[:] = scales.astype(np.float32) / 16 - 10
-        piece.rotations[:] = _rotations(rotations) * np.array([1, *signs[0]], np.float32)
+        piece.rotations[:] = _decode_rotations(rotations) * np.array([1, *signs[0]], np.float32)
         piece.opacity_logits[:] = values.LOGIT_OF_BYTE.take(alphas[:, 0])
         piece.sh[:, 0] = (colors.astype(np.float32) / 255 - 0.5) / COLOR_SCALE
         rest = (sh[:, : 3 * coefficient_count - 3] ^ 128).view(np.int8).astype(np.float32)
@@ -82,7 +99,7 @@ def decode_spz(path: Path, data: bytes, note: Note, axes: str = "") -> Splats:
     splats = decoded(header.splats, coefficient_count, decode)
     if axes != "RUB":
         splats = transformed(splats, _to_ply_axes(axes) @ _to_ply_axes("RUB"))
-    comments = gzip_stream.comment(data).splitlines() if is_zipped else []
+    comments = _gzip_comment(data).splitlines() if is_zipped else []
     return marked(splats, comments, bool(header.flags & ANTIALIASED))
 
 
@@ -145,7 +162,7 @@ def _to_ply_axes(axes: str) -> NDArray[np.float64]:
     return matrix
 
 
-def _positions(rows: Bytes, header: Header) -> NDArray[Any]:
+def _decode_positions(rows: Bytes, header: Header) -> NDArray[Any]:
     if header.version == 1:
         return rows.view("<f2")
     low, middle, high = rows.reshape(-1, 3).T
@@ -153,7 +170,7 @@ def _positions(rows: Bytes, header: Header) -> NDArray[Any]:
     return np.ldexp(fixed.astype(np.float32), -header.fraction_bits).reshape(-1, 3)
 
 
-def _rotations(rows: Bytes) -> Floats:
+def _decode_rotations(rows: Bytes) -> Floats:
     if rows.shape[1] == 3:
         xyz = rows.astype(np.float32) / 127.5 - 1
         return np.column_stack([np.sqrt(np.maximum(1 - np.einsum("ij,ij->i", xyz, xyz), 0)), xyz])
@@ -161,3 +178,104 @@ def _rotations(rows: Bytes) -> Floats:
     fields = words >> np.array([[20], [10], [0]], np.uint32)
     three = (fields & 511).astype(np.float32) * (1 - (fields >> 8 & 2).astype(np.float32)) / 511
     return np.roll(values.from_smallest_three(words >> 30, three), 1, axis=1)
+
+
+def write_spz(path: Path, splats: Splats) -> None:
+    sample = splats.take(slice(None, None, len(splats) // SAMPLES + 1))
+    fraction_bits = _fraction_bits(splats, sample)
+    position_signs, sh_signs = values.half_turn_signs("x", splats.sh.shape[1])
+    sh_step = _sh_step(sample)
+    sh_factors = 128 / sh_step * sh_signs[1:].ravel()
+
+    def encode(part: slice) -> list[bytes]:
+        piece = splats.take(part)
+        fixed = np.rint(piece.positions * np.ldexp(position_signs, fraction_bits)).astype("<i4", order="C")
+        rest = piece.sh.reshape(len(piece), -1)[:, 3:] * sh_factors
+        tables = (
+            np.stack([fixed.reshape(-1).view(np.uint8)[byte::4] for byte in range(3)], axis=1),
+            values.to_bytes(255 * sigmoid(piece.opacity_logits)),
+            values.to_bytes(piece.sh[:, 0] * (255 * COLOR_SCALE) + 127.5),
+            values.to_bytes(16 * piece.log_scales + 160),
+            _encode_rotations(
+                values.unit_planes(piece.rotations) * np.array([1, *position_signs], np.float32)[:, None]
+            ),
+            values.to_bytes(np.rint(rest) * sh_step + 128),
+        )
+        return [table.tobytes() for table in tables]
+
+    flags = ANTIALIASED if splats.antialiased else 0
+    header = HEADER.pack(MAGIC, 2, len(splats), splats.sh_degree, fraction_bits, flags, 0)
+    tables = zip(*in_pieces(len(splats), encode, 2 * PIECE), strict=True)
+    # An extension record would be the format's own place, but some readers refuse a file that has one.
+    comment = "\n".join(comments_of(replace(splats, antialiased=False)))
+    with replacing(path) as stream:
+        _write_gzip(stream, itertools.chain([header], *tables), comment)
+
+
+def _fraction_bits(splats: Splats, sample: Splats) -> int:
+    """Of a position's 24: more than usual for a tiny scene, and fewer for a vast one."""
+    reach = max(float(splats.positions.max()), -float(splats.positions.min()), 2**-8)
+    fitting = math.floor(math.log2((2**23 - 1) / reach))
+    log_size = float(np.median(sample.log_scales.max(axis=1)))
+    if not -9.5 < log_size < 5.5:
+        raise UserError("SPZ holds splats of 0.00005 to 380 units. Scale these, or choose another format.")
+    size_bits = -log_size / math.log(2)
+    if fitting < np.clip(size_bits + 1, 0, USUAL_FRACTION_BITS):
+        raise UserError(
+            f"These splats reach {reach:,.0f} units from zero, too far for SPZ to place ones of their size. "
+            "Crop them, move them to zero, or choose another format."
+        )
+    return min(fitting, max(USUAL_FRACTION_BITS, math.ceil(size_bits) + 4))
+
+
+def _encode_rotations(planes: Floats) -> Bytes:
+    """Readers work w out from x, y and z, so a small w takes on their rounding many times over."""
+    planes = planes * np.copysign(np.float32(1), planes[0])
+    levels = 127.5 * planes[1:] + 127.5
+    result = values.to_bytes(levels)
+    # There, take whichever of the eight levels around gives the nearest rotation.
+    small = np.flatnonzero(planes[0] < SMALL_W)
+    corners = np.array(list(itertools.product((0, 1), repeat=3)), np.float32)[..., None]
+    options = (np.floor(levels[:, small]) + corners).clip(0, 255)
+    xyz = options / 127.5 - 1
+    squares = np.einsum("ijk,ijk->ik", xyz, xyz)
+    errors = xyz - planes[1:, small]
+    w_errors = np.sqrt(np.maximum(1 - squares, 0)) - planes[0, small]
+    best = (np.einsum("ijk,ijk->ik", errors, errors) + w_errors**2).argmin(axis=0)
+    result[:, small] = np.take_along_axis(options, best[None, None], axis=0)[0]
+    return result.T
+
+
+def _sh_step(sample: Splats) -> int:
+    levels = 128 * sample.sh[:, 1:].clip(-1, 1)
+    if not (levels % 1).any():  # an SPZ's own SH are not rounded a second time
+        return 1
+    return int(np.clip(4 * levels.std(), FINEST_SH_STEP, COARSEST_SH_STEP))
+
+
+def _write_gzip(stream: BinaryIO, blocks: Iterable[bytes], comment: str) -> None:
+    """One member, as some readers stop after the first. Each block is packed apart, as pigz does."""
+
+    def pack(block: bytes) -> tuple[bytes, bytes]:
+        packer = zlib.compressobj(GZIP_LEVEL, wbits=-15, memLevel=9)
+        return block, packer.compress(block) + packer.flush(zlib.Z_SYNC_FLUSH)
+
+    stream.write(
+        GZIP_MAGIC + struct.pack("<BBIBB", zlib.DEFLATED, GZIP_HAS_COMMENT if comment else 0, 0, 0, 255)
+    )
+    if comment:
+        stream.write(comment.encode("latin-1") + b"\0")
+    checksum = size = 0
+    for block, packed in map_ahead(pack, blocks):
+        checksum, size = zlib.crc32(block, checksum), size + len(block)
+        stream.write(packed)
+    stream.write(zlib.compress(b"", wbits=-15) + struct.pack("<II", checksum, size % 2**32))
+
+
+def _gzip_comment(data: bytes) -> str:
+    """That which `_write_gzip` was given."""
+    return (
+        data[GZIP_HEADER_SIZE : data.index(0, GZIP_HEADER_SIZE)].decode("latin-1")
+        if data[3] == GZIP_HAS_COMMENT
+        else ""
+    )
