@@ -37,6 +37,9 @@ class Splats:
     # The strength of the lens's vignette that training left out. Only comparisons with the photos apply it.
     vignette: float = 0.0
     photo_size: int = 0  # the long side of the photos as trained, in pixels; 0 if unknown
+    sky: NDArray[np.bool_] | None = (
+        None  # (n,): true for the splats of the far dome; None if there is no dome
+    )
 
     def __post_init__(self) -> None:
         count = len(self)
@@ -44,6 +47,8 @@ class Splats:
         sh_shapes = [(count, sh_coefficient_count(degree), 3) for degree in range(MAX_SH_DEGREE + 1)]
         if shapes != [(count, 3), (count, 3), (count, 4), (count,)] or self.sh.shape not in sh_shapes:
             raise UserError(f"Splat arrays of these shapes do not fit together: {[*shapes, self.sh.shape]}")
+        if self.sky is not None and self.sky.shape != (count,):
+            raise UserError(f"There are {count} splats, but the sky marks have the shape {self.sky.shape}.")
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -55,6 +60,8 @@ class Splats:
     def take(self, which: slice | ArrayLike) -> Self:
         """The splats that a slice, indices or a mask name. A slice shares its memory with these."""
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAYS}
+        if self.sky is not None:
+            arrays["sky"] = self.sky
         if isinstance(which, slice):
             arrays = {name: array[which] for name, array in arrays.items()}
         else:
@@ -63,6 +70,13 @@ class Splats:
                 indices = np.arange(len(self))[indices]  # which refuses a mask of another length
             arrays = {name: array.take(indices, axis=0) for name, array in arrays.items()}
         return replace(self, **arrays)
+
+    @property
+    def is_sky(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self), bool) if self.sky is None else self.sky
+
+    def without_sky(self) -> Self:
+        return self if self.sky is None else replace(self.take(~self.sky), sky=None)
 
     def with_sh_degree(self, degree: int) -> Self:
         """Without the coefficients above `degree`, or with zeros up to it."""
@@ -83,4 +97,6 @@ def joined(parts: Sequence[Splats]) -> Splats:
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts]) for name in ARRAYS
     }
+    if any(part.sky is not None for part in parts):
+        arrays["sky"] = np.concatenate([part.is_sky for part in parts])
     return replace(max(parts, key=len), **arrays)

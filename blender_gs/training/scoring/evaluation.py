@@ -17,11 +17,11 @@ from ...core.vignette import falloff, shade, vignetted
 from ...raster.backends import Backend
 from ...raster.pipeline import BLACK, Colour
 from ...raster.renderer import Instance, Model, Renderer
-from .metrics import Kept, Pixels, psnr, ssim
+from .metrics import Kept, Pixels, matched, psnr, ssim
 
 # Whether a photo's alpha, and whether its mask, marks empty space. If not, it marks pixels to ignore.
 USUAL_EMPTY = (True, False)
-MEANS = ("psnr", "ssim", "psnr_without_vignette")
+MEANS = ("psnr", "ssim", "psnr_without_vignette", "psnr_matched")
 SAMPLE_PHOTOS, SAMPLE_SIDE = 3, 400
 
 
@@ -30,6 +30,7 @@ class Scores:
     psnr: float
     ssim: float
     psnr_without_vignette: float
+    psnr_matched: float
     per_view: dict[str, dict[str, float]]
 
 
@@ -63,6 +64,7 @@ def evaluate(
             "psnr": psnr(image, photo, kept),
             "ssim": ssim(image, photo, kept),
             "psnr_without_vignette": psnr(plain, photo, kept),
+            "psnr_matched": psnr(matched(image, photo, kept), photo, kept),
         }
         return Comparison(view.name, photo, image, scores)
 

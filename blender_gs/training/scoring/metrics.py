@@ -9,6 +9,7 @@ type Pixels = NDArray[np.floating]
 type Kept = NDArray[np.bool_] | None  # the (height, width) pixels that count; None for all
 
 BEST_PSNR = 100.0  # equal images would score infinity, which JSON cannot hold
+LEAST_VARIANCE = 1e-12  # less is the rounding error of a blank channel
 WINDOW_RADIUS = 5
 WINDOW_SIGMA = 1.5
 MEAN_STABILIZER = 0.01**2
@@ -18,6 +19,20 @@ VARIANCE_STABILIZER = 0.03**2
 def psnr(image: Pixels, reference: Pixels, kept: Kept = None) -> float:
     error = _mean(np.square(image - reference), kept)
     return min(-10 * math.log10(error), BEST_PSNR) if error else BEST_PSNR
+
+
+def matched(image: Pixels, reference: Pixels, kept: Kept = None) -> Pixels:
+    """The image with the gain and offset for each channel that bring it closest to the reference.
+
+    Nothing tells a training which exposure and white balance a test photo will have.
+    """
+    channels = []
+    for values, wanted in zip(image.transpose(2, 0, 1), reference.transpose(2, 0, 1), strict=True):
+        centred = values - _mean(values, kept)
+        variance = _mean(centred * centred, kept)
+        gain = _mean(centred * wanted, kept) / variance if variance > LEAST_VARIANCE else 0.0
+        channels.append(gain * centred + _mean(wanted, kept))
+    return np.stack(channels, axis=2).clip(0, 1)
 
 
 def ssim(image: Pixels, reference: Pixels, kept: Kept = None) -> float:

@@ -14,4 +14,6 @@ def described(scores: Mapping[str, Any]) -> str:
 def summary(result: Mapping[str, Any]) -> str:
     plain = result["psnr_without_vignette"]
     aside = "" if plain == result["psnr"] else f" ({plain:.2f} dB without the lens's vignette)"
-    return f"{described(result)} on {len(result['per_view'])} test photos{aside}"
+    # A run of 0.1.0 has no such score.
+    matched = f"; {result['psnr_matched']:.2f} dB with colours matched" if "psnr_matched" in result else ""
+    return f"{described(result)} on {len(result['per_view'])} test photos{aside}{matched}"
