@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -23,6 +24,7 @@ BLENDER_PYTHON = "3.13"  # that of Blender's own builds; a Linux distribution's 
 MANIFEST = "blender_manifest.toml"
 PINS = ROOT / "pins" / "addon.txt"
 WHEEL_CACHE = ROOT / "build" / "wheels"
+LICENCE_FILE = re.compile(r".*\.dist-info/(.*/)?(LICEN[CS]E|COPYING|NOTICE)[^/]*", re.IGNORECASE)
 BLENDER_HAS = ("numpy", "zstandard")
 
 
@@ -57,11 +59,12 @@ def build(
         archive.writestr(MANIFEST, manifest(project["version"], platform, wheels))
         for file in package_files:
             archive.write(file, file.relative_to(PACKAGE))
-        # The add-on reads from pyproject.toml what to install for training.
-        for name in ("LICENSE", "pyproject.toml"):
+        for name in ("LICENSE", "THIRD_PARTY.md"):
             archive.write(ROOT / name, name)
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
+            for name, text in licences(wheel).items():
+                archive.writestr(f"licenses/{name}", text)
     return path
 
 
@@ -72,6 +75,13 @@ def manifest(version: str, platform: str, wheels: list[Path]) -> str:
     paths = [f"./wheels/{wheel.name}" for wheel in wheels]
     # Keys after a table would belong to it, so these go first.
     return f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(paths)}\n{source}"
+
+
+def licences(wheel: Path) -> dict[str, bytes]:
+    """The licence texts in a wheel, by package and file name."""
+    with zipfile.ZipFile(wheel) as archive:
+        names = (name for name in archive.namelist() if LICENCE_FILE.fullmatch(name))
+        return {f"{wheel.name.split('-')[0]}/{name.rpartition('/')[2]}": archive.read(name) for name in names}
 
 
 def pinned_requirements(platform: str, python_version: str) -> list[Requirement]:

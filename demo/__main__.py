@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,8 +23,8 @@ def main() -> None:
         parser.error(f"{folder} is not an empty folder")
 
     with TemporaryDirectory(prefix="blender_profile_") as profile:
-        # Blender reads the first as it loads. It keeps the demo out of the user's own profile.
-        os.environ.update(BLENDER_USER_RESOURCES=profile, BLENDER_GS_PYTHON=sys.executable)
+        # Blender reads this as it loads. It keeps the demo out of the user's own profile.
+        os.environ["BLENDER_USER_RESOURCES"] = profile
         from .steps import run
 
         print("Building the add-on", flush=True)

@@ -3,7 +3,16 @@
 import bpy
 from bpy.app import handlers
 
-from ..operators import background, evaluate, install_trainer, open_run, stop, train, training_settings
+from ..operators import (
+    background,
+    copy_diagnostics,
+    delete_old_trainer,
+    evaluate,
+    open_run,
+    stop,
+    train,
+    training_settings,
+)
 from ..operators.training_job import forget_training
 from ..panels import menus, training
 from ..panels.loss_curve import release_curve
@@ -15,8 +24,8 @@ PART = Part(
     classes=(
         TrainingSettings,
         stop.Stop,
-        install_trainer.InstallTrainer,
-        install_trainer.RemoveTrainer,
+        copy_diagnostics.CopyDiagnostics,
+        delete_old_trainer.DeleteOldTrainer,
         train.Train,
         train.Continue,
         train.Refine,

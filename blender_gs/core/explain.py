@@ -5,7 +5,8 @@ import traceback
 
 from .errors import UserError
 
-INSTALL = 'In the source folder, run: pip install ".[train]"'
+INSTALL = "Install blender-gs into this Python, with any extra that you asked for."
+LOG_PREFIX = "blender-gs-"
 
 
 def explain(error: BaseException) -> str:
@@ -26,7 +27,7 @@ def explain(error: BaseException) -> str:
 
 def _write_log(error: BaseException) -> str:
     with tempfile.NamedTemporaryFile(
-        "w", encoding="utf-8", errors="backslashreplace", prefix="blender-gs-", suffix=".log", delete=False
+        "w", encoding="utf-8", errors="backslashreplace", prefix=LOG_PREFIX, suffix=".log", delete=False
     ) as log:
         traceback.print_exception(error, file=log)
     return log.name

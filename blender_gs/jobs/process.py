@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -70,13 +70,6 @@ def running(
             errors.seek(0)
             lines = errors.read().decode(errors="replace").strip().splitlines()[-SHOWN_ERROR_LINES:]
             raise Crashed("\n".join([f"{command[0]} {_ending(process.returncode)}.", *lines]))
-
-
-def output_lines(
-    job: Job, command: Sequence[str], variables: Mapping[str, str] | None = None, *, gentle: bool = False
-) -> Generator[str]:
-    with running(job, command, variables, gentle=gentle) as (_, output):
-        yield from (line.decode(errors="replace") for line in output)
 
 
 def _ending(status: int) -> str:

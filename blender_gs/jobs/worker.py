@@ -1,4 +1,4 @@
-"""The client of the worker process, which holds torch and pycolmap so that Blender's does not."""
+"""The client of the worker process, whose crashes and memory then stay out of Blender's."""
 
 import json
 import os
@@ -30,7 +30,7 @@ def read_capture(job: Job, path: Path, photos: Path | None = None) -> Capture:
 
 def train(
     job: Job,
-    python: Path,
+    python: Path | None,
     capture: Path,
     folder: Path,
     options: Mapping[str, object],

@@ -16,7 +16,9 @@ from ..scene.captures import capture_files, capture_objects
 from ..scene.training import run_folders, trained_objects, training_settings
 from ..training.runs.run_folder import read_metrics, save_metrics
 from ..training.scoring import wording
-from . import background, install_trainer, titles
+from . import background, titles
+
+NEEDS_LPIPS = "LPIPS needs PyTorch. In the add-on's preferences, name a Python that has the lpips extra."
 
 last_folder: Path | None = None
 
@@ -40,7 +42,7 @@ class Evaluate(bpy.types.Operator):
         has_lpips, (capture, photos) = root.gs_training.lpips, capture_files.source(root)
         python = preferences.trainer_python() if has_lpips else None
         if has_lpips and not python:
-            return background.refuse(self, install_trainer.NOT_INSTALLED)
+            return background.refuse(self, NEEDS_LPIPS)
         if has_lpips and not (bpy.app.online_access or _has_weights()):
             return background.refuse(
                 self, "LPIPS must download its weights. Allow Online Access, or turn it off."

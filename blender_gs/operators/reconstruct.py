@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, StringProperty
+from bpy.props import CollectionProperty, StringProperty
 
 from ..capture.capture import Capture
 from ..capture.sfm.sources import gather
@@ -14,7 +14,7 @@ from ..core.errors import Stopped, UserError
 from ..jobs import worker
 from ..jobs.job import Job
 from ..scene import preferences
-from . import background, install_trainer, titles
+from . import background, titles
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene
 
@@ -34,13 +34,11 @@ class Reconstruct(bpy.types.Operator, ChoosesFile):
         description="A new folder for the capture. If empty, one is made beside the photos or the video",
         options={"SKIP_SAVE"},
     )
-    offers_install: BoolProperty(options=HIDDEN)
-    may_install = False
 
     @classmethod
     def poll(cls, _context: bpy.types.Context) -> bool:
-        cls.poll_message_set("A reconstruction or an install is under way")
-        return not background.is_running(titles.RECONSTRUCTION, titles.INSTALL)
+        cls.poll_message_set("A reconstruction is under way")
+        return not background.is_running(titles.RECONSTRUCTION)
 
     def draw(self, _context: bpy.types.Context) -> None:
         column = self.layout.column(align=True)
@@ -48,30 +46,16 @@ class Reconstruct(bpy.types.Operator, ChoosesFile):
         column.label(text="or select videos.", icon="BLANK1")
         self.layout.prop(self, "output", placeholder="Beside them")
 
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        if not self.offers_install:
-            return ChoosesFile.invoke(self, context, event)
-        self.may_install = True  # execute() follows only if the user agrees
-        return install_trainer.ask(self, context, event, "Install and Reconstruct")
-
     def execute(self, _context: bpy.types.Context) -> set[str]:
         try:
             paths = self._chosen()
-            # Blender's own Python does for photos. Videos need the trainer's decoder.
-            python = preferences.trainer_python()
-            must_install = not python and bool(gather(paths).videos)
         except UserError as error:
             return background.refuse(self, str(error))
-        if must_install and not self.may_install:
-            return self._offer_install()
-        environment = preferences.private_environment()
         output = absolute(self.output) if self.output.strip() else _new_folder(paths)
 
         def work(job: Job) -> tuple[dict[str, Any], Capture]:
-            if must_install:
-                environment.install(job)
             arguments = ["reconstruct", *paths, "-o", output]
-            result = worker.run(job, environment.python if must_install else python, arguments, gentle=True)
+            result = worker.run(job, None, arguments, gentle=True)
             if result["stopped"]:
                 raise Stopped
             notes = list(job.notes)
@@ -94,23 +78,6 @@ class Reconstruct(bpy.types.Operator, ChoosesFile):
         path = absolute(self.filepath or self.directory)
         # One photo stands for its folder, as one file of a model does.
         return [path.parent if path.is_file() and gather([path]).photos else path]
-
-    def _offer_install(self) -> set[str]:
-        if not background.is_interactive(self):
-            return background.refuse(
-                self,
-                "Videos need the trainer. Call bpy.ops.gs.install_trainer(), "
-                f"or set {preferences.PYTHON_VARIABLE} to a Python that has it.",
-            )
-        bpy.ops.gs.reconstruct(
-            "INVOKE_DEFAULT",
-            filepath=self.filepath,
-            directory=self.directory,
-            files=[{"name": file.name} for file in self.files],
-            output=self.output,
-            offers_install=True,
-        )
-        return {"FINISHED"}
 
 
 def _new_folder(paths: list[Path]) -> Path:

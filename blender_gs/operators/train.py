@@ -7,12 +7,11 @@ from bpy.props import IntProperty, StringProperty
 
 from ..core.errors import UserError
 from ..jobs.runs import Run
-from ..scene import preferences
 from ..scene.captures import capture_objects
 from ..scene.training import run_folders, trained_objects, training_settings
 from ..scene.training.trained_objects import Contents
 from ..training.settings.run_settings import FIXED_ONCE_BEGUN, REFINING_STEPS, RunSettings
-from . import background, install_trainer, titles, training_job
+from . import background, titles, training_job
 from .file_browser import absolute
 from .training_job import Request
 
@@ -29,25 +28,15 @@ def _steps_property() -> Any:
 class _Trains:
     """Settings that an operator is not given are those in the panel."""
 
-    may_install = False
-
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         if not capture_objects.current_capture(context):
             return background.unavailable(cls, "Import a capture, or select part of one")
-        if background.is_running(titles.TRAINING, titles.INSTALL):
-            return background.unavailable(cls, "Wait for the training or the install that is under way")
+        if background.is_running(titles.TRAINING):
+            return background.unavailable(cls, "Wait for the training that is under way")
         return True
 
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        if preferences.trainer_python():
-            return self.execute(context)
-        self.may_install = True  # execute() follows only if the user agrees
-        return install_trainer.ask(self, context, event, "Install and Train")
-
     def execute(self, context: bpy.types.Context) -> set[str]:
-        if not preferences.trainer_python() and not self.may_install:
-            return background.refuse(self, install_trainer.NOT_INSTALLED)
         root = capture_objects.current_capture(context)
         context.view_layer.update()  # a script may just have moved the box
         try:

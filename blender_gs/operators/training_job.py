@@ -81,7 +81,7 @@ class _Training:
         self._destination = Destination(root, earlier, follows=bool(self._start))
         self._name, self._runs, self._user_folder = root.name, run_folders.home(), preferences.user_folder()
         self._digest = earlier and earlier.get(trained_objects.DIGEST_KEY)
-        self._python, self._environment = preferences.trainer_python(), preferences.private_environment()
+        self._python = preferences.trainer_python()
         self._capture, photos = capture_files.source(root)
         self._options = request.options | {"images": photos, "device": preferences.device()}
         clouds = [earlier] if self._start else [obj for obj in root.children if obj.type == "POINTCLOUD"]
@@ -90,8 +90,6 @@ class _Training:
 
     def work(self, job: Job) -> Trained:
         job.shows_notes = True
-        if not self._python:
-            self._environment.install(job)
         with (
             nullcontext(self._resumed) if self._resumed else runs.new_folder(self._runs, self._name) as folder
         ):
@@ -117,13 +115,13 @@ class _Training:
 
     def _train(self, job: Job, folder: Path) -> dict[str, Any]:
         global last_folder
-        last_folder, python = folder, self._python or self._environment.python
+        last_folder = folder
         unsaved_runs.note(self._user_folder, folder)
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 start = self._write_start(job, Path(scratch, "edited.ply"))
                 options = self._options | {"start": start, "resume": bool(self._resumed)}
-                return worker.train(job, python, self._capture, folder, options, self.live)
+                return worker.train(job, self._python, self._capture, folder, options, self.live)
         except Crashed as error:
             hope = "Its last checkpoint is kept." if runs.Run.find(folder) else "It had no checkpoint yet."
             raise UserError(f"The trainer has ended early. {hope}\n{error}") from error

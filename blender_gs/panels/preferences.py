@@ -7,6 +7,7 @@ from bpy.props import EnumProperty, StringProperty
 
 from ..core.errors import UserError
 from ..operators import titles
+from ..operators.delete_old_trainer import old_trainer_folders
 from ..scene import preferences
 from ..scene.training.training_device import training_device
 from .widgets import draw_jobs, draw_messages, draw_paragraph
@@ -26,13 +27,8 @@ class Preferences(bpy.types.AddonPreferences):
     )
     python: StringProperty(
         name="Trainer's Python",
-        description="A Python that has the trainer's packages. Leave empty to let the add-on install its own",
+        description="Only for LPIPS and TensorBoard: a Python that has blender-gs with those extras",
         subtype="FILE_PATH",
-    )
-    wheels: StringProperty(
-        name="Offline Wheels",
-        description="A folder of wheels to install the trainer from, on a machine with no network",
-        subtype="DIR_PATH",
     )
 
     def draw(self, _context: bpy.types.Context) -> None:
@@ -47,17 +43,15 @@ class Preferences(bpy.types.AddonPreferences):
 
         layout.separator()
         layout.prop(self, "python")
-        python = preferences.trainer_python()
         if os.environ.get(preferences.PYTHON_VARIABLE):
+            python = preferences.trainer_python()
             draw_paragraph(
                 layout, f"{preferences.PYTHON_VARIABLE} is set, so the trainer is {python}", "INFO"
             )
-        elif python:
-            draw_paragraph(layout, f"The trainer is {python}", "INFO")
-        else:
-            layout.prop(self, "wheels")
-            layout.operator("gs.install_trainer", icon="IMPORT")
-        if preferences.private_environment().takes_space:
-            layout.operator("gs.remove_trainer", icon="TRASH")
-        draw_jobs(layout, titles.INSTALL)
-        draw_messages(layout, titles.INSTALL)
+
+        layout.separator()
+        layout.operator("gs.copy_diagnostics", icon="COPYDOWN")
+        if old_trainer_folders():
+            layout.operator("gs.delete_old_trainer", icon="TRASH")
+        draw_jobs(layout, titles.DIAGNOSTICS, titles.OLD_TRAINER)
+        draw_messages(layout, titles.DIAGNOSTICS, titles.OLD_TRAINER)

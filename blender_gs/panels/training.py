@@ -5,15 +5,16 @@ import bpy
 from ..core.errors import UserError
 from ..jobs import live, pace
 from ..operators import background, titles, train
+from ..operators.delete_old_trainer import old_trainer_folders
 from ..scene import preferences
 from ..scene.captures import capture_objects
 from ..scene.training import trained_objects, training_settings
-from ..scene.training.training_device import can_install_cuda, training_device
+from ..scene.training.training_device import training_device
 from .loss_curve import draw_loss_curve
 from .training_options import draw_options, draw_setting, settings_column
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
 
-JOBS = (titles.INSTALL, titles.TRAINING)
+JOBS = (titles.OLD_TRAINER, titles.TRAINING)
 
 
 class TrainPanel(InSidebar, bpy.types.Panel):
@@ -56,8 +57,6 @@ def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object, *, is_busy: b
     )
     if device.reason:
         draw_paragraph(column, device.reason, "INFO")
-    if can_install_cuda(device):
-        column.operator("gs.install_trainer", text="Install the CUDA Build", icon="IMPORT")
 
 
 def _draw_buttons(
@@ -69,6 +68,8 @@ def _draw_buttons(
     row.operator("gs.train", icon="PLAY")
     if root and (trained_objects.current_splats(context) or train.resumable_runs(root)):
         buttons.operator("gs.continue_training", icon="FF")
+    if old_trainer_folders():
+        layout.operator("gs.delete_old_trainer", icon="TRASH")
 
 
 def _draw_training(layout: bpy.types.UILayout) -> None:

@@ -6,7 +6,7 @@ from ..operators import evaluate, titles
 from ..scene import preferences
 from ..scene.training import training_settings
 from ..training.settings.recipe import RECIPE_FIELDS
-from .widgets import draw_jobs, draw_messages, section
+from .widgets import draw_jobs, draw_messages, draw_paragraph, section
 
 
 def settings_column(layout: bpy.types.UILayout) -> bpy.types.UILayout:
@@ -51,10 +51,10 @@ def _draw_testing(column: bpy.types.UILayout, settings: bpy.types.PropertyGroup)
     column.prop(settings, "test_at")
     for extra in ("tensorboard", "lpips"):
         column.prop(settings, extra)
-        is_private = getattr(settings, extra) and not preferences.named_python()
-        if is_private and not preferences.private_environment().with_extra(extra).is_ready:
-            title = settings.bl_rna.properties[extra].name
-            column.operator("gs.install_trainer", text=f"Install {title}", icon="IMPORT").extra = extra
+    if (settings.tensorboard or settings.lpips) and not preferences.trainer_python():
+        draw_paragraph(
+            column, "These need a Python of your own. Name it in the add-on's preferences.", "INFO"
+        )
     row = column.row(align=True)
     row.operator("gs.evaluate", icon="CHECKMARK")
     if evaluate.last_folder:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import bpy
@@ -236,7 +235,7 @@ def test_a_strangers_file_chooses_no_program_no_option_and_no_folder(root, comma
     bpy.ops.wm.revert_mainfile()
     side_panel(unfolded=True)
     assert files_in(tmp_path, preferences.user_folder()) == before
-    assert preferences.trainer_python() == Path(sys.executable)
+    assert preferences.trainer_python() is None
     with pytest.raises(RuntimeError, match="test_at"):
         bpy.ops.gs.continue_training()
     root = active().parent

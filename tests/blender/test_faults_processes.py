@@ -11,15 +11,13 @@ import bpy
 import psutil
 import pytest
 
-from blender_gs.jobs import environment, job, worker
+from blender_gs.jobs import job, worker
 from blender_gs.jobs.job import Job
-from blender_gs.jobs.process import output_lines
 from blender_gs.operators import background
-from blender_gs.scene import preferences
 from blender_gs.scene.training import run_folders
 from kernel_build.paths import ROOT
 from tests.blender.layouts import click, side_panel
-from tests.blender.trainings import active, finish_jobs, has_ended, splats, wait_for
+from tests.blender.trainings import active, finish_jobs, has_ended, output_lines, splats, wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these send signals")
 
@@ -134,21 +132,13 @@ def disable():
 
 
 @pytest.mark.parametrize("leave", [open_a_file, disable])
-@pytest.mark.parametrize("work", ["train", "reconstruct", "install_trainer"])
+@pytest.mark.parametrize("work", ["train", "reconstruct"])
 def test_leaving_ends_the_job_with_its_process_and_its_folders(
     root, rendered_capture, stand_in, interface, started, work, leave, tmp_path, monkeypatch
 ):
     stand_in(OBEDIENT)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
-    if work == "install_trainer":
-        (tmp_path / "some.whl").touch()
-        (tmp_path / "pip.py").write_text(SLEEP)
-        monkeypatch.setattr(environment, "TETHERED", tmp_path / "pip.py")
-        monkeypatch.setattr(environment.Environment, "python", Path(sys.executable))
-        monkeypatch.setattr(environment.Environment, "_make_python", lambda *_, **__: None)
-        private = environment.Environment(tmp_path / "trainer", ("torch",), tmp_path)
-        monkeypatch.setattr(preferences, "private_environment", lambda: private)
     threads = set(threading.enumerate())
     getattr(bpy.ops.gs, work)(
         **{"filepath": str(rendered_capture / "images")} if work == "reconstruct" else {}
@@ -158,15 +148,6 @@ def test_leaving_ends_the_job_with_its_process_and_its_folders(
     assert (started(), background.jobs, background.messages) == (set(), {}, [])
     assert set(threading.enumerate()) <= threads
     assert not [*scratch.iterdir(), *tmp_path.glob("splat_runs/*")]
-    assert not preferences.private_environment().is_ready
-
-
-def test_pip_does_not_outlive_its_blender():
-    command = [sys.executable, "-u", environment.TETHERED, "timeit", f"print('begun'); {SLEEP}"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"begun\n"
-        process.stdin.close()  # as the system does for a process that has died
-        assert process.wait(60) == 1
 
 
 def test_a_second_ctrl_c_gives_up_on_the_process(started, monkeypatch):

@@ -13,9 +13,9 @@ from blender_gs.formats.ply import read_ply
 from blender_gs.jobs import worker
 from blender_gs.jobs.job import Job
 from blender_gs.jobs.live import Live
-from blender_gs.jobs.process import output_lines
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.settings.recipe import Recipe
+from tests.blender.trainings import output_lines
 
 
 class Watcher(Job):
@@ -37,7 +37,7 @@ class Watcher(Job):
 
 def test_a_training_shows_its_splats_when_asked_and_gives_them_when_stopped(rendered_capture, tmp_path):
     job, options = Watcher(), {"preset": "paper", "steps": 10**7, "grow_until": 0, "device": "cpu"}
-    result = worker.train(job, Path(sys.executable), rendered_capture, tmp_path, options, job.live)
+    result = worker.train(job, None, rendered_capture, tmp_path, options, job.live)
     assert result["stopped"]
     assert len(read_ply(Path(result["ply"]))) == result["splats"]
     assert re.fullmatch(r"Step [\d,]+ of 10,000,000: .*[\d,]+ splats", job.last_progress)

@@ -8,7 +8,7 @@ import pytest
 
 from blender_gs.core.errors import UserError
 from blender_gs.core.progress import Device
-from blender_gs.jobs import live, torch_build
+from blender_gs.jobs import live
 from blender_gs.raster import backends
 from blender_gs.scene.training import training_device
 from tests.blender.layouts import CLASSES, drawing, operator_named, side_panel
@@ -58,12 +58,12 @@ def test_the_panel_reads_as_the_workflow_with_the_rest_folded(root):
     assert {"gs.level", "gs.setup_shot", "gs.evaluate"} <= set(unfolded.operators) - set(folded.operators)
 
 
-def test_the_preferences_name_the_device_and_offer_the_trainer(scene):
+def test_the_preferences_name_the_device_and_offer_diagnostics(scene):
     choices = bpy.context.preferences.addons["blender_gs"].preferences
     with drawing() as layout:
         type(choices).draw(SimpleNamespace(layout=layout, bl_rna=choices.bl_rna), bpy.context)
     assert layout.drawn.text.startswith("Training uses the ")
-    assert layout.drawn.operators == ["gs.install_trainer"]
+    assert layout.drawn.operators == ["gs.copy_diagnostics"]
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has one reason")
@@ -83,17 +83,3 @@ def test_the_panel_says_why_the_cpu_trains(root, commands, interface, reason, mo
     bpy.ops.gs.stop()
     finish_jobs()
     training_device._why_not_cuda.cache_clear()
-
-
-@pytest.mark.parametrize(
-    ("cuda", "said"), [(None, "on the CPU The trainer's PyTorch"), ("13.0", "on the RTX")]
-)
-def test_the_panel_knows_a_torch_without_cuda(root, cuda, said, tmp_path, monkeypatch, request):
-    (tmp_path / "torch").mkdir()
-    (tmp_path / "torch/__init__.py").write_text("raise SystemExit('too slow to import')")
-    (tmp_path / "torch/version.py").write_text(f"cuda = {cuda!r}")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(training_device, "shared_backend", lambda _: Device("cuda", "NVIDIA RTX 4090", ""))
-    torch_build.is_cpu_only.cache_clear()
-    request.addfinalizer(torch_build.is_cpu_only.cache_clear)
-    assert said in side_panel().text

@@ -1,7 +1,6 @@
 """The .blend files of every release."""
 
 import json
-import sys
 
 import bpy
 import pytest
@@ -29,7 +28,6 @@ def test_a_file_keeps_its_settings_and_its_picture(scene, stored, name, decibels
 
 
 def test_a_file_trains_on_and_its_shot_can_be_removed(scene, stored, commands, monkeypatch):  # noqa: F811
-    monkeypatch.setenv("BLENDER_GS_PYTHON", sys.executable)
     bpy.ops.wm.open_mainfile(filepath=str(stored / "scene.blend"))
     names = set(bpy.data.objects.keys())
     bpy.ops.wm.open_mainfile(filepath=str(stored / "shot.blend"))

@@ -1,20 +1,24 @@
 """gs.train from a script."""
 
+import sys
 from pathlib import Path
 
 import bpy
 import pytest
 
+from blender_gs.core.explain import explain
 from blender_gs.jobs import worker
+from blender_gs.jobs.diagnostics import diagnostics
+from blender_gs.jobs.job import Job
 from blender_gs.scene import preferences
 from tests.blender.helpers import read_png, render
+from tests.blender.layouts import side_panel
 from tests.raster.measures import psnr
 
 
 @pytest.fixture
 def with_worker(unsaved_root, commands, monkeypatch):
     monkeypatch.setattr(worker, "run", commands.real_run)
-    monkeypatch.delenv("BLENDER_GS_PYTHON")
     return unsaved_root
 
 
@@ -31,19 +35,42 @@ def test_training_again_keeps_the_first_result_and_lines_up(scene, root, rendere
     assert psnr(render(scene)[..., :3], photo[..., :3]) > 22
 
 
-def test_a_script_never_starts_a_download(with_worker):
-    with pytest.raises(RuntimeError, match="not installed"):
-        bpy.ops.gs.train(steps=1)
-    assert not bpy.app.online_access
-    with pytest.raises(RuntimeError, match="Allow Online Access"):
-        bpy.ops.gs.install_trainer()
-    assert not preferences.private_environment().folder.exists()
+def test_the_old_trainer_is_offered_for_deletion_and_nothing_else_goes(root, monkeypatch):
+    assert "gs.delete_old_trainer" not in side_panel().operators
+    home = preferences.extension_folder()
+    for name in ("py313/bin", "py313-downloads/scratch", "py314/bin", "python notes"):
+        (home / name).mkdir(parents=True)
+    before = set(home.iterdir())
+    monkeypatch.setenv("BLENDER_GS_PYTHON", str(home / "py314/bin/python"))
+    assert "gs.delete_old_trainer" in side_panel().operators
+    bpy.ops.gs.delete_old_trainer()
+    assert before - set(home.iterdir()) == {home / "py313", home / "py313-downloads"}
+    monkeypatch.delenv("BLENDER_GS_PYTHON")
+    bpy.ops.gs.delete_old_trainer()
+    assert "gs.delete_old_trainer" not in side_panel().operators
+
+
+@pytest.mark.parametrize("python", [None, "Ann Lee/Client Work/python"])
+def test_diagnostics_place_the_last_error_and_name_no_file(addon, python, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    try:
+        exec(compile("raise KeyError('Client Work.ply')", r"C:\Users\Ann Lee\reader.py", "exec"))
+    except KeyError as error:
+        explain(error)
+    text = diagnostics(Job(""), python and tmp_path / python, ["Blender 5.2"])
+    assert "Last unexpected error: KeyError" in text
+    assert "  reader.py, line 1, in <module>" in text
+    assert ("The trainer does not start" if python else "cpu") in text
+    assert not [part for part in ("Ann", "Client", tmp_path.name, str(Path.home())) if part in text]
 
 
 def test_scoring_downloads_nothing_while_blender_is_offline(root, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     bpy.ops.gs.train(steps=1)
     root.gs_training.lpips = True  # as a stranger's file may have it
+    with pytest.raises(RuntimeError, match="name a Python"):
+        bpy.ops.gs.evaluate()
+    monkeypatch.setenv("BLENDER_GS_PYTHON", sys.executable)
     with pytest.raises(RuntimeError, match="Allow Online Access"):
         bpy.ops.gs.evaluate()
 

@@ -1,6 +1,5 @@
 """Trainings without a process of their own, and the interface's jobs without a window."""
 
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -15,6 +14,7 @@ from blender_gs.core.errors import UserError
 from blender_gs.core.explain import explain
 from blender_gs.core.progress import Observer
 from blender_gs.jobs import unsaved_runs, worker
+from blender_gs.jobs.process import running
 from blender_gs.operators import background, training_job
 from blender_gs.scene import preferences
 from blender_gs.scene.splats import splat_objects
@@ -38,7 +38,7 @@ class Steered(Observer):
 
 @pytest.fixture
 def commands(monkeypatch):
-    """Runs the worker's commands in this process, which saves loading torch for each."""
+    """Runs the worker's commands in this process, which saves starting a Python for each."""
     control = SimpleNamespace(stop_at=None, pause_at=None, paused=threading.Event(), real_run=worker.run)
 
     def run(job, python, arguments, **_):
@@ -55,7 +55,6 @@ def commands(monkeypatch):
 @pytest.fixture
 def unsaved_root(scene, rendered_capture, commands, monkeypatch):
     """A capture that trains for eight steps, in a file that was never saved."""
-    monkeypatch.setenv("BLENDER_GS_PYTHON", sys.executable)
     for file in (preferences.user_folder() / unsaved_runs.FOLDER).glob("*"):
         file.unlink()
     run_folders.look_again()
@@ -85,6 +84,11 @@ def active():
 
 def splats():
     return [obj for obj in bpy.context.scene.objects if splat_objects.has_splats(obj)]
+
+
+def output_lines(job, command, *, gentle=False):
+    with running(job, command, gentle=gentle) as (_, output):
+        yield from (line.decode() for line in output)
 
 
 def wait_for(condition, seconds=120):

@@ -6,7 +6,6 @@ Run it once for a release that changes a stored format. Never change an earlier 
 import json
 import os
 import shutil
-import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -86,7 +85,7 @@ def make_blends(folder):
 def main():
     version = tomllib.loads((HERE.parents[1] / "pyproject.toml").read_text())["project"]["version"]
     with tempfile.TemporaryDirectory() as profile, tempfile.TemporaryDirectory(prefix="made_") as scratch:
-        os.environ.update(HOME=profile, BLENDER_USER_RESOURCES=profile, BLENDER_GS_PYTHON=sys.executable)
+        os.environ.update(HOME=profile, BLENDER_USER_RESOURCES=profile)
         folder = Path(scratch)
         write_rendered_capture(folder / "capture")
         api.train(folder / "capture", folder / "finished", **SETTINGS)

@@ -66,18 +66,6 @@ def import_capture():
     yield from press_in_viewport("NUMPAD_0")
 
 
-def decline_the_install():
-    bpy.context.preferences.system.use_online_access = True
-    yield from click_in_panel("gs.train")
-    yield from hands.screenshot("05_install_offer")
-    yield from hands.press("ESC")
-    yield from hands.settle()
-    bpy.context.preferences.system.use_online_access = False
-    assert not jobs()
-    assert not list(Path(bpy.utils.extension_path_user(ADDON)).glob("*"))
-    bpy.context.preferences.addons[ADDON].preferences.python = job.python
-
-
 def train_and_stop():
     settings().steps, settings().width = 10_000_000, job.width
     with bpy.context.temp_override(window=hands.window()):
@@ -171,7 +159,6 @@ def main():
     for step in (
         set_up,
         import_capture,
-        decline_the_install,
         train_and_stop,
         open_another_file_while_training,
         train,

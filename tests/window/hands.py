@@ -35,7 +35,6 @@ def perform(enable_checkout):
         preferences.view.show_tooltips, preferences.view.smooth_view = False, 0
         if enable_checkout:
             bpy.ops.preferences.addon_enable(module="blender_gs")
-            preferences.addons["blender_gs"].preferences.python = job.python
         yield from press("ESC")  # the splash screen
         yield from importlib.import_module("window_script").main()
         hand_back()

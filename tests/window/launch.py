@@ -12,7 +12,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import zipfile
 from functools import cache
@@ -24,7 +23,7 @@ from PIL import Image
 
 import build_addon
 from kernel_build.build import host_platform
-from kernel_build.paths import PACKAGE, ROOT
+from kernel_build.paths import PACKAGE
 
 BLENDER = os.environ.get("BLENDER_GS_WINDOW")
 needs_window = pytest.mark.skipif(not BLENDER, reason="set BLENDER_GS_WINDOW to a Blender with a window")
@@ -38,7 +37,7 @@ def python_version():
 
 
 def run_in_window(script, folder, job=None, *, size=(800, 600), gpu="opengl", seconds=240, checkout=True):
-    """Gives what the script put in `hands.seen`. `hands.job` holds `job`, and this Python as `python`."""
+    """Gives what the script put in `hands.seen`. `hands.job` holds `job`."""
     folder = Path(folder).resolve()
     # Everything is copied, since a Blender in a container may see only the folder that it starts in.
     modules = folder / "profile/scripts/modules"
@@ -47,7 +46,7 @@ def run_in_window(script, folder, job=None, *, size=(800, 600), gpu="opengl", se
     shutil.copy(script, modules / "window_script.py")
     if checkout:
         _install_checkout(modules)
-    (folder / "job.json").write_text(json.dumps({"python": sys.executable, **(job or {})}))
+    (folder / "job.json").write_text(json.dumps(job or {}))
     (folder / "seen.json").unlink(missing_ok=True)
     variables = {name: value for name, value in os.environ.items() if name != "BLENDER_GS_PYTHON"}
     variables |= {"BLENDER_USER_RESOURCES": str(folder / "profile"), "BLENDER_TIMEOUT": str(seconds)}
@@ -74,7 +73,6 @@ def _install_checkout(modules):
     addon = modules.with_name("addons") / PACKAGE.name
     shutil.rmtree(addon, ignore_errors=True)
     shutil.copytree(PACKAGE, addon)
-    shutil.copy(ROOT / "pyproject.toml", addon)
     for wheel in build_addon.fetch_wheels(host_platform(), python_version()):
         if not list(modules.glob("-".join(wheel.name.split("-")[:2]) + ".dist-info")):
             with zipfile.ZipFile(wheel) as archive:

@@ -36,19 +36,6 @@ def idle(name):
     }
 
 
-def fail_to_install():
-    choices = bpy.context.preferences.addons["blender_gs"].preferences
-    Path("wheels").mkdir()
-    Path("wheels/other-1-py3-none-any.whl").touch()
-    choices.python, choices.wheels = "", str(Path("wheels").resolve())
-    yield from click_in_panel("gs.train")
-    yield from hands.press("RET")
-    yield from hands.screenshot("installing")
-    yield from idle("not_installed")
-    yield from hands.press("ESC")
-    choices.python = job.python
-
-
 def first_start():
     yield from hands.open_side_panel()
     yield from hands.screenshot("empty")
@@ -61,7 +48,6 @@ def first_start():
         settings.preset, settings.steps, settings.grow_until = "paper", 10**7, 0
         bpy.ops.ed.undo_push()
     yield from hands.screenshot("imported")
-    yield from fail_to_install()
 
     yield from click_in_panel("gs.train")
     yield from hands.press("LEFTMOUSE")  # a double click
@@ -107,7 +93,6 @@ def second_start():
     seen["workers_when_disabled"] = workers()
     yield from hands.screenshot("disabled")
     bpy.ops.preferences.addon_enable(module="blender_gs")
-    bpy.context.preferences.addons["blender_gs"].preferences.python = job.python
     yield from hands.open_side_panel()
     yield from click_in_panel("gs.continue_training")
     yield from training()

@@ -30,10 +30,6 @@ def test_the_start_up_cube_does_not_hide_the_capture(starts):
     assert not starts[0]["cube_is_shown"]
 
 
-def test_a_failed_install_says_so(starts):
-    assert "The trainer was not installed" in starts[0]["not_installed"]["said"][0]
-
-
 def test_a_double_click_trains_once(starts):
     assert starts[0]["after_two_clicks"] == [[["Training", False]], 1]
 
