@@ -132,10 +132,11 @@ def viewport() -> Callable[[], None]:
 
     from blender_gs.engine.splat_cache import SplatCache
     from blender_gs.scene import preferences
+    from blender_gs.scene.splats.visibility import Visibility
 
     cache = SplatCache(preferences.device(), tint_selection=True)
     bpy.app.handlers.depsgraph_update_post.append(lambda _, depsgraph: cache.forget_changed(depsgraph))
-    return lambda: cache.sync(bpy.context.evaluated_depsgraph_get(), lambda _: True)
+    return lambda: cache.read(bpy.context.evaluated_depsgraph_get(), lambda _: Visibility.SEEN)
 
 
 def time_edits(options: argparse.Namespace) -> dict[str, Any]:

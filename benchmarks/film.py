@@ -23,6 +23,7 @@ from blender_gs.core.pixels import to_srgb
 from blender_gs.core.vignette import vignetted
 from blender_gs.film.exposure import Sample, draw, draw_srgb, expose
 from blender_gs.film.lens import Lens
+from blender_gs.film.light import Vignette
 from blender_gs.film.quality import Quality, supersampling_for
 from blender_gs.film.views import Panorama
 from blender_gs.formats.splat_files import read_splats
@@ -168,7 +169,7 @@ def costs(subject: Subject, width: int, height: int) -> Rows:
         ("with depth", samples, Quality(), True),
         ("per-pixel order", samples, Quality(per_pixel_order=True), False),
         ("supersampling 2", samples, Quality(2), False),
-        ("vignette", samples, Quality(vignette=0.5), False),
+        ("vignette", samples, Quality(vignette=Vignette(0.5, -0.87, 0.87, 0.49, -0.49)), False),
         ("panorama", panoramas, Quality(), False),
     ):
         ms = milliseconds([partial(draw, renderer, each, quality, BLACK, with_depth) for each in drawn])

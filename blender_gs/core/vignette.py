@@ -21,8 +21,11 @@ def falloff(strength: float, width: int, height: int) -> NDArray[np.float32]:
     Splats learnt without the vignette are thus as bright as the photos are on average.
     """
     x, y = ((np.arange(side, dtype=np.float32) * 2 + 1) / side - 1 for side in (width, height))
-    factors: NDArray[np.float32] = np.exp(strength * (1 / 3 - squared_radius(x, y[:, None], width / height)))
-    return factors
+    return falloff_at(strength, squared_radius(x, y[:, None], width / height))
+
+
+def falloff_at(strength: float, squared_radii: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.exp(strength * (1 / 3 - squared_radii))
 
 
 def shade(values: Any, factors: Any) -> Any:

@@ -47,7 +47,10 @@ class Comparison:
         self, context: bpy.types.Context, obj: bpy.types.Object, renderer: Renderer, shown: list[Shown]
     ) -> None:
         """At the size that training drew it, over black, and with the lens's vignette put back."""
-        provenance, camera = _provenance(shown), cameras.photo_camera(obj, context.evaluated_depsgraph_get())
+        provenance, camera = (
+            provenance_for(obj, shown),
+            cameras.photo_camera(obj, context.evaluated_depsgraph_get()),
+        )
         scale = min((provenance.photo_size or USUAL_PHOTO_SIZE) / max(camera.width, camera.height), 1)
         camera = camera.resized(max(round(camera.width * scale), 1), max(round(camera.height * scale), 1))
         subject = Subject([each.instance for each in shown], camera, context.scene.gs_view.style)
@@ -68,8 +71,10 @@ def draw_photo(context: bpy.types.Context, obj: bpy.types.Object) -> None:
     _draw_over_frame(context, camera, gpu.texture.from_image(image), obj.data.get(WARP_KEY, PLAIN_WARP))
 
 
-def _provenance(shown: list[Shown]) -> Provenance:
-    """That of the largest model."""
+def provenance_for(camera: bpy.types.Object, shown: list[Shown]) -> Provenance:
+    """That of the largest model, among those of the camera's capture if there are any."""
+    root = camera.original.parent
+    shown = [each for each in shown if root and root in (each.owner, each.owner.parent)] or shown
     if not shown:
         return Provenance()
     owner, training = max(shown, key=lambda each: each.instance.model.count).owner, live.current

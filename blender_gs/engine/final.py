@@ -9,10 +9,9 @@ import numpy as np
 from ..core.errors import UserError
 from ..film.exposure import draw, expose
 from ..film.light import Pixels
-from ..film.shutter import by_owner, held
-from ..raster.renderer import Instance
+from ..film.shutter import ByOwner, held
 from ..scene.appearance.colors import film_background, to_working_space
-from .samples import Samples, frame_quality, frame_samples
+from .samples import Geometry, Samples, frame_quality, frame_samples
 from .splat_cache import SplatCache
 
 # Blender allocates each part anew. Small ones come from warm memory; a whole frame costs its page faults.
@@ -30,7 +29,7 @@ def render_frame(
     scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, cache.renderer
     samples, keep_going = engine_samples(engine, depsgraph, cache, sync)
     quality, background = (
-        frame_quality(depsgraph, samples.sharp.camera),
+        frame_quality(depsgraph, engine.camera_override, samples.sharp.camera),
         film_background(depsgraph.scene_eval),
     )
     with_depth = depsgraph.view_layer.use_pass_z
@@ -41,7 +40,7 @@ def render_frame(
         with ThreadPoolExecutor(1) as helper:
             drawing = helper.submit(draw, renderer, samples.sharp, quality, background, with_depth)
             _touch_result(engine, layer)
-        pixels, depth = drawing.result()
+        pixels, depth, _ = drawing.result()
     else:
         # Depth is never blurred: a mean of depths lies on no surface.
         depth = draw(renderer, samples.sharp, quality, background, True).depth if with_depth else None
@@ -69,12 +68,19 @@ def engine_samples(
     if depsgraph.scene.render.use_multiview:
         raise UserError("Splats cannot be rendered in stereo. Turn Stereoscopy off in the Output properties.")
 
-    at_frame = by_owner(cache.owners, cache.instances)
+    def by_owner() -> ByOwner:
+        instances: ByOwner = {}
+        for each in cache.placed:
+            if each.seen:
+                instances.setdefault(each.owner, []).append(each.seen)
+        return instances
 
-    def seek(frame: int, subframe: float) -> list[Instance]:
+    at_frame = by_owner()
+
+    def seek(frame: int, subframe: float) -> Geometry:
         engine.frame_set(frame, subframe)
         sync()
-        return held(at_frame, by_owner(cache.owners, cache.instances))
+        return Geometry(held(at_frame, by_owner()), cache.holdout_mesh)
 
     def keep_going(done: int) -> bool:
         engine.update_stats("", f"Sample {done + 1}/{len(samples)}")
@@ -83,7 +89,7 @@ def engine_samples(
 
     # Unlike scene.camera, this one is evaluated and follows the markers.
     camera, size = engine.camera_override, (engine.resolution_x, engine.resolution_y)
-    samples = frame_samples(depsgraph, camera, size, seek, cache.instances)
+    samples = frame_samples(depsgraph, camera, size, seek, Geometry(cache.seen, cache.holdout_mesh))
     return samples, keep_going
 
 

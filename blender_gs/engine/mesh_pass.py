@@ -4,10 +4,9 @@ from functools import cache
 
 import bpy
 import gpu
-import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-from .splat_cache import Source, changed_geometry
+from .splat_cache import Source, changed_geometry, mesh_triangles
 
 GREY = (0.8, 0.8, 0.8, 1.0)  # as in Solid shading
 
@@ -64,12 +63,7 @@ class MeshPass:
 
 
 def _batch(obj: bpy.types.Object) -> gpu.types.GPUBatch | None:
-    mesh = obj.to_mesh()
-    positions = np.empty((len(mesh.vertices), 3), np.float32)
-    triangles = np.empty((len(mesh.loop_triangles), 3), np.int32)
-    mesh.vertices.foreach_get("co", positions.ravel())
-    mesh.loop_triangles.foreach_get("vertices", triangles.ravel())
-    obj.to_mesh_clear()
+    positions, triangles = mesh_triangles(obj)
     if not len(triangles):
         return None
     return batch_for_shader(_shader(), "TRIS", {"position": positions}, indices=triangles)

@@ -6,6 +6,7 @@ changed, so the splats stay on the device. The handlers at the end of this file 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import bpy
@@ -13,8 +14,8 @@ import bpy
 from ..core.errors import UserError
 from ..scene import preferences
 from ..scene.settings import ENGINE_ID
-from ..scene.splats import visibility
 from ..scene.splats.splat_objects import point_count
+from ..scene.splats.visibility import Visibility, visibility_in
 from .final import render_frame
 from .splat_cache import SplatCache
 from .viewport import draw_rendered
@@ -23,9 +24,10 @@ _layouts: dict[int, tuple[int | str, ...]] = {}
 
 
 class FrameEngine:
-    """Mix it in before bpy.types.RenderEngine, and define `render_frame(depsgraph, cache, sync)`."""
+    """Keeps the splats on the device and reports errors. Mix it in before bpy.types.RenderEngine."""
 
     render_frame: Callable[[bpy.types.Depsgraph, SplatCache, Callable[[], None]], None]
+    visibility_of: Callable[[bpy.types.Depsgraph, bpy.types.Object], Visibility]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -45,9 +47,7 @@ class FrameEngine:
         cache, self._cache = self._cache, None
         if not cache or not cache.is_on(preferences.device()):
             cache = SplatCache(preferences.device())
-        # A shot's compositor adds the splats to whatever its scene's engine renders.
-        is_shot = depsgraph.scene.gs_shot.is_intact
-        cache.sync(depsgraph, lambda obj: not is_shot and visibility.is_camera_visible(obj))
+        cache.sync(depsgraph, partial(self.visibility_of, depsgraph))
         self._cache = cache
 
 
@@ -75,6 +75,11 @@ class SplatEngine(FrameEngine, bpy.types.RenderEngine):
         self, depsgraph: bpy.types.Depsgraph, cache: SplatCache, sync: Callable[[], None]
     ) -> None:
         render_frame(self, depsgraph, cache, sync)
+
+    def visibility_of(self, depsgraph: bpy.types.Depsgraph, obj: bpy.types.Object) -> Visibility:
+        if depsgraph.scene.gs_shot.is_intact:  # its compositor adds the splats, whatever the engine
+            return Visibility.HIDDEN
+        return visibility_in(depsgraph.view_layer, obj)
 
     def update_render_passes(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
         self.register_pass(scene, layer, "Combined", 4, "RGBA", "COLOR")

@@ -2,26 +2,35 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import bpy
 import numpy as np
 
 from ..core.camera import Camera
 from ..film.exposure import Sample
+from ..film.holdout import Triangles
+from ..film.light import Vignette
 from ..film.quality import Quality, guess_photo_size, supersampling_for
 from ..film.shutter import shutter_times
 from ..film.views import View
 from ..raster.renderer import Instance
-from ..scene.cameras import camera_lens, is_photo_camera, render_camera
+from ..scene.cameras import camera_lens, is_photo_camera, photo_camera, render_camera
 from ..scene.splats.attributes import BASE
 from ..scene.splats.splat_objects import PHOTO_SIZE_KEY, VIGNETTE_KEY, point_count
 
 SHUTTER_STARTS = {"START": 0.0, "CENTER": -0.5, "END": -1.0}  # in shutter times, from the frame
 CURVE_SLICES = 256
 
-# Moves the dependency graph to a frame and subframe, and gives the splats as they then stand.
-type Seek = Callable[[int, float], Sequence[Instance]]
+
+class Geometry(NamedTuple):
+    instances: Sequence[Instance]
+    holdout_mesh: Triangles | None
+
+
+# Moves the dependency graph to a frame and subframe, and gives what is there then.
+type Seek = Callable[[int, float], Geometry]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +47,7 @@ class Samples:
 
     def __iter__(self) -> Iterator[Sample]:
         if not self.times:
-            yield from (Sample(self.sharp.instances, view, self.sharp.time) for view in self.pinholes)
+            yield from (replace(self.sharp, camera=view) for view in self.pinholes)
             return
         try:
             for index, time in enumerate(self.times):
@@ -52,12 +61,13 @@ def frame_samples(
     camera: bpy.types.Object,
     size: tuple[int, int],
     seek: Seek,
-    instances: Sequence[Instance],
+    geometry: Geometry,
 ) -> Samples:
     """`camera` is evaluated, and stays the camera while the shutter is open, even across a marker's cut."""
     scene, original = depsgraph.scene, camera.original
     now, count = scene.frame_current + scene.frame_subframe, scene.gs_film.samples
-    sharp = Sample(instances, render_camera(camera, depsgraph, *size), now)
+    at_frame = render_camera(camera, depsgraph, *size)
+    sharp = Sample(geometry.instances, at_frame, now, holdout_mesh=geometry.holdout_mesh)
     lens, times = camera_lens(camera), _times(depsgraph, now, count)
     pinholes: Sequence[View] = [sharp.camera] * max(len(times), 1)
     if lens and isinstance(sharp.camera, Camera):
@@ -68,12 +78,13 @@ def frame_samples(
         view = render_camera(original.evaluated_get(depsgraph), depsgraph, *size)
         if lens and isinstance(view, Camera):
             view = lens.pinhole(view, index, count)
-        return Sample(moved, view, time)
+        return Sample(moved.instances, view, time, holdout_mesh=moved.holdout_mesh)
 
     return Samples(sharp, pinholes, times, sample_at)
 
 
-def frame_quality(depsgraph: bpy.types.Depsgraph, view: View) -> Quality:
+def frame_quality(depsgraph: bpy.types.Depsgraph, camera: bpy.types.Object, view: View) -> Quality:
+    """`view` is through `camera`, which is evaluated."""
     settings = depsgraph.scene.gs_film
     # The originals, which stay as they are through a shot whatever their modifiers do.
     clouds = [
@@ -81,13 +92,29 @@ def frame_quality(depsgraph: bpy.types.Depsgraph, view: View) -> Quality:
         for data in depsgraph.ids
         if isinstance(data, bpy.types.PointCloud) and BASE in data.original.attributes
     ]
-    factor, vignette = settings.supersampling, 0.0
+    factor = settings.supersampling
     if settings.use_auto_supersampling:
         sizes = (_photo_size(cloud, depsgraph.scene, view) for cloud in clouds)
         factor = supersampling_for(view, max(sizes, default=0))
-    if settings.use_vignette and clouds and isinstance(view, Camera):
-        vignette = max(clouds, key=point_count).get(VIGNETTE_KEY, 0.0)
-    return Quality(factor, settings.use_per_pixel_order, vignette)
+    return Quality(factor, settings.use_per_pixel_order, _vignette(depsgraph, camera, view, clouds))
+
+
+def _vignette(
+    depsgraph: bpy.types.Depsgraph, camera: bpy.types.Object, view: View, clouds: list[bpy.types.PointCloud]
+) -> Vignette | None:
+    """That of the largest model. A capture's camera prefers the models of its own capture."""
+    settings = depsgraph.scene.gs_film
+    if not (clouds and isinstance(view, Camera)):
+        return None
+    if is_photo_camera(camera) and (settings.use_photo_vignette or settings.use_vignette):
+        photo, root = photo_camera(camera, depsgraph), camera.original.parent
+        own = {child.data for child in root.children} if root else set()
+        clouds = [cloud for cloud in clouds if cloud in own] or clouds
+    elif settings.use_vignette:
+        photo = view
+    else:
+        return None
+    return Vignette.of(max(clouds, key=point_count).get(VIGNETTE_KEY, 0.0), view, photo)
 
 
 def _photo_size(cloud: bpy.types.PointCloud, scene: bpy.types.Scene, view: View) -> int:

@@ -1,44 +1,70 @@
 """The splats of one dependency graph, kept on the device for as long as Blender reports no change."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import bpy
 import numpy as np
+from numpy.typing import NDArray
 
+from ..film.holdout import Triangles, upload_holdout
 from ..raster.backends import shared_backend
 from ..raster.renderer import Instance, Model, Renderer
 from ..scene.settings import FORMAT_KEY
 from ..scene.splats import splat_objects
+from ..scene.splats.attributes import ANTIALIASED
+from ..scene.splats.point_data import read_attribute
+from ..scene.splats.visibility import Visibility, VisibilityOf
 
 # An original object's session_uid, and the address of a point cloud that it evaluated to. An address alone
 # would not do: it can be used again for other points, but only once its object was updated or is gone.
 type Source = tuple[int, int]
 
 
+@dataclass(eq=False)
+class Upload:
+    """A point cloud on the device: one model, or two if only some of its splats are anti-aliased."""
+
+    models: list[Model] = field(default_factory=list)
+    holdouts: list[Model] = field(default_factory=list)  # the same in black, once an object needs that
+
+
+class Placed(NamedTuple):
+    instance: Instance
+    seen: Instance | None  # what the camera sees of it: the same, a holdout, or nothing
+    owner: int  # the session_uid of the object that put it there
+    upload: Upload
+
+
 class SplatCache:
     def __init__(self, device: str, *, tint_selection: bool = False) -> None:
         self.renderer = Renderer(shared_backend(device))
-        self.instances: list[Instance] = []
-        self.owners: list[int] = []  # for each instance, the session_uid of the object that put it there
+        self.placed: list[Placed] = []
+        self.holdout_mesh: Triangles | None = None  # as of the last `sync`
         self._tint_selection = tint_selection
-        self._models: dict[Source, Model] = {}
+        self._uploads: dict[Source, Upload] = {}
+
+    @property
+    def seen(self) -> list[Instance]:
+        return [each.seen for each in self.placed if each.seen]
 
     def is_on(self, device: str) -> bool:
         """False once the user has chosen another device, or this one has failed."""
         return self.renderer.backend is shared_backend(device)
 
-    def sync(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
-        """This or `forget_changed` must see every update of the graph."""
+    def sync(self, depsgraph: bpy.types.Depsgraph, visibility_of: VisibilityOf) -> None:
+        """For a final frame. This or `forget_changed` must see every update of the graph."""
         self.forget_changed(depsgraph)
-        self.read(depsgraph, is_shown)
+        self.read(depsgraph, visibility_of)
+        self.holdout_mesh = holdout_mesh(depsgraph, visibility_of)
 
-    def read(self, depsgraph: bpy.types.Depsgraph, is_shown: Callable[[bpy.types.Object], bool]) -> None:
-        """Uploads what is not on the device yet. `is_shown` is asked once for each owner."""
-        self.instances, self.owners = [], []
-        known, self._models = self._models, {}
-        by_address: dict[int, Model] = {}  # objects that share their data evaluate to one point cloud
+    def read(self, depsgraph: bpy.types.Depsgraph, visibility_of: VisibilityOf) -> None:
+        """Uploads what is not on the device yet. `visibility_of` is asked once for each owner."""
+        self.placed = []
+        known, self._uploads = self._uploads, {}
+        by_address: dict[int, Upload] = {}  # objects that share their data evaluate to one point cloud
         drawable: dict[int, bool] = {}
-        shown: dict[int, bool] = {}
+        visibilities: dict[int, Visibility] = {}
         for instance in depsgraph.object_instances:
             obj = instance.object
             if obj.type != "POINTCLOUD" or not instance.show_self:
@@ -48,27 +74,45 @@ class SplatCache:
                 drawable[address] = is_drawable(obj)
             if not drawable[address]:
                 continue
-            if source in known:
-                self._models[source] = by_address[address] = known[source]
+            upload = known.get(source) or by_address.get(address) or Upload()
+            self._uploads[source] = by_address[address] = upload
             owner = instance.parent or obj
             uid = owner.original.session_uid
-            if uid not in shown:
-                shown[uid] = is_shown(owner)
+            if uid not in visibilities:
+                visibilities[uid] = visibility_of(owner)
             place = np.array(instance.matrix_world, np.float64)
-            if not (shown[uid] and place[:3, :3].any()):  # scaled to nothing, splats would still leave a dot
-                continue
-            if address not in by_address:
-                splats = splat_objects.read_for_drawing(obj, tint_selection=self._tint_selection)
-                by_address[address] = self.renderer.upload(splats)
-            self._models[source] = by_address[address]
-            self.instances.append(Instance(by_address[address], place))
-            self.owners.append(uid)
+            # Scaled to nothing, splats would still leave a dot.
+            if visibilities[uid] is not Visibility.HIDDEN and place[:3, :3].any():
+                self._place(obj, upload, place, uid, visibilities[uid])
 
     def forget_changed(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Comes before any upload: the device may have no room for stale models beside their successors."""
         changed = changed_geometry(depsgraph)
-        self.instances, self.owners = [], []
-        self._models = {source: model for source, model in self._models.items() if source[0] not in changed}
+        self.placed = []
+        self._uploads = {source: each for source, each in self._uploads.items() if source[0] not in changed}
+
+    def _place(
+        self, obj: bpy.types.Object, upload: Upload, place: NDArray[np.float64], uid: int, how: Visibility
+    ) -> None:
+        upload.models = upload.models or self._upload(obj, as_holdout=False)
+        if how is Visibility.HOLDOUT:
+            upload.holdouts = upload.holdouts or self._upload(obj, as_holdout=True)
+        for index, model in enumerate(upload.models):
+            instance = Instance(model, place)
+            seen = Instance(upload.holdouts[index], place) if how is Visibility.HOLDOUT else instance
+            self.placed.append(Placed(instance, None if how is Visibility.INDIRECT else seen, uid, upload))
+
+    def _upload(self, obj: bpy.types.Object, *, as_holdout: bool) -> list[Model]:
+        splats = splat_objects.read_for_drawing(obj, tint_selection=self._tint_selection)
+        parts = [splats]
+        # Join and nodes can mix both kinds of splats, but a model is of one kind.
+        flags = obj.data.attributes.get(ANTIALIASED)
+        if flags and (mask := read_attribute(flags)).any() and not mask.all():
+            parts = [replace(splats.take(mask == kind), antialiased=kind) for kind in (False, True)]
+        return [
+            upload_holdout(self.renderer, each) if as_holdout else self.renderer.upload(each)
+            for each in parts
+        ]
 
 
 def changed_geometry(depsgraph: bpy.types.Depsgraph) -> set[int]:
@@ -79,3 +123,28 @@ def is_drawable(obj: bpy.types.Object) -> bool:
     """Whether an evaluated object is splats, or a capture's points."""
     is_guide = splat_objects.has_colored_points(obj) and FORMAT_KEY in (obj.original.data or ())
     return bool((splat_objects.has_splats(obj) or is_guide) and splat_objects.point_count(obj.data))
+
+
+def holdout_mesh(depsgraph: bpy.types.Depsgraph, visibility_of: VisibilityOf) -> Triangles | None:
+    """The faces of all holdout objects. The other engines leave no depth for those, and ours draws none."""
+    objects = (obj for obj in depsgraph.objects if obj.type not in {"CAMERA", "LIGHT"})
+    owners = {obj.original for obj in objects if visibility_of(obj) is Visibility.HOLDOUT}
+    parts = []
+    for instance in depsgraph.object_instances if owners else ():
+        obj = instance.object
+        if obj.type == "MESH" and instance.show_self and (instance.parent or obj).original in owners:
+            positions, corners = mesh_triangles(obj)
+            place = np.array(instance.matrix_world, np.float64)
+            parts.append((positions @ place[:3, :3].T + place[:3, 3])[corners])
+    return np.concatenate(parts) if any(map(len, parts)) else None
+
+
+def mesh_triangles(obj: bpy.types.Object) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """An evaluated mesh's vertices, and the three that each triangle has."""
+    mesh = obj.to_mesh()
+    positions = np.empty((len(mesh.vertices), 3), np.float32)
+    corners = np.empty((len(mesh.loop_triangles), 3), np.int32)
+    mesh.vertices.foreach_get("co", positions.ravel())
+    mesh.loop_triangles.foreach_get("vertices", corners.ravel())
+    obj.to_mesh_clear()
+    return positions, corners

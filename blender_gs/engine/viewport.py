@@ -7,15 +7,17 @@ import blf
 import bpy
 import numpy as np
 
+from ..core.camera import Camera
 from ..core.errors import UserError
+from ..film.light import Vignette
 from ..scene import cameras
 from ..scene.appearance import display, view_settings
 from ..viewing.picture import REST_SECONDS, Finish, Picture, Subject
 from . import native_drawing, viewport_scene
-from .comparison import Comparison, draw_photo
+from .comparison import Comparison, draw_photo, provenance_for
 from .painter import Drawn, Painter, is_splat_engine, lacks_mesh_depth, read_look
 from .splat_shader import Paint
-from .viewport_scene import scene_of
+from .viewport_scene import Shown, scene_of
 
 MESSAGE_PLACE, MESSAGE_SIZE = (70, 20), 12  # clear of the toolbar
 
@@ -88,7 +90,8 @@ def draw_after_overlays(context: bpy.types.Context) -> None:
 def _paint(context: bpy.types.Context, paint: Paint) -> None:
     depsgraph = context.evaluated_depsgraph_get()
     scene = scene_of(depsgraph)
-    instances = [each.instance for each in scene.shown(context, depsgraph)]
+    shown = scene.shown(context, depsgraph)
+    instances = [each.instance for each in shown]
     view = view_of(context, anew=not instances)
     if not instances and paint is not Paint.INTO_SCENE:  # which still needs its backdrop
         return
@@ -99,11 +102,21 @@ def _paint(context: bpy.types.Context, paint: Paint) -> None:
     camera = cameras.viewport_camera(context.region_data, *drawn.depth.shape[::-1])
     if instances and scene.cache and paint is not Paint.HIDE_OVERLAYS:
         surfaces = drawn.surfaces if look.x_ray is None else lambda: np.ones((1, 1), np.float32)
-        subject = Subject(instances, camera, context.scene.gs_view.style)
+        subject = Subject(instances, camera, context.scene.gs_view.style, _vignette(context, camera, shown))
         view.picture.update(scene.cache.renderer, subject, surfaces)
         if view.picture.finish is not Finish.EXACT and not bpy.app.timers.is_registered(_refine):
             bpy.app.timers.register(_refine, first_interval=REST_SECONDS)
     view.painter.paint(paint, drawn, camera, look, is_cut=view.picture.finish is Finish.EXACT)
+
+
+def _vignette(context: bpy.types.Context, view: Camera, shown: list[Shown]) -> Vignette | None:
+    """Seen through a capture's camera, the splats are darkened as its photo is."""
+    camera, film = view_settings.viewed_photo_camera(context), context.scene.gs_film
+    if not (camera and (film.use_photo_vignette or film.use_vignette)):
+        return None
+    depsgraph = context.evaluated_depsgraph_get()
+    photo = cameras.photo_camera(camera.evaluated_get(depsgraph), depsgraph)
+    return Vignette.of(provenance_for(camera, shown).vignette, view, photo)
 
 
 def _hide_photo(context: bpy.types.Context, camera: bpy.types.Object) -> None:

@@ -1,6 +1,7 @@
 """What all viewports of one view layer share: its splats on the device, and those of a training."""
 
 import time
+from functools import partial
 from typing import NamedTuple
 
 import bpy
@@ -12,6 +13,7 @@ from ..raster.renderer import Instance, Model
 from ..scene import preferences
 from ..scene.splats import visibility
 from ..scene.splats.splat_objects import has_colored_points
+from ..scene.splats.visibility import Visibility
 from . import native_drawing
 from .mesh_pass import MeshPass
 from .splat_cache import SplatCache
@@ -44,18 +46,22 @@ class ViewportScene:
         self._sync(depsgraph)
         shown = []
         if self.cache:
-            uids = set(self.cache.owners)
-            owners = (obj for obj in bpy.data.objects if obj.session_uid in uids)
-            seen = {obj.session_uid: obj for obj in owners if _is_seen(obj, context, depsgraph)}
-            pairs = zip(self.cache.instances, self.cache.owners, strict=True)
-            shown = [Shown(instance, seen[uid]) for instance, uid in pairs if uid in seen]
+            owners = {uid: obj for uid, obj in self._owners().items() if _is_shown(obj, context, depsgraph)}
+            is_rendered = context.space_data.shading.type == "RENDERED"
+            shown = [
+                Shown(instance, owners[each.owner])
+                for each in self.cache.placed
+                if each.owner in owners and (instance := each.seen if is_rendered else each.instance)
+            ]
         return self._with_training(shown, context, depsgraph)
 
     def has_splats(self) -> bool:
         """In any viewport, as of the last `shown`. A capture's points do not count."""
-        uids = set(self.cache.owners if self.cache else ())
-        owners = (obj for obj in bpy.data.objects if obj.session_uid in uids)
-        return bool(self._live) or not all(map(has_colored_points, owners))
+        return bool(self._live) or not all(map(has_colored_points, self._owners().values()))
+
+    def _owners(self) -> dict[int, bpy.types.Object]:
+        uids = {each.owner for each in self.cache.placed} if self.cache else set()
+        return {obj.session_uid: obj for obj in bpy.data.objects if obj.session_uid in uids} if uids else {}
 
     def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
         if self.cache and not self.cache.is_on(preferences.device()):
@@ -65,7 +71,7 @@ class ViewportScene:
             try:
                 # Opening a device takes a while, which a scene with no splats should not pay.
                 if self.cache or visibility.may_have_splats(depsgraph):
-                    self._open_cache().read(depsgraph, lambda _: True)
+                    self._open_cache().read(depsgraph, partial(_when_rendered, depsgraph.view_layer))
             except UserError as error:
                 self._error = str(error)
         if self._error:
@@ -140,12 +146,15 @@ def restore_native_drawing() -> None:
     forget_all()
 
 
-def _is_seen(obj: bpy.types.Object, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> bool:
+def _when_rendered(layer: bpy.types.ViewLayer, obj: bpy.types.Object) -> Visibility:
+    """Asked of the original, since `native_drawing` changes the copy. Solid shading shows hidden ones too."""
+    found = visibility.visibility_in(layer, obj.original)
+    return Visibility.INDIRECT if found is Visibility.HIDDEN else found
+
+
+def _is_shown(obj: bpy.types.Object, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> bool:
     space = context.space_data
-    if space.shading.type == "RENDERED":
-        is_wanted = visibility.is_camera_visible(obj)
-    else:
-        is_wanted = obj.display_type not in {"BOUNDS", "WIRE"}
+    is_wanted = space.shading.type == "RENDERED" or obj.display_type not in {"BOUNDS", "WIRE"}
     return bool(is_wanted and obj.evaluated_get(depsgraph).visible_in_viewport_get(space))
 
 

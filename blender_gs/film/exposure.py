@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from ..core.errors import UserError
 from ..core.threads import map_ahead
 from ..raster.panorama import render_panorama
 from ..raster.pipeline import BLACK, Colour
 from ..raster.renderer import Instance, Renderer
+from .holdout import Triangles, mesh_coverage, with_white_holdouts
 from .light import Pixels, add_vignette, make_linear
 from .quality import Quality
 from .views import Panorama, View, same_view
@@ -25,11 +27,13 @@ class Sample:
     time: float = 0.0  # in frames
     # Only what lies before these depths is drawn. Bottom row first, at the frame's or its supersampled size.
     depth_limit: Pixels | None = None
+    holdout_mesh: Triangles | None = None
 
 
 class Picture(NamedTuple):
     pixels: Pixels  # (height, width, 4)
     depth: Pixels | None  # (height, width), and infinite where nothing is drawn
+    holdout: Pixels | None = None  # (height, width): the alpha that holdouts took, if there are any
 
 
 def expose(
@@ -40,7 +44,7 @@ def expose(
     keep_going: Callable[[int], bool] = lambda done: True,
 ) -> Pixels | None:
     """The mean of the samples' `draw`. None if `keep_going`, which hears how many are done, ends it."""
-    plain = replace(quality, vignette=0)
+    plain = replace(quality, vignette=None)
     total = pixels = last = None
     done = 0
     for sample in samples:
@@ -63,23 +67,52 @@ def draw(
 
     It is valid until the renderer's next frame.
     """
-    if quality.supersampling == 1:
-        pixels, depth = _rasterize(renderer, sample, quality, background, with_depth, for_blender=True)
-    else:
-        pixels, depth = draw_srgb(renderer, sample, quality, background or BLACK, with_depth)
-        if background is not None:
-            pixels[..., 3] = 1
-        make_linear(pixels)
-        pixels, depth = pixels[::-1], None if depth is None else depth[::-1]
-    add_vignette(pixels, quality.vignette)
-    return Picture(pixels, depth)
+    picture = _draw_splats(renderer, sample, quality, background, with_depth)
+    if sample.holdout_mesh is not None:
+        picture = _cut_by_mesh(picture, renderer, sample, sample.holdout_mesh, quality)
+    add_vignette(picture.pixels, quality.vignette)
+    return picture
+
+
+def _draw_splats(
+    renderer: Renderer, sample: Sample, quality: Quality, background: Colour | None, with_depth: bool
+) -> Picture:
+    whitened = with_white_holdouts(sample.instances)
+    if quality.supersampling == 1 and not whitened:
+        return _rasterize(renderer, sample, quality, background, with_depth, for_blender=True)
+    pixels, depth, holdout = draw_srgb(renderer, sample, quality, background or BLACK, with_depth)
+    if background is not None:
+        pixels[..., 3] = 1
+    if whitened:
+        white = draw_srgb(renderer, replace(sample, instances=whitened), quality, background or BLACK).pixels
+        holdout = np.clip(white[..., 0] - pixels[..., 0], 0, pixels[..., 3])
+        pixels[..., 3] -= holdout
+    make_linear(pixels)
+    return Picture(pixels[::-1], *(None if each is None else each[::-1] for each in (depth, holdout)))
+
+
+def _cut_by_mesh(
+    whole: Picture, renderer: Renderer, sample: Sample, mesh: Triangles, quality: Quality
+) -> Picture:
+    """Where a holdout mesh is seen, only the splats before it remain."""
+    if isinstance(sample.camera, Panorama):
+        raise UserError("A holdout mesh cannot be rendered in a panorama. Disable it in renders.")
+    coverage, limit = mesh_coverage(mesh, sample.camera)
+    pixels, depth, holdout = (None if each is None else each.copy() for each in whole)
+    assert pixels is not None
+    front = _draw_splats(renderer, replace(sample, depth_limit=limit), quality, None, depth is not None)
+    pixels += coverage[..., None] * (front.pixels - pixels)
+    if depth is not None and front.depth is not None:
+        np.copyto(depth, front.depth, where=coverage > 0.5)
+    hole = coverage * (1 - front.pixels[..., 3])
+    return Picture(pixels, depth, hole if holdout is None else hole + (1 - coverage) * holdout)
 
 
 def draw_srgb(
     renderer: Renderer, sample: Sample, quality: Quality, background: Colour, with_depth: bool = False
 ) -> Picture:
     """As `Renderer.render` gives it, with no vignette."""
-    pixels, depth = _rasterize(renderer, sample, quality, background, with_depth, for_blender=False)
+    pixels, depth, _ = _rasterize(renderer, sample, quality, background, with_depth, for_blender=False)
     if quality.supersampling > 1:
         pixels = _shrunk(pixels, (sample.camera.width, sample.camera.height))
     # A mean of depths across an edge would lie on neither side of it.
@@ -144,6 +177,7 @@ def _rasterize(
 def same_picture(first: Sample, second: Sample) -> bool:
     return (
         first.depth_limit is second.depth_limit
+        and np.array_equal(first.holdout_mesh, second.holdout_mesh)  # type: ignore[arg-type]
         and same_view(first.camera, second.camera)
         and len(first.instances) == len(second.instances)
         and all(

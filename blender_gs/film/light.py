@@ -1,13 +1,16 @@
 """Between the sRGB values that splats blend in, and linear light."""
 
+import math
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.camera import Camera
 from ..core.pixels import to_linear, to_srgb
 from ..core.threads import map_ahead
-from ..core.vignette import falloff, shade
+from ..core.vignette import falloff_at, shade
 
 type Pixels = NDArray[np.float32]
 
@@ -15,15 +18,37 @@ STRIP_PIXELS = 16 * 1024  # whose temporaries stay in the processor's cache
 BRIGHTEST = np.float32(2)  # a filter's negative lobes can leave a colour with next to no alpha
 
 
+class Vignette(NamedTuple):
+    """A lens's vignette over a frame, whose edges are measured from the photo's centre in half diagonals."""
+
+    strength: float
+    left: float
+    right: float
+    bottom: float
+    top: float
+
+    @classmethod
+    def of(cls, strength: float, frame: Camera, photo: Camera) -> Self:
+        """Both cameras have one pose. The frame may show more or less than the photo does."""
+        radius = math.hypot(photo.width, photo.height) / 2
+        across = ((x - frame.cx) / frame.fx * photo.fx + photo.cx - photo.width / 2 for x in (0, frame.width))
+        down = ((y - frame.cy) / frame.fy * photo.fy + photo.cy - photo.height / 2 for y in (frame.height, 0))
+        return cls(strength, *(edge / radius for edge in (*across, *down)))
+
+
 def make_linear(pixels: Pixels) -> None:
     """In place, from premultiplied sRGB with alpha."""
     _recolour(pixels, lambda colours, _: to_linear(colours))
 
 
-def add_vignette(pixels: Pixels, strength: float) -> None:
-    """In place, on premultiplied linear pixels."""
-    if strength:
-        factors = falloff(strength, pixels.shape[1], pixels.shape[0])
+def add_vignette(pixels: Pixels, vignette: Vignette | None) -> None:
+    """In place, on premultiplied linear pixels whose bottom row comes first."""
+    if vignette and vignette.strength:
+        height, width, _ = pixels.shape
+        x = np.linspace(vignette.left, vignette.right, 2 * width + 1, dtype=np.float32)[1::2]
+        y = np.linspace(vignette.bottom, vignette.top, 2 * height + 1, dtype=np.float32)[1::2]
+        # Nothing was measured beyond the photo's corners.
+        factors = falloff_at(vignette.strength, np.minimum(x**2 + y[:, None] ** 2, 1))
         _recolour(pixels, lambda light, rows: to_linear(shade(to_srgb(light.clip(0, 1)), factors[rows])))
 
 

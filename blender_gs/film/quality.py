@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from .light import Vignette
 from .views import Panorama, View
 
 USUAL_PHOTO_SIZE = 1600  # trainers shrink larger photos to this
@@ -14,7 +15,7 @@ GUESS_MARGIN = 2.5
 class Quality:
     supersampling: int = 1  # the frame is drawn at this many times its size, and averaged down
     per_pixel_order: bool = False
-    vignette: float = 0.0  # a strength, as in core.vignette
+    vignette: Vignette | None = None
 
 
 def supersampling_for(view: View, photo_size: int) -> int:

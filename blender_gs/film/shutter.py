@@ -6,7 +6,7 @@ import numpy as np
 
 from ..raster.renderer import Instance
 
-type Cast = dict[int, list[Instance]]  # by the object that put them there
+type ByOwner = dict[int, list[Instance]]  # by the session_uid of the object that put them there
 
 
 def shutter_times(openness: Sequence[float], count: int) -> list[float]:
@@ -19,14 +19,7 @@ def shutter_times(openness: Sequence[float], count: int) -> list[float]:
     return times
 
 
-def by_owner(owners: Sequence[int], instances: Sequence[Instance]) -> Cast:
-    cast: Cast = {}
-    for owner, instance in zip(owners, instances, strict=True):
-        cast.setdefault(owner, []).append(instance)
-    return cast
-
-
-def held(at_frame: Cast, now: Cast) -> list[Instance]:
+def held(at_frame: ByOwner, now: ByOwner) -> list[Instance]:
     """The frame's own objects as they stand now. A switch is not a motion, and must not become a dissolve.
 
     As in Cycles, an object keeps the frame's visibility, and the frame's splats if their number differs.

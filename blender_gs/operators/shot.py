@@ -43,8 +43,8 @@ class SetUpShot(bpy.types.Operator):
                     "A shot needs the Cycles add-on, even with EEVEE. Enable it in the preferences."
                 )
             cache, camera = ShotCache(preferences.device()), shot_camera(scene, depsgraph)
-            cache.start_frame(depsgraph)
-            if not cache.instances:
+            cache.start_frame(depsgraph, context.view_layer)
+            if not cache.lighting:
                 raise UserError("There are no visible splats in this scene. Import or train some first.")
         except UserError as error:
             return background.refuse(self, str(error))
@@ -55,9 +55,9 @@ class SetUpShot(bpy.types.Operator):
         digest = light_digest(place, *look, cache.content())
 
         def work(job: Job) -> Survey:
-            surface = build_proxy(cache.renderer, cache.instances, place, [camera], job)
+            surface = build_proxy(cache.renderer, cache.lighting, place, [camera], job)
             job.status("Taking the light")
-            return Survey(place, environment(cache.renderer, cache.instances, place, *look), digest, surface)
+            return Survey(place, environment(cache.renderer, cache.lighting, place, *look), digest, surface)
 
         def finish(survey: Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
             return _finish(scene, survey, scene.objects.get(subject_name or ""))

@@ -5,7 +5,7 @@ import bpy
 from ..scene.settings import ENGINE_ID
 from .widgets import section
 
-BORROWED_PANELS = {
+REUSED_PANELS = {
     "DATA_PT_camera_dof",
     "DATA_PT_camera_dof_aperture",
     "EEVEE_WORLD_PT_surface",
@@ -57,7 +57,9 @@ class FilmPanel(UnderEngine, bpy.types.Panel):
         layout, scene = self.layout, context.scene
         layout.use_property_split, layout.use_property_decorate = True, False
         layout.prop(scene.render, "film_transparent", text="Transparent")
-        layout.prop(scene.gs_film, "use_vignette")
+        column = layout.column(heading="Lens Vignette")
+        column.prop(scene.gs_film, "use_photo_vignette")
+        column.prop(scene.gs_film, "use_vignette")
 
 
 class PanoramaPanel(UnderEngine, bpy.types.Panel):
@@ -101,7 +103,7 @@ def common_panels() -> list[type[bpy.types.Panel]]:
     return [
         panel
         for panel in bpy.types.Panel.__subclasses__()
-        if panel.__name__ in BORROWED_PANELS
+        if panel.__name__ in REUSED_PANELS
         or (
             "BLENDER_RENDER" in getattr(panel, "COMPAT_ENGINES", ())
             and "freestyle" not in panel.__name__.lower()

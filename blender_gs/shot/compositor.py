@@ -11,7 +11,7 @@ import bpy
 from ..scene.modifiers.node_graph import Socket
 from ..scene.temporary_settings import set_temporarily
 from . import compositor_trees
-from .compositor_group import Options, write_group
+from .compositor_group import INPUTS, Options, write_group
 from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers
 from .splat_scene import PASSES, has_textured_world
 from .tags import add_tagged_node, source_of, tagged_nodes
@@ -30,7 +30,7 @@ def splice(scene: bpy.types.Scene) -> None:
     if options.has_world:
         set_temporarily(mesh_layer(scene), "use_pass_environment", True)
     names = [layer.name for layer in (mesh_layer(scene), *layers.values())]
-    plan = repr((options, scene.render.engine, names))
+    plan = repr((options, scene.render.engine, names, *INPUTS))
     _undo_bypass(tree)
     for each in compositor_trees.trees(scene):
         if (meshes := tagged_nodes(each).get(MESHES)) and (each, meshes.layer) != (tree, names[0]):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import bpy
 
+from ..compositing.depth_limit import NO_DEPTH
 from ..scene.modifiers.node_graph import Graph, Socket, new_group
 
 INPUTS = {
@@ -13,6 +14,7 @@ INPUTS = {
     "Splats": "Color",
     "Front": "Color",
     "Splat Depth": "Float",
+    "Holdout": "Color",
     "Shadowed": "Color",
     "Unshadowed": "Color",
     "Proxy Depth": "Float",
@@ -46,6 +48,7 @@ def new_shot_group() -> bpy.types.NodeTree:
 
 def write_group(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | None:
     """For a bake, it gives an Image node that must get the baked light."""
+    _add_missing_inputs(tree)
     graph = Graph(tree)
     given = graph.node("NodeGroupInput").outputs
     # Colours are mixed as vectors, which takes the compositor a fifth of the time.
@@ -53,14 +56,20 @@ def write_group(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | 
         graph.node("CompositorNodeSeparateColor", given[name]).outputs["Alpha"]
         for name in ("Meshes", "Splats", "Front")
     )
+    # A holdout hides the meshes and the world as other splats do, but adds no alpha.
+    splat_hole, front_hole, _ = graph.node("ShaderNodeSeparateXYZ", given["Holdout"]).outputs
+    splat_cover, front_cover = (
+        graph.math("ADD", splat_alpha, splat_hole),
+        graph.math("ADD", front_alpha, front_hole),
+    )
     splats = graph.mix(mesh_alpha, given["Splats"], given["Front"], "VECTOR")
     meshes = _softened(graph, given["Meshes"]) if options.has_soft_highlights else given["Meshes"]
-    meshes = graph.mix(front_alpha, meshes, (0, 0, 0), "VECTOR")
+    meshes = graph.mix(front_cover, meshes, (0, 0, 0), "VECTOR")
     shadow = _shadow(graph, given, options) if options.shadow_layers else graph.vector("ADD", 1, 0)
     layers = {"splats": splats, "shadow": shadow, "meshes": meshes}
     colour = graph.vector("MULTIPLY_ADD", splats, shadow, meshes)
     if options.has_world:
-        layers["world"] = graph.mix(splat_alpha, given["World"], (0, 0, 0), "VECTOR")
+        layers["world"] = graph.mix(splat_cover, given["World"], (0, 0, 0), "VECTOR")
         colour = graph.vector("ADD", colour, layers["world"])
 
     is_drawn = graph.math("GREATER_THAN", given["Splat Depth"], 0)
@@ -69,12 +78,13 @@ def write_group(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | 
     if light:  # a missing file has the size of one pixel at most
         size = graph.vector("LENGTH", graph.out("CompositorNodeImageInfo", light.outputs[0]))
         is_whole = graph.math("MULTIPLY", is_whole, graph.math("GREATER_THAN", size, 2))
-    alpha = graph.mix(mesh_alpha, splat_alpha, 1) if options.is_transparent else is_drawn
+    off_meshes = splat_alpha if options.is_transparent else graph.math("SUBTRACT", is_drawn, splat_hole)
+    alpha = graph.mix(mesh_alpha, off_meshes, graph.math("SUBTRACT", 1, front_hole))
     alpha = graph.mix(is_whole, 1, alpha)
     image = _with_alpha(graph, graph.mix(is_whole, MISSING, colour, "VECTOR"), alpha)
-    mesh_share = graph.math("MULTIPLY", mesh_alpha, graph.math("SUBTRACT", 1, front_alpha))
+    mesh_share = graph.math("MULTIPLY", mesh_alpha, graph.math("SUBTRACT", 1, front_cover))
     shows_mesh = graph.math("GREATER_THAN", mesh_share, 0.5)
-    shows_mesh = graph.math("MULTIPLY", shows_mesh, graph.math("LESS_THAN", given["Mesh Depth"], 1e9))
+    shows_mesh = graph.math("MULTIPLY", shows_mesh, graph.math("LESS_THAN", given["Mesh Depth"], NO_DEPTH))
     depth = graph.mix(shows_mesh, given["Splat Depth"], given["Mesh Depth"])
     graph.node("NodeGroupOutput", image, alpha, depth)
 
@@ -104,6 +114,14 @@ def use_exr(settings: bpy.types.ImageFormatSettings, media_type: str, bits: str)
     settings.color_depth, settings.exr_codec = bits, "ZIP"
 
 
+def _add_missing_inputs(tree: bpy.types.NodeTree) -> None:
+    """For a group that an earlier release made."""
+    present = {item.name for item in tree.interface.items_tree}
+    for name, kind in INPUTS.items():
+        if name not in present:
+            tree.interface.new_socket(name, socket_type=f"NodeSocket{kind}")
+
+
 def _with_alpha(graph: Graph, colour: Socket, alpha: Socket) -> Socket:
     return graph.out("CompositorNodeSetAlpha", colour, alpha, "Replace Alpha")
 
@@ -130,6 +148,8 @@ def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Soc
     # Where the shadows' layer was not rendered this divides by zero, which gives zero.
     nearness = graph.math("DIVIDE", given["Splat Depth"], given["Proxy Depth"])
     on_proxy = graph.out("ShaderNodeMapRange", nearness, OFF_PROXY, ON_PROXY, interpolation_type="SMOOTHSTEP")
+    has_splats = graph.math("LESS_THAN", given["Splat Depth"], NO_DEPTH)  # or the world would be shaded
+    on_proxy = graph.math("MULTIPLY", on_proxy, has_splats)
     if options.is_blurred:  # the depths are grainy then
         on_proxy = graph.out("CompositorNodeBlur", on_proxy, (GRAIN_PIXELS, GRAIN_PIXELS))
     return graph.mix(on_proxy, (1, 1, 1), ratio, "VECTOR")

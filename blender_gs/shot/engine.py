@@ -13,10 +13,12 @@ from ..engine.samples import frame_quality
 from ..engine.splat_cache import SplatCache
 from ..scene import preferences
 from ..scene.appearance.colors import film_background, to_working_space
+from ..scene.splats.visibility import Visibility
 from . import handlers
 from .bake import is_baking
 from .handlers import Run
-from .splat_cache import shared_cache
+from .shadows import mesh_layer
+from .splat_cache import shared_cache, shot_visibility
 from .splat_scene import PASSES, SHOT_ENGINE_ID
 
 
@@ -28,6 +30,9 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         for each in PASSES:
             kind = "COLOR" if each.channels == "RGBA" else "VALUE"
             self.register_pass(scene, layer, each.name, len(each.channels), each.channels, kind)
+
+    def visibility_of(self, _depsgraph: bpy.types.Depsgraph, obj: bpy.types.Object) -> Visibility:
+        return shot_visibility(mesh_layer(handlers.current().scene), obj)
 
     def update(self, _data: bpy.types.BlendData, _depsgraph: bpy.types.Depsgraph) -> None:
         self._cache = shared_cache(preferences.device())  # it has had this frame since before the meshes
@@ -57,15 +62,16 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         meshes.limit[region], meshes.alpha[region] = depth_limit(depth, wanted ^ stray), alpha
         meshes.limit[region][stray] = np.inf
 
-        look = frame_quality(depsgraph, camera), film_background(depsgraph.scene_eval)
+        look = frame_quality(depsgraph, self.camera_override, camera), film_background(depsgraph.scene_eval)
         layers = sharp_layers(cache.renderer, samples.sharp, meshes, *look)
         if len(samples) > 1:
-            layers = Layers(
-                *blurred_layers(cache.renderer, samples, len(samples), meshes, *look, keep_going),
-                layers.depth,
+            whole, front, holdout = blurred_layers(
+                cache.renderer, samples, len(samples), meshes, *look, keep_going
             )
+            layers = Layers(whole, front, layers.depth, holdout)
         if not self.test_break():
             to_working_space(layers.whole[region])
             to_working_space(layers.front[region])
-            passes = {each.name: pixels[region] for each, pixels in zip(PASSES, layers, strict=True)}
+            drawn = zip(PASSES, layers, strict=True)
+            passes = {each.name: pixels[region] for each, pixels in drawn if pixels is not None}
             final.deliver(self, depsgraph.view_layer.name, passes)

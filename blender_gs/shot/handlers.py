@@ -124,7 +124,7 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
             splat_scene.match(scene, depsgraph.scene_eval, layer)
             hide_splats_from_rays(depsgraph)
             cache = shared_cache(preferences.device())
-            cache.start_frame(depsgraph, run.checksums)
+            cache.start_frame(depsgraph, layer, run.checksums)
             has_changed = _relight(scene, depsgraph, cache)
             if bake.is_baking(scene):
                 bake.write_light(scene, has_changed)
@@ -164,5 +164,5 @@ def _relight(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, cache: Shot
     digest = light.light_digest(probe, *look, cache.content())
     if light.is_lit_for(shot, digest):
         return False
-    light.fill_panorama(shot, environment(cache.renderer, cache.instances, probe, *look), digest)
+    light.fill_panorama(shot, environment(cache.renderer, cache.lighting, probe, *look), digest)
     return True

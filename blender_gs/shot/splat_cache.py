@@ -5,8 +5,8 @@ cannot say what changed.
 """
 
 import zlib
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 import bpy
@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from ..core.threads import map_ahead
 from ..engine.native_drawing import splat_sources
-from ..engine.splat_cache import Source, SplatCache, is_drawable
-from ..raster.renderer import Model
+from ..engine.splat_cache import Source, SplatCache, Upload, holdout_mesh, is_drawable
+from ..raster.renderer import Instance
 from ..scene.splats import visibility
 from ..scene.splats.point_data import read_attribute
 from ..scene.splats.splat_objects import has_splats
+from ..scene.splats.visibility import Visibility, VisibilityOf
 
 WEIGHTS = np.arange(1, 2048, 2, dtype=np.uint32) ** 3  # odd and all different
 
@@ -27,43 +28,47 @@ WEIGHTS = np.arange(1, 2048, 2, dtype=np.uint32) ** 3  # odd and all different
 class ShotCache(SplatCache):
     def __init__(self, device: str) -> None:
         super().__init__(device)
-        self._checksums: dict[Model, str] = {}
+        self._checksums: dict[Upload, str] = {}
 
-    def start_frame(self, depsgraph: bpy.types.Depsgraph, known: Mapping[int, str] | None = None) -> None:
+    @property
+    def lighting(self) -> list[Instance]:
+        """All splats that light the meshes, also those that the camera does not see."""
+        return [each.instance for each in self.placed]
+
+    def start_frame(
+        self, depsgraph: bpy.types.Depsgraph, layer: bpy.types.ViewLayer, known: Mapping[int, str] = {}
+    ) -> None:
         """`known` is from `plain_checksums`. The next `sync` may be with another graph."""
-        self._models = {}
-        self.read(depsgraph, is_rendered, known)
-        self._models = {}
+        visibility_of = partial(shot_visibility, layer)
+        self.placed, self._uploads = [], {}
+        self.read(depsgraph, visibility_of, known)
+        self._uploads, self.holdout_mesh = {}, holdout_mesh(depsgraph, visibility_of)
 
     def read(
-        self,
-        depsgraph: bpy.types.Depsgraph,
-        is_shown: Callable[[bpy.types.Object], bool],
-        known: Mapping[int, str] | None = None,
+        self, depsgraph: bpy.types.Depsgraph, visibility_of: VisibilityOf, known: Mapping[int, str] = {}
     ) -> None:
         by_address: dict[int, str] = {}
         unknown: dict[Source, str] = {}
         for instance in depsgraph.object_instances:
             obj = instance.object
-            if obj.type == "POINTCLOUD" and is_drawable(obj) and is_shown(instance.parent or obj):
-                uid, address = source = obj.original.session_uid, obj.data.as_pointer()
-                if source not in self._models:
-                    checksum = (known or {}).get(uid) or by_address.get(address) or cloud_checksum(obj.data)
-                    unknown[source] = by_address[address] = checksum
-        kept = {
-            checksum: model for model, checksum in self._checksums.items() if checksum in unknown.values()
-        }
-        self._checksums = {model: self._checksums[model] for model in self._models.values()}
-        self._models |= {source: kept[checksum] for source, checksum in unknown.items() if checksum in kept}
-        super().read(depsgraph, is_shown)
-        self._checksums |= {
-            model: unknown[source] for source, model in self._models.items() if source in unknown
-        }
+            if obj.type != "POINTCLOUD" or not is_drawable(obj):
+                continue
+            uid, address = source = obj.original.session_uid, obj.data.as_pointer()
+            is_new = source not in self._uploads and source not in unknown
+            if is_new and visibility_of(instance.parent or obj) is not Visibility.HIDDEN:
+                checksum = known.get(uid) or by_address.get(address) or cloud_checksum(obj.data)
+                unknown[source] = by_address[address] = checksum
+        kept = {checksum: upload for upload, checksum in self._checksums.items()}
+        self._uploads |= {source: kept.setdefault(checksum, Upload()) for source, checksum in unknown.items()}
+        in_use = set(self._uploads.values())
+        self._checksums = {upload: checksum for checksum, upload in kept.items() if upload in in_use}
+        del kept  # the device may have no room for stale models beside their successors
+        super().read(depsgraph, visibility_of)
 
     def content(self) -> bytes:
         """The same for the same splats in the same places, in any process."""
-        places = np.round([each.object_to_world for each in self.instances], 5) + 0.0
-        return "".join(self._checksums[each.model] for each in self.instances).encode() + places.tobytes()
+        places = np.round([each.object_to_world for each in self.lighting], 5) + 0.0
+        return "".join(self._checksums[each.upload] for each in self.placed).encode() + places.tobytes()
 
 
 _kept = lru_cache(maxsize=1)(ShotCache)
@@ -79,9 +84,9 @@ def free_cache(*_: object) -> None:
     _kept.cache_clear()
 
 
-def is_rendered(obj: bpy.types.Object) -> bool:
-    """Also of an object in the viewport's graph. A render does not animate originals."""
-    return visibility.is_camera_visible(obj.original) and not obj.hide_render
+def shot_visibility(layer: bpy.types.ViewLayer, obj: bpy.types.Object) -> Visibility:
+    """Also of an object in the viewport's graph, which Set Up Shot reads."""
+    return Visibility.HIDDEN if obj.hide_render else visibility.visibility_in(layer, obj)
 
 
 def hide_splats_from_rays(depsgraph: bpy.types.Depsgraph) -> None:
@@ -97,7 +102,7 @@ def plain_checksums(scene: bpy.types.Scene) -> dict[int, str]:
     """
     if bpy.app.handlers.frame_change_pre:  # a script may yet swap splats
         return {}
-    plain = [obj for obj in scene.objects if has_splats(obj) and not obj.modifiers and is_rendered(obj)]
+    plain = [obj for obj in scene.objects if has_splats(obj) and not obj.modifiers and not obj.hide_render]
     checksums = {cloud: cloud_checksum(cloud) for cloud in {obj.data for obj in plain}}
     return {obj.session_uid: checksums[obj.data] for obj in plain}
 

@@ -30,11 +30,12 @@ class Pass(NamedTuple):
     file: str  # the start of a baked file's name
 
 
-# In the order of compositing.layers.Layers. No other engine has a pass named like the last.
+# In the order of compositing.layers.Layers. No other engine has a pass named Splat Depth.
 PASSES = (
     Pass("Combined", "RGBA", "Image", "Splats", "splats_"),
     Pass("Front", "RGBA", "Front", "Front", "front_"),
     Pass("Splat Depth", "Z", "Splat Depth", "Splat Depth", "depth_"),
+    Pass("Splat Holdout", "RGBA", "Splat Holdout", "Holdout", "holdout_"),
 )
 
 

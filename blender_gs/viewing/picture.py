@@ -10,6 +10,7 @@ from enum import Enum, auto
 import numpy as np
 
 from ..core.camera import Camera
+from ..film.light import Vignette, add_vignette
 from ..raster.renderer import Frame, Instance, Renderer, StyleName
 from .detail import details, next_level
 from .surfaces import Depths, depth_limit
@@ -29,6 +30,7 @@ class Subject:
     instances: Sequence[Instance]
     camera: Camera
     style: StyleName = "splats"
+    vignette: Vignette | None = None
 
     def view_key(self) -> object:
         return vars(self.camera) | {"world_to_camera": self.camera.world_to_camera.tobytes()}
@@ -36,7 +38,7 @@ class Subject:
     def content_key(self) -> object:
         """It keeps no model alive."""
         places = [(weakref.ref(each.model), each.object_to_world.tobytes()) for each in self.instances]
-        return self.style, places
+        return self.style, self.vignette, places
 
 
 class Changes:
@@ -120,9 +122,11 @@ class Picture:
         stand_ins = {model: thinned(model, share, renderer.backend) for model in models}
         instances = [replace(each, model=stand_ins[each.model]) for each in subject.instances]
         camera, style = camera.resized(width, height), subject.style
-        self._show(
-            renderer.render_deep(instances, camera, None, for_blender=True, depth_limit=limit, style=style)
+        frame = renderer.render_deep(
+            instances, camera, None, for_blender=True, depth_limit=limit, style=style
         )
+        add_vignette(frame.pixels, subject.vignette)
+        self._show(frame)
 
         wanted = next_level(ladder, level, self._clock() - started)
         # Coarse frames know best how coarse they must be. An exact one gives the first guess.

@@ -19,6 +19,7 @@ from tests.blender.helpers import (
     add_object,
     assert_shows,
     blobs,
+    expected,
     import_splats,
     placed,
     render,
@@ -228,6 +229,16 @@ def test_join_keeps_the_picture_through_undo_and_redo(scene, count):
         getattr(bpy.ops.ed, step)()
         assert len(everything_shown()) == objects
         assert_looks_like(wanted)
+
+
+def test_joined_splats_stay_anti_aliased_or_not_as_each_was(scene):
+    add_camera()
+    parts = [blobs(seed, antialiased=bool(seed)) for seed in (0, 1)]
+    parts = [replace(each, log_scales=each.log_scales - 1.5) for each in parts]
+    wanted = [placed(each, add_splats(each)) for each in parts]
+    scene.render.engine = "GAUSSIAN_SPLAT"
+    bpy.ops.object.join()
+    assert psnr(render(scene)[..., :3], expected(scene, wanted)[..., :3]) > 55
 
 
 def test_join_is_completed_at_once_in_a_file_that_was_saved_without_the_add_on(scene, tmp_path):

@@ -1,5 +1,7 @@
 """Colour management, the world behind the splats, and the vignette."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from tests.blender.helpers import (
 )
 from tests.film.shrinking import shrunk
 from tests.raster.measures import psnr
+from tests.synthetic import ring_of_cameras, write_colmap_text
 
 SPLATS = blobs(degree=0)  # no color above 1, which a PNG with straight alpha would clip
 # From linear Rec. 709, as the ACES reference configuration has it.
@@ -136,3 +139,27 @@ def test_the_vignette_is_left_out_until_it_is_asked_for(scene, is_blurred):
     odds = plain / (1 - plain) * np.exp(0.9 * (1 / 3 - (x * x + y * y) / (45**2 + 30**2)))[..., None]
     assert psnr(plain, odds / (1 + odds)) < 35
     assert psnr(render(scene)[..., :3], odds / (1 + odds)) > 50
+
+
+@pytest.mark.parametrize("size", [(90, 60), (90, 30), (45, 60)])
+def test_a_captures_camera_shows_its_photos_vignette_in_any_format(scene, tmp_path, size):
+    write_colmap_text(
+        tmp_path / "sparse/0", ring_of_cameras(3, 90, 60), SPLATS.positions, np.zeros((60, 3), int)
+    )
+    bpy.ops.gs.import_capture(filepath=str(tmp_path))
+    splats = replace(SPLATS, log_scales=SPLATS.log_scales + 1.5, vignette=0.9)
+    shown = [placed(splats, import_splats(splats))]
+    scene.render.resolution_x, scene.render.resolution_y = width, height = size
+    scene.gs_film.use_auto_supersampling = False
+    x, y = (np.indices((height, width))[::-1] + 0.5 - np.reshape(size, (2, 1, 1)) / 2) * 90 / width
+    y *= scene.render.pixel_aspect_y / scene.render.pixel_aspect_x / scene.camera.data.gs_photo.focal_ratio
+    plain = expected(scene, shown)[..., :3]
+    odds = (
+        plain
+        / (1 - plain)
+        * np.exp(0.9 * (1 / 3 - np.minimum((x * x + y * y) / (45**2 + 30**2), 1)))[..., None]
+    )
+    assert psnr(plain, odds / (1 + odds)) < 35
+    assert psnr(render(scene)[..., :3], odds / (1 + odds)) > 50
+    scene.gs_film.use_photo_vignette = False
+    assert_shows(render(scene), scene, shown)

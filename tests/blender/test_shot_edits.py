@@ -169,7 +169,7 @@ def test_a_later_bake_leaves_an_earlier_ones_files(shot_scene):
     for shot_scene.camera.location.x in (0, 1):
         bpy.ops.gs.bake_splat_layers()
         folders.add(Path(bpy.path.abspath(shot_scene.gs_shot.bake_folder)))
-    assert [len(list(folder.iterdir())) for folder in folders] == [4, 4]
+    assert [len(list(folder.iterdir())) for folder in folders] == [5, 5]
 
 
 def test_undo_brings_back_the_light_of_its_time(shot_scene):

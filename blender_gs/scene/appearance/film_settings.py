@@ -32,8 +32,13 @@ class FilmSettings(bpy.types.PropertyGroup):
         soft_max=4,
         max=MAX_SUPERSAMPLING,
     )
+    use_photo_vignette: BoolProperty(
+        name="Capture's Cameras",
+        description="Through a capture's camera, darken the corners as its lens did, to match its photo",
+        default=True,
+    )
     use_vignette: BoolProperty(
-        name="Lens Vignette", description="Darken the corners as the lens of the training photos did"
+        name="All Cameras", description="Darken the corners of every frame as the capture's lens did"
     )
     borrowed_persistent_data: BoolProperty(options={"HIDDEN"})
     # Once only, so that a user can go back to Blender's default.

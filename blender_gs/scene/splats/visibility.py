@@ -1,4 +1,7 @@
-"""Which splats a scene shows, and hiding them from Cycles and EEVEE, which would draw them a second time."""
+"""How a render treats each object, and hiding splats from Cycles and EEVEE, which would draw them again."""
+
+from collections.abc import Callable
+from enum import Enum, auto
 
 import bpy
 
@@ -8,10 +11,27 @@ RAYS = ("camera", "diffuse", "glossy", "transmission", "volume_scatter", "shadow
 PROBES = ("volume", "sphere", "plane")
 
 
-def is_camera_visible(obj: bpy.types.Object) -> bool:
-    """Whether the user wants the camera to see the object."""
-    is_hidden_by_us = users_value(obj.original, "visible_camera") and not obj.original.visible_camera
-    return bool(obj.visible_camera or is_hidden_by_us)
+class Visibility(Enum):
+    HIDDEN = auto()
+    INDIRECT = auto()  # it lights the meshes of a shot, but the camera does not see it
+    HOLDOUT = auto()
+    SEEN = auto()
+
+
+type VisibilityOf = Callable[[bpy.types.Object], Visibility]
+
+
+def visibility_in(layer: bpy.types.ViewLayer, obj: bpy.types.Object) -> Visibility:
+    """As Cycles decides it, for an original view layer and an evaluated object."""
+    original = obj.original
+    if not _is_visible_to("camera", obj):
+        gives_light = _is_visible_to("diffuse", obj) or _is_visible_to("glossy", obj)
+        return Visibility.INDIRECT if gives_light else Visibility.HIDDEN
+    # A render animates only the evaluated object, and only the original knows its collections' switches.
+    in_holdout_collection = original.holdout_get(view_layer=layer) and not original.is_holdout
+    if obj.is_holdout or in_holdout_collection or _has_holdout_materials(obj):
+        return Visibility.HOLDOUT
+    return Visibility.INDIRECT if original.indirect_only_get(view_layer=layer) else Visibility.SEEN
 
 
 def hide_from_rays(obj: bpy.types.Object) -> None:
@@ -28,3 +48,20 @@ def may_have_splats(depsgraph: bpy.types.Depsgraph) -> bool:
     return bool(bpy.data.pointclouds) or any(
         obj.type in {"MESH", "CURVES"} and obj.evaluated_geometry().pointcloud for obj in with_nodes
     )
+
+
+def _is_visible_to(ray: str, obj: bpy.types.Object) -> bool:
+    """By the user's own setting, which `hide_from_rays` may have replaced."""
+    name = f"visible_{ray}"
+    return bool(getattr(obj, name) or (users_value(obj.original, name) and not getattr(obj.original, name)))
+
+
+def _has_holdout_materials(obj: bpy.types.Object) -> bool:
+    """Whether each of its materials is a plain Holdout shader."""
+
+    def is_holdout(material: bpy.types.Material | None) -> bool:
+        output = material and material.node_tree and material.node_tree.get_output_node("ALL")
+        links = output.inputs["Surface"].links if output else ()
+        return any(link.from_node.type == "HOLDOUT" for link in links)
+
+    return bool(obj.material_slots) and all(is_holdout(slot.material) for slot in obj.material_slots)
