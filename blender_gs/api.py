@@ -81,9 +81,12 @@ def read_splats(path: _Place) -> Splats:
     return splat_files.read_splats(last_model(_path(path)) or _path(path), _log.warning)
 
 
-def write_splats(path: _Place, splats: Splats) -> None:
-    """In the format that the name's ending stands for. A failure leaves an older file whole."""
-    splat_files.write_splats(_path(path), splats, _log.warning)
+def write_splats(path: _Place, splats: Splats, *, keep_origin: bool = False) -> None:
+    """In the format that the name's ending stands for. A failure leaves an older file whole.
+
+    A geo-referenced `origin` tells where the scene is, so it is written only with `keep_origin`.
+    """
+    splat_files.write_splats(_path(path), splats, _log.warning, keep_origin=keep_origin)
 
 
 def read_cameras(path: _Place) -> dict[str, Camera]:

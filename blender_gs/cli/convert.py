@@ -15,10 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sh-degree", type=int, choices=range(4), default=3, help="leave out the SH above this degree")
     add("--max-splats", type=at_least(1), metavar="N", help="merge those that add least to the picture")
     add("--flip", action="store_true", help="turn half round X, as SPZ files to and from SuperSplat need")
+    add("--keep-origin", action="store_true", help="write a geo-referenced scene's true coordinates")
 
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
-    from ..formats.splat_files import flipped, format_of, read_splats, write_splats
+    from ..formats.splat_files import format_of, read_splats, write_splats
     from ..training.runs.run_folder import last_model
 
     chosen = format_of(options.output)
@@ -28,7 +29,9 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
 
         splats = reduced(splats, options.max_splats)
     splats = splats.with_sh_degree(min(splats.sh_degree, options.sh_degree))
-    size = write_splats(options.output, flipped(splats) if options.flip else splats, observer.note)
+    size = write_splats(
+        options.output, splats, observer.note, keep_origin=options.keep_origin, flip=options.flip
+    )
     return {
         "path": str(options.output),
         "format": chosen.name,

@@ -26,6 +26,8 @@ def transformed(splats: Splats, matrix: Floats) -> Splats:
     splats = replace(splats, positions=mapped_points(matrix, splats.positions))
     if np.array_equal(linear, np.eye(3)):
         return splats
+    if splats.up is not None:
+        splats = replace(splats, up=rigid_part(linear) @ splats.up)
     if similarity := _similarity(linear):
         factor, turn = similarity
         log_scales, rotations = splats.log_scales + np.float32(np.log(factor)), splats.rotations @ turn

@@ -37,6 +37,8 @@ class Splats:
     # The strength of the lens's vignette that training left out. Only comparisons with the photos apply it.
     vignette: float = 0.0
     photo_size: int = 0  # the long side of the photos as trained, in pixels; 0 if unknown
+    # The unit vector that points up, if the splats' file stated another than the PLY's usual -y.
+    up: NDArray[np.float64] | None = None
     sky: NDArray[np.bool_] | None = (
         None  # (n,): true for the splats of the far dome; None if there is no dome
     )

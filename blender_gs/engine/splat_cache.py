@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..film.holdout import Triangles, upload_holdout
 from ..raster.backends import shared_backend
-from ..raster.renderer import Instance, Model, Renderer
+from ..raster.renderer import UPLOAD_SPLATS, Instance, Model, Renderer
 from ..scene.settings import FORMAT_KEY
 from ..scene.splats import splat_objects
 from ..scene.splats.attributes import ANTIALIASED
@@ -103,11 +103,20 @@ class SplatCache:
             self.placed.append(Placed(instance, None if how is Visibility.INDIRECT else seen, uid, upload))
 
     def _upload(self, obj: bpy.types.Object, *, as_holdout: bool) -> list[Model]:
-        splats = splat_objects.read_for_drawing(obj, tint_selection=self._tint_selection)
-        parts = [splats]
         # Join and nodes can mix both kinds of splats, but a model is of one kind.
         flags = obj.data.attributes.get(ANTIALIASED)
-        if flags and (mask := read_attribute(flags)).any() and not mask.all():
+        is_mixed = flags and (mask := read_attribute(flags)).any() and not mask.all()
+        count = splat_objects.point_count(obj.data)
+        if (
+            count > splat_objects.MANY_SPLATS
+            and splat_objects.has_splats(obj)
+            and not (is_mixed or as_holdout)
+        ):
+            pieces = splat_objects.pieces_for_drawing(obj, UPLOAD_SPLATS, tint_selection=self._tint_selection)
+            return [self.renderer.upload_pieces(pieces, count)]
+        splats = splat_objects.read_for_drawing(obj, tint_selection=self._tint_selection)
+        parts = [splats]
+        if is_mixed:
             parts = [replace(splats.take(mask == kind), antialiased=kind) for kind in (False, True)]
         return [
             upload_holdout(self.renderer, each) if as_holdout else self.renderer.upload(each)

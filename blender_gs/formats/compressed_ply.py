@@ -12,10 +12,11 @@ from ..core.splats import Splats, sigmoid
 from . import values
 from .marks import comments_of
 from .ordering import spatial_order
-from .pieces import decoded, in_pieces
-from .ply_file import Element, PlyFile, header, rest_by_coefficient, rest_names
+from .pieces import SplatSource, decoded, first_of, in_pieces, without_higher_sh
+from .ply_dialects import note_other_columns
+from .ply_file import PlyFile, header, rest_by_coefficient, rest_names
 from .refusals import Note, check_count
-from .values import Bytes, Floats
+from .values import Floats
 
 type Words = NDArray[np.uint32]
 
@@ -31,21 +32,23 @@ SH_STEP = 1 / 32
 def decode_compressed(ply: PlyFile, note: Note) -> Splats:
     vertices = ply.table("vertex", WORDS)
     bound_names = BOUNDS if "min_r" in ply.columns("chunk") else BOUNDS[:12]
-    chunks = ply.table("chunk", bound_names)
+    chunks = ply.table("chunk", bound_names).whole()
     rest = rest_by_coefficient(ply.columns("sh"), note)
     sh = ply.table("sh", rest) if rest else vertices
-    if len(chunks) * CHUNK < len(vertices) or len(sh) != len(vertices):
+    if len(chunks) * CHUNK < vertices.count or sh.count != vertices.count:
         raise ValueError("its tables of chunks, vertices and SH do not fit together")
     if any(sh.dtype[name] != np.uint8 for name in ply.columns("sh") if rest):
         raise ValueError("its SH are not bytes")
-    check_count(ply.path, len(vertices), len(rest) // 3 + 1, ply.path.stat().st_size)
+    check_count(ply.path, vertices.count, len(rest) // 3 + 1, ply.path.stat().st_size)
+    note_other_columns(ply, {"vertex": WORDS, "chunk": BOUNDS, "sh": rest_names(25)}, note)
     # Chunk, quantity, end, axis. Older files bound no colours.
     bounds = np.tile(np.array([[0], [1]], np.float32), (len(chunks), 3, 1, 3))
     bounds.reshape(-1, 18)[:, : len(bound_names)] = structured_to_unstructured(chunks[bound_names])
     sh_columns = np.array([ply.columns("sh").index(name) for name in rest], np.intp)
 
     def decode(piece: Splats, part: slice) -> None:
-        position, rotation, scale, color = (vertices[name][part].astype(np.uint32) for name in WORDS)
+        words = vertices.rows(part)
+        position, rotation, scale, color = (words[name].astype(np.uint32) for name in WORDS)
         own = bounds[part.start // CHUNK : -(-part.stop // CHUNK)].transpose(1, 2, 3, 0)
         low, high = own.repeat(CHUNK, axis=3)[..., : len(piece)].swapaxes(0, 1)
         shares = np.array([_unpack(position, VECTOR), _unpack(scale, VECTOR), _unpack(color >> 8, COLOR)])
@@ -54,27 +57,41 @@ def decode_compressed(ply: PlyFile, note: Note) -> Splats:
         piece.rotations[:] = values.from_smallest_three(rotation >> 30, 2 * _unpack(rotation, ROTATION) - 1)
         piece.opacity_logits[:] = values.LOGIT_OF_BYTE.take(color & 255)
         if rest:
-            levels = sh[part].view(np.uint8).reshape(len(piece), -1).take(sh_columns, axis=1, mode="wrap")
+            levels = (
+                sh.rows(part).view(np.uint8).reshape(len(piece), -1).take(sh_columns, axis=1, mode="wrap")
+            )
             centred = levels.astype(np.float32)
             centred -= 127.5
             np.multiply(centred, SH_STEP, out=piece.sh.reshape(len(piece), -1)[:, 3:])
         piece.sh[:, 0] = values.base_sh(colors).T
 
-    return decoded(len(vertices), len(rest) // 3 + 1, decode)
+    return decoded(vertices.count, len(rest) // 3 + 1, decode)
 
 
-def write_compressed_ply(path: Path, splats: Splats) -> None:
-    order = np.arange(len(splats)) if _was_packed(splats.positions) else spatial_order(splats.positions)
-    elements = {
-        "chunk": Element(-(-len(splats) // CHUNK), dict.fromkeys(BOUNDS, "float")),
-        "vertex": Element(len(splats), dict.fromkeys(WORDS, "uint")),
-    }
-    if splats.sh_degree:
-        elements["sh"] = Element(len(splats), dict.fromkeys(rest_names(splats.sh.shape[1]), "uchar"))
-    pieces = list(in_pieces(len(splats), lambda part: _encode(splats, order[part])))
+def write_compressed_ply(path: Path, source: SplatSource) -> None:
+    count, first = len(source), first_of(source)
+    order, pieces = _sort_and_encode(without_higher_sh(source))
+    elements = {"chunk": (-(-count // CHUNK), "float", BOUNDS), "vertex": (count, "uint", WORDS)}
+    if rest := rest_names(first.sh.shape[1]):
+        elements["sh"] = (count, "uchar", rest)
+    levels = np.empty((count, len(rest)), np.uint8)
+
+    def encode_sh(part: slice) -> None:
+        rounded = (source.take(part).sh / SH_STEP + 128).clip(0, 255).astype(np.uint8)
+        by_channel = np.arange(rounded[0].size).reshape(-1, 3)[1:].T.ravel()
+        rounded.reshape(len(rounded), -1).take(by_channel, axis=1, out=levels[part], mode="wrap")
+
     with replacing(path) as stream:
-        stream.write(header(comments_of(splats), elements))
-        stream.writelines(rows.data for table in zip(*pieces, strict=True) for rows in table if rows.size)
+        stream.write(header(comments_of(first), elements))
+        stream.writelines(rows.data for table in zip(*pieces, strict=True) for rows in table)
+        if rest:
+            list(in_pieces(count, encode_sh))
+            stream.writelines(in_pieces(count, lambda part: levels.take(order[part], axis=0).data))
+
+
+def _sort_and_encode(splats: Splats) -> tuple[NDArray[np.intp], list[tuple[Floats, Words]]]:
+    order = np.arange(len(splats)) if _was_packed(splats.positions) else spatial_order(splats.positions)
+    return order, list(in_pieces(len(splats), lambda part: _encode(splats, order[part])))
 
 
 def _was_packed(positions: Floats) -> bool:
@@ -87,8 +104,8 @@ def _was_packed(positions: Floats) -> bool:
     return bool(np.abs(levels - np.rint(levels)).mean() < 0.1)  # a quarter for any other numbers
 
 
-def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words, Bytes]:
-    """The rows of the three tables."""
+def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words]:
+    """The rows of the tables of chunks and of vertices."""
     piece = splats.take(np.pad(indices, (0, -len(indices) % CHUNK), "edge"))
     bounded = (piece.positions, piece.log_scales.clip(values.FLAT, -values.FLAT), values.base_colors(piece))
     planes = np.array([array.T for array in bounded], np.float32, order="C").reshape(3, 3, -1, CHUNK)
@@ -101,12 +118,9 @@ def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words, B
         _pack(scale, VECTOR),
         _pack(color, COLOR) << 8 | values.to_bytes(255 * sigmoid(piece.opacity_logits)),
     )
-    levels = (piece.sh[: len(indices)] / SH_STEP + 128).clip(0, 255).astype(np.uint8)
-    by_channel = np.arange(levels[0].size).reshape(-1, 3)[1:].T.ravel()
     return (
         np.ascontiguousarray(np.concatenate([low, high], axis=1).reshape(18, -1).T),
         np.stack(words, axis=1)[: len(indices)],
-        levels.reshape(len(indices), -1).take(by_channel, axis=1, mode="wrap"),
     )
 
 

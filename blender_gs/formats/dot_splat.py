@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..core.files import replacing
 from ..core.splats import Splats, sigmoid
 from . import values
-from .pieces import decoded, in_pieces
+from .pieces import SplatSource, decoded, in_pieces
 from .refusals import Note, check_count, reading
 
 ROW = np.dtype([("position", "<3f4"), ("scale", "<3f4"), ("rgb", "3u1"), ("alpha", "u1"), ("wxyz", "4u1")])
@@ -35,7 +35,7 @@ def read_dot_splat(path: Path, _note: Note) -> Splats:
         return decoded(len(rows), 1, decode)
 
 
-def write_dot_splat(path: Path, splats: Splats) -> None:
+def write_dot_splat(path: Path, splats: SplatSource) -> None:
     def encode(part: slice) -> NDArray[Any]:
         piece = splats.take(part)
         rows = np.empty(len(piece), ROW)

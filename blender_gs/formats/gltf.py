@@ -1,13 +1,14 @@
 """glTF's KHR_gaussian_splatting. Its axes are the PLY's after half a turn about Z."""
 
 import base64
-import itertools
 import json
-from collections.abc import Callable, Iterator
+import re
+import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +16,14 @@ from numpy.typing import NDArray
 from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
 from ..core.files import replacing
-from ..core.pixels import to_linear, to_srgb
+from ..core.pixels import to_linear
 from ..core.reshape import transformed
 from ..core.splats import Splats, joined, sigmoid
 from . import values
 from .gltf_file import CHUNK, HEADER, MAGIC, TYPES, GltfFile
 from .marks import comments_of, marked
-from .pieces import PIECE, decoded, in_pieces
-from .refusals import Note, check_count, kept_coefficients, reading
+from .pieces import PIECE, SplatSource, bounds, decoded, first_of, in_pieces
+from .refusals import Note, check_count, kept_coefficients, note_unread, reading
 from .spz import decode_spz
 
 EXTENSION = "KHR_gaussian_splatting"
@@ -33,6 +34,12 @@ SH = [
     for degree in range(MAX_SH_DEGREE + 2)
     for index in range(2 * degree + 1)
 ]
+COLOR = "COLOR_0"
+DRAFT_NAMES = {"_ROTATION": ROTATION, "_SCALE": SCALE, "_OPACITY": OPACITY}
+USUAL_SETTINGS = {"kernel": "ellipse", "projection": "perspective", "sortingMethod": "cameraDistance"}
+LINEAR, SRGB = "lin_rec709_display", "srgb_rec709_display"
+# Extensions that change nothing in how the splats look.
+HARMLESS = re.compile(r"KHR_(materials|texture|lights|xmp|mesh_quantization).*|EXT_texture.*|MSFT_lod")
 HALF_TURN = np.diag([-1.0, -1, 1, 1])
 MOST_PRIMITIVES = 10_000
 FAR = 10_000  # float32 rounds a position this far from zero to a thousandth
@@ -69,31 +76,47 @@ def read_gltf(path: Path, note: Note) -> Splats:
             parts.append(transformed(part, matrix))
         for message in notes:
             note(message)
+        used = (name for name in file.json.get("extensionsUsed", ()) if not HARMLESS.fullmatch(name))
+        unread = [name for name in used if name not in (EXTENSION, SPZ_EXTENSION)]
+        note_unread(unread + ["animations"] * bool(file.json.get("animations")), note)
         extras = file.json["asset"].get("extras")
         comments = extras.get("comments", ()) if isinstance(extras, dict) else ()
         splats = replace(joined(parts), origin=origin)
-        return marked(splats, comments, splats.antialiased)
+        return marked(splats, comments, splats.antialiased, note)
 
 
 def _primitive(file: GltfFile, primitive: Any, note: Note) -> Splats:
     settings = primitive["extensions"][EXTENSION]
+    attributes = {
+        DRAFT_NAMES.get(name, name): index for name, index in primitive.get("attributes", {}).items()
+    }
+    usual = USUAL_SETTINGS | {"colorSpace": LINEAR if settings.get("colorSpace") == LINEAR else SRGB}
+    unread = [f"{key} {settings[key]}" for key, value in usual.items() if settings.get(key, value) != value]
+    unread += [
+        name
+        for name in attributes
+        if name not in (*SH, ROTATION, SCALE, OPACITY, "POSITION", "NORMAL", COLOR)
+    ]
+    note_unread(unread + ["morph targets"] * ("targets" in primitive), note)
     if packed := settings.get("extensions", {}).get(SPZ_EXTENSION):
         splats = decode_spz(file.path, file.view(packed["bufferView"]).tobytes(), note, "LUF")
     else:
-        splats = _from_accessors(file, primitive["attributes"], note)
+        splats = _from_accessors(file, attributes, note)
         if "indices" in primitive:
             indices = file.accessor(primitive["indices"], 1).rows[:, 0]
             check_count(file.path, len(indices), splats.sh.shape[1], file.size)
             splats = splats.take(indices)
-    if settings.get("colorSpace") == "lin_rec709_display":
-        note("The file's colours are linear. They were turned to sRGB, where splats blend a bit differently.")
-        return replace(splats, sh=_to_srgb(splats))
+    if settings.get("colorSpace") == LINEAR:
+        values.from_linear_colors(splats, note)
     return splats
 
 
 def _from_accessors(file: GltfFile, attributes: Any, note: Note) -> Splats:
-    coefficient_count = kept_coefficients(max(sum(name in attributes for name in SH), 1), note)
-    widths = {"POSITION": 3, ROTATION: 4, SCALE: 3, OPACITY: 1} | dict.fromkeys(SH[:coefficient_count], 3)
+    coefficient_count = kept_coefficients(1 + sum(name in attributes for name in SH[1:]), note)
+    # Drafts of the extension kept the base colour and the opacity in the vertex colour.
+    has_rgba = SH[0] not in attributes and OPACITY not in attributes and COLOR in attributes
+    widths = {"POSITION": 3, ROTATION: 4, SCALE: 3}
+    widths |= ({COLOR: 4} if has_rgba else {OPACITY: 1, SH[0]: 3}) | dict.fromkeys(SH[1:coefficient_count], 3)
     positions, rotations, scales, opacities, *sh = accessors = [
         file.accessor(attributes[name], width) for name, width in widths.items()
     ]
@@ -109,49 +132,53 @@ def _from_accessors(file: GltfFile, attributes: Any, note: Note) -> Splats:
         x, y, z, w = rotations[part].T
         np.stack([z, y, -x, -w], axis=1, out=piece.rotations)
         piece.log_scales[:] = scales[part] if has_log_scales else np.log(np.abs(scales[part]))
-        piece.opacity_logits[:] = values.logits(opacities[part][:, 0])
-        np.concatenate([each[part].view(TRIPLE) for each in sh], axis=1, out=piece.sh.view(TRIPLE)[..., 0])
+        piece.opacity_logits[:] = values.logits(opacities[part][:, -1])
+        triples = [each[part] for each in sh]
+        if has_rgba:
+            triples.insert(0, values.base_sh(opacities[part][:, :3]))
+        np.concatenate([each.view(TRIPLE) for each in triples], axis=1, out=piece.sh.view(TRIPLE)[..., 0])
         piece.sh[:] *= sh_signs
 
     return decoded(count, coefficient_count, decode)
 
 
-def _to_srgb(splats: Splats) -> NDArray[np.float32]:
-    """The base colour goes through the curve, and its changes with the view through the curve's slope."""
-    linear = values.base_colors(splats)
-    step = np.float32(1e-3)
-    sh = splats.sh * ((to_srgb(linear + step) - to_srgb(linear - step)) / (2 * step))[:, None]
-    sh[:, 0] = values.base_sh(to_srgb(linear))
-    return sh.astype(np.float32, copy=False)
-
-
-def write_gltf(path: Path, splats: Splats) -> None:
-    """A .glb, or a .gltf with its buffer inside."""
-    encoders = _encoders(splats)
+def write_gltf(path: Path, splats: SplatSource) -> None:
+    """A .glb, or a .gltf with its buffer inside: one primitive of float32 attributes, under no transform."""
+    encoders = _encoders(first_of(splats))
     document = _document(splats, encoders)
     size = document["buffers"][0]["byteLength"]
 
-    def blocks() -> Iterator[bytes]:
-        def encode(encoder: Encoder, part: slice) -> bytes:
-            return encoder(splats.take(part)).tobytes()
+    def encode(part: slice) -> list[bytes]:
+        piece = splats.take(part)
+        return [encoder(piece).tobytes() for encoder in encoders.values()]
 
-        for encoder in encoders.values():
-            yield from in_pieces(len(splats), partial(encode, encoder), 8 * PIECE)
+    def write_buffer(stream: IO[bytes]) -> None:
+        """Each attribute has a stretch of its own, and every piece adds to all of them."""
+        places = [stream.tell() + view["byteOffset"] for view in document["bufferViews"]]
+        for blocks in in_pieces(len(splats), encode, 2 * PIECE):
+            for index, block in enumerate(blocks):
+                stream.seek(places[index])
+                places[index] += stream.write(block)
 
     if path.suffix.lower() == ".gltf":
-        encoded = base64.b64encode(b"".join(blocks())).decode()
-        document["buffers"][0]["uri"] = f"data:application/octet-stream;base64,{encoded}"
-        with replacing(path) as stream:
-            stream.write(json.dumps(document).encode())
+        document["buffers"][0]["uri"] = prefix = "data:application/octet-stream;base64,"
+        before, _, after = json.dumps(document).partition(prefix)
+        with replacing(path) as stream, tempfile.TemporaryFile(dir=path.parent) as buffer:
+            write_buffer(buffer)
+            buffer.seek(0)
+            stream.write(f"{before}{prefix}".encode())
+            stream.writelines(map(base64.b64encode, iter(partial(buffer.read, 3 * 2**20), b"")))
+            stream.write(after.encode())
         return
     text = json.dumps(document, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
     total = HEADER.size + 2 * CHUNK.size + len(text) + size
     if total > MOST_GLB_BYTES:
         raise UserError(f"A .glb holds 4.2 GB, and these splats take {total / 1e9:.1f}. Lower the SH degree.")
-    start = HEADER.pack(MAGIC, 2, total) + CHUNK.pack(len(text), b"JSON") + text + CHUNK.pack(size, b"BIN\0")
     with replacing(path) as stream:
-        stream.writelines(itertools.chain([start], blocks()))
+        stream.write(HEADER.pack(MAGIC, 2, total) + CHUNK.pack(len(text), b"JSON") + text)
+        stream.write(CHUNK.pack(size, b"BIN\0"))
+        write_buffer(stream)
 
 
 def _encoders(splats: Splats) -> dict[str, Encoder]:
@@ -167,7 +194,7 @@ def _encoders(splats: Splats) -> dict[str, Encoder]:
 
     return {
         "POSITION": lambda piece: piece.positions * position_signs,
-        "COLOR_0": _point_colors,
+        COLOR: _point_colors,
         ROTATION: rotations,
         SCALE: lambda piece: np.exp(piece.log_scales.clip(max=80)),
         OPACITY: lambda piece: sigmoid(piece.opacity_logits),
@@ -183,25 +210,25 @@ def _point_colors(piece: Splats) -> NDArray[Any]:
     return np.column_stack([colors, values.to_bytes(255 * sigmoid(piece.opacity_logits))])
 
 
-def _document(splats: Splats, encoders: dict[str, Encoder]) -> dict[str, Any]:
+def _document(splats: SplatSource, encoders: dict[str, Encoder]) -> dict[str, Any]:
     accessors: list[dict[str, Any]] = []
-    views, size = [], 0
+    first, views, size = first_of(splats), [], 0
     for index, encoder in enumerate(encoders.values()):
-        row = encoder(splats.take(slice(1)))
+        row = encoder(first)
         kind = {"componentType": BYTE, "normalized": True} if row.itemsize == 1 else {"componentType": FLOAT}
         accessors.append({"bufferView": index, "count": len(splats), "type": TYPES[row.size], **kind})
         length = row.nbytes * len(splats)
         views.append({"buffer": 0, "byteOffset": size, "byteLength": length, "target": VERTEX_BUFFER})
         size += length
-    ends = np.array([[axis.min(), axis.max()] for axis in splats.positions.T]).T * [-1, -1, 1]
+    ends = bounds(splats) * [-1, -1, 1]
     accessors[0] |= {"min": ends.min(axis=0).tolist(), "max": ends.max(axis=0).tolist()}
     primitive = {
         "attributes": {name: index for index, name in enumerate(encoders)},
         "mode": POINTS,
-        "extensions": {EXTENSION: {"kernel": "ellipse", "colorSpace": "srgb_rec709_display"}},
+        "extensions": {EXTENSION: {"kernel": "ellipse", "colorSpace": SRGB}},
     }
     return {
-        "asset": {"version": "2.0", "generator": "blender-gs", "extras": {"comments": comments_of(splats)}},
+        "asset": {"version": "2.0", "generator": "blender-gs", "extras": {"comments": comments_of(first)}},
         "extensionsUsed": [EXTENSION],
         "scene": 0,
         "scenes": [{"nodes": [0]}],

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..core.errors import UserError
 from .names import companion
+from .refusals import check_not_lfs_pointer
 from .values import Bytes
 
 MAGIC, HEADER, CHUNK = b"glTF", struct.Struct("<4sII"), struct.Struct("<I4s")
@@ -111,6 +112,7 @@ class GltfFile:
 
 
 def _mapped(path: Path) -> Bytes:
+    check_not_lfs_pointer(path)
     return np.asarray(np.memmap(path, np.uint8, "r")) if path.stat().st_size else np.empty(0, np.uint8)
 
 

@@ -6,12 +6,14 @@ threads of ours would only fight with.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.splats import Splats, sigmoid
-from .pieces import in_pieces
+from .pieces import SplatSource, gathered, in_pieces, sampled, selected
 from .values import FLAT, Bytes, Floats
 
 CODEBOOK_SIZE = 256
@@ -25,6 +27,7 @@ LEAST_ENTRIES = 4096
 SPLATS_PER_ENTRY = 16  # an entry takes the bytes of two splats
 SAMPLES_PER_CENTRE = 64
 COARSE_ROUNDS, FINE_ROUNDS = 6, 3
+MOST_TRAINED = 2**21  # splats that the k-means sees. All others just take their nearest entry.
 BLOCK = 1024  # rows whose distances stay in the processor's cache
 
 
@@ -38,43 +41,54 @@ def few_values(numbers: Floats) -> Floats | None:
 
 def codebook(numbers: Floats, finest_step: float) -> tuple[Floats, Bytes]:
     """Even steps, which an entropy coder does best with. Those that no number falls on take no entry."""
+    levels = np.empty(numbers.shape, np.uint8)
+
+    def fill(level_of: Callable[[Floats], NDArray[Any]]) -> Bytes:
+        for start in range(0, len(numbers), SAMPLES):
+            levels[start : start + SAMPLES] = level_of(numbers[start : start + SAMPLES])
+        return levels
+
+    def fine(some: Floats) -> NDArray[np.int32]:
+        return np.asarray(np.rint((some.clip(-REACH, REACH) + REACH) / FINEST_STEP), np.int32)
+
     if (book := few_values(numbers)) is not None:
-        return book, book.searchsorted(numbers).astype(np.uint8)
-    fine = np.rint((numbers.clip(-REACH, REACH) + REACH) / FINEST_STEP).astype(np.int32)
+        return book, fill(book.searchsorted)
     occupied = np.zeros(int(2 * REACH / FINEST_STEP) + 1, bool)
-    occupied[fine] = True
+    for start in range(0, len(numbers), SAMPLES):
+        occupied[fine(numbers[start : start + SAMPLES])] = True
     present = np.flatnonzero(occupied)
     step = max(finest_step, FINEST_STEP)
     while True:
-        multiples, levels = np.unique(np.rint((present * FINEST_STEP - REACH) / step), return_inverse=True)
+        multiples, entries = np.unique(np.rint((present * FINEST_STEP - REACH) / step), return_inverse=True)
         if len(multiples) <= CODEBOOK_SIZE:
             break
         step *= 1.05
     level_of = np.zeros(len(occupied), np.uint8)
-    level_of[present] = levels
-    return (multiples * step).astype(np.float32), level_of.take(fine)
+    level_of[present] = entries
+    return (multiples * step).astype(np.float32), fill(lambda some: level_of.take(fine(some)))
 
 
 def palette_size(count: int) -> int:
     return min(count, max(count // SPLATS_PER_ENTRY, LEAST_ENTRIES), MOST_ENTRIES)
 
 
-def palette(splats: Splats) -> tuple[Floats, Labels, float]:
+def palette(source: SplatSource) -> tuple[Floats, Labels, float]:
     """The entries, each splat's label, and the weighted RMS error of a coefficient."""
-    rows, size = splats.sh.reshape(len(splats), -1)[:, 3:], palette_size(len(splats))
+    splats = sampled(source, MOST_TRAINED)
+    rows, size = _higher_sh(splats), palette_size(len(source))
     if len(rows) == size:
         return rows, np.arange(len(rows)), 0.0
     if few_values(rows[:, 0]) is not None:  # as when they come from a palette
-        _, firsts, labels = np.unique(_hashes(rows), return_index=True, return_inverse=True)
+        _, firsts, labels = np.unique(_hashes(source, rows.shape[1]), return_index=True, return_inverse=True)
         if len(firsts) <= MOST_ENTRIES:
-            return rows[firsts], labels, 0.0
+            distinct = gathered(selected(source, rising := np.sort(firsts)))
+            return _higher_sh(distinct)[rising.searchsorted(firsts)], labels, 0.0
     weights, random = _weights(splats), np.random.default_rng(0)
     sample = rows[_drawn(weights, SAMPLES_PER_CENTRE * math.isqrt(size), random)].clip(-REACH, REACH)
     starts = random.permutation(sample)[: math.isqrt(size)]
-    centres, _ = _k_means(sample, np.ones(len(sample), np.float32), starts, COARSE_ROUNDS)
-    coarse = _nearest(rows, centres)
-    groups = np.split(coarse.astype(np.uint16).argsort(kind="stable"), np.bincount(coarse).cumsum()[:-1])
-    groups = [members for members in groups if len(members)]
+    coarse, _ = _k_means(sample, np.ones(len(sample), np.float32), starts, COARSE_ROUNDS)
+    groups = _groups(rows, coarse)
+    coarse, groups = coarse[[len(each) > 0 for each in groups]], [each for each in groups if len(each)]
     shares = np.array([weights[members].sum(dtype=np.float64) for members in groups])
     counts = 1 + (shares * ((size - len(groups)) / shares.sum())).astype(int)
 
@@ -88,7 +102,31 @@ def palette(splats: Splats) -> tuple[Floats, Labels, float]:
         entries.append(centres)
         own -= centres[nearest]
         squares += float(np.einsum("ij,ij,i->", own, own, own_weights))
+    if len(rows) < len(source):
+        labels = _labels(source, coarse, entries)
     return np.concatenate(entries), labels, math.sqrt(squares / shares.sum() / rows.shape[1])
+
+
+def _higher_sh(splats: Splats) -> Floats:
+    return splats.sh.reshape(len(splats), -1)[:, 3:]
+
+
+def _groups(rows: Floats, centres: Floats) -> list[Labels]:
+    """For each centre, the rows that are nearest to it."""
+    nearest = _nearest(rows, centres)
+    ends = np.bincount(nearest, minlength=len(centres)).cumsum()
+    return np.split(nearest.astype(np.uint16).argsort(kind="stable"), ends[:-1])
+
+
+def _labels(source: SplatSource, coarse: Floats, entries: list[Floats]) -> Labels:
+    """Each splat's nearest entry among those of its nearest coarse centre."""
+    labels, firsts = np.empty(len(source), np.intp), np.cumsum([0, *map(len, entries)])
+    for start in range(0, len(source), step := MOST_TRAINED // 8):
+        indices = np.arange(start, min(start + step, len(source)))
+        rows = _higher_sh(gathered(selected(source, indices)))
+        for members, own, first in zip(_groups(rows, coarse), entries, firsts, strict=False):
+            labels[indices[members]] = first + _nearest(rows[members], own)
+    return labels
 
 
 def _weights(splats: Splats) -> Floats:
@@ -128,6 +166,7 @@ def _nearest(rows: Floats, centres: Floats) -> Labels:
     return nearest
 
 
-def _hashes(rows: Floats) -> NDArray[np.uint64]:
-    factors = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
-    return np.concatenate(list(in_pieces(len(rows), lambda part: rows[part].view(np.uint32) @ factors)))
+def _hashes(source: SplatSource, width: int) -> NDArray[np.uint64]:
+    factors = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | np.uint64(1)
+    pieces = in_pieces(len(source), lambda part: _higher_sh(source.take(part)).view(np.uint32) @ factors)
+    return np.concatenate(list(pieces))

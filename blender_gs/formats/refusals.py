@@ -1,15 +1,17 @@
-"""What a file is refused for, and how the user hears of it."""
+"""What a file is refused for, and how the user hears of that or of what was left out of it."""
 
 import json
+import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
@@ -24,7 +26,7 @@ ALWAYS_ALLOWED_BYTES = 2**28
 # What parsing raises on a file that is not what it says. RuntimeError is zipfile's, and recursion's.
 _DAMAGE = (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RuntimeError, EOFError)
 _DAMAGED_CONTAINER = (struct.error, zlib.error, zipfile.BadZipFile)
-REDO = "Copy or export it again."
+LFS_POINTER = re.compile(rb"(?:\xef\xbb\xbf)?version https://(?:git-lfs|hawser)\.github\.com/spec/")
 
 
 def ignore(_message: str) -> None:
@@ -32,19 +34,47 @@ def ignore(_message: str) -> None:
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str, expected: str = "") -> Iterator[None]:
     """A missing key or a wrong value met inside the block becomes a UserError that names the file."""
+    start, advice = f"{path} is not {expected or f'a whole {kind} file'}", "Copy or export it again."
     try:
+        check_not_lfs_pointer(path)
         with np.errstate(all="ignore"):
             yield
     except OSError as error:
-        if path.is_dir():  # which Windows reports as a lack of permission
-            raise UserError(f"{path} is a folder. Choose a splat file in it.") from error
+        if path.is_dir():  # Windows reports that as a lack of permission.
+            raise UserError(f"{path} is a folder. Choose a {kind} file in it.") from error
         raise UserError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{start}: it is not UTF-8 text. Save it as UTF-8.") from error
     except KeyError as error:
-        raise UserError(f"{path} is not a whole {kind} file: {error} is missing.") from error
+        raise UserError(f"{start}: {error} is missing. {advice}") from error
     except (*_DAMAGE, *_DAMAGED_CONTAINER) as error:
-        raise UserError(f"{path} is not a whole {kind} file: {str(error).rstrip('.')}.") from error
+        raise UserError(f"{start}: {str(error).rstrip('.')}. {advice}") from error
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[Any]:
+    """A JSON file's content, with errors reported as by `reading`."""
+    with reading(path, kind, f"a valid {kind}"):
+        if not (data := path.read_bytes()).strip():
+            raise ValueError("it is empty")
+        yield json.loads(data)
+
+
+def check_not_lfs_pointer(path: Path, data: bytes | None = None) -> None:
+    """A clone without Git LFS, or GitHub's zip, has a few lines of text in place of each large file.
+
+    `data` is the content of a file that lies in an archive.
+    """
+    if data is None:
+        with path.open("rb") as stream:
+            data = stream.read(64)
+    if LFS_POINTER.match(data):
+        raise UserError(
+            f"{path} is a Git LFS pointer, which only stands in for the real file. "
+            "Run git lfs pull in its repository, or download the file itself."
+        )
 
 
 def check_unpacked(path: Path, unpacked_bytes: int, file_bytes: int) -> None:
@@ -73,18 +103,16 @@ def kept_coefficients(stored: float, note: Note) -> int:
     return int(stored)
 
 
-@contextmanager
-def parsing(path: Path, kind: str) -> Iterator[Any]:
-    """The file's content. A missing key or a wrong value met inside the block becomes a UserError."""
-    try:
-        if not (data := path.read_bytes()).strip():
-            raise ValueError("it is empty")
-        yield json.loads(data)
-    except OSError as error:
-        raise UserError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not a valid {kind}: it is not UTF-8 text. Save it as UTF-8.") from error
-    except KeyError as error:
-        raise UserError(f"{path} is not a valid {kind}: {error} is missing. {REDO}") from error
-    except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError) as error:
-        raise UserError(f"{path} is not a valid {kind}: {error}. {REDO}") from error
+def note_unread(names: Iterable[str], note: Note) -> None:
+    """For the columns, flags and extensions of a file whose meaning is not known here."""
+    if text := ", ".join(names):
+        note(f"Not read, so the splats may look different in the program that made them: {text}.")
+
+
+def note_tree(is_leaf: NDArray[np.bool_], note: Note) -> None:
+    """Drawn all at once, the coarse levels of a level-of-detail tree would lie as a blur over the finest."""
+    if not is_leaf.all():
+        note(
+            f"The file holds several levels of detail. The finest was read: {is_leaf.sum():,} of its "
+            f"{len(is_leaf):,} splats."
+        )

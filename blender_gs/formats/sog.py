@@ -9,6 +9,7 @@ import math
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -27,11 +28,21 @@ from .marks import comments_of, marked
 from .names import companion, spelling
 from .ordering import spatial_order
 from .palette import codebook, palette
-from .pieces import decoded, in_pieces
-from .refusals import Note, check_count, check_unpacked, kept_coefficients, reading
+from .pieces import SplatSource, bounds, decoded, first_of, in_pieces, without_higher_sh
+from .refusals import (
+    Note,
+    check_count,
+    check_not_lfs_pointer,
+    check_unpacked,
+    kept_coefficients,
+    note_unread,
+    reading,
+)
 from .values import Bytes, Floats
 
 MOST_META_BYTES = 2**24
+STREAMED_META = "lod-meta.json"
+MOST_AT_ONCE = 2**22  # With more splats, the images are packed one after another, to spare memory.
 PALETTE_ROW = 64  # entries in a row of the palette's image
 GROUPS = ("means", "quats", "scales", "sh0", "shN")
 type Group = tuple[dict[str, Any], dict[str, bytes]]  # its part of meta.json, and its images
@@ -51,6 +62,8 @@ def read_sog(path: Path, note: Note) -> Splats:
         size = path.stat().st_size
         with zipfile.ZipFile(path) as archive:
             check_unpacked(path, sum(member.file_size for member in archive.infolist()), size)
+            if any(name.lower().endswith(STREAMED_META) for name in archive.namelist()):
+                raise streamed_scene(path)
             # A folder that was zipped by hand keeps its name in the archive.
             folders = [
                 name.parent
@@ -62,6 +75,13 @@ def read_sog(path: Path, note: Note) -> Splats:
             meta = _meta(path, _member(archive, folders[0] / SOG_META))
             files = {name: _member(archive, folders[0] / name) for name in _image_names(meta)}
         return _decode(path, meta, files, size, note)
+
+
+def streamed_scene(path: Path) -> UserError:
+    return UserError(
+        f"{path} is a streamed SOG, with many parts at several levels of detail, and cannot be read whole. "
+        f"Open the {SOG_META} of a part, or export the scene as a single file."
+    )
 
 
 def loose_images(path: Path) -> list[Path]:
@@ -83,7 +103,7 @@ def _meta(path: Path, text: bytes) -> Any:
         raise ValueError(f"its {SOG_META} is over the limit of {MOST_META_BYTES // 10**6} MB")
     meta = json.loads(text)
     if "lodLevels" in meta:
-        raise UserError(f"{path} lists the parts of a streamed scene. Open the {SOG_META} of a part.")
+        raise streamed_scene(path)
     if meta.get("version", 1) not in (1, 2, 3):
         raise UserError(f"{path} is SOG version {meta['version']}. Versions 1 to 3 can be read.")
     return meta
@@ -98,6 +118,8 @@ def _image_names(meta: Any) -> list[str]:
 def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Note) -> Splats:
     version, names = meta.get("version", 1), _image_names(meta)
     count = meta["count"] if version > 1 else meta["means"]["shape"][0]
+    for name in names:
+        check_not_lfs_pointer(path.parent / name, files[name])
     sizes = [_webp_size(name, files[name]) for name in names]
     stored = sizes[5][0] / PALETTE_ROW + 1 if len(names) > 5 else 1
     if stored > 1 and "bands" in meta["shN"] and sh_coefficient_count(meta["shN"]["bands"]) != stored:
@@ -136,7 +158,12 @@ def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Not
         piece.rotations[:] = _decode_rotations(quats[part], version)
 
     splats = decoded(count, coefficient_count, decode)
-    return marked(splats, meta.get("comments", ()), meta.get("model") == "antialiased")
+    images = [name for name, group in meta.items() if isinstance(group, dict) and "files" in group]
+    note_unread((name for name in images if name not in GROUPS), note)
+    model = str(meta.get("model", "default")).replace("antialiased", "mip")
+    return marked(
+        splats, [*meta.get("comments", ()), f"SplatRenderMode: {model}"], meta.get("antialias") is True, note
+    )
 
 
 def _lookup(group: Any, channels: int) -> Callable[[Bytes, int], Floats]:
@@ -159,22 +186,26 @@ def _decode_rotations(pixels: Bytes, version: int) -> NDArray[Any]:
     return np.vstack([np.cos(np.pi / 2 * lengths), axes * np.sinc(lengths / 2) * (np.pi / 2)]).T
 
 
-def write_sog(path: Path, splats: Splats) -> None:
+def write_sog(path: Path, source: SplatSource) -> None:
     """Beside a meta.json the images lie loose. They share what its name begins with, to spare another's."""
     is_loose = path.name.lower().endswith(SOG_META)
     prefix = path.name[: -len(SOG_META)] if is_loose else ""
+    splats = without_higher_sh(source)
     order = spatial_order(splats.positions)
-    encoders: dict[str, Callable[[Splats, NDArray[np.intp]], Group]] = {
-        **({"shN": _encode_higher_sh} if splats.sh_degree else {}),  # the slowest starts first
-        **dict(
-            zip(GROUPS, (_encode_positions, _encode_rotations, _encode_scales, _encode_colors), strict=False)
-        ),
+    encoders: dict[str, Callable[[], Group]] = {
+        "shN": partial(_encode_higher_sh, source, order),  # The slowest starts first.
+        "means": partial(_encode_positions, splats, order),
+        "quats": partial(_encode_rotations, splats, order),
+        "scales": partial(_encode_scales, splats, order),
+        "sh0": partial(_encode_colors, splats, order),
     }
+    if not first_of(source).sh_degree:
+        del encoders["shN"]
     meta: dict[str, Any] = {"version": 2, "asset": {"generator": "blender-gs"}, "count": len(splats)}
     meta |= {"model": "antialiased"} if splats.antialiased else {}
     meta |= {"comments": comments} if (comments := comments_of(splats)) else {}
     files: dict[str, bytes] = {}
-    groups = map_ahead(lambda encode: encode(splats, order), encoders.values())
+    groups = (map_ahead if len(splats) <= MOST_AT_ONCE else map)(lambda encode: encode(), encoders.values())
     for name, (fields, images) in zip(encoders, groups, strict=True):
         meta[name] = fields | {"files": [prefix + image for image in images]}
         files |= {prefix + image: data for image, data in images.items()}
@@ -194,13 +225,18 @@ def write_sog(path: Path, splats: Splats) -> None:
 
 
 def _encode_positions(splats: Splats, order: NDArray[np.intp]) -> Group:
-    planes = splats.positions.take(order, axis=0).T.astype(np.float64, order="C")
-    warped = np.copysign(np.log1p(np.abs(planes)), planes)
-    low, high = warped.min(axis=1, keepdims=True), warped.max(axis=1, keepdims=True)
-    # Readers take equal bounds for a range of one, which level zero is right in too.
-    cells = np.rint((warped - low) * (65535 / np.maximum(high - low, 1e-30))).astype(np.uint16).T
+    def warped(positions: Floats) -> NDArray[np.float64]:
+        return np.asarray(np.copysign(np.log1p(np.abs(positions), dtype=np.float64), positions))
+
+    def encode(part: slice) -> NDArray[np.uint16]:
+        # Readers take equal bounds for a range of one, which level zero is right in too.
+        shares = (warped(splats.positions.take(order[part], axis=0)) - low) / np.maximum(high - low, 1e-30)
+        return np.asarray(np.rint(65535 * shares), np.uint16)
+
+    low, high = warped(bounds(splats))
+    cells = np.concatenate(list(in_pieces(len(order), encode)))
     images = {"means_l.webp": _image(cells.astype(np.uint8)), "means_u.webp": _image(cells >> 8)}
-    return {"mins": low.ravel().tolist(), "maxs": high.ravel().tolist()}, images
+    return {"mins": low.tolist(), "maxs": high.tolist()}, images
 
 
 def _encode_rotations(splats: Splats, order: NDArray[np.intp]) -> Group:
@@ -222,7 +258,7 @@ def _encode_colors(splats: Splats, order: NDArray[np.intp]) -> Group:
     return {"codebook": _listed(book)}, {"sh0.webp": _image(np.column_stack([levels, alphas]))}
 
 
-def _encode_higher_sh(splats: Splats, order: NDArray[np.intp]) -> Group:
+def _encode_higher_sh(splats: SplatSource, order: NDArray[np.intp]) -> Group:
     entries, labels, error = palette(splats)
     book, levels = codebook(entries, PALETTE_STEP * error)
     width, height = PALETTE_ROW * entries.shape[1] // 3, math.ceil(len(entries) / PALETTE_ROW)
@@ -230,7 +266,7 @@ def _encode_higher_sh(splats: Splats, order: NDArray[np.intp]) -> Group:
         "shN_centroids.webp": _encode_webp(levels.reshape(-1, 3), width, height),
         "shN_labels.webp": _image(labels.take(order).astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]),
     }
-    return {"count": len(entries), "bands": splats.sh_degree, "codebook": _listed(book)}, images
+    return {"count": len(entries), "bands": first_of(splats).sh_degree, "codebook": _listed(book)}, images
 
 
 def _image(pixels: NDArray[Any]) -> bytes:

@@ -10,18 +10,20 @@ from numpy.typing import NDArray
 
 from ..core.constants import ARRAYS, MAX_SH_DEGREE, SOG_META
 from ..core.errors import UserError
+from ..core.reshape import transformed
 from ..core.splats import Splats, sh_coefficient_count
 from .compressed_ply import write_compressed_ply
 from .dot_splat import read_dot_splat, write_dot_splat
 from .gltf import read_gltf, write_gltf
+from .marks import upright_matrix
 from .names import child
 from .palette import palette_size
-from .pieces import PIECE, in_pieces
+from .pieces import PIECE, SplatSource, first_of, in_pieces, mapped, selected
 from .ply import read_ply, write_ply
 from .refusals import Note, ignore
-from .sog import loose_images, read_sog, write_sog
+from .sog import STREAMED_META, loose_images, read_sog, streamed_scene, write_sog
 from .spz import read_spz, write_spz
-from .values import FLAT, half_turn_signs
+from .values import FLAT, OPAQUE_LOGIT, half_turn_signs
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Format:
     name: str
     suffix: str
     read: Callable[[Path, Note], Splats]
-    write: Callable[[Path, Splats], None]
+    write: Callable[[Path, SplatSource], None]
     # A splat's bytes, and more for each higher SH coefficient. SPZ's and SOG's are those of typical scenes.
     splat_bytes: float
     coefficient_bytes: float = 0
@@ -62,26 +64,64 @@ def read_splats(path: Path, note: Note = ignore) -> Splats:
     path = _loose_sog_in(Path(path)) or Path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Choose a splat file in it.")
-    return screened(format_of(path).read(path, note), note)
+    if path.name.lower() == STREAMED_META:
+        raise streamed_scene(path)
+    splats = format_of(path).read(path, note)
+    if (is_padding := _is_padding(splats)).any():
+        if is_padding.all():
+            raise UserError(f"{path} holds only rows of zeros. Copy or export it again.")
+        note(
+            f"Dropped {is_padding.sum():,} of {len(splats):,} splats that are rows of zeros. "
+            "If part of the scene is missing, copy or export the file again."
+        )
+        splats = splats.take(~is_padding)
+    if (kept := _finite_rows(splats, note)) is not None:
+        splats = splats.take(kept)
+    return _with_finite_scales(splats)
 
 
-def write_splats(path: Path, splats: Splats, note: Note = ignore) -> int:
-    """Gives the size in bytes. A failure leaves an older file whole. `note` hears of what was left out."""
-    path = Path(path)
+def write_splats(
+    path: Path, splats: SplatSource, note: Note = ignore, *, keep_origin: bool = False, flip: bool = False
+) -> int:
+    """Exports splats, and gives the size in bytes. A failure leaves an older file whole.
+
+    A geo-referenced origin tells where on Earth the scene is, so it is written only with `keep_origin`.
+    `flip` turns the splats as `flipped` does. `note` hears of what was left out or changed.
+    """
+    path, first = Path(path), first_of(splats)
     chosen = format_of(path)
-    arrays: dict[str, Any] = {name: np.asarray(getattr(splats, name), np.float32) for name in ARRAYS}
-    splats = screened(replace(splats, **arrays), note)
+    # Viewers of the other formats know of no stated up axis.
+    keeps_axes = chosen is FORMATS["PLY"] and not flip
+
+    def as_floats(piece: Splats) -> Splats:
+        arrays: dict[str, Any] = {name: np.asarray(getattr(piece, name), np.float32) for name in ARRAYS}
+        return replace(piece, **arrays)
+
+    def finished(piece: Splats) -> Splats:
+        piece = _with_finite_scales(piece if keep_origin else replace(piece, origin=np.zeros(3)))
+        if piece.up is not None and not keeps_axes:
+            turn = upright_matrix(piece)
+            piece = replace(transformed(piece, turn), origin=turn[:3, :3] @ piece.origin, up=None)
+        return flipped(piece) if flip else piece
+
+    splats = mapped(splats, as_floats)
+    if (kept := _finite_rows(splats, note)) is not None:
+        splats = selected(splats, kept)
     if not len(splats) and chosen is not FORMATS["PLY"]:
         raise UserError(f"There are no splats to write to {path.name}.")
+    if first.origin.any() and not keep_origin:
+        note("The scene's true coordinates were left out. To write them, use Keep Origin (--keep-origin).")
+    if first.up is not None and not keeps_axes:
+        note("The splats were stood upright, by the up axis that their file states.")
     if chosen is FORMATS["SPLAT"]:
         held = {
-            "colours that change with the view": splats.sh_degree,
-            "the anti-aliasing flag": splats.antialiased,
-            f"the origin {splats.origin.tolist()}": splats.origin.any(),
+            "colours that change with the view": first.sh_degree,
+            "the anti-aliasing flag": first.antialiased,
+            f"the origin {first.origin.tolist()}": keep_origin and first.origin.any(),
         }
         if lost := [what for what, is_there in held.items() if is_there]:
             note(f"A .splat file has no place for {' or '.join(lost)}.")
-    chosen.write(path, splats)
+    chosen.write(path, mapped(splats, finished))
     images = loose_images(path) if chosen is LOOSE_SOG else []
     return sum(file.stat().st_size for file in (path, *images))
 
@@ -122,9 +162,11 @@ def _named_format(path: Path) -> Format | None:
 
 
 def _loose_sog_in(folder: Path) -> Path | None:
-    """The meta.json that has its images beside it, in the folder or in its only subfolder."""
+    """A meta.json with its images beside it, or a lod-meta.json, in the folder or its only subfolder."""
     subfolders = [each for each in folder.glob("*/") if not each.name.startswith((".", "__MACOSX"))]
     for place in (folder, *subfolders) if len(subfolders) == 1 else (folder,):
+        if (streamed := child(place, STREAMED_META)).is_file():
+            return streamed
         if (
             any(place.glob("means*.webp", case_sensitive=False))
             and (meta := child(place, SOG_META)).is_file()
@@ -133,21 +175,38 @@ def _loose_sog_in(folder: Path) -> Path | None:
     return None
 
 
-def screened(splats: Splats, note: Note) -> Splats:
-    """An infinite logit is a valid opacity, and a log scale of minus infinity a flat splat."""
+def _is_padding(splats: Splats) -> NDArray[np.bool_]:
+    """The rows of zeros that a broken export leaves. In a PLY, each is a grey ball of one unit's radius."""
+    is_padding, first_scales = np.zeros(len(splats), bool), splats.log_scales[:, 0]
+    suspects = np.flatnonzero((first_scales == 0) | (first_scales <= FLAT))
+    scales, logits = splats.log_scales[suspects], splats.opacity_logits[suspects]
+    is_at_zero = ~splats.positions[suspects].any(axis=1)
+    # A converter may have given the rows a valid rotation, but one such ball alone may be meant.
+    is_ball = is_at_zero & (logits == 0) & ~splats.sh[suspects, 0].any(axis=1)
+    is_ball &= 1 < is_ball.sum() < len(splats)
+    is_blank = ~splats.rotations[suspects].any(axis=1) | is_ball | (is_at_zero & (logits <= -OPAQUE_LOGIT))
+    is_padding[suspects] = is_blank & ((scales == 0) | (scales <= FLAT)).all(axis=1)
+    return is_padding
+
+
+def _finite_rows(splats: SplatSource, note: Note) -> NDArray[np.intp] | None:
+    """None if all splats can be drawn. An infinite logit is a valid opacity, and so is a scale of zero."""
 
     def faults(part: slice) -> NDArray[np.intp]:
         piece = splats.take(part)
         finite = [np.isfinite(array) for array in (piece.positions, piece.rotations, piece.sh)]
         valid = [*finite, piece.log_scales < np.inf, ~np.isnan(piece.opacity_logits)]
         rows = [np.nonzero(~mask)[0] for mask in valid if not mask.all()]
-        return np.concatenate([*rows, np.empty(0, np.intp)]) + int(part.start)
+        return np.unique(np.concatenate([*rows, np.empty(0, np.intp)])) + int(part.start)
 
-    if found := [rows for rows in in_pieces(len(splats), faults, 4 * PIECE) if len(rows)]:
-        is_kept = np.ones(len(splats), bool)
-        is_kept[np.concatenate(found)] = False
-        note(f"Dropped {(~is_kept).sum():,} of {len(splats):,} splats for a NaN or an infinite value.")
-        splats = splats.take(is_kept)
+    if not (found := [rows for rows in in_pieces(len(splats), faults, 4 * PIECE) if len(rows)]):
+        return None
+    kept = np.delete(np.arange(len(splats)), np.concatenate(found))
+    note(f"Dropped {len(splats) - len(kept):,} of {len(splats):,} splats for a NaN or an infinite value.")
+    return kept
+
+
+def _with_finite_scales(splats: Splats) -> Splats:
     if splats.log_scales.min(initial=0) == -np.inf:
-        splats = replace(splats, log_scales=np.nan_to_num(splats.log_scales, neginf=FLAT))
+        return replace(splats, log_scales=np.nan_to_num(splats.log_scales, neginf=FLAT))
     return splats

@@ -24,14 +24,15 @@ from ..core.splats import Splats, sh_coefficient_count, sigmoid
 from ..core.threads import map_ahead
 from . import values
 from .marks import comments_of, marked
-from .pieces import PIECE, decoded, in_pieces
-from .refusals import Note, check_count, kept_coefficients, reading
+from .pieces import PIECE, SplatSource, bounds, decoded, in_pieces, sampled
+from .refusals import Note, check_count, kept_coefficients, note_tree, note_unread, reading
 from .values import Bytes, Floats
 
 MAGIC, HEADER = b"NGSP", struct.Struct("<4sIIBBBB")
-ANTIALIASED, HAS_RECORDS = 1, 2
+ANTIALIASED, HAS_RECORDS, HAS_TREE = 1, 2, 128  # The last flag is Spark's, for its levels of detail.
 COLOR_SCALE = 0.15
 AXES_RECORD = 0xADBE0003
+UNDRAWN_RECORDS = (0xADBE0001, 0xADBE0002)  # how finely the SH were rounded, and limits for a viewer's camera
 MOST_RECORD_BYTES = 2**24
 # Where X, Y and Z point, by the record's number. With no record, a file is as the specification says.
 AXES = "RUB LDB RDB LUB RUB LDF RDF LUF RUF LFD RFD LFU RFU LBD RBD LBU RBU"
@@ -56,9 +57,10 @@ class Header(NamedTuple):
 
     @property
     def row_sizes(self) -> list[int]:
-        """Of positions, opacities, colours, scales, rotations and higher SH."""
+        """Of positions, opacities, colours, scales, rotations, higher SH, and a tree's children."""
         rest = 3 * (sh_coefficient_count(self.sh_degree) - 1)
-        return [6 if self.version == 1 else 9, 1, 3, 3, 3 if self.version < 3 else 4, rest]
+        tree = [2, 4] if self.flags & HAS_TREE else []  # their number, and the first one's index
+        return [6 if self.version == 1 else 9, 1, 3, 3, 3 if self.version < 3 else 4, rest, *tree]
 
 
 def read_spz(path: Path, note: Note) -> Splats:
@@ -83,7 +85,15 @@ def decode_spz(path: Path, data: bytes, note: Note, axes: str = "") -> Splats:
     tables = [
         block.reshape(header.splats, size) for block, size in zip(blocks, header.row_sizes, strict=True)
     ]
-    axes = axes or _axes(records if header.flags & HAS_RECORDS else b"")
+    stated_axes = _read_records(records if header.flags & HAS_RECORDS else b"", note)
+    axes = axes or stated_axes
+    if flags := header.flags & ~(ANTIALIASED | HAS_RECORDS | HAS_TREE):
+        note_unread([f"the flags {flags:#04x}"], note)
+    logit_of = values.LOGIT_OF_BYTE
+    if header.flags & HAS_TREE:
+        note_tree(is_leaf := ~tables[6].any(axis=1), note)
+        tables = [table[is_leaf] for table in tables[:6]]
+        logit_of = values.logits(np.arange(256) * 2 / 255)  # A tree's opacities run up to 2.
     signs = values.half_turn_signs("x", coefficient_count)
 
     def decode(piece: Splats, part: slice) -> None:
@@ -91,16 +101,16 @@ def decode_spz(path: Path, data: bytes, note: Note, axes: str = "") -> Splats:
         piece.positions[:] = _decode_positions(positions, header) * signs[0]
         piece.log_scales[:] = scales.astype(np.float32) / 16 - 10
         piece.rotations[:] = _decode_rotations(rotations) * np.array([1, *signs[0]], np.float32)
-        piece.opacity_logits[:] = values.LOGIT_OF_BYTE.take(alphas[:, 0])
+        piece.opacity_logits[:] = logit_of.take(alphas[:, 0])
         piece.sh[:, 0] = (colors.astype(np.float32) / 255 - 0.5) / COLOR_SCALE
         rest = (sh[:, : 3 * coefficient_count - 3] ^ 128).view(np.int8).astype(np.float32)
         np.multiply(rest, signs[1][1:].ravel() / 128, out=piece.sh.reshape(len(piece), -1)[:, 3:])
 
-    splats = decoded(header.splats, coefficient_count, decode)
+    splats = decoded(len(tables[0]), coefficient_count, decode)
     if axes != "RUB":
         splats = transformed(splats, _to_ply_axes(axes) @ _to_ply_axes("RUB"))
     comments = _gzip_comment(data).splitlines() if is_zipped else []
-    return marked(splats, comments, bool(header.flags & ANTIALIASED))
+    return marked(splats, comments, bool(header.flags & ANTIALIASED), note)
 
 
 def _blocks_in_turn(stream: io.BufferedIOBase, sizes: list[int]) -> tuple[list[Bytes], bytes]:
@@ -144,14 +154,18 @@ def _block(stream: Any, size: int) -> Bytes:
     return block
 
 
-def _axes(records: bytes) -> str:
-    start = 0
-    while start + 12 <= len(records):
-        kind, length, number = struct.unpack_from("<III", records, start)
+def _read_records(records: bytes, note: Note) -> str:
+    """Gives the axes that the file's extension records name."""
+    axes, unread, start = "RUB", dict[str, None](), 0
+    while start + 8 <= len(records):
+        kind, length = struct.unpack_from("<II", records, start)
         if kind == AXES_RECORD:
-            return AXES.split()[int(number)]
+            axes = AXES.split()[struct.unpack_from("<I", records, start + 8)[0]]
+        elif kind not in UNDRAWN_RECORDS and kind and len(unread) < 10:
+            unread[f"the extension {kind:#010x}"] = None
         start += 8 + length
-    return "RUB"
+    note_unread(unread, note)
+    return axes
 
 
 def _to_ply_axes(axes: str) -> NDArray[np.float64]:
@@ -180,10 +194,10 @@ def _decode_rotations(rows: Bytes) -> Floats:
     return np.roll(values.from_smallest_three(words >> 30, three), 1, axis=1)
 
 
-def write_spz(path: Path, splats: Splats) -> None:
-    sample = splats.take(slice(None, None, len(splats) // SAMPLES + 1))
-    fraction_bits = _fraction_bits(splats, sample)
-    position_signs, sh_signs = values.half_turn_signs("x", splats.sh.shape[1])
+def write_spz(path: Path, splats: SplatSource) -> None:
+    sample = sampled(splats, SAMPLES)
+    fraction_bits = _fraction_bits(max(float(np.abs(bounds(splats)).max()), 2**-8), sample)
+    position_signs, sh_signs = values.half_turn_signs("x", sample.sh.shape[1])
     sh_step = _sh_step(sample)
     sh_factors = 128 / sh_step * sh_signs[1:].ravel()
 
@@ -203,18 +217,17 @@ def write_spz(path: Path, splats: Splats) -> None:
         )
         return [table.tobytes() for table in tables]
 
-    flags = ANTIALIASED if splats.antialiased else 0
-    header = HEADER.pack(MAGIC, 2, len(splats), splats.sh_degree, fraction_bits, flags, 0)
+    flags = ANTIALIASED if sample.antialiased else 0
+    header = HEADER.pack(MAGIC, 2, len(splats), sample.sh_degree, fraction_bits, flags, 0)
     tables = zip(*in_pieces(len(splats), encode, 2 * PIECE), strict=True)
     # An extension record would be the format's own place, but some readers refuse a file that has one.
-    comment = "\n".join(comments_of(replace(splats, antialiased=False)))
+    comment = "\n".join(comments_of(replace(sample, antialiased=False)))
     with replacing(path) as stream:
         _write_gzip(stream, itertools.chain([header], *tables), comment)
 
 
-def _fraction_bits(splats: Splats, sample: Splats) -> int:
+def _fraction_bits(reach: float, sample: Splats) -> int:
     """Of a position's 24: more than usual for a tiny scene, and fewer for a vast one."""
-    reach = max(float(splats.positions.max()), -float(splats.positions.min()), 2**-8)
     fitting = math.floor(math.log2((2**23 - 1) / reach))
     log_size = float(np.median(sample.log_scales.max(axis=1)))
     if not -9.5 < log_size < 5.5:

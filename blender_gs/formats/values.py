@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.pixels import to_srgb
 from ..core.splats import SH_DC, Splats
+from .pieces import in_pieces
+from .refusals import Note
 
 type Floats = NDArray[np.float32]
 type Bytes = NDArray[np.uint8]
@@ -37,6 +40,19 @@ def base_colors(splats: Splats) -> Floats:
 
 def base_sh(colors: NDArray[Any]) -> Floats:
     return np.asarray((colors - 0.5) / SH_DC, np.float32)
+
+
+def from_linear_colors(splats: Splats, note: Note) -> None:
+    """In place. The base colour goes through sRGB's curve, and the higher SH through the curve's slope."""
+
+    def convert(part: slice) -> None:
+        piece, step = splats.take(part), np.float32(1e-3)
+        linear = base_colors(piece)
+        piece.sh[:] *= ((to_srgb(linear + step) - to_srgb(linear - step)) / (2 * step))[:, None]
+        piece.sh[:, 0] = base_sh(to_srgb(linear))
+
+    list(in_pieces(len(splats), convert))
+    note("The file's colours are linear. They were turned to sRGB, where splats blend a bit differently.")
 
 
 def unit_planes(rotations: Floats) -> Floats:

@@ -9,7 +9,8 @@ from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
 from ..core.files import size_text
 from ..editing.ranking import reduced
-from ..formats.splat_files import FORMATS, flipped, format_of, is_splat_file, model_name, write_splats
+from ..formats.pieces import SplatSource, gathered, mapped
+from ..formats.splat_files import FORMATS, format_of, is_splat_file, model_name, write_splats
 from ..jobs.job import Job
 from ..scene.splats import export_parts
 from . import background, titles
@@ -56,6 +57,12 @@ class ExportSplats(bpy.types.Operator):
         name="Original Coordinates",
         description="Write in the coordinates of the active object's capture or file, instead of upright",
     )
+    keep_origin: BoolProperty(
+        name="Keep Origin",
+        description="Write a geo-referenced scene's true coordinates, which tell anyone who gets the file "
+        "where it is. This includes Original Coordinates",
+        options={"SKIP_SAVE"},
+    )
     flip: BoolProperty(
         name="Y Down, for SuperSplat",
         description="Turn an SPZ half round X. SuperSplat takes its Y for down, and other viewers for up",
@@ -95,6 +102,7 @@ class ExportSplats(bpy.types.Operator):
         options = layout.column()
         options.use_property_split = False
         options.prop(self, "original_coordinates")
+        options.prop(self, "keep_origin")
         if self.file_format == "SPZ":
             options.prop(self, "flip")
         objects, count, degree = self._measures
@@ -105,19 +113,23 @@ class ExportSplats(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         path, limit, degree = absolute(self.filepath), self.max_splats, self.sh_degree
+        keep_origin = self.keep_origin
         try:
             is_flipped = format_of(path) is FORMATS["SPZ"] and self.flip
-            parts = export_parts.ExportParts.read(context, self.original_coordinates)
+            parts = export_parts.ExportParts.read(
+                context, self.original_coordinates or keep_origin, path.parent
+            )
         except UserError as error:
             return background.refuse(self, str(error))
 
         def write(job: Job) -> str:
-            splats = parts.merged(job.note)
-            splats = reduced(splats, limit or len(splats), observer=job)
-            splats = splats.with_sh_degree(min(splats.sh_degree, degree))
+            splats: SplatSource = parts.merged(job.note)
+            if 0 < limit < len(splats):
+                splats = reduced(gathered(splats), limit, observer=job)
+            splats = mapped(splats, lambda piece: piece.with_sh_degree(min(piece.sh_degree, degree)))
             job.status(f"Writing {path.name}")
             job.raise_if_stopping()
-            size = write_splats(path, flipped(splats) if is_flipped else splats, job.note)
+            size = write_splats(path, splats, job.note, keep_origin=keep_origin, flip=is_flipped)
             return f"Exported {len(splats):,} splats to {path} ({size_text(size)})"
 
         return background.run(self, titles.EXPORT, write, lambda message, *_: message)

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import bpy
+import numpy as np
 from bpy.props import CollectionProperty, StringProperty
+from mathutils import Matrix
+from numpy.typing import NDArray
 
+from ..formats.marks import upright_matrix
 from ..formats.refusals import Note, ignore
 from ..formats.splat_files import model_name, read_splats
 from ..jobs.job import Job
@@ -23,11 +27,12 @@ class LoadedSplats:
 
     columns: Columns
     provenance: Provenance
+    upright: NDArray[np.float64]  # turns the file's stated up axis to the usual one
 
     @classmethod
     def read(cls, path: Path, note: Note = ignore) -> "LoadedSplats":
         splats = read_splats(path, note)
-        return cls(attributes.to_columns(splats), Provenance.of(splats))
+        return cls(attributes.to_columns(splats), Provenance.of(splats), upright_matrix(splats))
 
     def new_object(self, name: str) -> bpy.types.Object:
         return splat_objects.new_splat_object(name, self.columns, self.provenance)
@@ -65,8 +70,12 @@ class ImportSplats(bpy.types.Operator, ChoosesFile):
         def add(models: list[LoadedSplats], scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
             names = [background.legible(model_name(path)) for path in paths]
             objects = [model.new_object(name) for model, name in zip(models, names, strict=True)]
-            for obj in objects:
-                obj.matrix_world = capture_objects.Y_DOWN_TO_Z_UP
+            # The tiles of a geo-referenced scene each have their own origin.
+            origins = [np.array(model.provenance.origin) for model in models]
+            first = next((origin for origin in origins if origin.any()), 0)
+            for obj, model, origin in zip(objects, models, origins, strict=True):
+                shift = Matrix.Translation((origin - first) * origin.any())
+                obj.matrix_world = capture_objects.Y_DOWN_TO_Z_UP @ Matrix(model.upright) @ shift
                 scene.collection.objects.link(obj)
             display.make_active(objects[0], view_layer)
             for obj in objects[1:]:

@@ -1,7 +1,7 @@
 """Frames from splats."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,12 +11,14 @@ from ..core.camera import Camera
 from ..core.splats import Splats
 from ..kernels.backend import Backend, Buffer
 from ..kernels.job import Deep, Order, Output, Status, Style
-from .layout import pack
+from .layout import BLOCK_BYTES, block_count, pack
 from .pipeline import BLACK, Colour, Instance, Model, Pipeline, check_frame_size, plane_bytes
 
 __all__ = ["Frame", "Instance", "Model", "Renderer", "StyleName"]
 
 type StyleName = Literal["splats", "ellipsoids", "centres"]
+
+UPLOAD_SPLATS = 2**18  # are packed at a time, so that the host never holds a whole model in blocks
 
 
 class Frame(NamedTuple):
@@ -34,7 +36,15 @@ class Renderer:
 
     def upload(self, splats: Splats) -> Model:
         """Keep the result for as long as the splats are unchanged. Their `origin` is not applied."""
-        return Model(self.backend.upload(pack(splats)), len(splats), splats.sh_degree, splats.antialiased)
+        starts = range(0, max(len(splats), 1), UPLOAD_SPLATS)
+        return self.upload_pieces((splats.take(slice(at, at + UPLOAD_SPLATS)) for at in starts), len(splats))
+
+    def upload_pieces(self, pieces: Iterable[Splats], count: int) -> Model:
+        """One model of `count` splats. Every piece but the last has UPLOAD_SPLATS of them."""
+        buffer = self.backend.allocate(block_count(count) * BLOCK_BYTES)
+        for index, piece in enumerate(pieces):
+            buffer.write(pack(piece), block_count(index * UPLOAD_SPLATS) * BLOCK_BYTES)
+        return Model(buffer, count, piece.sh_degree, piece.antialiased)
 
     def render(
         self,

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from mathutils import Matrix
 
+from blender_gs.core.splats import joined
 from blender_gs.formats.splat_files import SUFFIXES, read_splats, write_splats
-from blender_gs.scene.splats.export_parts import measure
+from blender_gs.scene.splats import export_parts, splat_objects
 from tests.blender.helpers import add_camera, add_nodes, add_object, blobs, expected, import_splats, placed
 from tests.formats.compare import EXACT, STEPS, assert_close
 from tests.raster.measures import psnr
@@ -37,10 +38,10 @@ def assert_looks_like(scene, splats, instances):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_an_untouched_file_gives_back_the_same_splats(export, tmp_path, suffix):
     path = tmp_path / f"in{suffix}"
-    write_splats(path, blobs(count=600, antialiased=True, origin=ORIGIN, photo_size=800))
+    write_splats(path, blobs(count=600, antialiased=True, origin=ORIGIN, photo_size=800), keep_origin=True)
     bpy.ops.gs.import_splats(filepath=str(path))
     assert bpy.context.object.name == "in"
-    before, after = read_splats(path), export(f"out{suffix}")
+    before, after = read_splats(path), export(f"out{suffix}", keep_origin=True)
     assert_close(after, before, EXACT | {"turn": STEPS[suffix]["turn"]})
     assert (after.antialiased, after.photo_size, *after.origin) == (
         before.antialiased,
@@ -56,7 +57,7 @@ def test_several_objects_with_their_transforms(scene, export):
     two.parent = add_object("Parent", location=(1, 0, 0), rotation_euler=(0, 1, 0), scale=(-0.8, 0.8, 0.8))
     for obj in scene.objects:
         obj.select_set(obj in (one, two.parent))
-    assert measure(bpy.context) == (2, 120, 3)
+    assert export_parts.measure(bpy.context) == (2, 120, 3)
     assert_looks_like(scene, export(), [placed(first, one), placed(second, two)])
     bpy.ops.object.select_all(action="DESELECT")
     assert len(export()) == 180
@@ -79,16 +80,51 @@ def test_instances_are_written_where_they_stand(scene, export):
 
 
 @pytest.mark.parametrize("is_applied", [False, True])
-def test_original_coordinates_keep_the_origin(export, is_applied):
+def test_the_origin_is_exported_only_when_asked_for(export, is_applied):
     obj = import_splats(blobs(origin=ORIGIN))
     obj.matrix_world = Matrix.Translation((1, 2, 3)) @ Matrix.Rotation(1, 4, "Y") @ Matrix.Scale(2, 4)
     bpy.context.view_layer.update()
     if is_applied:
         bpy.ops.object.transform_apply()
     assert not export().origin.any()
-    original = export(original_coordinates=True)
+    assert not export(original_coordinates=True).origin.any()
+    assert_close(export(original_coordinates=True), blobs())
+    original = export(keep_origin=True)
     assert_close(original, blobs())
     assert np.array_equal(original.origin, ORIGIN)
+
+
+@pytest.mark.parametrize("axis", ["z", "x", "+y"])
+def test_a_stated_up_axis_goes_into_the_transform(scene, tmp_path, axis):
+    write_splats(path := tmp_path / "in.ply", blobs())
+    path.write_bytes(
+        path.read_bytes().replace(b"element", f"comment Vertical Axis: {axis}\nelement".encode(), 1)
+    )
+    bpy.ops.gs.import_splats(filepath=str(path))
+    up = np.array(bpy.context.object.matrix_world)[:3, "xyz".index(axis[-1])]
+    np.testing.assert_allclose(up, (0, 0, 1), atol=1e-6)
+    assert_close(splat_objects.read_for_drawing(bpy.context.object), blobs())
+
+
+def test_geo_referenced_tiles_lie_side_by_side(export, tmp_path):
+    tiles = [blobs(seed, origin=np.add(ORIGIN, (50 * seed, 0, 0))) for seed in range(2)]
+    for seed, tile in enumerate(tiles):
+        write_splats(tmp_path / f"{seed}.ply", tile, keep_origin=True)
+    bpy.ops.gs.import_splats(directory=str(tmp_path), files=[{"name": "0.ply"}, {"name": "1.ply"}])
+    whole = export(keep_origin=True)
+    wanted = np.vstack([tile.positions + tile.origin for tile in tiles])
+    np.testing.assert_allclose(whole.positions + whole.origin, wanted, rtol=0, atol=1e-4)
+
+
+def test_many_splats_are_drawn_and_exported_in_pieces(scene, export, monkeypatch):
+    monkeypatch.setattr(splat_objects, "MANY_SPLATS", 10)
+    monkeypatch.setattr(export_parts, "MOST_BYTES_IN_MEMORY", 1000)
+    splats = blobs(count=150, antialiased=True)
+    obj = import_splats(splats).evaluated_get(bpy.context.evaluated_depsgraph_get())
+    pieces = list(splat_objects.pieces_for_drawing(obj, 64))
+    assert [(len(piece), piece.antialiased) for piece in pieces] == [(64, True), (64, True), (22, True)]
+    assert_close(joined(pieces), splats, EXACT | {"higher": 1e-3})
+    assert_close(export(), splats)
 
 
 def test_the_degree_and_the_limit(export):

@@ -64,7 +64,7 @@ def test_splats_survive_a_blend_file_and_an_export(scene, tmp_path):
     (tmp_path / "blobs.ply").unlink()
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "scene.blend"))
-    bpy.ops.gs.export_splats(filepath="//out.PLY")
+    bpy.ops.gs.export_splats(filepath="//out.PLY", keep_origin=True)
     assert_same(read_ply(tmp_path / "out.PLY"), splats)
 
 

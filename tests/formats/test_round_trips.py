@@ -52,6 +52,7 @@ def test_marks_survive_or_their_loss_is_told(tmp_path, suffix):
         tmp_path / f"a{suffix}",
         scene(9, antialiased=True, origin=origin, vignette=0.3, photo_size=1297),
         notes.append,
+        keep_origin=True,
     )
     back = read_splats(tmp_path / f"a{suffix}")
     if suffix == ".splat":

@@ -44,21 +44,21 @@ class Provenance(NamedTuple):
 
 def to_columns(splats: Splats) -> Columns:
     count, coefficient_count, _ = splats.sh.shape
-    sh = np.empty((coefficient_count, count, 3), np.float32)
-    source, target = _triples(np.ascontiguousarray(splats.sh, np.float32)), _triples(sh)
-    for start in range(0, count, _CHUNK):
-        target[:, start : start + _CHUNK] = source[start : start + _CHUNK].T
     lengths = np.sqrt(np.einsum("ij,ij->i", splats.rotations, splats.rotations))
     rotations = splats.rotations / np.maximum(lengths, _TINY)[:, None]
     rotations[lengths == 0] = (1, 0, 0, 0)
     with np.errstate(over="ignore"):
         columns: Columns = {
             "position": splats.positions,
-            BASE: np.column_stack([sh[0], 1 / (1 + np.exp(-splats.opacity_logits))]),
+            BASE: np.column_stack([splats.sh[:, 0], 1 / (1 + np.exp(-splats.opacity_logits))]),
             "scale": np.exp(splats.log_scales),
             "rotation": rotations,
-            **dict(zip(HIGHER_SH, sh[1:], strict=False)),
         }
+    higher = np.empty((coefficient_count - 1, count, 3), np.float32)
+    source, target = _triples(np.ascontiguousarray(splats.sh, np.float32)), _triples(higher)
+    for start in range(0, count, _CHUNK):
+        target[:, start : start + _CHUNK] = source[start : start + _CHUNK, 1:].T
+    columns.update(zip(HIGHER_SH, higher, strict=False))
     if splats.antialiased:
         columns[ANTIALIASED] = np.ones(count, bool)
     return columns
@@ -78,7 +78,7 @@ def from_columns(columns: Columns, provenance: Provenance) -> Splats:
             for index, source in sources.items():
                 target[start : start + _CHUNK, index] = source[start : start + _CHUNK]
 
-    list(map_ahead(interleave, range(0, len(base), _SHARE)))
+    list((map_ahead if len(base) > _SHARE else map)(interleave, range(0, len(base), _SHARE)))
     opacities = base[:, 3].clip(_TINY, _ALMOST_ONE)
     return Splats(
         columns["position"],
@@ -86,12 +86,16 @@ def from_columns(columns: Columns, provenance: Provenance) -> Splats:
         columns["rotation"],
         np.log(opacities / (1 - opacities)),
         sh,
-        # Join can mix both kinds, and a model is drawn as one: that of most of its splats.
-        antialiased=bool(2 * np.count_nonzero(columns.get(ANTIALIASED, ())) > len(base)),
+        antialiased=is_mostly_set(columns.get(ANTIALIASED, ())),
         origin=np.array(provenance.origin, np.float64),
         vignette=provenance.vignette,
         photo_size=provenance.photo_size,
     )
+
+
+def is_mostly_set(flags: NDArray[np.bool_] | Sequence[bool]) -> bool:
+    """Join can mix anti-aliased splats with others, but a model is of one kind: that of most of them."""
+    return bool(2 * np.count_nonzero(flags) > len(flags))
 
 
 def tinted(columns: Columns, selection: NDArray[np.bool_] | None) -> Columns:

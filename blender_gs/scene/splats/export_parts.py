@@ -1,7 +1,11 @@
 """The splats that an export writes: what the viewport shows of some objects, in the axes of a splat file."""
 
+import tempfile
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -10,6 +14,7 @@ from numpy.typing import NDArray
 from ...core.errors import UserError
 from ...core.reshape import transformed
 from ...core.splats import Splats, joined
+from ...formats.pieces import LazySplats
 from ...formats.refusals import Note
 from ..captures.capture_objects import Y_DOWN_TO_Z_UP
 from . import attributes, splat_objects
@@ -17,28 +22,77 @@ from . import attributes, splat_objects
 type Matrix = NDArray[np.float64]
 
 NOTHING_SHOWN = "There are no splats to export. Select a splat object that shows some."
+MOST_BYTES_IN_MEMORY = 2**28
+
+
+class _Cloud(NamedTuple):
+    """Where a point cloud's attributes lie in a `_Spool`."""
+
+    size: int
+    columns: dict[str, tuple[int, np.dtype[Any]]]  # each one's offset, and the type of a row
+    antialiased: bool
+
+
+class _Spool:
+    """Copies of point clouds, which a thread may read while the user goes on editing.
+
+    Large ones go to a nameless file in `folder`, because Blender holds them in memory already.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self._file = tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY, dir=folder)  # noqa: SIM115
+        self._folder, self._lock = folder, threading.Lock()
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def add(self, obj: bpy.types.Object) -> _Cloud:
+        columns, antialiased = {}, False
+        for name, values in splat_objects.each_column(obj):
+            if name == attributes.ANTIALIASED:
+                antialiased = attributes.is_mostly_set(values)
+                continue
+            columns[name] = self._file.tell(), np.dtype((values.dtype, values.shape[1:]))
+            try:
+                self._file.write(np.ascontiguousarray(values).data)
+            except OSError as error:
+                raise UserError(f"Cannot write into {self._folder}: {error.strerror}.") from error
+        return _Cloud(splat_objects.point_count(obj.data), columns, antialiased)
+
+    def read(self, cloud: _Cloud, start: int, stop: int) -> attributes.Columns:
+        columns = {name: np.empty(stop - start, row) for name, (_, row) in cloud.columns.items()}
+        with self._lock:
+            for name, (offset, row) in cloud.columns.items():
+                self._file.seek(offset + start * row.itemsize)
+                self._file.readinto(columns[name].data)
+        return columns
 
 
 @dataclass(frozen=True)
 class ExportParts:
     """Copied out of Blender's data, so that a thread can merge them."""
 
-    parts: list[tuple[attributes.Columns, Matrix]]
+    spool: _Spool
+    parts: list[tuple[_Cloud, Matrix]]
     provenance: attributes.Provenance
-    keeps_axes: bool  # whether the file's axes are those that the origin is given in
 
     @classmethod
-    def read(cls, context: bpy.types.Context, original_coordinates: bool) -> "ExportParts":
-        """The active object, or else the first, gives the original coordinates and the origin."""
-        parts, owners = [], []
-        read: dict[int, attributes.Columns] = {}
+    def read(
+        cls, context: bpy.types.Context, original_coordinates: bool, folder: Path | None = None
+    ) -> "ExportParts":
+        """The active object, or else the first, gives the original coordinates and the origin.
+
+        `folder` is the export's own. The system's temporary folder may lie in memory.
+        """
+        spool, parts, owners = _Spool(folder), [], []
+        read: dict[int, _Cloud] = {}
         for instance in _instances(context):
             address = instance.object.data.as_pointer()
             if address not in read:
-                read[address] = splat_objects.read_columns(instance.object)
+                read[address] = spool.add(instance.object)
             parts.append((read[address], np.array(instance.matrix_world, np.float64)))
             owners.append(instance.object.original)
-        if not any(len(columns["position"]) for columns, _ in parts):
+        if not (parts := [(cloud, matrix) for cloud, matrix in parts if cloud.size]):
             raise UserError(NOTHING_SHOWN)
         active = context.view_layer.objects.active
         main = active if active in owners else owners[0]
@@ -50,23 +104,30 @@ class ExportParts:
         to_file = np.linalg.pinv(
             original_to_world if original_coordinates else np.array(Y_DOWN_TO_Z_UP, float)
         )
-        keeps_axes = np.array_equal(_snapped(to_file @ original_to_world)[:3, :3], np.eye(3))
-        return cls(
-            [(columns, _snapped(to_file @ matrix)) for columns, matrix in parts], provenance, keeps_axes
-        )
+        return cls(spool, [(cloud, _snapped(to_file @ matrix)) for cloud, matrix in parts], provenance)
 
-    def merged(self, note: Note) -> Splats:
-        parts = [
-            transformed(attributes.from_columns(columns, self.provenance), matrix)
-            for columns, matrix in self.parts
-        ]
-        if len({part.antialiased for part in parts}) > 1:
+    def merged(self, note: Note) -> LazySplats:
+        """One part after another, at the highest SH degree of any."""
+        clouds = [cloud for cloud, _ in self.parts]
+        if len({cloud.antialiased for cloud in clouds}) > 1:
             note("Only some of the objects are anti-aliased, and a file is all one way: that of the largest.")
-        splats = joined(parts)
-        if self.keeps_axes or not splats.origin.any():
-            return splats
-        note("Turned or scaled splats lose their geo-referenced origin. Original Coordinates keeps it.")
-        return replace(splats, origin=np.zeros(3))
+        antialiased = max(clouds, key=lambda cloud: cloud.size).antialiased
+        names = {name for cloud in clouds for name in cloud.columns}
+        degree = int(
+            max((at for at, name in enumerate(attributes.HIGHER_SH, 1) if name in names), default=0) ** 0.5
+        )
+        starts = np.cumsum([0, *(cloud.size for cloud in clouds)])
+
+        def take(part: slice) -> Splats:
+            pieces = []
+            for index in range(starts.searchsorted(part.start, "right") - 1, starts.searchsorted(part.stop)):
+                cloud, matrix = self.parts[index]
+                rows = max(part.start - starts[index], 0), min(part.stop - starts[index], cloud.size)
+                piece = attributes.from_columns(self.spool.read(cloud, *rows), self.provenance)
+                pieces.append(transformed(piece, matrix).with_sh_degree(degree))
+            return replace(joined(pieces), antialiased=antialiased)
+
+        return LazySplats(int(starts[-1]), take)
 
 
 def measure(context: bpy.types.Context) -> tuple[int, int, int]:

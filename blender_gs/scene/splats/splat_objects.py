@@ -1,6 +1,7 @@
 """Point cloud objects: splats, and a capture's coloured points."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import bpy
 import numpy as np
@@ -22,6 +23,7 @@ ORIGIN_KEY, VIGNETTE_KEY, PHOTO_SIZE_KEY = PROVENANCE_KEYS = "gs_origin", "gs_vi
 APPLIED_KEY = "gs_applied"
 POINT_COLOR = "color"
 SELECTION = ".selection"
+MANY_SPLATS = 500_000  # With more, sparing memory comes before saving a few steps.
 
 
 def has_splats(obj: bpy.types.Object | None) -> bool:
@@ -71,12 +73,27 @@ def new_points_object(
 
 def read_columns(obj: bpy.types.Object, names: Collection[str] = attributes.TYPES) -> Columns:
     """The splat attributes of a point cloud object: after modifiers, if the object is an evaluated one."""
+    return dict(each_column(obj, names))
+
+
+def each_column(
+    obj: bpy.types.Object, names: Collection[str] = attributes.TYPES
+) -> Iterator[tuple[str, NDArray[Any]]]:
+    """As `read_columns`, but one at a time, so that the caller need not hold them all."""
     if obj.original.data:
         check_format(obj.original.data)
-    columns = _read_cloud(obj.data, names, obj.name)
     if obj.is_evaluated and moved_centres.has_moving_nodes(obj.original):
+        columns = _read_cloud(obj.data, names, obj.name)
         moved_centres.complete_columns(obj.data, columns)
-    return columns
+        yield from columns.items()
+    elif obj.is_evaluated and not obj.is_from_instancer and point_count(obj.data) > MANY_SPLATS:
+        # Reading an attribute makes Blender copy it, unless nothing shares it. The evaluated data would keep
+        # those copies, whereas a geometry set frees its own at once.
+        for name in names:
+            geometry = obj.evaluated_geometry()
+            yield from _read_cloud(geometry.pointcloud, [name], obj.name).items()
+    else:
+        yield from _read_cloud(obj.data, names, obj.name).items()
 
 
 def read_own_columns(
@@ -137,6 +154,30 @@ def read_for_drawing(obj: bpy.types.Object, *, tint_selection: bool = False) -> 
         read_attribute(obj.data.attributes[name]) for name in ("position", "radius", POINT_COLOR)
     )
     return attributes.dots(positions, radii, colors[:, :3])
+
+
+def pieces_for_drawing(obj: bpy.types.Object, size: int, *, tint_selection: bool = False) -> Iterator[Splats]:
+    """As `read_for_drawing`, in pieces of `size` splats. Each one's memory is freed once it has been used.
+
+    Meanwhile the higher SH are held in 16 bits, as the rasterizer has them.
+    """
+    count, selection = point_count(obj.data), read_selection(obj) if tint_selection else None
+    parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    widths = {"position": 3, attributes.BASE: 4, "scale": 3, "rotation": 4}
+    fields = [(name, "f4", (size, width)) for name, width in widths.items()]
+    fields += [(name, "f2", (size, 3)) for name in attributes.HIGHER_SH]
+    # One large block for each piece, because the allocator would keep small ones when they are freed.
+    blocks = [np.empty((), [*fields, (attributes.ANTIALIASED, "?", (size,))]) for _ in parts]
+    kinds = {}
+    for name, values in each_column(obj):
+        kinds[name] = values.dtype
+        for part, block in zip(parts, blocks, strict=True):
+            block[name][: part.stop - part.start] = values[part]
+    for part in parts:
+        block = blocks.pop(0)
+        columns = {name: block[name][: part.stop - part.start].astype(kind) for name, kind in kinds.items()}
+        columns = attributes.tinted(columns, None if selection is None else selection[part])
+        yield attributes.from_columns(columns, Provenance())
 
 
 def spread_of(obj: bpy.types.Object) -> Spread:
