@@ -5,9 +5,8 @@ import bpy
 from ..operators import shot
 from ..panels.shot import ShotPanel
 from ..shot.engine import ShotEngine
-from ..shot.handlers import allow_renders, before_saving, begin, begin_frame, end, prepare_frame
+from ..shot.handlers import before_saving, begin, begin_frame, draw_live, end, follow_edits, prepare_frame
 from ..shot.settings import ShotSettings
-from ..shot.setup import follow_edits
 from ..shot.splat_cache import free_cache
 from .part import Part
 
@@ -32,10 +31,10 @@ PART = Part(
         (bpy.app.handlers.render_complete, shot.show_failures),
         (bpy.app.handlers.render_cancel, shot.show_failures),
         (bpy.app.handlers.save_pre, before_saving),
-        (bpy.app.handlers.save_post, allow_renders),
-        (bpy.app.handlers.save_post_fail, allow_renders),
+        (bpy.app.handlers.save_post, draw_live),
+        (bpy.app.handlers.save_post_fail, draw_live),
         (bpy.app.handlers.load_pre, free_cache),
-        (bpy.app.handlers.load_post, allow_renders),
+        (bpy.app.handlers.load_post, draw_live),
     ),
     releases=(free_cache,),
 )

@@ -126,7 +126,7 @@ class BakeLayers(bpy.types.Operator):
 
 
 class FreeBake(bpy.types.Operator):
-    """Draw the splats at each render again. The baked files stay"""
+    """Stop checking the bake and saving the file with it. The baked files stay"""
 
     bl_idname = "gs.free_splat_layers"
     bl_label = "Free Bake"

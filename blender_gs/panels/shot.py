@@ -60,7 +60,11 @@ def _draw_settings(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     row.operator("gs.bake_splat_layers", icon="RENDERLAYERS")
     if shot.bake_folder:
         row.operator("gs.free_splat_layers", text="", icon="X")
-        if shot.uses_bake:
+        if shot.bake_fits:
             layout.label(text=f"Frames {shot.bake_start} to {shot.bake_end} are baked", icon="CHECKMARK")
         else:
-            draw_paragraph(layout, "The bake does not fit the scene now. Bake again for a farm.", "ERROR")
+            draw_paragraph(
+                layout,
+                "The scene has changed, so it was saved without its bake. Bake again for a farm.",
+                "ERROR",
+            )

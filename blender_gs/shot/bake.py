@@ -1,12 +1,15 @@
 """The splats' share of a shot as files, for a Blender that lacks the add-on.
 
-A bake renders a copy of the scene for the meshes' depth, which takes Cycles one sample.
-EEVEE keeps its samples, since its depth is that of the last.
+A bake renders a copy of the scene for the meshes' depth, which takes Cycles one sample. EEVEE keeps its
+samples, since its depth is that of the last.
+
+With the add-on the splats are always drawn live. The nodes read the bake only in the saved file, and only if
+it still fitted the scene when that was saved.
 """
 
 import shutil
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 
 import bpy
@@ -15,15 +18,12 @@ from ..core.errors import UserError
 from ..core.files import replacing
 from ..scene.modifiers.node_graph import Graph, new_group
 from ..scene.temporary_settings import KEY as TEMPORARY
-from . import compositor, compositor_trees, setup
+from . import bake_previews, compositor, compositor_trees, setup
 from .compositor_group import add_file_output, use_exr
-from .shadows import mesh_layer
-from .splat_scene import PASSES
-from .staging import staging_digest
+from .splat_scene import BAKED, MESH_DEPTH, PASSES
 from .tags import tagged_nodes
 
-LIGHT = "light_"
-FILES = (*(each.file for each in PASSES), LIGHT)
+LIGHT, PREVIEWS = "light_", "previews.npz"
 _copies: set[int] = set()  # by session_uid. In the file, a stranger could have F12 write anywhere
 
 
@@ -42,32 +42,11 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
             f'Make "{linked.name}" local or override it: another Blender would draw it as points.'
         )
     free(scene)
-    # A copy of the .blend from before an edit must not find the later bake's files in the place of its own.
-    names = Path(bpy.data.filepath).stem, scene.name, staging_digest(scene)[:10]
-    folder = "//splat_layers/" + "".join(f"{_file_name(name)}/" for name in names)
-    try:
-        _absolute(folder).mkdir(parents=True, exist_ok=True)
-        for name in FILES:
-            for stale in _sequence(folder, name):
-                stale.unlink()
-    except OSError as error:
-        raise UserError(f"Cannot write to {_absolute(folder)}: {error.strerror}.") from error
-
-    copy = scene.copy()
-    shot, render = copy.gs_shot, copy.render
+    folder = _new_folder(scene)
+    copy, layer = bake_previews.copy_for_depth(scene)
     _copies.add(copy.session_uid)
-    shot.bake_folder = folder
-    shot.bake_start, shot.bake_end = scene.frame_start, scene.frame_end
-    layer = mesh_layer(copy)
-    for each in copy.view_layers:
-        each.use = each == layer
-    if render.engine == "CYCLES":
-        layer.samples, copy.cycles.samples, copy.cycles.use_denoising = 0, 1, False
-    render.save_output = render.use_sequencer = render.use_freestyle = False
-    render.use_overwrite, render.use_placeholder = True, False
-    render.image_settings.media_type = "IMAGE"
-    for tree in compositor_trees.trees(copy):
-        compositor_trees.replace(copy, tree, None)
+    shot = copy.gs_shot
+    shot.bake_folder, shot.bake_start, shot.bake_end = folder, scene.frame_start, scene.frame_end
     compositor_trees.add(copy, _writing_nodes(copy, layer))
     return copy
 
@@ -95,60 +74,76 @@ def finish(scene: bpy.types.Scene, copy: bpy.types.Scene, failures: set[str]) ->
             for last, path in pairwise(lights):
                 if not path.is_file():
                     shutil.copyfile(last, path)
+        bake_previews.write(scene, frames, _absolute(baked.bake_folder) / PREVIEWS)
         shot.bake_folder, shot.bake_start, shot.bake_end = baked.bake_folder, baked.bake_start, baked.bake_end
+        shot.bake_fits = True
     finally:
-        bpy.data.batch_remove([*compositor_trees.trees(copy), copy])
-    shot.baked_for = staging_digest(scene)
-    _use(scene, True)
+        if not shot.bake_folder:
+            shutil.rmtree(_absolute(baked.bake_folder), ignore_errors=True)
+        bake_previews.remove_copy(copy)
     return f"Baked frames {shot.bake_start} to {shot.bake_end} into {shot.bake_folder}. Save the .blend."
 
 
 def free(scene: bpy.types.Scene) -> None:
     """The files stay."""
     if scene.gs_shot.is_intact:
-        _use(scene, False)
+        use(scene, False)
         scene.gs_shot.bake_folder = ""
 
 
-def review(scene: bpy.types.Scene, *more_frames: int) -> None:
-    """Uses the bake only while it fits: splats from before an edit would make a plausible wrong frame."""
+def fits(scene: bpy.types.Scene) -> bool:
+    """Splats from before an edit would make a plausible wrong frame. This renders every frame, very small."""
+    shot, frames = scene.gs_shot, range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
+    if bpy.app.is_job_running("RENDER") or not _has_files(shot, frames):
+        return False
+    return bake_previews.are_unchanged(scene, _absolute(shot.bake_folder) / PREVIEWS)
+
+
+def use(scene: bpy.types.Scene, is_used: bool) -> None:
+    """Switches the compositor and the light between the baked files and drawing live."""
     shot = scene.gs_shot
-    if shot.bake_folder and scene.gs_shot.is_intact:
+    if shot.uses_bake == is_used or not (scene.is_editable and shot.is_intact):
+        return
+    shot.uses_bake, image = is_used, shot.panorama
+    if is_used:
+        light_moves = len(list(_absolute(shot.bake_folder).glob(f"{LIGHT}*.exr"))) > 1
+        image = compositor.baked_image(shot, LIGHT, "SEQUENCE" if light_moves else "FILE")
+        image.alpha_mode = shot.panorama.alpha_mode
+    elif baked := getattr(tagged_nodes(compositor_trees.main_tree(scene)).get(PASSES[0].role), "image", None):
         # Blender keeps an image's path right when the .blend is saved elsewhere.
-        if image := getattr(
-            tagged_nodes(compositor_trees.main_tree(scene)).get(PASSES[0].role), "image", None
-        ):
-            shot.bake_folder = image.filepath.rpartition(PASSES[0].file)[0]
-        frames = (*range(scene.frame_start, scene.frame_end + 1, scene.frame_step), *more_frames)
-        _use(scene, _has_files(shot, frames) and shot.baked_for == staging_digest(scene))
+        shot.bake_folder = baked.filepath.rpartition(PASSES[0].file)[0]
+    _light_with(shot, image)
+    setup.keep_in_step(scene)
+
+
+def _new_folder(scene: bpy.types.Scene) -> str:
+    """Never an earlier bake's, which a copy of the .blend may still need."""
+    home = "//splat_layers/" + "".join(
+        f"{_file_name(name)}/" for name in (Path(bpy.data.filepath).stem, scene.name)
+    )
+    folder = next(
+        each for each in (f"{home}{number:03}/" for number in count(1)) if not _absolute(each).exists()
+    )
+    try:
+        _absolute(folder).mkdir(parents=True)
+    except OSError as error:
+        raise UserError(f"Cannot write to {_absolute(folder)}: {error.strerror}.") from error
+    return folder
 
 
 def _has_files(shot: bpy.types.PropertyGroup, frames: Iterable[int]) -> bool:
-    layers = (_file(shot, each.file, frame) for frame in frames for each in PASSES)
+    layers = (_file(shot, each.file, frame) for frame in frames for each in BAKED)
     return all(path.is_file() for path in (_file(shot, LIGHT, shot.bake_start), *layers))
-
-
-def _use(scene: bpy.types.Scene, is_used: bool) -> None:
-    shot = scene.gs_shot
-    if shot.uses_bake != is_used:
-        shot.uses_bake, image = is_used, shot.panorama
-        if is_used:
-            light_moves = len(_sequence(shot.bake_folder, LIGHT)) > 1
-            image = compositor.baked_image(shot, LIGHT, "SEQUENCE" if light_moves else "FILE")
-            image.alpha_mode = shot.panorama.alpha_mode
-        _light_with(shot, image)
-        setup.keep_in_step(scene)
 
 
 def _writing_nodes(copy: bpy.types.Scene, layer: bpy.types.ViewLayer) -> bpy.types.NodeTree:
     graph = Graph(new_group("Splat Bake", "CompositorNodeTree", {}, {"Image": "Color"}))
-    graph.node("CompositorNodeRLayers", scene=copy, layer=layer.name)
+    meshes = graph.node("CompositorNodeRLayers", scene=copy, layer=layer.name).outputs
     splats = graph.node("CompositorNodeRLayers", scene=copy.gs_shot.splat_scene).outputs
     graph.node("NodeGroupOutput", splats["Image"])
-    for each in PASSES:
-        node = add_file_output(
-            graph, copy.gs_shot.bake_folder, "", {f"{each.file}####": splats[each.socket]}, "IMAGE"
-        )
+    for each in BAKED:
+        socket = (meshes if each is MESH_DEPTH else splats)[each.socket]
+        node = add_file_output(graph, copy.gs_shot.bake_folder, "", {f"{each.file}####": socket}, "IMAGE")
         if each.channels == "RGBA":
             use_exr(node.format, "IMAGE", "16")
     return graph.tree
@@ -181,7 +176,3 @@ def _absolute(folder: str) -> Path:
 
 def _file(shot: bpy.types.PropertyGroup, name: str, frame: int) -> Path:
     return _absolute(compositor.baked_file(shot, name, frame))
-
-
-def _sequence(folder: str, name: str) -> list[Path]:
-    return list(_absolute(folder).glob(f"{name}[0-9]*.exr"))

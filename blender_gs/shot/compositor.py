@@ -4,7 +4,6 @@ Blender renders another scene only for a Render Layers node at the top level, so
 """
 
 import re
-from collections.abc import Collection
 
 import bpy
 
@@ -13,7 +12,7 @@ from ..scene.temporary_settings import set_temporarily
 from . import compositor_trees
 from .compositor_group import INPUTS, Options, write_group
 from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers
-from .splat_scene import PASSES, has_textured_world
+from .splat_scene import BAKED, PASSES, has_textured_world
 from .tags import add_tagged_node, source_of, tagged_nodes
 
 GROUP, MESHES = "Splat Shot", "Meshes"
@@ -35,7 +34,7 @@ def splice(scene: bpy.types.Scene) -> None:
     for each in compositor_trees.trees(scene):
         if (meshes := tagged_nodes(each).get(MESHES)) and (each, meshes.layer) != (tree, names[0]):
             unsplice(each)
-    sources = 1 + len(layers) + (len(PASSES) if shot.uses_bake else 1)
+    sources = 1 + len(layers) + (len(BAKED) if shot.uses_bake else 1)
     if GROUP not in tagged_nodes(tree):
         _insert_group(scene, tree)
     elif shot.built_for == plan and len(tagged_nodes(tree)) == 1 + sources:
@@ -45,8 +44,7 @@ def splice(scene: bpy.types.Scene) -> None:
         light.image = next(node.image for node in shot.world_nodes.nodes if hasattr(node, "image"))
         play_bake(light, shot)
     group = tagged_nodes(tree)[GROUP]
-    # A bake's own nodes stay: Blender keeps their paths right when the file is saved elsewhere.
-    _remove_sources(tree, [each.role for each in PASSES if shot.uses_bake])
+    _remove_sources(tree)
 
     def feed(node: bpy.types.Node, **sockets: str) -> None:
         for output, name in sockets.items():
@@ -75,7 +73,7 @@ def splice(scene: bpy.types.Scene) -> None:
     if UNSHADOWED in layers:
         feed(render_of(UNSHADOWED, scene, layers[UNSHADOWED]), Image="Unshadowed")
     if shot.uses_bake:
-        for each in (each for each in PASSES if each.role not in tagged_nodes(tree)):
+        for each in BAKED:
             node = source(each.role, "CompositorNodeImage")
             node.image = baked_image(shot, each.file)
             play_bake(node, shot)
@@ -194,9 +192,9 @@ def _move_links(tree: bpy.types.NodeTree, old: Socket, new: Socket, but: Socket 
         tree.links.new(new, target)
 
 
-def _remove_sources(tree: bpy.types.NodeTree, kept: Collection[str] = ()) -> None:
+def _remove_sources(tree: bpy.types.NodeTree) -> None:
     for role, node in tagged_nodes(tree).items():
-        if role != GROUP and role not in kept:
+        if role != GROUP:
             image = getattr(node, "image", None)
             tree.nodes.remove(node)
             if image and not image.users:

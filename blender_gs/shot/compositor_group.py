@@ -15,6 +15,7 @@ INPUTS = {
     "Front": "Color",
     "Splat Depth": "Float",
     "Holdout": "Color",
+    "Baked Mesh Depth": "Float",
     "Shadowed": "Color",
     "Unshadowed": "Color",
     "Proxy Depth": "Float",
@@ -27,6 +28,9 @@ GRAIN_PIXELS, SPECK_PIXELS = 5, 8
 FAINT = (0.04, 0.1)  # changes of light in which no edge shows
 DARK = 1e-3  # light so faint that its ratios are noise
 MOST_GAIN = 4.0  # by light that the meshes throw on the splats: in a dark corner the ratio has no bound
+# A mesh has moved where its depth is off by this share, throughout an area of about this radius.
+MOVED_DEPTH, MOVED_PIXELS = 0.02, 12
+MOVED_SHARE = 2e-5  # of the frame: the blur leaves a few noisy pixels along its border
 MISSING = (1.0, 0.0, 1.0)
 
 
@@ -78,6 +82,7 @@ def write_group(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | 
     if light:  # a missing file has the size of one pixel at most
         size = graph.vector("LENGTH", graph.out("CompositorNodeImageInfo", light.outputs[0]))
         is_whole = graph.math("MULTIPLY", is_whole, graph.math("GREATER_THAN", size, 2))
+        is_whole = graph.math("MULTIPLY", is_whole, _has_baked_meshes(graph, given))
     off_meshes = splat_alpha if options.is_transparent else graph.math("SUBTRACT", is_drawn, splat_hole)
     alpha = graph.mix(mesh_alpha, off_meshes, graph.math("SUBTRACT", 1, front_hole))
     alpha = graph.mix(is_whole, 1, alpha)
@@ -153,6 +158,17 @@ def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Soc
     if options.is_blurred:  # the depths are grainy then
         on_proxy = graph.out("CompositorNodeBlur", on_proxy, (GRAIN_PIXELS, GRAIN_PIXELS))
     return graph.mix(on_proxy, (1, 1, 1), ratio, "VECTOR")
+
+
+def _has_baked_meshes(graph: Graph, given: bpy.types.NodeOutputs) -> Socket:
+    """Zero if a mesh or the camera has moved since the bake. The depths' noise cancels in the blur."""
+    now, baked = given["Mesh Depth"], given["Baked Mesh Depth"]
+    change = graph.math("DIVIDE", graph.math("SUBTRACT", now, baked), graph.math("MINIMUM", now, baked))
+    # That is zero outside a render region, where there is no depth.
+    limited = graph.out("ShaderNodeMapRange", change, -2 * MOVED_DEPTH, 2 * MOVED_DEPTH, -1, 1)
+    blurred = graph.out("CompositorNodeBlur", limited, (MOVED_PIXELS, MOVED_PIXELS))
+    has_moved = graph.math("GREATER_THAN", graph.math("ABSOLUTE", blurred), 0.5)
+    return graph.math("LESS_THAN", graph.out("CompositorNodeLevels", has_moved), MOVED_SHARE)
 
 
 def _is_whole(graph: Graph, given: bpy.types.NodeOutputs, is_drawn: Socket, has_margin: bool) -> Socket:

@@ -15,9 +15,7 @@ from pathlib import Path
 import bpy
 
 from ..compositing.lighting import environment
-from ..compositing.render_cache import read_channels
 from ..core.errors import UserError
-from ..film.light import Pixels
 from ..scene import preferences
 from ..scene.settings import check_format
 from ..scene.temporary_settings import assign
@@ -43,21 +41,24 @@ class Run:
         """Blender puts the scene's name into the path as it is, slashes too."""
         return [path for path in self.folder.rglob("*") if not path.is_dir()]
 
-    def meshes(self) -> list[Pixels]:
-        """Their depth and alpha."""
+    def remove_files(self) -> None:
+        for path in self.files():
+            path.unlink()
+
+    def cache_file(self) -> Path:
         files = sorted(self.files(), key=lambda path: len(str(path)))  # Freestyle's has a longer name
         if not files:
             raise UserError(
                 f"Blender could not cache the render in {self.folder}. Free some space there, "
                 "or give the scene a name that a file may have."
             )
-        layer = mesh_layer(self.scene).name
-        return read_channels(files[0], f"{layer}.Depth.Z", f"{layer}.Combined.A")
+        return files[0]
 
 
 _runs: list[Run] = []  # at most one
 # From the last render. Blender sends the errors of a compositor's other scenes only to the console.
 failures: set[str] = set()
+_is_saving = False
 
 
 def current() -> Run:
@@ -66,6 +67,11 @@ def current() -> Run:
     if not _runs:
         raise UserError("This scene only serves a shot. Render the scene that has the meshes.")
     return _runs[0]
+
+
+def has_unread_meshes() -> bool:
+    """True from when Blender has cached a frame's meshes until the hidden scene has read them."""
+    return any(run.files() for run in _runs)
 
 
 @contextmanager
@@ -81,6 +87,17 @@ def stopping_on_errors(scene: bpy.types.Scene) -> Iterator[None]:
         print(f"Error: {message}", file=sys.stderr)
 
 
+def follow_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    """Not while a render uses the layers and nodes, or while they are as a saved file needs them."""
+    if (
+        scene.gs_shot.is_set_up
+        and depsgraph.mode == "VIEWPORT"
+        and not (_is_saving or bpy.app.is_job_running("RENDER"))
+    ):
+        bake.use(scene, False)
+        setup.keep_in_step(scene)
+
+
 def begin(scene: bpy.types.Scene, *_: object) -> None:
     end()
     failures.clear()
@@ -91,11 +108,11 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
         check_format(scene)
         if not (bake.is_baking(scene) or scene.gs_shot.is_intact):
             raise UserError("This scene's shot is a copy, or has lost a part. Click Set Up Shot again.")
+        bake.use(scene, False)
         setup.keep_in_step(scene)
-        bake.review(scene, scene.frame_current)
         if not mesh_layer(scene).use:
             raise UserError("No view layer of the meshes is rendered. Turn Use for Rendering on for one.")
-        if not shot.uses_bake:
+        if not shot.uses_bake:  # a linked scene cannot be switched
             folder = Path(tempfile.mkdtemp(prefix="shot_", dir=bpy.app.tempdir))
             _runs.append(Run(scene, folder, (scene.render.use_render_cache, paths.render_cache_directory)))
             scene.render.use_render_cache = True
@@ -106,8 +123,7 @@ def begin_frame(*_: object) -> None:
         run.has_begun, run.is_frame_ready = True, False
         bpy.context.preferences.filepaths.render_cache_directory = str(run.folder)
         with stopping_on_errors(run.scene):
-            for path in run.files():
-                path.unlink()
+            run.remove_files()
             run.checksums = plain_checksums(run.scene)
 
 
@@ -131,7 +147,8 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
 
 
 def end(*_: object) -> None:
-    allow_renders()
+    for scene in bpy.data.scenes:
+        splat_scene.allow_render(scene)
     while _runs:
         run, paths = _runs.pop(), bpy.context.preferences.filepaths
         shutil.rmtree(run.folder, ignore_errors=True)
@@ -141,19 +158,34 @@ def end(*_: object) -> None:
 
 
 def before_saving(*_: object) -> None:
+    """Makes the file one that a Blender without the add-on renders from a bake that fits, or else refuses."""
+    global _is_saving
     # No handler hears of a render that fails before its first frame, as when a video cannot be opened.
     if not any(run.has_begun for run in _runs):
         end()
-    for scene in bpy.data.scenes:
-        bake.review(scene)
-        if scene.gs_shot.bake_folder and not scene.gs_shot.uses_bake:
-            print(f'Warning: the baked splats of "{scene.name}" are out of date.', file=sys.stderr)
-    for scene in bpy.data.scenes:
-        splat_scene.allow_render(scene, False)  # for a Blender without the add-on
+    shots = [scene for scene in bpy.data.scenes if scene.is_editable and scene.gs_shot.is_intact]
+    baked = [scene for scene in shots if scene.gs_shot.bake_folder]
+    try:
+        for scene in baked:
+            bake.use(scene, False)
+            setup.keep_in_step(scene)
+            scene.gs_shot.bake_fits = bake.fits(scene)
+            if not scene.gs_shot.bake_fits:
+                print(f'Warning: the baked splats of "{scene.name}" are out of date.', file=sys.stderr)
+        _is_saving = True
+        for scene in baked:
+            bake.use(scene, scene.gs_shot.bake_fits)
+    finally:
+        for scene in bpy.data.scenes:
+            splat_scene.allow_render(scene, False)
 
 
-def allow_renders(*_: object) -> None:
+def draw_live(*_: object) -> None:
+    """After a file is saved or opened."""
+    global _is_saving
+    _is_saving = False
     for scene in bpy.data.scenes:
+        bake.use(scene, False)
         splat_scene.allow_render(scene)
 
 

@@ -101,10 +101,10 @@ class ShotSettings(bpy.types.PropertyGroup):
     built_for: StringProperty(options=HIDDEN)  # and of what the compositor's nodes depend on
     # A bake's folder, relative to the .blend, and its frames.
     bake_folder: StringProperty(options=HIDDEN)
-    baked_for: StringProperty(options=HIDDEN)  # see staging.py
     bake_start: IntProperty(options=HIDDEN)
     bake_end: IntProperty(options=HIDDEN)
-    uses_bake: BoolProperty(options=HIDDEN)  # not while it is out of date
+    bake_fits: BoolProperty(default=True, options=HIDDEN)  # as of the last save
+    uses_bake: BoolProperty(options=HIDDEN)  # whether the nodes read it, as they do only in a saved file
 
     @property
     def is_intact(self) -> bool:

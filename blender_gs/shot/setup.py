@@ -13,7 +13,7 @@ from ..scene.settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
 from ..scene.splats.splat_objects import has_splats
 from ..scene.splats.visibility import hide_from_rays
 from ..scene.temporary_settings import KEY as TEMPORARY
-from ..scene.temporary_settings import restore, set_temporarily
+from ..scene.temporary_settings import assign, restore, set_temporarily
 from . import compositor, compositor_trees, light, shadows
 from .compositor_group import new_shot_group
 from .probe import SOLID_TYPES, choose_subject
@@ -63,12 +63,6 @@ def set_up(
     keep_in_step(scene)
 
 
-def follow_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    """Not while a render uses the layers and nodes."""
-    if depsgraph.mode == "VIEWPORT" and not bpy.app.is_job_running("RENDER"):
-        keep_in_step(scene)
-
-
 def keep_in_step(scene: bpy.types.Scene) -> None:
     shot = scene.gs_shot
     if not (shot.is_set_up and scene.is_editable and scene.gs_shot.is_intact):
@@ -79,6 +73,7 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     allow_render(scene)
     compositor.follow_layers(scene)
     layer = shadows.mesh_layer(scene)
+    assign(shot.splat_scene.view_layers[0], "name", layer.name)  # see ShotEngine._read_meshes
     set_temporarily(layer, "use_pass_z", True)
     if layer.pass_alpha_threshold == layer.bl_rna.properties["pass_alpha_threshold"].default:
         set_temporarily(layer, "pass_alpha_threshold", ALPHA_THRESHOLD)

@@ -37,6 +37,9 @@ PASSES = (
     Pass("Splat Depth", "Z", "Splat Depth", "Splat Depth", "depth_"),
     Pass("Splat Holdout", "RGBA", "Splat Holdout", "Holdout", "holdout_"),
 )
+# By this, a Blender without the add-on sees whether the meshes still are where they were baked.
+MESH_DEPTH = Pass("Depth", "Z", "Depth", "Baked Mesh Depth", "mesh_depth_")
+BAKED = (*PASSES, MESH_DEPTH)
 
 
 def new_splat_scene(scene: bpy.types.Scene) -> bpy.types.Scene:

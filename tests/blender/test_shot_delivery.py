@@ -20,6 +20,8 @@ STOCK = """
 import sys, bpy
 for path, last in zip(sys.argv[1::2], sys.argv[2::2]):
     bpy.ops.wm.open_mainfile(filepath=path)
+    if "moved" in path:
+        bpy.data.objects["Sphere"].delta_location.x = 0.5
     bpy.ops.render.render(animation=True, frame_end=int(last))
 """
 DATA = ("objects", "meshes", "lights", "collections", "scenes", "worlds", "materials", "node_groups")
@@ -195,16 +197,17 @@ def test_a_stock_blender_renders_a_bake_and_nothing_plausible_otherwise(shot_sce
     for name in ("front", "light"):
         next(shutil.copytree(farm, tmp_path / name).rglob(f"{name}_0002.exr")).unlink()
         jobs += tmp_path / name / "shot #1.blend", "2"
+    jobs += shutil.copytree(farm, tmp_path / "moved") / "shot #1.blend", "2"
     subprocess.run([sys.executable, "-c", STOCK, *jobs], check=True, cwd=tmp_path)
     for name, frame in zip(("0002.png", "0003.png"), wanted, strict=True):
         assert np.abs(read_png(farm / "frames" / name) - frame).max() < 2.5 / 255
-    for folder, frame in ((farm, 4), (tmp_path / "front", 2), (tmp_path / "light", 2)):
+    for folder, frame in ((farm, 4), *((tmp_path / name, 2) for name in ("front", "light", "moved"))):
         assert (read_png(folder / "frames" / f"000{frame}.png") == (1, 0, 1, 1)).all()
     assert not list((tmp_path / "live").rglob("*.png"))
 
     bpy.ops.wm.open_mainfile(filepath=str(jobs[0]))
     bpy.ops.render.render()
-    assert bpy.context.scene.gs_shot.uses_bake
+    assert not bpy.context.scene.gs_shot.uses_bake
     (farm / bpy.context.scene.gs_shot.bake_folder[2:] / "front_0003.exr").unlink()
     bpy.ops.render.render(animation=True)
     assert np.abs(read_png(farm / "frames" / "0003.png") - wanted[1]).max() < 2.5 / 255

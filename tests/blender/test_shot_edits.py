@@ -169,7 +169,7 @@ def test_a_later_bake_leaves_an_earlier_ones_files(shot_scene):
     for shot_scene.camera.location.x in (0, 1):
         bpy.ops.gs.bake_splat_layers()
         folders.add(Path(bpy.path.abspath(shot_scene.gs_shot.bake_folder)))
-    assert [len(list(folder.iterdir())) for folder in folders] == [5, 5]
+    assert [len(list(folder.iterdir())) for folder in folders] == [7, 7]
 
 
 def test_undo_brings_back_the_light_of_its_time(shot_scene):
@@ -183,54 +183,60 @@ def test_undo_brings_back_the_light_of_its_time(shot_scene):
     assert np.array_equal(render(bpy.context.scene), frame)
 
 
-def test_a_bake_is_used_only_while_it_fits(shot_scene):
+def test_a_bake_is_saved_only_while_it_fits(shot_scene):
     cube, splats, camera = (bpy.data.objects[name] for name in ("Cube", "blobs", "Camera"))
     move_steadily(cube, "location", (0, 0, 0.3), (1, 0, 0.3))
     move_steadily(camera.data, "lens", 50, 60)
-    target = add_object("Target")
-    track = camera.constraints.new("TRACK_TO")
-    track.target, bevel = target, cube.modifiers.new("Bevel", "BEVEL")
-    cube.shape_key_add()
-    move_steadily(key := cube.shape_key_add(), "value", 0, 1)
-    shot_scene.frame_start = shot_scene.frame_end = 1
-    shot_scene.frame_set(1)
+    unseen = shots.add_splats(shots.sheet(1, -7, 2, 0.5))  # behind the camera
+    shot_scene["height"], height = 1.0, cube.driver_add("scale", 2).driver
+    height.type, source = "SUM", height.variables.new().targets[0]
+    source.id_type, source.id, source.data_path = "SCENE", shot_scene, '["height"]'
+    shot_scene.frame_end = 3
     save(shot_scene)
     bpy.ops.gs.bake_splat_layers()
 
-    def is_used():
+    def fits():
         save(shot_scene)
-        return shot_scene.gs_shot.uses_bake
+        assert not shot_scene.gs_shot.uses_bake
+        return shot_scene.gs_shot.bake_fits
 
-    cube.name, shot_scene.cycles.samples, bevel.show_expanded = "Renamed", 2, False
+    cube.name, shot_scene.cycles.samples, shot_scene.frame_start = "Renamed", 2, 2
     shots.paint(cube, "BsdfDiffuse", (0, 1, 0)).select_set(False)
-    add_object("Lamp", bpy.data.lights.new("Lamp", "SUN"))
+    add_object("Lamp", bpy.data.lights.new("Lamp", "POINT"))
     shot_scene.frame_set(3)
-    assert is_used()
-    curve = cube.animation_data.action.layers[0].strips[0].channelbags[0].fcurves[0]
+    cube.location.y, heard = 2, []  # not keyed, so no frame shows it
+    bpy.app.handlers.render_complete.append(lambda *_: heard.append("a render"))
+    assert fits()
+    assert (cube.location.y, shot_scene.frame_current, heard) == (2, 3, [])
+
+    shot_scene["height"] = 1.2
+    assert not fits()
+    shot_scene["height"] = 1.0
+    curve = camera.data.animation_data.action.layers[0].strips[0].channelbags[0].fcurves[0]
     edits = (
-        (target, "location", (1, 0, 0)),
-        (track, "influence", 0.5),
-        (bevel, "width", 0.3),
-        (cube, "scale", (1, 1, 2)),
-        (cube.data, "vertices[3].co", (2, 0, 0)),
-        (key, "data[3].co", (2, 0, 0)),
-        (curve, "keyframe_points[0].interpolation", "CONSTANT"),
+        (cube.data, "vertices[3].co", (-0.5, 0.5, 0.6)),
+        (curve, "keyframe_points[0].interpolation", "CONSTANT"),  # of which only frame 2 knows
         (splats.data, 'attributes["radiance:base"].data[7].vector', (1, 0, 0, 1)),
-        (splats, "hide_render", True),
+        (splats, "is_holdout", True),
+        (unseen, "hide_render", True),
         (camera.data, "dof.use_dof", True),
         (shot_scene.world.node_tree, 'nodes["Background"].inputs[0].default_value', (0, 0, 1, 1)),
         (shot_scene, "render.resolution_percentage", 50),
-        (shot_scene, "gs_film.use_vignette", True),
-        (shot_scene, "frame_end", 2),
+        (shot_scene, "gs_film.use_per_pixel_order", True),
+        (shot_scene, "frame_end", 4),
     )
     for owner, path, value in edits:
         before, (parent, _, name) = owner.path_resolve(path), path.rpartition(".")
-        for each, fits in ((value, False), (tuple(before) if isinstance(value, tuple) else before, True)):
-            setattr(owner.path_resolve(parent) if parent else owner, name, each)
-            assert is_used() == fits, path
+        before, holder = (
+            tuple(before) if isinstance(value, tuple) else before,
+            owner.path_resolve(parent) if parent else owner,
+        )
+        setattr(holder, name, value)
+        assert not fits(), path
+        setattr(holder, name, before)
+    assert fits()
 
-    shot_scene.frame_set(1)
-    cube.scale.z = 2
+    splats.location.x = 0.5
     frame = render(shot_scene)
     bpy.ops.gs.free_splat_layers()
     assert np.array_equal(render(shot_scene), frame)

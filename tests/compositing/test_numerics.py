@@ -1,7 +1,6 @@
 """The parts of a shot that need no Blender."""
 
 import numpy as np
-import OpenEXR
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,9 +8,7 @@ from scipy import ndimage
 
 from blender_gs.compositing.depth_limit import depth_limit, nudged
 from blender_gs.compositing.lighting import fill_sky, main_light
-from blender_gs.compositing.render_cache import read_channels
 from blender_gs.compositing.surface_nets import island_sizes, zero_surface
-from blender_gs.core.errors import UserError
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 99))
@@ -39,22 +36,6 @@ def test_nine_nudges_give_a_pixel_each_neighbours_depth_and_no_new_cut():
     moved = np.array([nudged(limit, index) for index in range(9)])
     assert sorted(moved[:, 2, 2]) == sorted(limit[1:, 1:].ravel())
     assert ((moved > 0) == (limit > 0)).all()
-
-
-def test_the_cache_reader_agrees_with_openexr(tmp_path):
-    planes = np.random.default_rng(0).random((3, 5, 7), np.float32)
-    parts = {"a": {"Слой.A": planes[0], "Слой.B": planes[1]}, "b": {"Depth.Z": planes[2]}}
-    for compression in (OpenEXR.NO_COMPRESSION, OpenEXR.ZIPS_COMPRESSION):
-        file = OpenEXR.File(
-            [OpenEXR.Part({"compression": compression}, dict(each), name) for name, each in parts.items()]
-        )
-        file.write(str(tmp_path / f"{compression.name}.exr"))
-    plain = tmp_path / "NO_COMPRESSION.exr"
-    assert np.array_equal(read_channels(plain, "Depth.Z", "Слой.B"), planes[[2, 1], ::-1])
-    with pytest.raises(UserError, match="needs the pass"):
-        read_channels(plain, "Mist.Z")
-    with pytest.raises(UserError, match="cannot read"):
-        read_channels(tmp_path / "ZIPS_COMPRESSION.exr", "Depth.Z")
 
 
 def test_two_balls_give_two_closed_surfaces_of_their_volume():
