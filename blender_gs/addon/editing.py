@@ -26,6 +26,7 @@ PART = Part(
         select_splats.SeparateSelected,
         splat_modifiers.AddCrop,
         splat_modifiers.AddLook,
+        splat_modifiers.HideSky,
         editing.EditPanel,
         editing.SelectPanel,
         editing.CropPanel,

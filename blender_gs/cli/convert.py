@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sh-degree", type=int, choices=range(4), default=3, help="leave out the SH above this degree")
     add("--max-splats", type=at_least(1), metavar="N", help="merge those that add least to the picture")
     add("--flip", action="store_true", help="turn half round X, as SPZ files to and from SuperSplat need")
+    add("--no-sky", action="store_true", help="leave out the far dome of splats that stands for the sky")
     add("--keep-origin", action="store_true", help="write a geo-referenced scene's true coordinates")
 
 
@@ -24,6 +25,8 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
 
     chosen = format_of(options.output)
     splats = read_splats(last_model(options.splats) or options.splats, observer.note)
+    if options.no_sky:
+        splats = splats.without_sky()
     if options.max_splats:
         from ..editing.ranking import reduced
 

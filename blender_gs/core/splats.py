@@ -39,9 +39,8 @@ class Splats:
     photo_size: int = 0  # the long side of the photos as trained, in pixels; 0 if unknown
     # The unit vector that points up, if the splats' file stated another than the PLY's usual -y.
     up: NDArray[np.float64] | None = None
-    sky: NDArray[np.bool_] | None = (
-        None  # (n,): true for the splats of the far dome; None if there is no dome
-    )
+    # (n,): true for the splats of the far dome that stands for the sky. None if there is no dome.
+    sky: NDArray[np.bool_] | None = None
 
     def __post_init__(self) -> None:
         count = len(self)

@@ -11,7 +11,7 @@ from ..core.files import replacing
 from ..core.splats import Splats, sigmoid
 from . import values
 from .marks import comments_of
-from .ordering import spatial_order
+from .ordering import file_order
 from .pieces import SplatSource, decoded, first_of, in_pieces, without_higher_sh
 from .ply_dialects import note_other_columns
 from .ply_file import PlyFile, header, rest_by_coefficient, rest_names
@@ -82,7 +82,7 @@ def write_compressed_ply(path: Path, source: SplatSource) -> None:
         rounded.reshape(len(rounded), -1).take(by_channel, axis=1, out=levels[part], mode="wrap")
 
     with replacing(path) as stream:
-        stream.write(header(comments_of(first), elements))
+        stream.write(header(comments_of(source), elements))
         stream.writelines(rows.data for table in zip(*pieces, strict=True) for rows in table)
         if rest:
             list(in_pieces(count, encode_sh))
@@ -90,7 +90,7 @@ def write_compressed_ply(path: Path, source: SplatSource) -> None:
 
 
 def _sort_and_encode(splats: Splats) -> tuple[NDArray[np.intp], list[tuple[Floats, Words]]]:
-    order = np.arange(len(splats)) if _was_packed(splats.positions) else spatial_order(splats.positions)
+    order = np.arange(len(splats)) if _was_packed(splats.positions) else file_order(splats)
     return order, list(in_pieces(len(splats), lambda part: _encode(splats, order[part])))
 
 

@@ -228,7 +228,7 @@ def _document(splats: SplatSource, encoders: dict[str, Encoder]) -> dict[str, An
         "extensions": {EXTENSION: {"kernel": "ellipse", "colorSpace": SRGB}},
     }
     return {
-        "asset": {"version": "2.0", "generator": "blender-gs", "extras": {"comments": comments_of(first)}},
+        "asset": {"version": "2.0", "generator": "blender-gs", "extras": {"comments": comments_of(splats)}},
         "extensionsUsed": [EXTENSION],
         "scene": 0,
         "scenes": [{"nodes": [0]}],

@@ -12,20 +12,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.splats import Splats
+from .pieces import SplatSource, first_of, sky_of
 from .refusals import Note, ignore
 from .values import FLAT, from_linear_colors
 
 # Brush's and Postshot's marks. All are written, so that each program sees its own.
 ANTIALIASED = ("SplatRenderMode: mip", "antialiased 1", "postshot.anti_aliasing=1")
 ORIGIN, VIGNETTE, PHOTO_SIZE = "blender_gs_origin", "blender_gs_vignette", "blender_gs_photo_size"
+SKY = "blender_gs_sky"  # followed by the number of the sky's splats, which come last, and the number of all
 SURFEL_MODES = ("2dgs", "surfel")  # The third scale of such splats means nothing.
 PLY_UP = (0, -1, 0)
 # Brush's "Vertical axis" vector is the up direction with its z negated (`estimate_up` in its source).
 BRUSH_SIGNS = (1, 1, -1)
 
 
-def comments_of(splats: Splats) -> list[str]:
+def comments_of(source: SplatSource) -> list[str]:
+    """Of the sky's splats, only those at the very end can be marked: see `pieces.with_sky_last`."""
+    splats, is_sky = first_of(source), sky_of(source)
     comments = list(ANTIALIASED) if splats.antialiased else []
+    if is_sky[-1:].any():
+        comments.append(f"{SKY} {np.logical_and.accumulate(is_sky[::-1]).sum()} {len(source)}")
     if splats.up is not None:
         vector = " ".join(str(each + 0.0) for each in (splats.up * BRUSH_SIGNS).tolist())
         comments.append(f"Vertical Axis: {'z' if np.allclose(splats.up, (0, 0, 1)) else vector}")
@@ -55,6 +61,7 @@ def marked(splats: Splats, comments: Iterable[str], antialiased: bool = False, n
         vignette=_numbers(lines, VIGNETTE, 1)[0],
         photo_size=int(np.clip(_numbers(lines, PHOTO_SIZE, 1)[0], 0, 2**20)),
         up=_stated_up(lines, note),
+        sky=_marked_sky(lines, len(splats)),
     )
 
 
@@ -84,6 +91,12 @@ def _numbers(lines: list[str], name: str, count: int) -> list[float]:
     if len(numbers) != count or not math.isfinite(sum(numbers)):
         raise ValueError(f"{count} finite number(s) should follow its comment {name}")
     return numbers
+
+
+def _marked_sky(lines: list[str], count: int) -> NDArray[np.bool_] | None:
+    """None also if another program has kept the comment but added or removed splats."""
+    sky, total = _numbers(lines, SKY, 2)
+    return np.arange(count) >= count - sky if total == count and sky > 0 else None
 
 
 def _stated_up(lines: list[str], note: Note) -> NDArray[np.float64] | None:

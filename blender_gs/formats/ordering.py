@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.splats import Splats
 from .pieces import PIECE, in_pieces
 from .values import Floats
 
@@ -10,6 +11,12 @@ AXIS_BITS = 16
 SAMPLES = 4096
 RUN = 256  # neighbours are judged in runs of this length
 SAMPLED_RUNS = 256
+
+
+def file_order(splats: Splats) -> NDArray[np.intp]:
+    """`spatial_order`, but with the sky's splats last, where a file's comment can mark them."""
+    order = spatial_order(splats.positions)
+    return order if splats.sky is None else order[splats.sky[order].argsort(kind="stable")]
 
 
 def spatial_order(positions: Floats) -> NDArray[np.intp]:

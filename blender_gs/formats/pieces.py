@@ -73,6 +73,28 @@ def selected(source: SplatSource, indices: NDArray[np.intp]) -> LazySplats:
     return LazySplats(len(indices), take)
 
 
+def sky_of(source: SplatSource) -> NDArray[np.bool_]:
+    if isinstance(source, Splats):
+        return source.is_sky
+    if first_of(source).sky is None or not len(source):
+        return np.zeros(len(source), bool)
+    return np.concatenate(list(in_pieces(len(source), lambda part: source.take(part).is_sky, 4 * PIECE)))
+
+
+def with_sky_last(source: SplatSource) -> SplatSource:
+    """In that order, a count in a file's comments tells which splats are the sky's."""
+    is_sky = sky_of(source)
+    if (is_sky[:-1] <= is_sky[1:]).all():
+        return source
+    scene, sky = (selected(source, np.flatnonzero(mask)) for mask in (~is_sky, is_sky))
+
+    def take(part: slice) -> Splats:
+        beyond = slice(max(part.start - len(scene), 0), max(part.stop - len(scene), 0))
+        return joined([scene.take(part), sky.take(beyond)])
+
+    return LazySplats(len(source), take)
+
+
 def gathered(source: SplatSource) -> Splats:
     """All the splats at once."""
     if isinstance(source, Splats):

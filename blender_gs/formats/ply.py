@@ -45,7 +45,7 @@ def write_ply(path: Path, splats: SplatSource) -> None:
         return np.concatenate((piece.positions, np.zeros_like(piece.positions), *colors, *shape), 1, rows)
 
     with replacing(path) as stream:
-        stream.write(header(comments_of(first), {"vertex": (len(splats), "float", names)}))
+        stream.write(header(comments_of(splats), {"vertex": (len(splats), "float", names)}))
         stream.writelines(rows.data for rows in in_pieces(len(splats), encode))
 
 

@@ -26,7 +26,7 @@ from ..core.threads import map_ahead
 from . import values
 from .marks import comments_of, marked
 from .names import companion, spelling
-from .ordering import spatial_order
+from .ordering import file_order
 from .palette import codebook, palette
 from .pieces import SplatSource, bounds, decoded, first_of, in_pieces, without_higher_sh
 from .refusals import (
@@ -191,7 +191,7 @@ def write_sog(path: Path, source: SplatSource) -> None:
     is_loose = path.name.lower().endswith(SOG_META)
     prefix = path.name[: -len(SOG_META)] if is_loose else ""
     splats = without_higher_sh(source)
-    order = spatial_order(splats.positions)
+    order = file_order(splats)
     encoders: dict[str, Callable[[], Group]] = {
         "shN": partial(_encode_higher_sh, source, order),  # The slowest starts first.
         "means": partial(_encode_positions, splats, order),

@@ -18,7 +18,7 @@ from .gltf import read_gltf, write_gltf
 from .marks import upright_matrix
 from .names import child
 from .palette import palette_size
-from .pieces import PIECE, SplatSource, first_of, in_pieces, mapped, selected
+from .pieces import PIECE, SplatSource, first_of, in_pieces, mapped, selected, with_sky_last
 from .ply import read_ply, write_ply
 from .refusals import Note, ignore
 from .sog import STREAMED_META, loose_images, read_sog, streamed_scene, write_sog
@@ -116,12 +116,13 @@ def write_splats(
     if chosen is FORMATS["SPLAT"]:
         held = {
             "colours that change with the view": first.sh_degree,
+            "the sky's mark": first.sky is not None,
             "the anti-aliasing flag": first.antialiased,
             f"the origin {first.origin.tolist()}": keep_origin and first.origin.any(),
         }
         if lost := [what for what, is_there in held.items() if is_there]:
             note(f"A .splat file has no place for {' or '.join(lost)}.")
-    chosen.write(path, mapped(splats, finished))
+    chosen.write(path, mapped(with_sky_last(splats), finished))
     images = loose_images(path) if chosen is LOOSE_SOG else []
     return sum(file.stat().st_size for file in (path, *images))
 

@@ -24,7 +24,7 @@ from ..core.splats import Splats, sh_coefficient_count, sigmoid
 from ..core.threads import map_ahead
 from . import values
 from .marks import comments_of, marked
-from .pieces import PIECE, SplatSource, bounds, decoded, in_pieces, sampled
+from .pieces import PIECE, SplatSource, bounds, decoded, in_pieces, mapped, sampled
 from .refusals import Note, check_count, kept_coefficients, note_tree, note_unread, reading
 from .values import Bytes, Floats
 
@@ -221,7 +221,7 @@ def write_spz(path: Path, splats: SplatSource) -> None:
     header = HEADER.pack(MAGIC, 2, len(splats), sample.sh_degree, fraction_bits, flags, 0)
     tables = zip(*in_pieces(len(splats), encode, 2 * PIECE), strict=True)
     # An extension record would be the format's own place, but some readers refuse a file that has one.
-    comment = "\n".join(comments_of(replace(sample, antialiased=False)))
+    comment = "\n".join(comments_of(mapped(splats, lambda piece: replace(piece, antialiased=False))))
     with replacing(path) as stream:
         _write_gzip(stream, itertools.chain([header], *tables), comment)
 

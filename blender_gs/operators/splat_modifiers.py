@@ -1,10 +1,10 @@
-"""Adding the Crop and Look modifiers."""
+"""Adding the Crop, Look and Hide Sky modifiers."""
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty
 
 from ..core.errors import UserError
-from ..scene.modifiers import crop, look
+from ..scene.modifiers import crop, look, sky
 from ..scene.modifiers.node_builder import modifiers_of
 from .splat_edit import EditsSplats
 
@@ -65,3 +65,17 @@ class AddLook(_AddsModifier, bpy.types.Operator):
         if modifiers_of(obj, look.ROLE):
             raise UserError(f'"{obj.name}" has a Look modifier already.')
         look.add_look(obj)
+
+
+class HideSky(_AddsModifier, bpy.types.Operator):
+    """Hide or show the far dome of splats that training made for the sky. Hidden, it is not exported"""
+
+    bl_idname = "gs.hide_sky"
+    bl_label = "Hide Sky"
+
+    hide: BoolProperty(name="Hide", default=True, options={"SKIP_SAVE"})
+
+    def edit(self, _context: bpy.types.Context, obj: bpy.types.Object) -> None:
+        if self.hide and not sky.has_sky(obj):
+            raise UserError(f'"{obj.name}" has no splats that are marked as sky.')
+        sky.set_hidden(obj, self.hide)

@@ -5,7 +5,7 @@ import numpy as np
 
 from ..operators import clean_up
 from ..scene.captures import capture_objects
-from ..scene.modifiers import crop, look
+from ..scene.modifiers import crop, look, sky
 from ..scene.modifiers.node_builder import modifiers_of, settings_of
 from ..scene.splats import selection, splat_objects
 from . import select_tools
@@ -30,6 +30,9 @@ class EditPanel(InSidebar, bpy.types.Panel):
         row.operator("gs.level", icon="VIEW_PERSPECTIVE")
         row.operator("gs.set_scale", icon="DRIVER_DISTANCE")
         column.operator("gs.apply_transform", icon="CHECKMARK")
+        if sky.has_sky(obj := context.view_layer.objects.active):
+            is_hidden = sky.is_hidden(obj)
+            self.layout.operator("gs.hide_sky", icon="WORLD", depress=is_hidden).hide = not is_hidden
 
 
 class _InEditPanel(InSidebar):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from blender_gs.core.splats import SH_DC
+from blender_gs.formats.splat_files import read_splats
 from blender_gs.scene.modifiers.node_builder import settings_of
 from tests.blender.editing import add_mesh, add_splats, in_world, shown
 from tests.blender.helpers import add_camera, assert_shows, blobs, placed, render
@@ -117,3 +118,13 @@ def test_an_applied_look_can_be_edited_and_joined(scene):
     bpy.ops.object.join()
     assert np.allclose(shown(other).opacity_logits, np.tile(splats.opacity_logits, 2), atol=1e-5)
     assert np.allclose(shown(other).sh[:, 0], np.tile(splats.sh[:, 0], (2, 1)), atol=1e-5)
+
+
+def test_one_switch_hides_the_sky_also_from_exports(scene, tmp_path):
+    splats = replace(blobs(), sky=np.arange(60) % 4 == 0)
+    obj, file = add_splats(splats), tmp_path / "scene.ply"
+    for hide, count, sky in ((True, 45, 0), (False, 60, 15)):
+        bpy.ops.gs.hide_sky(hide=hide)
+        bpy.ops.gs.export_splats(filepath=str(file))
+        for seen in (shown(obj), read_splats(file)):
+            assert (len(seen), seen.is_sky.sum()) == (count, sky)

@@ -14,10 +14,10 @@ type Columns = dict[str, NDArray[Any]]
 
 BASE = "radiance:base"
 HIGHER_SH = tuple(f"radiance:sh_{index}" for index in range(sh_coefficient_count(MAX_SH_DEGREE) - 1))
-ANTIALIASED = "antialiased"
+ANTIALIASED, SKY = "antialiased", "gs_sky"
 REQUIRED = {"position": "FLOAT_VECTOR", BASE: "FLOAT4", "scale": "FLOAT_VECTOR", "rotation": "QUATERNION"}
-TYPES = {**REQUIRED, **dict.fromkeys(HIGHER_SH, "FLOAT_VECTOR"), ANTIALIASED: "BOOLEAN"}
-WITHOUT_HIGHER_SH = (*REQUIRED, ANTIALIASED)
+TYPES = {**REQUIRED, **dict.fromkeys(HIGHER_SH, "FLOAT_VECTOR"), ANTIALIASED: "BOOLEAN", SKY: "BOOLEAN"}
+WITHOUT_HIGHER_SH = (*REQUIRED, ANTIALIASED, SKY)
 
 SELECTED_SRGB = (1.0, 0.5, 0.0)
 SELECTED_SHARE = 0.65  # of that colour, so that the shapes can still be told
@@ -61,6 +61,8 @@ def to_columns(splats: Splats) -> Columns:
     columns.update(zip(HIGHER_SH, higher, strict=False))
     if splats.antialiased:
         columns[ANTIALIASED] = np.ones(count, bool)
+    if splats.sky is not None:
+        columns[SKY] = splats.sky
     return columns
 
 
@@ -90,6 +92,7 @@ def from_columns(columns: Columns, provenance: Provenance) -> Splats:
         origin=np.array(provenance.origin, np.float64),
         vignette=provenance.vignette,
         photo_size=provenance.photo_size,
+        sky=columns.get(SKY),
     )
 
 

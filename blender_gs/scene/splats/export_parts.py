@@ -125,7 +125,10 @@ class ExportParts:
                 rows = max(part.start - starts[index], 0), min(part.stop - starts[index], cloud.size)
                 piece = attributes.from_columns(self.spool.read(cloud, *rows), self.provenance)
                 pieces.append(transformed(piece, matrix).with_sh_degree(degree))
-            return replace(joined(pieces), antialiased=antialiased)
+            whole = joined(pieces)
+            return replace(
+                whole, antialiased=antialiased, sky=whole.is_sky if attributes.SKY in names else None
+            )
 
         return LazySplats(int(starts[-1]), take)
 

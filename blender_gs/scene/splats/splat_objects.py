@@ -164,10 +164,13 @@ def pieces_for_drawing(obj: bpy.types.Object, size: int, *, tint_selection: bool
     count, selection = point_count(obj.data), read_selection(obj) if tint_selection else None
     parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
     widths = {"position": 3, attributes.BASE: 4, "scale": 3, "rotation": 4}
-    fields = [(name, "f4", (size, width)) for name, width in widths.items()]
+    fields: list[tuple[str, str, tuple[int, ...]]] = [
+        (name, "f4", (size, width)) for name, width in widths.items()
+    ]
     fields += [(name, "f2", (size, 3)) for name in attributes.HIGHER_SH]
+    fields += [(name, "?", (size,)) for name in (attributes.ANTIALIASED, attributes.SKY)]
     # One large block for each piece, because the allocator would keep small ones when they are freed.
-    blocks = [np.empty((), [*fields, (attributes.ANTIALIASED, "?", (size,))]) for _ in parts]
+    blocks = [np.empty((), fields) for _ in parts]
     kinds = {}
     for name, values in each_column(obj):
         kinds[name] = values.dtype
