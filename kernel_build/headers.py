@@ -14,6 +14,7 @@ _SOURCES = {
     "grid.h": "kernels/grid.py",
     "job.h": "kernels/job.py",
     "scratch.h": "cuda/scratch.py",
+    "shapes.h": "gpu/shapes.py",
 }
 _SCALARS = {
     ctypes.c_uint32: "uint32_t",
@@ -64,9 +65,17 @@ def constant_lines(module: dict[str, Any]) -> Iterator[str]:
 def _structure_lines(module: dict[str, Any]) -> Iterator[str]:
     for name, value in module.items():
         if hasattr(value, "_fields_"):
-            members = " ".join(member(*field) for field in value._fields_)
-            yield f"struct {name} {{ {members} }};"
+            pointers = [field for field, kind in value._fields_ if hasattr(kind, "target")]
+            members = {field: member(field, kind) for field, kind in value._fields_}
+            # Slang has no pointers. gpu/pointers.slang says what takes their place.
+            places = {field: f"{field}_place {field};" for field in pointers}
+            yield "#ifdef __SLANG__"
+            yield from (f"struct {field}_place {{ uint start; }};" for field in pointers)
+            yield f"struct {name} {{ {' '.join((members | places).values())} }};"
+            yield "#else"
+            yield f"struct {name} {{ {' '.join(members.values())} }};"
             yield f"static_assert(sizeof({name}) == {ctypes.sizeof(value)});"
+            yield "#endif"
 
 
 def member(name: str, kind: Any) -> str:

@@ -6,6 +6,7 @@ import weakref
 from ..core.errors import OutOfMemory, UserError
 from ..core.threads import usable_cores
 from ..kernels.backend import Backend, Buffer, HostBuffer
+from ..kernels.buffer import BorrowedBuffer
 from ..kernels.element import ElementKernel, signature
 from ..kernels.grid import Grid
 from ..kernels.job import Job, Stage
@@ -52,7 +53,7 @@ class CpuBackend(Backend):
 
     def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
         arguments, name = kernel.packed(), signature(type(kernel)).function
-        if not all(isinstance(array.buffer, HostBuffer) for array in kernel.arrays()):
+        if not all(isinstance(array.buffer, HostBuffer | BorrowedBuffer) for array in kernel.arrays()):
             raise ValueError(f"{name} was given another back end's memory")
         function = getattr(self._library, f"launch_{name}")
         self._library.run_elements(self._frame, function, ctypes.byref(arguments), ctypes.byref(grid))

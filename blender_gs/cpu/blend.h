@@ -54,7 +54,7 @@ class BinBlender {
         uint64_t has_run[STRIPS] = {};
         for (uint32_t entry = 0; entry < plan.size; entry += LANES) {
             const Footprint footprint = batch.fill(frame, plan, entry, area);
-            const Ellipse ellipse(transposed(footprint), Real(float(area.top)));
+            const Ellipse ellipse = ellipse_of(transposed(footprint), Real(float(area.top)));
             const Real left_dx = (area.left + 0.5f) - footprint.x;
             for (uint32_t strip = 0; strip < STRIPS; ++strip) {
                 const Span rows = ellipse.span(left_dx + float(strip * STRIP_WIDTH), STRIP_WIDTH);

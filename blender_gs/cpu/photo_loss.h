@@ -1,7 +1,8 @@
 // LOSS: a patch of one channel is a task. Its rows stream through two small rings, so no map reaches memory.
 #pragma once
 #include "frame.h"
-#include "loss.h"
+
+#include "blur.h"
 
 class PatchLoss {
   public:

@@ -17,14 +17,14 @@ struct PixelsAt {
     }
 };
 
-template <class Pass>
+template <void Pass(const Job&, const PixelsAt&)>
 bool pass_pixels(Frame& frame, const Job& shared_job) {
     constexpr uint32_t RUN = 1 << 14;
     const uint32_t pixels = shared_job.view.width * shared_job.view.height;
     frame.pool.run(divide_up(pixels, RUN), [&](uint32_t task, uint32_t) {
         const Job job = shared_job;
         for (uint32_t index = task * RUN, end = lesser(index + RUN, pixels); index < end; index += LANES)
-            Pass()(job, PixelsAt{index, pixels, end - index});
+            Pass(job, PixelsAt{index, pixels, end - index});
     });
     return true;
 }

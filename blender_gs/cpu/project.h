@@ -1,6 +1,7 @@
 // PROJECT: a vector of splats at a time.
 #pragma once
 #include "frame.h"
+#include "degrees.h"
 #include "relief.h"
 
 // Writes the chosen lanes one after another, and may scribble on one record past them.
@@ -39,14 +40,14 @@ INLINE void project_block(Frame& frame, const Job& job, uint32_t model_block) {
         const uint32_t splat = model_block * BLOCK_SPLATS + lane;
         const StoredRow row = {first_word<SPLAT_WORDS>(job.model.parameters, splat)};
         prefetch_share(job.model.parameters, model_block + 2, lane, SH_DC_WORD);
-        const DeepProjection projection = project_for<IsDeep>(job, row);
-        const BinBox box = bin_box(job.view, projection);
+        const DeepProjection projection = project_for(IsDeep, job, row);
+        const BinBox box = bin_box(job.view, projection.shape);
         const Mask visible = box.visible & (lane_numbers() + splat < job.model.count);
         const uint32_t visible_bits = lane_bits(visible);
         if (!visible_bits) continue;
         // Colours are fetched only near splats that are seen.
         prefetch_share(job.model.parameters + SH_DC_WORD * BLOCK_SPLATS, model_block + 1, lane,
-                       3 + Harmonics<Degree>::WORDS);
+                       3 + sh_words(Degree));
         const Word bins = (box.last_x - box.first_x + 1u) * (box.last_y - box.first_y + 1u);
         summary.visible |= visible_bits << lane;
         summary.pairs += __builtin_reduce_add(select(visible, bins, Word(0u)));
@@ -54,8 +55,8 @@ INLINE void project_block(Frame& frame, const Job& job, uint32_t model_block) {
         store(places.columns + lane, box.first_x | box.last_x << 16);
         store(places.rows + lane, box.first_y | box.last_y << 16);
         if (IsDeep) append_reliefs(frame.reliefs + (records - frame.records), projection.relief, visible_bits);
-        const Vec3 colour = drawn_colour<Degree, IsDeep>(job, row, projection);
-        records = append_records(records, make_record(projection.footprint, colour), visible_bits);
+        const Vec3 colour = drawn_colour(Degree, IsDeep, job, row, projection.shape);
+        records = append_records(records, make_record(projection.shape.footprint, colour), visible_bits);
     }
     frame.summaries[block] = summary;
 }

@@ -33,10 +33,10 @@ EXPORT bool run_stage(Frame* frame, const Job* job, uint32_t stage) {
         case STAGE_BLEND: return blend_bins<PlainCanvas>(*frame, *job);
         case STAGE_BLEND_DEEP: return blend_bins<DeepCanvas<DeepPixel>>(*frame, *job);
         case STAGE_BLEND_ORDERED: return blend_bins<DeepCanvas<OrderedPixel>>(*frame, *job);
-        case STAGE_CORRECT: return pass_pixels<Correct>(*frame, *job);
+        case STAGE_CORRECT: return pass_pixels<correct_at<PixelsAt>>(*frame, *job);
         case STAGE_LOSS: return photo_loss(*frame, *job);
-        case STAGE_CORRECT_BACKWARD: return pass_pixels<CorrectBackward>(*frame, *job);
-        case STAGE_DEPTH_LOSS: return pass_pixels<DepthLoss>(*frame, *job);
+        case STAGE_CORRECT_BACKWARD: return pass_pixels<correct_backward_at<PixelsAt>>(*frame, *job);
+        case STAGE_DEPTH_LOSS: return pass_pixels<depth_loss_at<PixelsAt>>(*frame, *job);
         case STAGE_BLEND_BACKWARD:
             return (job->detailed ? blend_bins_backward<true> : blend_bins_backward<false>)(*frame, *job);
         case STAGE_UPDATE: return update_splats(*frame, *job);

@@ -14,8 +14,7 @@ template <bool MaySaturate>
 struct Density {
     Real value;
 };
-template <>
-constexpr bool MAY_SATURATE<Density<false>> = false;
+INLINE bool may_saturate(Density<false>) { return false; }
 
 template <bool MaySaturate>
 INLINE Real alpha_of(Density<MaySaturate> density) {

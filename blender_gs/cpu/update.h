@@ -1,5 +1,6 @@
 // The last stage of a step: gather a block's pair sums, and take them back through the projection.
 #pragma once
+#include "degrees.h"
 #include "depth_prior.h"
 #include "frame.h"
 
@@ -64,12 +65,13 @@ inline bool update_splats(Frame& frame, const Job& shared_job) {
             uint32_t* const parameters = first_word<SPLAT_WORDS>(job.model.parameters, splat);
             uint32_t* const moments = first_word<SPLAT_WORDS>(job.moments, splat);
             float* const statistics = first_word<STATISTIC_WORDS>(job.statistics, splat);
-            constexpr uint32_t WORDS = SH_REST_WORD + Harmonics<degree.VALUE>::WORDS;
+            constexpr uint32_t WORDS = SH_REST_WORD + sh_words(degree.VALUE);
             prefetch_share(job.model.parameters, splat / BLOCK_SPLATS + 1, splat % BLOCK_SPLATS, WORDS);
             prefetch_share(job.moments, splat / BLOCK_SPLATS + 1, splat % BLOCK_SPLATS, WORDS);
             const StoredRow row = {parameters}, moment_row = {moments};
-            AdamUpdate<StoredRow> adam(job.adam, lane_numbers() + splat, row, moment_row, parameters, moments);
-            const ScreenStatistics seen = splat_backward<degree.VALUE>(job, row, sums.pixel_sums(splat), adam);
+            AdamUpdate<StoredRow> adam = {job.adam, row, moment_row, parameters, moments};
+            adam.start(lane_numbers() + splat);
+            const ScreenStatistics seen = splat_backward(degree.VALUE, job, row, sums.pixel_sums(splat), adam);
             add_statistics(StoredRow{reinterpret_cast<const uint32_t*>(statistics)}, statistics, visible, seen);
             if (job.detailed) add_detail_statistics(job.view, statistics, sums.detail_sums(splat));
         });
@@ -96,9 +98,8 @@ inline bool tally_splats(Frame& frame, const Job& shared_job) {
 // Leaves the gradients of unseen blocks as they are: zero, in a new buffer.
 inline bool write_gradients(Frame& frame, const Job& shared_job) {
     for_seen_splats(frame, shared_job, [](auto degree, const Job& job, uint32_t splat, const BlockSums& sums, Mask) {
-        GradientWriter writer = {first_word<GRADIENT_WORDS>(job.gradients, splat)};
-        splat_backward<degree.VALUE>(job, StoredRow{first_word<SPLAT_WORDS>(job.model.parameters, splat)},
-                                     sums.pixel_sums(splat), writer);
+        write_splat_gradients(degree.VALUE, job, StoredRow{first_word<SPLAT_WORDS>(job.model.parameters, splat)},
+                              sums.pixel_sums(splat), first_word<GRADIENT_WORDS>(job.gradients, splat));
     });
     return true;
 }

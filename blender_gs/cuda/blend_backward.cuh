@@ -5,6 +5,7 @@
 // tile for one splat, and sums its 16 pixels in registers.
 #pragma once
 #include "tile_walk.cuh"
+#include "pixel_row.h"
 
 constexpr uint32_t ROUND_SPLATS = BACKWARD_ROUND;
 constexpr uint32_t PARTS = WARP / ROUND_SPLATS, PART_ROWS = TILE_SIZE / PARTS, PART_LANES = WARP / PARTS;
@@ -22,7 +23,6 @@ INLINE SplatSums sum_part(const StagedSplat& splat, uint32_t part, const float4*
     SplatSums sums = {};
     UNROLL
     for (uint32_t row = 0; row < PART_ROWS; ++row) {
-        // Pixels k from the row's middle, left and right together: s is linear in k, so three sums do for all.
         float u[TILE_SIZE];
         UNROLL
         for (uint32_t column = 0; column < LANES_ACROSS; ++column) {
@@ -32,29 +32,9 @@ INLINE SplatSums sum_part(const StagedSplat& splat, uint32_t part, const float4*
             u[2 * column + 1] = fragment.y;
             sums.dL_dcolour = sums.dL_dcolour + dL_dcolour[lane][0] * fragment.z + dL_dcolour[lane][1] * fragment.w;
         }
-        float plain = 0.0f, by_k = 0.0f, by_kk = 0.0f;
-        UNROLL
-        for (uint32_t step = 0; step < TILE_SIZE / 2; ++step) {
-            const float k = step + 0.5f, right = u[TILE_SIZE / 2 + step], left = u[TILE_SIZE / 2 - 1 - step];
-            plain += right + left;
-            by_k += k * (right - left);
-            by_kk += k * k * (right + left);
-        }
         const float y = part * PART_ROWS + row;
         const float s = splat.s0 + splat.p * (0.5f * (TILE_SIZE - 1)) + splat.q * y, v = splat.v0 + splat.r * y;
-        const float us = s * plain + splat.p * by_k, uv = v * plain;
-        sums.u += plain;
-        sums.us += us;
-        sums.uv += uv;
-        sums.uss += s * us + splat.p * (s * by_k + splat.p * by_kk);
-        sums.usv += v * us;
-        sums.uvv += v * uv;
-        const float slope_x = splat.p * s, slope_y = splat.q * s + splat.r * v;
-        UNROLL
-        for (uint32_t column = 0; column < TILE_SIZE; ++column) {
-            const float k = column - 0.5f * (TILE_SIZE - 1);
-            sums.detail.add(u[column], slope_x + splat.p * splat.p * k, slope_y + splat.q * splat.p * k);
-        }
+        add_pixel_row(sums, sums.detail, u, splat.p, splat.q, splat.r, s, v);
     }
     sums.dL_dcolour = colour_clamp_backward(splat.colour, sums.dL_dcolour);
     return sums;

@@ -5,7 +5,7 @@
 // lane, which suits global memory.
 #pragma once
 #include "scan.cuh"
-#include "loss.h"
+#include "blur.h"
 
 constexpr int LOSS_THREADS = 256;
 constexpr int INPUT_WIDTH = 64, SSIM_WIDTH = INPUT_WIDTH - 2 * WINDOW_RADIUS, LOSS_WIDTH = SSIM_WIDTH - 2 * WINDOW_RADIUS;

@@ -11,11 +11,11 @@ struct PixelAt {
     INLINE void write(float* planes, int plane, float value) const { planes[plane * plane_size() + index] = value; }
 };
 
-template <class Pass>
+template <void Pass(const Job&, const PixelAt&)>
 INLINE void pass_pixel() {
-    if (thread_index() < plane_size() && !job.status->overflowed) Pass()(job, PixelAt{thread_index()});
+    if (thread_index() < plane_size() && !job.status->overflowed) Pass(job, PixelAt{thread_index()});
 }
 
-KERNEL(PIXEL_THREADS) correct_pixels() { pass_pixel<Correct>(); }
-KERNEL(PIXEL_THREADS) correct_pixels_backward() { pass_pixel<CorrectBackward>(); }
-KERNEL(PIXEL_THREADS) depth_loss() { pass_pixel<DepthLoss>(); }
+KERNEL(PIXEL_THREADS) correct_pixels() { pass_pixel<correct_at<PixelAt>>(); }
+KERNEL(PIXEL_THREADS) correct_pixels_backward() { pass_pixel<correct_backward_at<PixelAt>>(); }
+KERNEL(PIXEL_THREADS) depth_loss() { pass_pixel<depth_loss_at<PixelAt>>(); }

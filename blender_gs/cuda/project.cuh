@@ -1,6 +1,7 @@
 // A thread per splat: its record, its box of bins and its depth key.
 #pragma once
 #include "pairs.cuh"
+#include "degrees.h"
 #include "relief.h"
 
 // An opaque ball round a splat, as a row. It needs only the position and scales.
@@ -33,8 +34,8 @@ INLINE void project_splat() {
         row.fetch(stored, ROTATION_WORD, SH_DC_WORD);
     }
 
-    const DeepProjection projection = project_for<IsDeep>(job, row);
-    const BinBox bins = bin_box(job.view, projection);
+    const DeepProjection projection = project_for(IsDeep, job, row);
+    const BinBox bins = bin_box(job.view, projection.shape);
     const bool visible = bins.visible && splat < job.model.count;
     scratch.depth_keys[slot] = visible ? depth_key(job.view, projection.order) : HIDDEN;
     if (!__any_sync(ALL_LANES, visible)) return;
@@ -44,10 +45,10 @@ INLINE void project_splat() {
     if (visible) {
         Vec3 colour;
         with_degree(job.model.sh_degree, [&](auto degree) {
-            row.fetch(stored, SH_DC_WORD, SH_REST_WORD + Harmonics<degree.VALUE>::WORDS);
-            colour = drawn_colour<degree.VALUE, IsDeep>(job, row, projection);
+            row.fetch(stored, SH_DC_WORD, SH_REST_WORD + sh_words(degree.VALUE));
+            colour = drawn_colour(degree.VALUE, IsDeep, job, row, projection.shape);
         });
-        store_record(slot, make_record(projection.footprint, colour));
+        store_record(slot, make_record(projection.shape.footprint, colour));
         const Relief& relief = projection.relief;
         if (IsDeep && job.deep.depth)
             scratch.reliefs[slot] = make_float4(relief.centre, relief.by_s, relief.by_v, relief.thinness);

@@ -1,6 +1,7 @@
 // A thread per splat: from its sums to Adam's step, or to its gradients.
 #pragma once
 #include "blend_backward.cuh"
+#include "degrees.h"
 #include "depth_prior.h"
 
 // Calls `function(splat, visible, sums, degree, parameters)` in each block of splats that has work.
@@ -12,7 +13,7 @@ INLINE void for_seen_blocks(Function function) {
     if (job.status->overflowed || (SkipUnseen && !__any_sync(ALL_LANES, visible))) return;
     const SplatSums sums = visible ? load_sums(slot) : SplatSums{};
     with_degree(job.model.sh_degree, [&](auto degree) {
-        LoadedRow<SH_REST_WORD + Harmonics<degree.VALUE>::WORDS> parameters;
+        LoadedRow<SH_REST_WORD + sh_words(degree.VALUE)> parameters;
         parameters.fetch(first_word<SPLAT_WORDS>(job.model.parameters, splat));
         function(splat, visible, sums, degree, parameters);
     });
@@ -42,8 +43,9 @@ KERNEL(UPDATE_THREADS, UPDATE_RESIDENT) update_splats() {
         LoadedRow<MAX_RADIUS_WORD + 1> statistics;
         statistics.fetch(reinterpret_cast<const uint32_t*>(stored_statistics));
         if (job.detailed) add_detail_statistics(job.view, stored_statistics, sums.detail);
-        StagedAdam<Words> adam = {{job.adam, splat, parameters, moments, stored_parameters, stored_moments}, moments, stored_moments};
-        add_statistics(statistics, stored_statistics, visible, splat_backward<degree.VALUE>(job, parameters, sums, adam));
+        StagedAdam<Words> adam = {{job.adam, parameters, moments, stored_parameters, stored_moments}, moments, stored_moments};
+        adam.start(splat);
+        add_statistics(statistics, stored_statistics, visible, splat_backward(degree.VALUE, job, parameters, sums, adam));
     });
 }
 
@@ -61,7 +63,6 @@ KERNEL(UPDATE_THREADS) tally_splats() {
 
 KERNEL(UPDATE_THREADS) write_gradients() {
     for_seen_blocks<false>([](uint32_t splat, bool, const PixelSums& sums, auto degree, const auto& parameters) {
-        GradientWriter writer = {first_word<GRADIENT_WORDS>(job.gradients, splat)};
-        splat_backward<degree.VALUE>(job, parameters, sums, writer);
+        write_splat_gradients(degree.VALUE, job, parameters, sums, first_word<GRADIENT_WORDS>(job.gradients, splat));
     });
 }

@@ -1,7 +1,7 @@
 // The number types that kernels/numbers.h asks for, as one thread of a shader.
 #pragma once
 
-#define INLINE [ForceInline]
+#define INLINE  // the driver inlines everything
 #define UNROLL [ForceUnroll]
 #define KEEP_ROLLED
 #define constexpr static const

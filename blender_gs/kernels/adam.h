@@ -4,6 +4,7 @@
 // both geometrically, so the missed steps are made up in closed form when the block is next seen.
 #pragma once
 #include "harmonics.h"
+#include "sink.h"
 
 // Rounding 16-bit values at random keeps updates smaller than their spacing right on average. One draw serves
 // all of a splat's values in a step: each is unbiased whatever the others do.
@@ -21,20 +22,26 @@ INLINE Word pack_bfloats(Real low, Real high, Word noise) {
 }
 
 // The mean of the two largest log scales: a flat splat's thickness says nothing of its size.
-template <class Row>
-INLINE Real log_size(const Row& row) {
+GENERIC(class Row)
+INLINE Real log_size(IN(Row) row) {
     const Vec3 scale = read_vec3(row, LOG_SCALE_WORD);
     return 0.5f * (maximum(scale.x, scale.y) + maximum(minimum(scale.x, scale.y), scale.z));
 }
 
 // The rows hold the splats' words as they were, and the pointers say where to store them.
-template <class Row>
-class AdamUpdate {
-  public:
-    INLINE AdamUpdate(const Adam& adam, Word splat, const Row& parameters, const Row& moments,
-                      uint32_t* parameters_out, uint32_t* moments_out)
-        : adam(adam), parameters(parameters), moments(moments), parameters_out(parameters_out),
-          moments_out(moments_out), noise(rounding_noise(splat, adam.noise_seed)) {
+GENERIC(class Row)
+struct AdamUpdate IS_A_SINK {
+    IN(Adam) adam;
+    IN(Row) parameters;
+    IN(Row) moments;
+    ParameterPointer parameters_out;
+    MomentPointer moments_out;
+    // `start` sets the rest.
+    Word noise;
+    Real first_kept, second_kept, coasting, position_rate, sh_second, sh_coasting_rate, sh_rate;
+
+    INLINE MUTATING void start(Word splat) {
+        noise = rounding_noise(splat, adam.noise_seed);
         const Real missed = to_real((Word(adam.step - 1u) - parameters[SH_REST_WORD]) & 0xFFFFu);
         first_kept = power_of_two(missed * adam.log2_beta1) * (1.0f - adam.first_gain);
         second_kept = power_of_two(missed * adam.log2_beta2) * (1.0f - adam.second_gain);
@@ -43,7 +50,7 @@ class AdamUpdate {
         if (adam.size_power != 0.0f) position_rate *= exponential(adam.size_power * log_size(parameters));
     }
 
-    INLINE void value(int word, Real gradient) {
+    INLINE MUTATING void value(int word, Real gradient) {
         const Real first = low_bfloat(moments[word]), second = high_bfloat(moments[word]);
         const Real new_first = next_first(first, gradient), new_second = next_second(second, gradient * gradient);
         const Real move = coasting * first * gain(second) + new_first * gain(new_second);
@@ -52,14 +59,14 @@ class AdamUpdate {
     }
 
     // A band's squared basis functions sum to a constant, so the mean squared gradient needs no direction.
-    INLINE void start_higher_sh(Vec3 dL_dcolour) {
+    INLINE MUTATING void start_higher_sh(Vec3 dL_dcolour) {
         const Real second = low_bfloat(moments[SH_REST_WORD]);
         sh_second = next_second(second, dot(dL_dcolour, dL_dcolour) * (SH_0 * SH_0 / 3.0f));
         sh_coasting_rate = adam.sh_rest_rate * coasting * gain(second);
         sh_rate = adam.sh_rest_rate * gain(sh_second);
     }
 
-    INLINE void higher_sh(int word, Real low_gradient, Real high_gradient) {
+    INLINE MUTATING void higher_sh(int word, Real low_gradient, Real high_gradient) {
         const Word old_values = parameters[word], old_moments = moments[word];
         Real low_first = low_bfloat(old_moments), high_first = high_bfloat(old_moments);
         const Real high = step_sh(high_half(old_values), high_first, high_gradient);
@@ -74,12 +81,11 @@ class AdamUpdate {
         store(moments_out + word * BLOCK_SPLATS, pack_bfloats(low_first, high_first, noise));
     }
 
-  private:
-    INLINE Real next_first(Real first, Real gradient) const { return first_kept * first + adam.first_gain * gradient; }
-    INLINE Real next_second(Real second, Real square) const { return second_kept * second + adam.second_gain * square; }
-    INLINE Real gain(Real second) const { return reciprocal(square_root(second) + adam.epsilon); }
+    INLINE Real next_first(Real first, Real gradient) READ_ONLY { return first_kept * first + adam.first_gain * gradient; }
+    INLINE Real next_second(Real second, Real square) READ_ONLY { return second_kept * second + adam.second_gain * square; }
+    INLINE Real gain(Real second) READ_ONLY { return reciprocal(square_root(second) + adam.epsilon); }
 
-    INLINE Real rate(uint32_t word) const {
+    INLINE Real rate(uint32_t word) READ_ONLY {
         return word < LOG_SCALE_WORD  ? position_rate
                : word < ROTATION_WORD ? Real(adam.log_scale_rate)
                : word < OPACITY_WORD  ? Real(adam.rotation_rate)
@@ -88,15 +94,9 @@ class AdamUpdate {
     }
 
     // Returns the new value, already on float16's grid.
-    INLINE Real step_sh(Real value, Real& first, Real gradient) const {
+    INLINE Real step_sh(Real value, INOUT(Real) first, Real gradient) READ_ONLY {
         value -= sh_coasting_rate * first;
         first = next_first(first, gradient);
         return as_real((as_word(value - sh_rate * first) + (noise >> 3)) & 0xFFFFE000u);
     }
-
-    const Adam& adam;
-    const Row &parameters, &moments;
-    uint32_t *const parameters_out, *const moments_out;
-    const Word noise;
-    Real first_kept, second_kept, coasting, position_rate, sh_second, sh_coasting_rate, sh_rate;
 };

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .buffer import Buffer
+from .buffer import BorrowedBuffer, Buffer, Memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,12 @@ class Array:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     offset: int = 0  # in bytes
+
+    @classmethod
+    def borrow(cls, memory: Memory, shape: tuple[int, ...], dtype: DTypeLike) -> Self:
+        """An argument for element kernels, in memory that is already on their device."""
+        kind = np.dtype(dtype)
+        return cls(BorrowedBuffer(memory, math.prod(shape) * kind.itemsize), shape, kind)
 
     @property
     def size(self) -> int:

@@ -22,6 +22,7 @@ class Backend(ABC):
     name: str
     description: str
     torch_device: str  # where tensors must live for the kernels to reach them
+    largest_array = 2**63  # the bytes that one argument of an element kernel may have
 
     def __init__(self) -> None:
         # Held for a whole frame: Blender draws the viewport and renders on different threads.

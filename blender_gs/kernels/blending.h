@@ -17,11 +17,11 @@ INLINE Real alpha_of(Real exponent) {
 }
 
 // Whether such a sample can reach MAX_ALPHA.
-template <class Sample>
-constexpr bool MAY_SATURATE = true;
+GENERIC(class Sample)
+INLINE bool may_saturate(Sample sample) { return true; }
 
 // A stopped pixel's transmittance stays under the limit, which marks it.
-INLINE Fragment absorb(Real alpha, Real& transmittance) {
+INLINE Fragment absorb(Real alpha, INOUT(Real) transmittance) {
     const Real weight = alpha * transmittance;
     transmittance -= weight;
     return {alpha, select(transmittance >= MIN_TRANSMITTANCE, weight, Real(0.0f))};
@@ -33,7 +33,7 @@ struct Pixel {
 };
 
 // Returns the splat's weight.
-INLINE Real blend(Real alpha, Vec3 colour, Real& transmittance, Pixel& pixel) {
+INLINE Real blend(Real alpha, Vec3 colour, INOUT(Real) transmittance, INOUT(Pixel) pixel) {
     const Real weight = absorb(alpha, transmittance).weight;
     pixel.colour = pixel.colour + colour * weight;
     pixel.coverage += weight;
@@ -45,17 +45,17 @@ INLINE Real srgb_to_linear(Real value) {
     return select(value > 0.04045f, curve, value * (1.0f / 12.92f));
 }
 
-INLINE uint32_t output_row(const Job& job, uint32_t y) {
+INLINE uint32_t output_row(IN(Job) job, uint32_t y) {
     return job.output >= OUTPUT_BLENDER_OPAQUE ? job.view.height - 1 - y : y;
 }
 
 // The values that job.output asks for. Where they go is the back end's part.
-INLINE Pixel finish_pixel(const Job& job, Pixel pixel) {
-    const Vec3 colour = pixel.colour + vec3(job.view.background) * (1.0f - pixel.coverage);
+INLINE Pixel finish_pixel(IN(Job) job, Pixel pixel) {
+    const Vec3 colour = pixel.colour + VEC3_AT(job.view.background, 0) * (1.0f - pixel.coverage);
     if (job.output < OUTPUT_BLENDER_OPAQUE) return {colour, pixel.coverage};
     const Real alpha = job.output == OUTPUT_BLENDER_OPAQUE ? Real(1.0f) : pixel.coverage;
     const Vec3 straight = colour * reciprocal(maximum(alpha, Real(1e-10f)));
-    return {Vec3{srgb_to_linear(straight.x), srgb_to_linear(straight.y), srgb_to_linear(straight.z)} * alpha, alpha};
+    return {Vec3(srgb_to_linear(straight.x), srgb_to_linear(straight.y), srgb_to_linear(straight.z)) * alpha, alpha};
 }
 
 struct PixelGradient {
@@ -65,8 +65,8 @@ struct PixelGradient {
 };
 
 // `image` is the finished pixel, over the background.
-INLINE PixelGradient start_backward(const View& view, Pixel image, Vec3 dL_dcolour, Real dL_dcoverage) {
-    const Real background = dot(dL_dcolour, vec3(view.background));
+INLINE PixelGradient start_backward(IN(View) view, Pixel image, Vec3 dL_dcolour, Real dL_dcoverage) {
+    const Real background = dot(dL_dcolour, VEC3_AT(view.background, 0));
     return {dL_dcolour, dL_dcoverage - background,
             dot(dL_dcolour, image.colour) - background + dL_dcoverage * image.coverage};
 }
@@ -76,15 +76,15 @@ struct FragmentGradient {
     Real weight;  // dL/d(the splat's colour) is this times the pixel's dL_dcolour
 };
 
-template <class Sample>
-INLINE FragmentGradient blend_backward(Sample sample, Vec3 colour, Real& transmittance, PixelGradient& pixel) {
+GENERIC(class Sample)
+INLINE FragmentGradient blend_backward(Sample sample, Vec3 colour, INOUT(Real) transmittance, INOUT(PixelGradient) pixel) {
     const Fragment fragment = absorb(alpha_of(sample), transmittance);
-    const Vec3& d = pixel.dL_dcolour;
+    IN(Vec3) d = pixel.dL_dcolour;
     const Real dL_dweight = pixel.dL_dcoverage + d.x * colour.x + d.y * colour.y + d.z * colour.z;
     pixel.behind -= fragment.weight * dL_dweight;
     // The splat dims what lies behind it by alpha / (1 - alpha), which is its weight over the light that is left.
     const Real u = fragment.weight * (dL_dweight - pixel.behind * reciprocal(transmittance));
     Mask moves = transmittance >= MIN_TRANSMITTANCE;
-    if constexpr (MAY_SATURATE<Sample>) moves = moves & (fragment.alpha < MAX_ALPHA);
+    if (may_saturate(sample)) moves = moves & (fragment.alpha < MAX_ALPHA);
     return {select(moves, u, Real(0.0f)), fragment.weight};
 }

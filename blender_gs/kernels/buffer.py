@@ -58,3 +58,22 @@ class HostBuffer(Buffer):
 
     def fetch(self, offset: int, nbytes: int) -> NDArray[np.uint8]:
         return self._bytes[offset : offset + nbytes]
+
+
+class BorrowedBuffer(Buffer):
+    """Memory that something else owns, such as a torch tensor. Only kernels read and write it."""
+
+    def __init__(self, memory: Memory, nbytes: int) -> None:
+        self.nbytes, self._memory = nbytes, memory
+
+    def data_ptr(self) -> int:
+        return self._memory.data_ptr()
+
+    def write(self, values: NDArray[np.generic], offset: int = 0) -> None:
+        raise TypeError("Borrowed memory is written through its owner")
+
+    def clear(self, offset: int, nbytes: int) -> None:
+        raise TypeError("Borrowed memory is cleared through its owner")
+
+    def fetch(self, offset: int, nbytes: int) -> NDArray[np.uint8]:
+        raise TypeError("Borrowed memory is read through its owner")

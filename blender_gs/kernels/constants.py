@@ -16,7 +16,8 @@ SH_DC_WORD = 11
 SH_REST_WORD = 14
 SPLAT_WORDS = 37
 # Gradients that are written out are all float32: the 14 words above, then the 45 values.
-GRADIENT_WORDS = 59
+CENTRE_GRADIENT_WORD = 59  # and then x and y of the centre on the screen, by pixels
+GRADIENT_WORDS = 61
 
 # Growth statistics, float32 in blocks too.
 GRADIENT_SUM_WORD = 0  # length of the screen-position gradient in normalised device units, summed over views
@@ -31,3 +32,5 @@ STATISTIC_WORDS = 5
 TILE_SIZE = 8
 BIN_WIDTH = 64
 BIN_HEIGHT = 32
+
+LOSS_UNIT_BITS = 40  # after the point, in a loss that is summed as an integer

@@ -16,31 +16,35 @@ INLINE Real smooth_step(Real way) {
     return way * way * (3.0f - 2.0f * way);
 }
 
-class DepthCut {
-  public:
+// How far through a fragment `end` lies: from 0 at its front to 1 at its back.
+INLINE Real way_to(Real end, Real rank, Real thinness) { return (end - rank) * thinness + 0.5f; }
+
+struct DepthCut {
+    Real limit, reach;
+    Real through_front, through_band;  // the transmittances of the band up to the limit, and of all of it
+
     // An orthographic view's depths have no true zero, and so give the band no size.
-    INLINE void start(const View& view, Real rank) {
+    INLINE MUTATING void start(IN(View) view, Real rank) {
         limit = rank;
         reach = absolute(rank) * (view.orthographic ? 0.0f : SURFACE_BAND);
         through_front = through_band = Real(1.0f);
     }
 
-    INLINE Real band_end() const { return limit + reach; }
+    INLINE Real band_end() READ_ONLY { return limit + reach; }
 
     // Returns the part of a fragment's alpha that lies before the limit. Its density along the ray is taken as
     // a parabola, which unlike the Gaussian ends, so that nothing shows from far behind a mesh.
-    INLINE Real add(Real alpha, Real rank, Real thinness) {
-        const auto way_to = [&](Real end) { return (end - rank) * thinness + 0.5f; };
-        const Real way_to_band = way_to(limit - reach), way_to_end = way_to(band_end());
+    INLINE MUTATING Real add(Real alpha, Real rank, Real thinness) {
+        const Real way_to_band = way_to(limit - reach, rank, thinness), way_to_end = way_to(band_end(), rank, thinness);
         if (!any_lane((way_to_band < 1.0f) & (way_to_end > 0.0f))) return select(way_to_end > 0.0f, alpha, Real(0.0f));
-        const Real outside = smooth_step(way_to_band), before = smooth_step(way_to(limit));
+        const Real outside = smooth_step(way_to_band), before = smooth_step(way_to(limit, rank, thinness));
         through_front *= 1.0f - alpha * (before - outside);
         through_band *= 1.0f - alpha * (smooth_step(way_to_end) - outside);
         return alpha * before;
     }
 
     // What to scale the pixel by, so that a surface in the band is all there or not at all.
-    INLINE Real gain(Real coverage) const {
+    INLINE Real gain(Real coverage) READ_ONLY {
         const Real front = 1.0f - through_front, band = 1.0f - through_band;
         const Real share = front * reciprocal(maximum(band, Real(LEAST_SOLID)));
         const Real solidity = smooth_step((band - LEAST_SOLID) * (1.0f / (SOLID - LEAST_SOLID)));
@@ -49,10 +53,4 @@ class DepthCut {
         const Real light = minimum((1.0f - coverage) * reciprocal(maximum(through_front, Real(1e-3f))), Real(1.0f));
         return maximum(1.0f + light * added * reciprocal(maximum(coverage, Real(1e-6f))), Real(0.0f));
     }
-
-    Real limit;
-
-  private:
-    Real reach;
-    Real through_front, through_band;  // the transmittances of the band up to the limit, and of all of it
 };

@@ -8,28 +8,13 @@ constexpr float SH_2A = 1.0925484305920792f, SH_2B = 0.31539156525252005f, SH_2C
 constexpr float SH_3A = 0.5900435899266435f, SH_3B = 2.890611442640554f, SH_3C = 0.4570457994644658f;
 constexpr float SH_3D = 0.3731763325901154f, SH_3E = 1.445305721320277f;
 
-template <int Degree>
-struct Harmonics {
-    static constexpr int COEFFICIENTS = (Degree + 1) * (Degree + 1) - 1;  // above the constant one
-    static constexpr int VALUES = 3 * COEFFICIENTS;
-    static constexpr int WORDS = VALUES / 2 + 1;  // with the spare half in front
-};
-
-// Calls `function(Degree<n>())`, so that the degree is a constant inside it.
-template <int Value>
-struct Degree {
-    static constexpr int VALUE = Value;
-};
-template <class Function>
-INLINE void with_degree(uint32_t degree, Function function) {
-    if (degree == 0) function(Degree<0>());
-    else if (degree == 1) function(Degree<1>());
-    else if (degree == 2) function(Degree<2>());
-    else function(Degree<3>());
-}
+// A back end passes the degree as a constant, so that every branch on it is gone once the loops are unrolled.
+constexpr int MOST_SH_COEFFICIENTS = 15;
+CONSTANT_FUNCTION int sh_coefficients(int degree) { return (degree + 1) * (degree + 1) - 1; }  // above the constant one
+CONSTANT_FUNCTION int sh_words(int degree) { return 3 * sh_coefficients(degree) / 2 + 1; }     // with the spare half
 
 // The compiler drops the functions that a lower degree leaves unread.
-INLINE void sh_basis(Vec3 direction, Real (&basis)[15]) {
+INLINE void sh_basis(Vec3 direction, INOUT_ARRAY(Real, basis, MOST_SH_COEFFICIENTS)) {
     const Real x = direction.x, y = direction.y, z = direction.z, xx = x * x, yy = y * y, zz = z * z;
     basis[0] = -SH_1 * y;
     basis[1] = SH_1 * z;
@@ -48,18 +33,17 @@ INLINE void sh_basis(Vec3 direction, Real (&basis)[15]) {
     basis[14] = -SH_3A * x * (xx - 3.0f * yy);
 }
 
-// Right only in its part across the direction, which is all that normalising lets through.
-template <int Degree>
-INLINE Vec3 sh_basis_backward(Vec3 direction, const Real (&dL_dbasis)[15]) {
+// `d` is the gradient by the basis. The result is right only in its part across the direction,
+// which is all that normalising lets through.
+INLINE Vec3 sh_basis_backward(int degree, Vec3 direction, IN_ARRAY(Real, d, MOST_SH_COEFFICIENTS)) {
     const Real x = direction.x, y = direction.y, z = direction.z;
-    const auto& d = dL_dbasis;
-    Vec3 sum = Vec3{-d[2], -d[0], d[1]} * SH_1;
-    if constexpr (Degree >= 2) {
+    Vec3 sum = Vec3(-d[2], -d[0], d[1]) * SH_1;
+    if (degree >= 2) {
         sum.x += SH_2A * (d[3] * y - d[6] * z) + 2.0f * SH_2C * d[7] * x;
         sum.y += SH_2A * (d[3] * x - d[4] * z) - 2.0f * SH_2C * d[7] * y;
         sum.z += 6.0f * SH_2B * d[5] * z - SH_2A * (d[4] * y + d[6] * x);
     }
-    if constexpr (Degree >= 3) {
+    if (degree >= 3) {
         const Real xy = x * y, xz = x * z, yz = y * z, split = x * x - y * y, polar = 5.0f * z * z - 1.0f;
         sum.x += SH_3B * d[9] * yz - 3.0f * SH_3A * (2.0f * d[8] * xy + d[14] * split) -
                  SH_3C * d[12] * polar + 2.0f * SH_3E * d[13] * xz;
@@ -72,8 +56,8 @@ INLINE Vec3 sh_basis_backward(Vec3 direction, const Real (&dL_dbasis)[15]) {
 }
 
 // `value` counts the higher SH as they are stored: coefficient * 3 + channel.
-template <class Row>
-INLINE Real higher_sh(const Row& row, int value) {
+GENERIC(class Row)
+INLINE Real higher_sh(IN(Row) row, int value) {
     const Word word = row[SH_REST_WORD + (value + 1) / 2];
     return value % 2 ? low_half(word) : high_half(word);
 }
@@ -83,22 +67,23 @@ struct Sight {
     Real inverse_distance;
 };
 
-template <class Row>
-INLINE Sight line_of_sight(const Job& job, const Row& row) {
-    const Vec3 eye = vec3(job.model.eye);
+GENERIC(class Row)
+INLINE Sight line_of_sight(IN(Job) job, IN(Row) row) {
+    const Vec3 eye = VEC3_AT(job.model.eye, 0);
     const Vec3 offset = job.view.orthographic ? eye : read_vec3(row, POSITION_WORD) - eye;
     const Real inverse_distance = inverse_square_root(dot(offset, offset) + 1e-30f);
     return {offset * inverse_distance, inverse_distance};
 }
 
 // Not yet clamped at zero.
-template <int Degree, class Row>
-INLINE Vec3 sh_colour(const Row& row, Vec3 direction) {
-    Real basis[15];
+GENERIC(class Row)
+INLINE Vec3 sh_colour(int degree, IN(Row) row, Vec3 direction) {
+    Real basis[MOST_SH_COEFFICIENTS];
     sh_basis(direction, basis);
-    Vec3 colour = read_vec3(row, SH_DC_WORD) * SH_0 + Vec3{Real(0.5f), Real(0.5f), Real(0.5f)};
+    Vec3 colour = read_vec3(row, SH_DC_WORD) * SH_0 + Vec3(Real(0.5f), Real(0.5f), Real(0.5f));
     UNROLL
-    for (int k = 0; k < Harmonics<Degree>::COEFFICIENTS; ++k) {
+    for (int k = 0; k < MOST_SH_COEFFICIENTS; ++k) {
+        if (k >= sh_coefficients(degree)) continue;
         const Vec3 sh = {higher_sh(row, 3 * k), higher_sh(row, 3 * k + 1), higher_sh(row, 3 * k + 2)};
         colour = colour + sh * basis[k];
     }

@@ -150,6 +150,8 @@ class Status(Structure):
         ("visible", c_uint32),
         ("pairs", c_uint32),  # of a splat and a bin
         ("most_pairs", c_uint32),  # the largest need seen, whether it fitted or not; saturates
+        # More of the loss, from a back end that has no float64: a low and a high word of LOSS_UNIT_BITS.
+        ("loss_units", c_uint32 * 2),
     )
 
 

@@ -8,34 +8,15 @@
 constexpr int WINDOW = 11, WINDOW_RADIUS = WINDOW / 2;
 
 // A Gaussian of sigma 1.5 that sums to one.
-INLINE constexpr float window_weight(int tap) {
+CONSTANT_FUNCTION float window_weight(int tap) {
     constexpr float from_centre[] = {0.26601172f, 0.21300554f, 0.10936069f, 0.036000772f, 0.0075987581f, 0.0010283801f};
     return from_centre[tap < WINDOW_RADIUS ? WINDOW_RADIUS - tap : tap - WINDOW_RADIUS];
 }
 
-template <int Count>
+SIZED(Count)
 struct Maps {
     Real map[Count];
 };
-
-// Blurs along one axis. Output i covers read(i) to read(i + WINDOW - 1), and each input is read once.
-template <int Outputs, int Count, class Read>
-INLINE void blur(Maps<Count> (&out)[Outputs], Read read) {
-    UNROLL
-    for (int input = 0; input < Outputs + WINDOW - 1; ++input) {
-        const Maps<Count> in = read(input);
-        UNROLL
-        for (int output = 0; output < Outputs; ++output) {
-            const int tap = input - output;
-            if (tap < 0 || tap >= WINDOW) continue;
-            UNROLL
-            for (int k = 0; k < Count; ++k) {
-                Real& sum = out[output].map[k];
-                sum = tap == 0 ? window_weight(0) * in.map[k] : sum + window_weight(tap) * in.map[k];
-            }
-        }
-    }
-}
 
 INLINE Real photo_value(Real byte) { return byte * (1.0f / 255.0f); }
 
@@ -43,7 +24,7 @@ INLINE Real photo_value(Real byte) { return byte * (1.0f / 255.0f); }
 INLINE Maps<4> ssim_inputs(Real image, Real photo) { return {{image, photo, image * image + photo * photo, image * photo}}; }
 
 // The derivatives of a pixel's SSIM by the blurred image, squares and product.
-INLINE Maps<3> ssim_partials(const Maps<4>& blurred, Real& ssim) {
+INLINE Maps<3> ssim_partials(IN(Maps<4>) blurred, INOUT(Real) ssim) {
     constexpr float C1 = 0.01f * 0.01f, C2 = 0.03f * 0.03f;
     const Real image = blurred.map[0], photo = blurred.map[1];
     const Real product = image * photo, squares = image * image + photo * photo;
@@ -60,7 +41,7 @@ struct LossWeights {
     float l1, l2, ssim;
 };
 
-INLINE LossWeights loss_weights(const Job& job) {
+INLINE LossWeights loss_weights(IN(Job) job) {
     const float share = 1.0f / (3.0f * float(job.view.width) * float(job.view.height));
     return {(1.0f - job.ssim_weight) * share, job.l2_weight * share, job.ssim_weight * share};
 }
@@ -71,9 +52,9 @@ INLINE Real difference_loss(LossWeights weights, Real image, Real photo) {
     return gap * (weights.l1 + weights.l2 * gap);
 }
 
-INLINE Real loss_gradient(LossWeights weights, Real image, Real photo, const Maps<3>& blurred_partials) {
+// `blurred` is the partials.
+INLINE Real loss_gradient(LossWeights weights, Real image, Real photo, IN(Maps<3>) blurred) {
     const Real l1 = select(image > photo, Real(weights.l1), select(image < photo, Real(-weights.l1), Real(0.0f)));
-    const Real* partials = blurred_partials.map;
     return l1 + 2.0f * weights.l2 * (image - photo) -
-           weights.ssim * (partials[0] + 2.0f * image * partials[1] + photo * partials[2]);
+           weights.ssim * (blurred.map[0] + 2.0f * image * blurred.map[1] + photo * blurred.map[2]);
 }

@@ -24,7 +24,7 @@ struct DetailSums {
     Real pull_x, pull_y, uu;
 
     // The slopes are p s and q s + r v.
-    INLINE void add(Real u, Real slope_x, Real slope_y) {
+    INLINE MUTATING void add(Real u, Real slope_x, Real slope_y) {
         pull_x += absolute(u) * absolute(slope_x);
         pull_y += absolute(u) * absolute(slope_y);
         uu += u * u;
@@ -45,34 +45,41 @@ struct Projection {
 };
 
 // The footprint's p, q and r, from the variances.
-INLINE void set_shape(Projection& in, Real inverse_determinant) {
+INLINE void set_shape(INOUT(Projection) in, Real inverse_determinant) {
     const Real inverse_variance_y = reciprocal(in.variance_y);
     in.footprint.p = square_root(WHITENING * in.variance_y * inverse_determinant);
     in.footprint.q = -in.footprint.p * in.covariance * inverse_variance_y;
     in.footprint.r = square_root(WHITENING * inverse_variance_y);
 }
 
-template <class Row>
-INLINE Projection project(const Job& job, const Row& row) {
-    const View& view = job.view;
-    const float* matrix = job.model.to_camera;
-    const Vec3 right = vec3(matrix), down = vec3(matrix + 4), forward = vec3(matrix + 8);
+// The camera's right, down or forward, in the model's space.
+INLINE Vec3 camera_axis(IN(Job) job, int axis) { return VEC3_AT(job.model.to_camera, 4 * axis); }
+
+INLINE Real clamp_slope(Real slope, float size, float centre, float focal, float perspective) {
+    const float low = (-SLOPE_MARGIN * size - centre) / focal;
+    const float high = ((1.0f + SLOPE_MARGIN) * size - centre) / focal;
+    return clamp(slope, Real(perspective * low), Real(perspective * high));
+}
+
+INLINE Vec3 along_axes(IN(Projection) in, Vec3 line) {
+    return {dot(line, in.axes[0]), dot(line, in.axes[1]), dot(line, in.axes[2])};
+}
+
+GENERIC(class Row)
+INLINE Projection project(IN(Job) job, IN(Row) row) {
+    IN(View) view = job.view;
+    const Vec3 right = camera_axis(job, 0), down = camera_axis(job, 1), forward = camera_axis(job, 2);
     Projection out;
 
     const Vec3 position = read_vec3(row, POSITION_WORD);
-    out.depth = dot(forward, position) + matrix[11];
+    out.depth = dot(forward, position) + job.model.to_camera[11];
     // A factor and not a branch, across which the CUDA compiler would spill the SH gradients.
     const float perspective = view.orthographic ? 0.0f : 1.0f;
     out.inverse_depth = reciprocal(1.0f - perspective + perspective * out.depth);
-    out.slope_x = (dot(right, position) + matrix[3]) * out.inverse_depth;
-    out.slope_y = (dot(down, position) + matrix[7]) * out.inverse_depth;
-    const auto clamp_slope = [&](Real slope, float size, float centre, float focal) {
-        const float low = (-SLOPE_MARGIN * size - centre) / focal;
-        const float high = ((1.0f + SLOPE_MARGIN) * size - centre) / focal;
-        return clamp(slope, Real(perspective * low), Real(perspective * high));
-    };
-    out.clamped_x = clamp_slope(out.slope_x, float(view.width), view.cx, view.fx);
-    out.clamped_y = clamp_slope(out.slope_y, float(view.height), view.cy, view.fy);
+    out.slope_x = (dot(right, position) + job.model.to_camera[3]) * out.inverse_depth;
+    out.slope_y = (dot(down, position) + job.model.to_camera[7]) * out.inverse_depth;
+    out.clamped_x = clamp_slope(out.slope_x, float(view.width), view.cx, view.fx, perspective);
+    out.clamped_y = clamp_slope(out.slope_y, float(view.height), view.cy, view.fy, perspective);
 
     const Real stored_w = as_real(row[ROTATION_WORD]);
     const Vec3 stored_xyz = read_vec3(row, ROTATION_WORD + 1);
@@ -81,16 +88,13 @@ INLINE Projection project(const Job& job, const Row& row) {
     out.quaternion_xyz = stored_xyz * out.inverse_quaternion_length;
     const Real w = out.quaternion_w, x = out.quaternion_xyz.x, y = out.quaternion_xyz.y, z = out.quaternion_xyz.z;
     const Vec3 log_scale = read_vec3(row, LOG_SCALE_WORD);
-    out.axes[0] = Vec3{0.5f - y * y - z * z, x * y + w * z, x * z - w * y} * (2.0f * exponential(log_scale.x));
-    out.axes[1] = Vec3{x * y - w * z, 0.5f - x * x - z * z, y * z + w * x} * (2.0f * exponential(log_scale.y));
-    out.axes[2] = Vec3{x * z + w * y, y * z - w * x, 0.5f - x * x - y * y} * (2.0f * exponential(log_scale.z));
+    out.axes[0] = Vec3(0.5f - y * y - z * z, x * y + w * z, x * z - w * y) * (2.0f * exponential(log_scale.x));
+    out.axes[1] = Vec3(x * y - w * z, 0.5f - x * x - z * z, y * z + w * x) * (2.0f * exponential(log_scale.y));
+    out.axes[2] = Vec3(x * z + w * y, y * z - w * x, 0.5f - x * x - y * y) * (2.0f * exponential(log_scale.z));
 
-    const auto along = [&](Vec3 line) {
-        return Vec3{dot(line, out.axes[0]), dot(line, out.axes[1]), dot(line, out.axes[2])};
-    };
-    out.axes_z = along(forward);
-    out.axes_x = (along(right) - out.axes_z * out.clamped_x) * (view.fx * out.inverse_depth);
-    out.axes_y = (along(down) - out.axes_z * out.clamped_y) * (view.fy * out.inverse_depth);
+    out.axes_z = along_axes(out, forward);
+    out.axes_x = (along_axes(out, right) - out.axes_z * out.clamped_x) * (view.fx * out.inverse_depth);
+    out.axes_y = (along_axes(out, down) - out.axes_z * out.clamped_y) * (view.fy * out.inverse_depth);
 
     out.variance_x = dot(out.axes_x, out.axes_x) + DILATION;
     out.variance_y = dot(out.axes_y, out.axes_y) + DILATION;
@@ -103,17 +107,16 @@ INLINE Projection project(const Job& job, const Row& row) {
 
     const Real inverse_opacity = 1.0f + exponential(-as_real(row[OPACITY_WORD]));
     out.opacity = reciprocal(inverse_opacity);
-    Footprint& footprint = out.footprint;
-    footprint.log_opacity = -log_two(inverse_opacity);
-    if (job.model.antialiased) footprint.log_opacity += 0.5f * log_two(bare_determinant * inverse_determinant);
-    footprint.x = view.fx * out.slope_x + view.cx;
-    footprint.y = view.fy * out.slope_y + view.cy;
+    out.footprint.log_opacity = -log_two(inverse_opacity);
+    if (job.model.antialiased) out.footprint.log_opacity += 0.5f * log_two(bare_determinant * inverse_determinant);
+    out.footprint.x = view.fx * out.slope_x + view.cx;
+    out.footprint.y = view.fy * out.slope_y + view.cy;
     set_shape(out, inverse_determinant);
     return out;
 }
 
 // Three sigma along the longest direction, in pixels.
-INLINE Real screen_radius(const Projection& in) {
+INLINE Real screen_radius(IN(Projection) in) {
     const Real half_gap = 0.5f * (in.variance_x - in.variance_y);
     const Real spread = square_root(half_gap * half_gap + in.covariance * in.covariance);
     return 3.0f * square_root(0.5f * (in.variance_x + in.variance_y) + spread);
@@ -126,9 +129,8 @@ struct ShapeGradient {
 };
 
 // For a pinhole camera.
-INLINE ShapeGradient project_backward(const Job& job, const Projection& in, const PixelSums& sums) {
-    const float* matrix = job.model.to_camera;
-    const Vec3 right = vec3(matrix), down = vec3(matrix + 4), forward = vec3(matrix + 8);
+INLINE ShapeGradient project_backward(IN(Job) job, IN(Projection) in, IN(PixelSums) sums) {
+    const Vec3 right = camera_axis(job, 0), down = camera_axis(job, 1), forward = camera_axis(job, 2);
     const Real p = in.footprint.p * (1.0f / WHITENING), q = in.footprint.q * (1.0f / WHITENING);
     const Real r = in.footprint.r * (1.0f / WHITENING);
     ShapeGradient out;

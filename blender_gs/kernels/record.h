@@ -7,9 +7,12 @@ struct Record {
     Word red_green, blue;  // float16; the top half of `blue` is free
 };
 
-INLINE Record make_record(const Footprint& footprint, Vec3 colour) {
-    // NaN fails the comparison and turns black, so that one bad splat cannot spoil the pixels behind it.
-    const auto storable = [](Real value) { return select(value > 0.0f, minimum(value, Real(65504.0f)), Real(0.0f)); };
+// NaN turns black, so that one bad splat cannot spoil the pixels behind it.
+INLINE Real storable(Real value) {
+    return select(UNLESS_NAN(value, value > 0.0f), minimum(value, Real(65504.0f)), Real(0.0f));
+}
+
+INLINE Record make_record(IN(Footprint) footprint, Vec3 colour) {
     return {footprint, pack_halves(storable(colour.x), storable(colour.y)), pack_halves(storable(colour.z), Real(0.0f))};
 }
 

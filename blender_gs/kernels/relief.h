@@ -11,10 +11,10 @@ constexpr float PARABOLA_SPAN_SQUARED = 20.0f;  // over its variance
 
 // A rank rises with depth, and is linear in the pixel across any plane: -1 / depth, or in an orthographic view
 // the depth itself.
-INLINE Real rank_of(const View& view, Real depth) {
+INLINE Real rank_of(IN(View) view, Real depth) {
     return view.orthographic ? depth : -reciprocal(maximum(depth, Real(1e-30f)));
 }
-INLINE Real depth_of(const View& view, Real rank) {
+INLINE Real depth_of(IN(View) view, Real rank) {
     return view.orthographic ? rank : -reciprocal(minimum(rank, Real(-1e-30f)));
 }
 
@@ -22,18 +22,19 @@ INLINE Real depth_of(const View& view, Real rank) {
 struct Relief {
     Real centre, by_s, by_v;
     Real thinness;  // one over the span of ranks that it fills along a ray
-    INLINE Real rise(Real s, Real v) const { return by_s * s + by_v * v; }
-    INLINE Real at(Real s, Real v) const { return centre + rise(s, v); }
+    INLINE Real rise(Real s, Real v) READ_ONLY { return by_s * s + by_v * v; }
+    INLINE Real at(Real s, Real v) READ_ONLY { return centre + rise(s, v); }
 };
 
-struct DeepProjection : Projection {
+struct DeepProjection {
+    Projection shape;
     Relief relief;
     Real order;  // what the bins are sorted by
 };
 
 // The Gaussian's mean and variance in depth given s and v, which are uncorrelated and have a variance of WHITENING.
-INLINE Relief relief_of(const View& view, const Projection& in) {
-    const Footprint& f = in.footprint;
+INLINE Relief relief_of(IN(View) view, IN(Projection) in) {
+    IN(Footprint) f = in.footprint;
     const Vec3 ranks = in.axes_z * (in.inverse_depth * in.inverse_depth);
     const Real with_x = dot(ranks, in.axes_x) * (1.0f / WHITENING), with_y = dot(ranks, in.axes_y) * (1.0f / WHITENING);
     // The ray, in the splat's axes. Leaving the dilation out keeps a flat splat thin.
@@ -44,7 +45,7 @@ INLINE Relief relief_of(const View& view, const Projection& in) {
 }
 
 // Spreads the splat over a Gaussian circle of confusion, and keeps its total density.
-INLINE void defocus(const Job& job, Projection& in) {
+INLINE void defocus(IN(Job) job, INOUT(Projection) in) {
     const Real parallax = job.deep.aperture_sigma * (1.0f - in.depth * job.deep.inverse_focus) * in.inverse_depth;
     const Real blur_x = parallax * job.view.fx, blur_y = parallax * job.view.fy;
     const Real root = WHITENING * reciprocal(in.footprint.p * in.footprint.r), sharp = root * root;
@@ -56,48 +57,49 @@ INLINE void defocus(const Job& job, Projection& in) {
     set_shape(in, inverse);
 }
 
-INLINE void restyle(uint32_t style, Projection& in) {
-    Real& log_opacity = in.footprint.log_opacity;
+INLINE void restyle(uint32_t style, INOUT(Projection) in) {
     if (style == STYLE_ELLIPSOIDS) {  // so faint that the footprint ends at the rim
         const Real rim = Real(LOG2_MIN_ALPHA);
-        log_opacity = select(in.opacity >= FAINTEST_ELLIPSOID, rim + ELLIPSOID_LOG_PEAK, 2.0f * rim);
+        in.footprint.log_opacity = select(in.opacity >= FAINTEST_ELLIPSOID, rim + ELLIPSOID_LOG_PEAK, 2.0f * rim);
     } else if (style == STYLE_CENTRES) {
         in.variance_x = in.variance_y = Real(CENTRE_VARIANCE);
-        in.covariance = log_opacity = Real(0.0f);
+        in.covariance = in.footprint.log_opacity = Real(0.0f);
         in.axes_z = {};
         set_shape(in, Real(1.0f / (CENTRE_VARIANCE * CENTRE_VARIANCE)));
     }
 }
 
-INLINE DeepProjection deepen(const Job& job, const Projection& plain) {
+INLINE DeepProjection deepen(IN(Job) job, IN(Projection) plain) {
     DeepProjection out = {plain, {}, plain.depth};
-    if (job.deep.aperture_sigma > 0.0f) defocus(job, out);
-    restyle(job.deep.style, out);
-    const Relief& relief = out.relief = relief_of(job.view, out);
+    if (job.deep.aperture_sigma > 0.0f) defocus(job, out.shape);
+    restyle(job.deep.style, out.shape);
+    const Relief relief = relief_of(job.view, out.shape);
+    out.relief = relief;
     if (job.deep.order == ORDER_DISTANCE) {
-        out.order *= square_root(1.0f + out.slope_x * out.slope_x + out.slope_y * out.slope_y);
+        out.order *= square_root(1.0f + plain.slope_x * plain.slope_x + plain.slope_y * plain.slope_y);
     } else if (job.deep.order == ORDER_PIXEL) {
         // By its nearest point, so that a pixel can tell when no nearer fragment will come.
         const Real tilt = relief.by_s * relief.by_s + relief.by_v * relief.by_v;
-        out.order = depth_of(job.view, relief.centre - square_root(tilt * squared_reach(out.footprint)));
+        out.order = depth_of(job.view, relief.centre - square_root(tilt * squared_reach(out.shape.footprint)));
     }
     return out;
 }
 
-template <int Degree, bool IsDeep, class Row>
-INLINE Vec3 drawn_colour(const Job& job, const Row& row, const Projection& projection) {
+GENERIC(class Row)
+INLINE Vec3 drawn_colour(int degree, bool is_deep, IN(Job) job, IN(Row) row, IN(Projection) projection) {
     const Vec3 direction = line_of_sight(job, row).direction;
-    if (!IsDeep) return sh_colour<Degree>(row, direction);
+    if (!is_deep) return sh_colour(degree, row, direction);
     if (job.deep.style == STYLE_INVERSE_DEPTH)
         return {inverse_depth_unit(job.view) * projection.inverse_depth, Real(0.0f), Real(0.0f)};
-    const float* rows = job.deep.stretch;
-    const Vec3 turned = {dot(vec3(rows), direction), dot(vec3(rows + 3), direction), dot(vec3(rows + 6), direction)};
-    return sh_colour<Degree>(row, turned * inverse_square_root(dot(turned, turned) + 1e-30f));
+    const Vec3 turned = {dot(VEC3_AT(job.deep.stretch, 0), direction), dot(VEC3_AT(job.deep.stretch, 3), direction),
+                         dot(VEC3_AT(job.deep.stretch, 6), direction)};
+    return sh_colour(degree, row, turned * inverse_square_root(dot(turned, turned) + 1e-30f));
 }
 
 // Lets a back end write one PROJECT stage for both kinds of frame.
-template <bool IsDeep, class Row>
-INLINE DeepProjection project_for(const Job& job, const Row& row) {
+GENERIC(class Row)
+INLINE DeepProjection project_for(bool is_deep, IN(Job) job, IN(Row) row) {
     const Projection plain = project(job, row);
-    return IsDeep ? deepen(job, plain) : DeepProjection{plain, {}, plain.depth};
+    if (is_deep) return deepen(job, plain);
+    return {plain, {}, plain.depth};
 }

@@ -5,11 +5,13 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.splats import Splats
+from ..kernels.array import Array
 from ..kernels.backend import Backend, Memory
-from ..kernels.constants import BLOCK_SPLATS, GRADIENT_WORDS
+from ..kernels.constants import BLOCK_SPLATS, GRADIENT_WORDS, SPLAT_WORDS
+from ..kernels.elements.radii import ScreenRadii
 from ..kernels.job import Output, Stage
 from .layout import unpack_gradients
-from .pipeline import BLACK, Colour, Instance, Pipeline, slot_count
+from .pipeline import BLACK, Colour, Instance, Model, Pipeline, slot_count
 
 
 def splat_gradients(
@@ -34,6 +36,15 @@ def splat_gradients(
         backend.run(job, (Stage.BLEND_BACKWARD, Stage.WRITE_GRADIENTS))
     blocks = gradients.read(gradients.nbytes).view(np.float32).reshape(-1, GRADIENT_WORDS, BLOCK_SPLATS)
     return unpack_gradients(blocks, model.count, model.sh_degree)
+
+
+def screen_radii(backend: Backend, model: Model, camera: Camera, radii: Array) -> None:
+    """Queue each splat's radius in a pinhole camera, in pixels. It is zero for those that are not drawn."""
+    parameters = Array.borrow(model.parameters, (SPLAT_WORDS * slot_count(model),), np.uint32)
+    view = (camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy, camera.near, camera.far)
+    backend.launch(
+        ScreenRadii(parameters, radii, camera.world_to_camera[:3], model.antialiased, *view), model.count
+    )
 
 
 class PhotoLoss:

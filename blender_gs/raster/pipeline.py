@@ -12,7 +12,7 @@ from ..core.camera import Camera
 from ..core.checks import MAX_IMAGE_SIDE
 from ..core.errors import UserError
 from ..kernels.backend import Backend, Buffer, Memory
-from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS
+from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS, LOSS_UNIT_BITS
 from ..kernels.job import Deep, Job, Order, Output, Stage, Status, View
 from .layout import block_count
 
@@ -150,6 +150,7 @@ class Pipeline:
     def take_status(self) -> Status:
         """Wait for queued work, read and clear its status, and make room for the pairs that it needed."""
         status = Status.from_buffer_copy(self._status.read(self._status.nbytes).tobytes())
+        status.loss_sum += int.from_bytes(status.loss_units, "little") / 2**LOSS_UNIT_BITS
         if status.overflowed or status.steps_done or status.loss_sum:  # a plain frame leaves nothing to clear
             self._clear_status()
         if status.most_pairs > MAX_PAIRS:

@@ -1,4 +1,4 @@
-"""The back ends that every rasterizer test runs on. Choose among them with -k cpu, emulated, shim or cuda."""
+"""The back ends that every rasterizer test runs on. Choose among them with -k cpu, emulated, shim, cuda or portable."""
 
 import sys
 from functools import cache
@@ -23,6 +23,12 @@ def open_named(name):
         from tests.cpu.emulated import neon_backend
 
         return neon_backend()
+    if name == "portable":
+        from blender_gs.gpu.cards import adapters
+
+        if not adapters():
+            pytest.skip("There is no Vulkan driver, not even Debian's mesa-vulkan-drivers")
+        return min(adapters(), key=lambda adapter: adapter.is_software).open()
     if name == "cuda":
         try:
             return open_backend("cuda")
@@ -45,12 +51,12 @@ def one_torch_thread():
         torch.set_num_threads(threads)
 
 
-@pytest.fixture(params=[*CPU_BACKENDS, "emulated-neon", "shim", "cuda"])
+@pytest.fixture(params=[*CPU_BACKENDS, "emulated-neon", "shim", "cuda", "portable"])
 def backend(request):
     return open_named(request.param)
 
 
-@pytest.fixture(params=[*CPU_BACKENDS, "shim", "cuda"])
+@pytest.fixture(params=[*CPU_BACKENDS, "shim", "cuda", "portable"])
 def element_backend(request):
     """Those that run element kernels."""
     return open_named(request.param)

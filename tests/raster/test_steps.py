@@ -6,7 +6,16 @@ from functools import partial
 import numpy as np
 import pytest
 
-from blender_gs.kernels.constants import GRADIENT_SUM_WORD, MAX_RADIUS_WORD, VIEW_COUNT_WORD
+from blender_gs.kernels.constants import (
+    CENTRE_GRADIENT_WORD,
+    GRADIENT_SUM_WORD,
+    GRADIENT_WORDS,
+    MAX_RADIUS_WORD,
+    VIEW_COUNT_WORD,
+)
+from blender_gs.kernels.job import Stage
+from blender_gs.raster.gradients import screen_radii
+from blender_gs.raster.layout import block_count
 from blender_gs.raster.optimizer import Rates
 from tests.raster import oracle, oracle_training
 from tests.raster.cases import BACKGROUND, case
@@ -153,3 +162,27 @@ def test_a_step_without_splats_reports_the_background_s_loss(backend):
     training.step(camera, photo, background=BACKGROUND)
     expected = oracle_training.loss(oracle.tensor(np.broadcast_to(BACKGROUND, photo.shape)), photo)
     assert training.optimizer.flush().loss == pytest.approx(expected.item(), rel=1e-3)
+
+
+def test_radii_and_screen_gradients_are_those_that_a_step_counts(element_backend):
+    backend, (splats, camera) = element_backend, case("degree_0")
+    photo = np.zeros((camera.height, camera.width, 3), np.uint8)
+    training, radii = device.Training(backend, splats), backend.zeros(len(splats))
+    screen_radii(backend, training.model, camera, radii)
+    training.step(camera, photo)
+    training.optimizer.flush()
+    np.testing.assert_allclose(radii.read(), training.statistics()[MAX_RADIUS_WORD], rtol=1e-4)
+
+    pipeline, blocks = (
+        training.optimizer.pipeline,
+        backend.zeros((block_count(len(splats)), GRADIENT_WORDS, 32)),
+    )
+    original = device.Training(backend, splats).model
+    pipeline.set_model(original, camera.world_to_camera)
+    pipeline.job.gradients = blocks.data_ptr()
+    backend.run(
+        pipeline.job, (Stage.PROJECT, Stage.BIN, Stage.BLEND, Stage.BLEND_BACKWARD, Stage.WRITE_GRADIENTS)
+    )
+    by_x, by_y = np.hstack(blocks.read())[CENTRE_GRADIENT_WORD:, : len(splats)]
+    lengths = np.hypot(by_x * camera.width / 2, by_y * camera.height / 2)
+    assert relative_error(lengths, training.statistics()[GRADIENT_SUM_WORD]) < 1e-4
