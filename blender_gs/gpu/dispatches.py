@@ -15,7 +15,7 @@ from .shapes import (
 )
 
 # With each kernel goes the most that a weak laptop GPU might need for it: 0.3 TFLOPS and 20 GB/s, when every
-# splat covers all of its bins. These are estimates from counts of operations, by which work is cut into submissions.
+# splat covers all of its bins. These estimates, from counts of operations, cut the work into submissions.
 _SPLAT_SECONDS, _PAIR_SECONDS, _PIXEL_SECONDS = 40e-9, 30e-9, 10e-9
 _BLENDS = {  # and the seconds for a pair
     Stage.BLEND: ("blend_tiles", 130e-9),

@@ -1,4 +1,4 @@
-"""The back ends that every rasterizer test runs on. Choose among them with -k cpu, emulated, shim, cuda or portable."""
+"""The back ends that every rasterizer test runs on. -k chooses: cpu, emulated, shim, cuda or portable."""
 
 import sys
 from functools import cache

@@ -167,7 +167,7 @@ def test_a_step_without_splats_reports_the_background_s_loss(backend):
 def test_radii_and_screen_gradients_are_those_that_a_step_counts(element_backend):
     backend, (splats, camera) = element_backend, case("degree_0")
     photo = np.zeros((camera.height, camera.width, 3), np.uint8)
-    training, radii = device.Training(backend, splats), backend.zeros(len(splats))
+    training, radii = Training(backend, splats), backend.zeros(len(splats))
     screen_radii(backend, training.model, camera, radii)
     training.step(camera, photo)
     training.optimizer.flush()
@@ -177,7 +177,7 @@ def test_radii_and_screen_gradients_are_those_that_a_step_counts(element_backend
         training.optimizer.pipeline,
         backend.zeros((block_count(len(splats)), GRADIENT_WORDS, 32)),
     )
-    original = device.Training(backend, splats).model
+    original = Training(backend, splats).model
     pipeline.set_model(original, camera.world_to_camera)
     pipeline.job.gradients = blocks.data_ptr()
     backend.run(
