@@ -159,6 +159,8 @@ def measure_memory(options: argparse.Namespace) -> dict[str, Any]:
     """Each of the twenty rewrites all splats: Apply Transform, Delete, and Blender's Delete in Edit Mode."""
     import bpy
 
+    from blender_gs.scene.splats.undo_memory import LIMIT_BYTES, history
+
     obj, show = open_scene(options.splats, options.count or 6_000_000), viewport()
     peaks = []
     for turn in range(20):
@@ -171,6 +173,8 @@ def measure_memory(options: argparse.Namespace) -> dict[str, Any]:
             bpy.ops.gs.select_by(*UNDOABLE, trait="OPACITY", opacity=0.03 + 0.002 * turn)
             (bpy.ops.gs.delete_selected if turn < 10 else bpy.ops.pointcloud.delete)(*UNDOABLE)
         show()
+        if history.held_bytes > LIMIT_BYTES:  # in a window, the add-on asks
+            bpy.ops.gs.free_undo_memory()
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         peaks.append(round(peak / 1e9, 1))
     return {"splats_left": obj.data.attributes.domain_size("POINT"), "peak_gigabytes_so_far": peaks}

@@ -4,7 +4,7 @@ import bpy
 
 from ..operators import camera_path, import_capture, reconstruct, relink_capture
 from ..panels import capture
-from ..scene import settings
+from ..scene import cameras, settings
 from ..scene.appearance.display import cancel_timers
 from ..scene.captures import capture_settings
 from ..scene.captures.relative_paths import after_loading, before_saving
@@ -25,6 +25,10 @@ PART = Part(
         (bpy.types.Object, "gs_capture", capture_settings.CaptureSettings),
         (bpy.types.Camera, "gs_photo", settings.PhotoSettings),
     ),
-    handlers=((bpy.app.handlers.save_pre, before_saving), (bpy.app.handlers.load_post, after_loading)),
+    handlers=(
+        (bpy.app.handlers.save_pre, before_saving),
+        (bpy.app.handlers.load_post, after_loading),
+        (bpy.app.handlers.depsgraph_update_post, cameras.fit_photos),
+    ),
     releases=(cancel_timers,),
 )

@@ -3,11 +3,18 @@
 import bpy
 from bpy.app import handlers
 
-from ..operators import clean_up, place_splats, select_outline, select_splats, splat_modifiers
+from ..operators import (
+    clean_up,
+    free_undo_memory,
+    place_splats,
+    select_outline,
+    select_splats,
+    splat_modifiers,
+)
 from ..panels import editing, select_tools
 from ..scene.splats import edit_settings
 from ..scene.splats.splat_objects import mark_native_splats
-from ..scene.transforms.handlers import after_load, after_undo, after_update, remember_places
+from ..scene.transforms.handlers import after_load, after_undo, after_update, mark_for_nodes, remember_places
 from .part import Part
 
 PART = Part(
@@ -15,6 +22,7 @@ PART = Part(
         edit_settings.EditSettings,
         clean_up.Reduce,
         clean_up.RemoveFloaters,
+        free_undo_memory.FreeUndoMemory,
         place_splats.ApplyTransform,
         place_splats.Level,
         place_splats.SetScale,
@@ -36,6 +44,7 @@ PART = Part(
     handlers=(
         (handlers.depsgraph_update_post, after_update),
         (handlers.frame_change_post, remember_places),
+        (handlers.render_init, mark_for_nodes),
         (handlers.undo_post, after_undo),
         (handlers.redo_post, after_undo),
         (handlers.load_post, after_load),

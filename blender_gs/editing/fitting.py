@@ -7,8 +7,13 @@ PROBES = 256
 ROUNDING = 4e-6  # of the largest coordinate: what a few float32 operations leave
 
 
-def linear_part(before: NDArray[np.floating], after: NDArray[np.floating]) -> NDArray[np.float64] | None:
-    """That of the simplest affine map from `before` to `after`. None for a shift, or if there is none."""
+def linear_part(
+    before: NDArray[np.floating], after: NDArray[np.floating], deformation: float = 0
+) -> NDArray[np.float64] | None:
+    """That of the simplest affine map from `before` to `after`. None for a shift, or if there is none.
+
+    If no map is exact, one will do that misses the median point by that `deformation` of their spread.
+    """
     step = len(before) // PROBES + 1
     pairs = np.array([before[::step], after[::step]], np.float64)
     pairs = pairs[:, np.isfinite(pairs).all(axis=(0, 2))]
@@ -20,6 +25,11 @@ def linear_part(before: NDArray[np.floating], after: NDArray[np.floating]) -> ND
         size = np.abs(pairs[0]).max() * np.linalg.norm(linear, 2) + np.abs(pairs[1]).max()
         return bool(np.abs(old @ linear.T - new).max() <= ROUNDING * size)
 
+    def is_near(linear: NDArray[np.float64]) -> bool:
+        misses = old @ linear.T - new
+        miss = np.median(np.linalg.norm(misses - np.median(misses, axis=0), axis=1))
+        return bool(miss < deformation * np.median(np.linalg.norm(old @ linear.T, axis=1)))
+
     if fits(np.eye(3)) or not old.any():
         return None
     # Points on a line or in a plane leave the map open, so a turn comes first (Umeyama 1991): the least one.
@@ -28,4 +38,7 @@ def linear_part(before: NDArray[np.floating], after: NDArray[np.floating]) -> ND
     left[:, 2] *= np.sign(np.linalg.det(left @ right))
     similarity = left @ right * np.linalg.norm(new) / np.linalg.norm(old)
     general = similarity + np.linalg.lstsq(old, new - old @ similarity.T, rcond=1e-5)[0].T
-    return next(filter(fits, (similarity, general)), None)
+    exact = next(filter(fits, (similarity, general)), None)
+    if exact is not None or is_near(np.eye(3)):
+        return exact
+    return next(filter(is_near, (similarity, general)), None)

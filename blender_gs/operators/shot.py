@@ -12,7 +12,7 @@ from ..core.errors import UserError
 from ..jobs.job import Job
 from ..scene import preferences
 from ..scene.splats.splat_objects import has_splats, point_count
-from ..shot import bake, handlers, probe, setup
+from ..shot import bake, handlers, probe, proxy_object, setup
 from ..shot.light import light_digest, sunlight_for_sky
 from ..shot.setup import Survey
 from ..shot.shadows import mesh_layer
@@ -78,7 +78,8 @@ class RemoveShot(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
-        setup.remove(context.scene)
+        if kept := setup.remove(context.scene):
+            self.report({"INFO"}, kept)
         free_cache()
         return {"FINISHED"}
 
@@ -160,14 +161,19 @@ def _is_free(
 def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None) -> str:
     clouds = [obj for obj in scene.objects if has_splats(obj) and not obj.hide_render]
     bake.free(scene)
+    keeps_proxy = scene.gs_shot.proxy and proxy_object.is_edited(scene.gs_shot.proxy)
     setup.set_up(scene, survey, subject, max(clouds, key=lambda obj: point_count(obj.data), default=None))
     layer = mesh_layer(scene)
     layer.update()
     hide_splats_from_rays(layer.depsgraph)
     place = f'"{subject.name}"' if subject else "the 3D cursor"
-    message = (
-        f"The shot is set up, with the light at {place} and a proxy of {len(survey.surface.quads):,} faces."
-    )
+    message = f"The shot is set up, with the light at {place}"
+    if keeps_proxy:
+        message += ". Your edited proxy stays: for a new one, delete it and set up again."
+    else:
+        message += f" and a proxy of {len(survey.surface.quads):,} faces."
+    if setup.hide_startup_lamp(scene):
+        message += " Hid the start-up light."
     if (transform := scene.view_settings.view_transform) != "Standard":
         message += f" {transform} changes the photos' colours: Standard keeps them."
     if scene.render.engine == "BLENDER_EEVEE":

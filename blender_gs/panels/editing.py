@@ -7,7 +7,7 @@ from ..operators import clean_up
 from ..scene.captures import capture_objects
 from ..scene.modifiers import crop, look, sky
 from ..scene.modifiers.node_builder import modifiers_of, settings_of
-from ..scene.splats import selection, splat_objects
+from ..scene.splats import selection, splat_objects, undo_memory
 from . import select_tools
 from .widgets import InSidebar, draw_jobs, draw_messages
 
@@ -33,6 +33,8 @@ class EditPanel(InSidebar, bpy.types.Panel):
         if sky.has_sky(obj := context.view_layer.objects.active):
             is_hidden = sky.is_hidden(obj)
             self.layout.operator("gs.hide_sky", icon="WORLD", depress=is_hidden).hide = not is_hidden
+        if undo_memory.history.held_bytes > undo_memory.LIMIT_BYTES:
+            self.layout.operator("gs.free_undo_memory", icon="TRASH")
 
 
 class _InEditPanel(InSidebar):

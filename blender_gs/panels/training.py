@@ -11,7 +11,7 @@ from ..scene.captures import capture_objects
 from ..scene.training import trained_objects, training_settings
 from ..scene.training.training_device import training_device
 from .loss_curve import draw_loss_curve
-from .training_options import draw_options, draw_setting, settings_column
+from .training_options import SIZES, draw_options, draw_other_settings, draw_setting, settings_column
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
 
 JOBS = (titles.OLD_TRAINER, titles.TRAINING)
@@ -41,8 +41,9 @@ def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object, *, is_busy: b
     settings.active = not is_busy  # they are for the next training
     settings.prop(root.gs_training, "preset")
     numbers = settings.column(align=True)
-    for name in ("width", "steps", "budget"):
+    for name in SIZES:
         draw_setting(numbers, root, name)
+    draw_other_settings(layout, root)
     try:
         device = (live.current and live.current.device) or training_device()
         seconds = pace.expected_seconds(

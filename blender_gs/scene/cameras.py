@@ -1,5 +1,7 @@
 """Cameras to and from Blender, whose cameras look along -Z with Y up."""
 
+import math
+
 import bpy
 import numpy as np
 from mathutils import Matrix
@@ -8,11 +10,14 @@ from ..core.camera import Camera
 from ..core.errors import UserError
 from ..film.lens import Lens
 from ..film.views import Panorama, View
+from .temporary_settings import assign
 
 # From Blender's camera axes to COLMAP's, and back.
 FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
 STARTUP_CAMERA_LOCATION = (7.3589, -6.9258, 4.9583)
 TINY = 1e-5  # for an f-stop or a focus distance of zero
+
+_fitted_for: object = None  # what `fit_photos` last saw, so that it does not visit each camera at each update
 
 
 def new_camera_object(name: str, camera: Camera) -> bpy.types.Object:
@@ -50,6 +55,39 @@ def use_photo_format(scene: bpy.types.Scene, camera: bpy.types.Object) -> None:
     # Blender allows no aspect below 1.
     render.pixel_aspect_x = max(1, 1 / photo.focal_ratio)
     render.pixel_aspect_y = max(1, photo.focal_ratio)
+
+
+def fit_photos(scene: bpy.types.Scene, *_: object) -> None:
+    """Keeps each background photo as wide as its camera's frame and in its own shape, in any format.
+
+    Blender has no such Frame Method. It is Crop in a frame that is wider than the photo, and else Fit.
+    """
+    global _fitted_for
+    render = scene.render
+    frame = render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
+    if _fitted_for == (state := (scene.session_uid, frame, len(bpy.data.cameras), len(bpy.data.images))):
+        return
+    _fitted_for = state
+    for data in bpy.data.cameras:
+        if data.gs_photo.width and data.is_editable and data.background_images:
+            _fit_photo(data.background_images[0], data.gs_photo, frame)
+
+
+def _fit_photo(
+    background: bpy.types.CameraBackgroundImage, photo: bpy.types.PropertyGroup, frame: float
+) -> None:
+    shape = photo.width / (photo.height * photo.focal_ratio)
+    is_turned = (
+        abs(math.sin(background.rotation)) > 0.5
+    )  # Blender fits the photo as stored, and then turns it
+    stored, pixel = (1 / shape, 1 / photo.focal_ratio) if is_turned else (shape, photo.focal_ratio)
+    method = "STRETCH" if math.isclose(stored, frame, rel_tol=1e-4) else "CROP" if frame > stored else "FIT"
+    assign(background, "frame_method", method)
+    if is_turned and not math.isclose(background.scale, stored, rel_tol=1e-6):
+        background.scale = stored
+    image = background.image
+    if image and image.is_editable and not math.isclose(image.display_aspect[1], pixel, rel_tol=1e-6):
+        image.display_aspect = 1, pixel
 
 
 def use_video_format(scene: bpy.types.Scene) -> None:

@@ -26,6 +26,7 @@ from ..scene import preferences
 from ..scene.appearance.colors import world_color
 from ..scene.cameras import camera_lens
 from ..scene.modifiers.node_graph import Graph, new_group
+from ..scene.transforms.handlers import mark_for_nodes
 from . import compositor_trees, light, splat_scene
 from .compositor_group import use_exr
 from .probe import read_probe
@@ -79,6 +80,7 @@ def _render(scene: bpy.types.Scene, frames: range, take: Take) -> None:
     """Cycles renders the meshes' depth in a copy of the scene. The splats are drawn as it visits a frame."""
     if not take("settings", np.array(_fixed_settings(scene))):
         return
+    mark_for_nodes()
     with TemporaryDirectory() as folder, _small_copy(scene, frames, Path(folder)) as copy:
         previews = _FramePreviews(copy, take)
         bpy.app.handlers.frame_change_post.append(previews.draw_splats)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import bpy
+import numpy as np
 
 from ..compositing.lighting import Probe
 from ..compositing.surface_nets import Surface
@@ -14,7 +15,7 @@ from ..scene.splats.splat_objects import has_splats
 from ..scene.splats.visibility import hide_from_rays
 from ..scene.temporary_settings import KEY as TEMPORARY
 from ..scene.temporary_settings import assign, restore, set_temporarily
-from . import compositor, compositor_trees, light, shadows
+from . import compositor, compositor_trees, light, proxy_object, shadows
 from .compositor_group import new_shot_group
 from .probe import SOLID_TYPES, choose_subject
 from .settings import PARTS
@@ -23,6 +24,7 @@ from .tags import TAG, tagged_nodes
 
 # Faint surfaces, such as a pane mixed with Transparent, would otherwise have no depth.
 ALPHA_THRESHOLD = 0.01
+STARTUP_LAMP_LOCATION = (4.0762, 1.0055, 5.9039)
 
 
 class Survey(NamedTuple):
@@ -37,7 +39,7 @@ class Survey(NamedTuple):
 def set_up(
     scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None, splats: bpy.types.Object | None
 ) -> None:
-    """In a scene that has a shot, this renews its light and its proxy's mesh."""
+    """In a scene that has a shot, this renews its light, and its proxy unless that was edited."""
     shot = scene.gs_shot
     check_format(scene)
     if not scene.gs_shot.is_intact:
@@ -57,7 +59,7 @@ def set_up(
         shot.probe.constraints.new("COPY_LOCATION")  # for the first object to come
     shadows.aim_sky_light(shot.sky_light.objects[0], survey.panorama)
     light.fill_panorama(shot, survey.panorama, survey.light_digest)
-    _place_proxy(scene, survey.surface, splats)
+    proxy_object.place(scene, survey.surface, splats)
     stamp_format(scene)
     shot.is_set_up = True
     keep_in_step(scene)
@@ -80,6 +82,8 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     for obj in scene.objects:
         if has_splats(obj):
             hide_from_rays(obj)
+        elif TEMPORARY in obj and obj.type == "LIGHT" and not _is_startup_lamp(obj):
+            _show_lamp_again(obj, scene)  # the user has made it a lamp of the shot
         elif shot.use_shadows and _is_rival_catcher(obj, shot.proxy):
             set_temporarily(obj, "hide_render", True)  # it would keep the meshes' shadows from the proxy
     lacks_subject = shot.probe.constraints and not (shot.subject and shot.subject.users_collection)
@@ -90,9 +94,13 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     compositor.splice(scene)
 
 
-def remove(scene: bpy.types.Scene) -> None:
+def remove(scene: bpy.types.Scene) -> str:
+    """Says what it has kept, if anything."""
     shot, world = scene.gs_shot, scene.world
     shot.is_set_up = False
+    kept = "" if _is_copy(scene) else proxy_object.remove(scene)
+    for obj in scene.objects:
+        _show_lamp_again(obj, scene)
     _discard_parts(scene)
     others = [each for each in bpy.data.scenes if each.gs_shot.is_set_up]
     still_hidden = {obj for each in others for obj in each.objects}
@@ -111,6 +119,39 @@ def remove(scene: bpy.types.Scene) -> None:
             scene.world = world
     scene.property_unset("gs_shot")
     scene.pop(FORMAT_KEY, None)
+    return kept
+
+
+def hide_startup_lamp(scene: bpy.types.Scene) -> bool:
+    """The user never placed it, and it would add its light to the capture's. Tells whether there was one."""
+    layer = shadows.mesh_layer(scene)
+    lamps = [
+        obj for obj in layer.objects if _is_startup_lamp(obj) and not (obj.hide_render or TEMPORARY in obj)
+    ]
+    for lamp in lamps:
+        set_temporarily(lamp, "hide_render", True)
+        lamp.hide_set(True, view_layer=layer)
+    return bool(lamps)
+
+
+def _is_startup_lamp(obj: bpy.types.Object) -> bool:
+    if obj.type != "LIGHT" or obj.parent or obj.constraints or obj.animation_data or obj.data.animation_data:
+        return False
+    lamp = obj.data
+    is_plain = (lamp.type, lamp.energy, lamp.exposure, lamp.color[:]) == ("POINT", 1000, 0, (1, 1, 1))
+    return bool(is_plain and np.allclose(obj.location, STARTUP_LAMP_LOCATION, atol=1e-3))
+
+
+def _show_lamp_again(obj: bpy.types.Object, scene: bpy.types.Scene) -> None:
+    if obj.type == "LIGHT" and TEMPORARY in obj:
+        restore(obj)
+        if obj.name in (layer := shadows.mesh_layer(scene)).objects:
+            obj.hide_set(False, view_layer=layer)
+
+
+def _is_copy(scene: bpy.types.Scene) -> bool:
+    hidden = scene.gs_shot.splat_scene
+    return bool(hidden and hidden.background_set not in (scene, None))
 
 
 def _is_rival_catcher(obj: bpy.types.Object, proxy: bpy.types.Object | None) -> bool:
@@ -136,30 +177,19 @@ def _make_parts(scene: bpy.types.Scene) -> None:
     shot.world_nodes, shot.compositor_nodes = light.new_world_nodes(shot.panorama), new_shot_group()
 
 
-def _place_proxy(scene: bpy.types.Scene, surface: Surface, splats: bpy.types.Object | None) -> None:
-    shot = scene.gs_shot
-    mesh = shadows.proxy_mesh(surface, shot.material)
-    if shot.proxy:
-        old, shot.proxy.data = shot.proxy.data, mesh
-        if not old.users:
-            bpy.data.meshes.remove(old)
-    else:
-        shot.proxy = shadows.new_proxy(mesh)
-    proxy = shot.proxy
-    if not proxy.users_collection:
-        shot.collection.objects.link(proxy)
-        proxy.hide_set(True, view_layer=shadows.mesh_layer(scene))  # it would cover the splats
-    proxy.parent = splats
-    proxy.matrix_basis = type(proxy.matrix_basis)()
-    if splats:
-        proxy.matrix_parent_inverse = splats.matrix_world.inverted_safe()
-
-
 def _discard_parts(scene: bpy.types.Scene) -> None:
     """Also what is left of a broken shot. A copied scene only lets go of its original's."""
     shot = scene.gs_shot
-    is_copy = shot.splat_scene and shot.splat_scene.background_set not in (scene, None)
+    is_copy = _is_copy(scene)
+    if (
+        shot.proxy
+        and shot.proxy.users_collection
+        and not is_copy
+        and shot.proxy.name not in scene.collection.objects
+    ):
+        scene.collection.objects.link(shot.proxy)  # until there is a new collection for it
     if is_copy:
+        shot.proxy = None
         scene.world = scene.world and scene.world.copy()
     for tree in compositor_trees.trees(scene):
         if tagged_nodes(tree):
@@ -178,8 +208,6 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
 
     suns = list(shot.sky_light.objects) if shot.sky_light else []
     parts = {*(getattr(shot, part) for part in PARTS), *suns, *(sun.data for sun in suns)}
-    if shot.proxy:
-        parts |= {shot.proxy, shot.proxy.data}
     if shot.collection and not is_copy:
         for obj in set(shot.collection.objects) - parts - set(scene.collection.objects):
             scene.collection.objects.link(obj)
@@ -189,5 +217,5 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
         scene.collection.children.unlink(collection)
     if not is_copy:
         bpy.data.batch_remove(parts - {None})
-    for name in (*PARTS, "proxy", "bake_folder", "uses_bake", "built_for", "lit_for"):
+    for name in (*PARTS, "bake_folder", "uses_bake", "built_for", "lit_for"):
         shot.property_unset(name)

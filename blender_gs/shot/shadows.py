@@ -1,4 +1,4 @@
-"""The proxy, and the view layers in which it catches the meshes' shadows.
+"""The view layers in which the proxy catches the meshes' shadows.
 
 In the user's layer the camera does not see it: it is rough, and would hide meshes that the splats do not.
 """
@@ -10,11 +10,10 @@ import numpy as np
 from mathutils import Vector
 
 from ..compositing.lighting import main_light
-from ..compositing.surface_nets import Surface
 from ..film.light import Pixels
 from ..scene.temporary_settings import assign
 from .compositor_trees import main_tree, pictures_taken
-from .light import IS_PROXY, MESHES_CAST, REFLECTS_SHADE, SHOWS_PROXY, SUN_SHARE
+from .light import MESHES_CAST, REFLECTS_SHADE, SHOWS_PROXY, SUN_SHARE
 from .tags import TAG
 
 SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
@@ -23,25 +22,6 @@ ENGINE_LAYERS = {"CYCLES": (SHADOWED,), "BLENDER_EEVEE": (SHADOWED, UNSHADOWED)}
 SKY_ANGLE = math.radians(90)
 # A shadow has no texture for the denoiser to keep, so it gets this share of the samples, within these bounds.
 SAMPLE_SHARE, SAMPLE_RANGE = 1 / 4, (4, 32)
-
-
-def proxy_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
-    mesh = bpy.data.meshes.new("Splat Proxy")
-    mesh.vertices.add(len(surface.vertices))
-    mesh.loops.add(surface.quads.size)
-    mesh.polygons.add(len(surface.quads))
-    mesh.vertices.foreach_set("co", surface.vertices.astype(np.float32).ravel())
-    mesh.loops.foreach_set("vertex_index", surface.quads.astype(np.int32).ravel())
-    mesh.polygons.foreach_set("loop_start", np.arange(0, surface.quads.size, 4, dtype=np.int32))
-    mesh.update(calc_edges=True)
-    mesh.materials.append(material)
-    return mesh
-
-
-def new_proxy(mesh: bpy.types.Mesh) -> bpy.types.Object:
-    proxy = bpy.data.objects.new("Splat Proxy", mesh)
-    proxy.is_shadow_catcher, proxy[IS_PROXY] = True, 1.0
-    return proxy
 
 
 def aim_sky_light(sun: bpy.types.Object, panorama: Pixels) -> None:

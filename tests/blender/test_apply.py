@@ -10,6 +10,7 @@ import pytest
 from mathutils import Euler, Matrix
 
 from blender_gs.core.splats import joined
+from blender_gs.scene.modifiers.node_builder import settings_of
 from blender_gs.scene.splats import selection, splat_objects, undo_memory
 from blender_gs.scene.transforms import apply
 from tests.blender.editing import add_splats, assert_looks_like, everything_shown, in_world, picture, shown
@@ -319,32 +320,122 @@ def test_the_transform_geometry_node_takes_shapes_along_also_once_applied(scene)
     assert_looks_like(wanted)
 
 
-def test_realized_instances_of_another_object_look_as_the_instances_do(scene):
-    original = add_splats(blobs(count=20), **TURNED)
+def scatter(original, reader="ObjectInfo", count=3):
+    """An object whose nodes put turned instances on a line, and a function that realizes them."""
     host = add_object("Host", bpy.data.meshes.new("Host"))
     tree, _, result = add_nodes(host)
-    names = ("ObjectInfo", "MeshLine", "InstanceOnPoints", "RealizeInstances", "InputPosition")
+    names = (reader, "MeshLine", "InstanceOnPoints", "RealizeInstances", "InputPosition")
     info, line, scatter, realize, position = (tree.nodes.new(f"GeometryNode{name}") for name in names)
-    info.inputs["Object"].default_value, line.inputs["Count"].default_value = original, 3
+    info.inputs[0].default_value, line.inputs["Count"].default_value = original, count
+    line.inputs["Offset"].default_value = 0, 0.9 / count, 3 / count
     tree.links.new(line.outputs[0], scatter.inputs["Points"])
     tree.links.new(position.outputs[0], scatter.inputs["Rotation"])
-    tree.links.new(info.outputs["Geometry"], scatter.inputs["Instance"])
-    tree.links.new(scatter.outputs[0], realize.inputs[0])
+    tree.links.new(info.outputs["Geometry" if reader == "ObjectInfo" else 0], scatter.inputs["Instance"])
     tree.links.new(scatter.outputs[0], result)
+
+    def realized():
+        tree.links.new(scatter.outputs[0], realize.inputs[0])
+        tree.links.new(realize.outputs[0], result)
+        return tree, realize.outputs[0], result
+
+    return host, realized
+
+
+@pytest.mark.parametrize(
+    "source", ["shown", "hidden", "disabled", "in no scene", "in a collection", "linked"]
+)
+def test_realized_instances_look_as_the_instances_do(scene, tmp_path, source):
+    original, reader = add_splats(blobs(count=20), **TURNED), "ObjectInfo"
+    original.hide_set(source == "hidden")
+    original.hide_viewport = source == "disabled"
+    if source in {"in no scene", "in a collection", "linked"}:
+        scene.collection.objects.unlink(original)
+    if source == "in a collection":
+        (collection := bpy.data.collections.new("Assets")).objects.link(original)
+        original, reader = collection, "CollectionInfo"
+    elif source == "linked":
+        bpy.data.libraries.write(str(tmp_path / "assets.blend"), {original})
+        with bpy.data.libraries.load(str(tmp_path / "assets.blend"), link=True) as (_, linked):
+            linked.objects = ["Splats"]
+        (original,) = linked.objects
+    _, realize = scatter(original, reader)
     wanted = picture()
-    tree.links.new(realize.outputs[0], result)
-    assert sorted(len(splats) for splats, _ in everything_shown()) == [20, 60]
+    realize()
+    assert max(len(splats) for splats, _ in everything_shown()) == 60
+    assert_looks_like(wanted)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))
+    bpy.ops.wm.revert_mainfile()
     assert_looks_like(wanted)
 
 
-def test_the_undo_history_drops_old_copies_and_keeps_the_last(scene, monkeypatch):
-    monkeypatch.setattr(undo_memory, "LIMIT_BYTES", 4 * 250 * 60)
+def test_nodes_that_only_a_render_evaluates_take_shapes_along(scene):
+    add_camera()
+    scene.render.engine, original = "GAUSSIAN_SPLAT", add_splats(blobs(count=20), hide_render=True)
+    scene.collection.objects.unlink(original)
+    host, realize = scatter(original)
+    host.hide_viewport = True
+    bpy.context.view_layer.update()
+    realize()
+    frame = render(scene)
+    host.hide_viewport = False
+    assert psnr(frame[..., :3], render(scene)[..., :3]) > 60
+    assert_shows(frame, scene, everything_shown())
+
+
+def test_realized_instances_that_then_sway_a_little_are_still_turned(scene):
+    _, realize = scatter(add_splats(blobs(count=200), hide_viewport=True))
+    wanted = picture()
+    tree, source, result = realize()
+    move, noise = tree.nodes.new("GeometryNodeSetPosition"), tree.nodes.new("FunctionNodeRandomValue")
+    noise.inputs["Max"].default_value = 0.002
+    for start, end in (
+        (source, move.inputs[0]),
+        (noise.outputs[0], move.inputs["Offset"]),
+        (move.outputs[0], result),
+    ):
+        tree.links.new(start, end)
+    assert psnr(picture(), wanted) > 45
+
+
+@pytest.mark.parametrize("how", ["alone", "linked", "with its shape"])
+def test_a_duplicate_takes_its_crop_along(scene, how):
+    obj = add_splats(blobs(count=300), **TURNED)
+    bpy.ops.gs.crop()
+    (shape,) = obj.children
+    shape.scale *= 0.4
+    wanted = shown(obj).opacity_logits
+    assert 20 < len(wanted) < 250
+    obj.select_set(True)
+    shape.select_set(how == "with its shape")
+    bpy.context.view_layer.objects.active = obj
+    bpy.ops.ed.undo_push()
+    duplicate = bpy.ops.object.duplicate_move_linked if how == "linked" else bpy.ops.object.duplicate_move
+    duplicate("EXEC_DEFAULT", True, TRANSFORM_OT_translate={"value": (5, 0, 0)})
+    for step, count in (("undo_push", 2), ("undo", 2), ("undo", 1), ("redo", 2)):
+        getattr(bpy.ops.ed, step)()
+        assert [np.array_equal(each.opacity_logits, wanted) for each, _ in everything_shown()] == [
+            True
+        ] * count
+        assert len(bpy.context.scene.objects) == 2 * count
+
+    # One shape may still crop both, if the user says so.
+    first, second = (bpy.data.objects[name] for name in ("Splats", "Splats.001"))
+    settings_of(second.modifiers[0])["Object"].value = first.children[0]
+    second.update_tag()
+    assert len(shown(second)) == 0
+
+
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_the_undo_history_drops_old_copies_only_when_asked(scene, monkeypatch, is_asked):
+    monkeypatch.setattr(undo_memory, "LIMIT_BYTES", 8 * 250 * 60)
     obj, usual = add_splats(), bpy.context.preferences.edit.undo_steps
     bpy.ops.ed.undo_push()
     for _ in range(12):
         selection.select(obj, np.arange(splat_objects.point_count(obj.data)) == 0)
         bpy.ops.gs.delete_selected("EXEC_DEFAULT", True)
+    if is_asked:
+        bpy.ops.gs.free_undo_memory()
     while bpy.ops.ed.undo.poll():
         bpy.ops.ed.undo()
-    assert 48 + 2 <= len(shown(bpy.data.objects[0])) <= 48 + 5
+    assert len(shown(bpy.data.objects[0])) in (range(48 + 2, 48 + 6) if is_asked else [60])
     assert bpy.context.preferences.edit.undo_steps == usual

@@ -262,3 +262,23 @@ def test_one_camera_makes_no_path(scene, tmp_path):
     import_model(tmp_path, ring_of_cameras(1))
     with pytest.raises(RuntimeError, match="needs two"):
         bpy.ops.gs.camera_path()
+
+
+@pytest.mark.parametrize("turn", [1, 6])
+def test_a_background_photo_keeps_its_shape_in_any_format(scene, tmp_path, turn):
+    ring = {name: replace(each, fy=1.1 * each.fx) for name, each in ring_of_cameras(3, 40, 30).items()}
+    (tmp_path / "images").mkdir()
+    exif, stored = Image.Exif(), (40, 30) if turn == 1 else (30, 40)
+    exif[ExifTags.Base.Orientation] = turn
+    for name in ring:
+        Image.new("RGB", stored).save(tmp_path / "images" / name, exif=exif)
+    import_model(tmp_path, ring)
+    background = scene.camera.data.background_images[0]
+    for scene.render.resolution_x, scene.render.resolution_y in ((40, 30), (192, 108), (108, 192), (50, 300)):
+        bpy.context.view_layer.update()
+        # Blender's overlay sizes it so (image_camera_background_matrix_get).
+        frame = np.ptp(scene.camera.data.view_frame(scene=scene), axis=0)[:2]
+        image = np.multiply(stored, background.image.display_aspect)
+        factor = {"STRETCH": np.array, "FIT": np.min, "CROP": np.max}[background.frame_method](frame / image)
+        shown = (background.scale * factor * image)[:: 1 if turn == 1 else -1]
+        assert shown == pytest.approx(frame[0] * np.array([1, 30 / 40 / 1.1]), rel=1e-4)

@@ -54,8 +54,20 @@ def test_the_panel_reads_as_the_workflow_with_the_rest_folded(root):
     folded, unfolded = side_panel(), side_panel(unfolded=True)
     steps = ["gs.relink_capture", "gs.train", "gs.continue_training", "gs.camera_path", "render.render"]
     assert sorted(steps, key=folded.operators.index) == steps
-    assert {"seed", "opacity_rate", "strength"} <= set(unfolded.properties) - set(folded.properties)
+    assert {"hold_out", "sh_degree", "strength"} <= set(unfolded.properties) - set(folded.properties)
     assert {"gs.level", "gs.setup_shot", "gs.evaluate"} <= set(unfolded.operators) - set(folded.operators)
+
+
+def test_the_panel_has_a_dozen_training_settings_and_any_other_that_is_set(root):
+    names = set(root.gs_training.bl_rna.properties.keys()) - {"name", "rna_type"}
+    assert 10 <= len(names & set(side_panel(unfolded=True).properties)) <= 13
+    hidden = names - set(side_panel(unfolded=True).properties) - {"background_color"}
+    for name in hidden:
+        setattr(root.gs_training, name, getattr(root.gs_training, name))
+    assert hidden <= set(side_panel().properties)
+    for name in hidden:
+        bpy.ops.gs.reset_training_setting(name=name)
+    assert not hidden & set(side_panel().properties)
 
 
 def test_the_preferences_name_the_device_and_offer_diagnostics(scene):

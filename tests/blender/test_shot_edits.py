@@ -240,3 +240,55 @@ def test_a_bake_is_saved_only_while_it_fits(shot_scene):
     frame = render(shot_scene)
     bpy.ops.gs.free_splat_layers()
     assert np.array_equal(render(shot_scene), frame)
+
+
+@pytest.mark.parametrize("edit", ["none", "sculpted", "moved", "wrapped onto"])
+def test_a_proxy_that_the_user_has_worked_on_outlasts_the_shot(shot_scene, edit):
+    proxy, cube = shot_scene.gs_shot.proxy, bpy.data.objects["Cube"]
+    if edit == "sculpted":
+        proxy.data.vertices[0].co.z += 0.01
+    elif edit == "moved":
+        proxy.location.z = 0.01
+    elif edit == "wrapped onto":
+        cube.modifiers.new("Wrap", "SHRINKWRAP").target = proxy
+    proxy.parent.rotation_euler.z = 1
+    with bpy.context.temp_override(selected_editable_objects=[proxy.parent]):
+        bpy.ops.object.transform_apply()
+    for step in (lambda: None, lambda: bpy.data.collections.remove(shot_scene.gs_shot.casters)):
+        mesh = proxy.data.session_uid
+        step()
+        bpy.ops.gs.setup_shot()
+        assert shot_scene.gs_shot.proxy == proxy
+        assert (proxy.data.session_uid == mesh) == (edit in {"sculpted", "moved"})
+        assert proxy.data.materials[:] == [shot_scene.gs_shot.material]
+    bpy.ops.gs.remove_shot()
+    kept = [obj for obj in shot_scene.objects if obj.type == "MESH" and obj != cube]
+    assert [obj.hide_render for obj in kept] == [True] * (edit != "none")
+    assert len(bpy.data.meshes) == 1 + len(kept)
+
+
+def test_deleting_an_edited_proxy_gives_a_new_one(shot_scene):
+    proxy = shot_scene.gs_shot.proxy
+    proxy.location.z = 1
+    proxy.users_collection[0].objects.unlink(proxy)  # as Delete does while the shot refers to it
+    bpy.ops.gs.setup_shot()
+    assert shot_scene.objects["Splat Proxy"].location.z == 0
+
+
+def test_the_start_up_light_is_left_out_until_it_is_touched(shot):  # noqa: F811
+    bpy.ops.wm.read_homefile()
+    scene, lamp = bpy.context.scene, bpy.data.objects["Light"]
+    scene.render.resolution_percentage, scene.render.filepath = 3, f"{bpy.app.tempdir}/frame"
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
+    scene.gs_shot.light_width, scene.gs_shot.use_shadows = 64, False
+    shots.add_splats(shots.sheet(2, -1, 4, 0.3))
+    bpy.ops.gs.setup_shot()
+    frame = render(scene)
+    lamp.location.x += 0.1
+    assert np.abs(render(scene) - frame).max() > 0.2
+    lamp.hide_render = True
+    assert np.array_equal(render(scene), frame)
+    lamp.location.x, lamp.hide_render = lamp.location.x - 0.1, False
+    for step, is_hidden in ((bpy.ops.gs.setup_shot, True), (bpy.ops.gs.remove_shot, False)):
+        step()
+        assert lamp.hide_render == lamp.hide_get() == is_hidden

@@ -68,12 +68,9 @@ def _show_photo(data: bpy.types.Camera, view: View) -> None:
     data.show_background_images = True
     background = data.background_images.new()
     background.image, background.alpha = bpy.data.images.load(str(view.photo)), 1
-    background.frame_method = "STRETCH"
     if view.turn in _TURNS:
         quarters, background.use_flip_y = _TURNS[view.turn]
-        sides = view.camera.width, view.camera.height
-        background.frame_method, background.rotation = "FIT", quarters * math.pi / 2
-        background.scale = max(sides) / min(sides)
+        background.rotation = quarters * math.pi / 2
 
 
 def absolute(path: str, root: bpy.types.Object) -> Path:

@@ -84,6 +84,7 @@ def add_capture(scene: bpy.types.Scene, capture: Capture, photos: Path | None = 
         camera_group.objects.link(camera)
     collection.children.link(camera_group)
     capture_files.link(root, camera_group.objects, capture, photos)
+    cameras.fit_photos(scene)
     return root
 
 

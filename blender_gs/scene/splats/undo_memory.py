@@ -1,7 +1,7 @@
-"""A limit on the splats that the undo history holds.
+"""Counts the splats that the undo history holds, and asks before dropping any of it.
 
 Each step that rewrites splats keeps a whole copy of them, and Blender's own memory limit does not count Edit
-Mode's. So the add-on counts, and has Blender drop the oldest steps. That takes a step of its own.
+Mode's steps. The history is the user's other work too, so only the user may shorten it.
 """
 
 import bpy
@@ -9,21 +9,29 @@ import bpy
 from .point_data import bytes_per_point, point_count
 
 LIMIT_BYTES = 4 << 30
+KEPT_SHARE = 0.5  # of the limit, so that the next edit does not ask again
+FEWEST_STEPS = 2
 
 
 class UndoMemory:
     def __init__(self) -> None:
         self._counts: dict[int, int] = {}
         self._rewritten: set[int] = set()
-        self._held = 0
-        self._is_time_travel = False
+        self._sizes: list[int] = []  # in bytes, of each step that rewrote splats, the newest last
+        self._asked_at = 0
+        self._was_undo = False
+
+    @property
+    def held_bytes(self) -> int:
+        """At most: steps of other work push old ones out of the history too."""
+        return sum(self._sizes)
 
     def clear(self) -> None:
-        self._counts, self._held = {}, 0
+        self._counts, self._sizes, self._asked_at = {}, [], 0
 
     def note_undo(self) -> None:
-        """The changes that follow add no step, and a step of ours would end the redo history."""
-        self._is_time_travel = True
+        """The changes that follow an undo or a redo add no step."""
+        self._was_undo = True
 
     def note_rewrite(self, cloud: bpy.types.PointCloud) -> None:
         """For a change that leaves the count as it is."""
@@ -37,34 +45,36 @@ class UndoMemory:
             if uid in self._rewritten or self._counts.get(uid, count) != count:
                 size += self._counts.get(uid, count) * bytes_per_point(cloud)
             self._counts[uid] = count
-        was_time_travel, self._is_time_travel, self._rewritten = self._is_time_travel, False, set()
-        if size and not was_time_travel:
-            self._spend(size)
+        was_undo, self._was_undo, self._rewritten = self._was_undo, False, set()
+        steps = bpy.context.preferences.edit.undo_steps
+        if size and steps and not was_undo:
+            self._sizes = [*self._sizes, size][-steps:]
+            # One who declines is asked again only when the copies have doubled.
+            if self.held_bytes > max(LIMIT_BYTES, 2 * self._asked_at) and not bpy.app.background:
+                self._asked_at = self.held_bytes
+                bpy.app.timers.register(_ask)
 
-    def _spend(self, size: int) -> None:
-        self._held += size
-        if self._held <= LIMIT_BYTES:
-            return
-        # Leaving room means that not every edit is followed by a step of ours.
-        steps = max(int(0.7 * LIMIT_BYTES / size), 2)
-        self._held = steps * size
-        if bpy.app.background:
-            _keep_only(steps)
-        else:
-            bpy.app.timers.register(lambda: _keep_only(steps))
+    def steps_to_keep(self) -> int:
+        newest = range(1, len(self._sizes) + 1)
+        fitting = sum(sum(self._sizes[-count:]) <= KEPT_SHARE * LIMIT_BYTES for count in newest)
+        return max(fitting, FEWEST_STEPS)
 
-
-def _keep_only(steps: int) -> None:
-    settings, windows = bpy.context.preferences.edit, bpy.context.window_manager.windows
-    usual, was_dirty = settings.undo_steps, bpy.context.preferences.is_dirty
-    with bpy.context.temp_override(**({"window": windows[0]} if windows else {})):
-        if steps + 2 >= usual or not bpy.ops.ed.undo.poll():
-            return
-        settings.undo_steps = steps + 2  # with the present state, and this step
+    def drop_old_steps(self, message: str) -> None:
+        """Blender shortens the history only as it adds a step, which gets this name."""
+        preferences, steps = bpy.context.preferences, self.steps_to_keep()
+        usual, was_dirty = preferences.edit.undo_steps, preferences.is_dirty
+        preferences.edit.undo_steps = min(steps + 2, usual)  # with the present state, and the new step
         try:
-            bpy.ops.ed.undo_push(message="Free Undo Memory")
+            bpy.ops.ed.undo_push(message=message)
         finally:
-            settings.undo_steps, bpy.context.preferences.is_dirty = usual, was_dirty
+            preferences.edit.undo_steps, preferences.is_dirty = usual, was_dirty
+        self._sizes, self._asked_at = self._sizes[-steps:], 0
+
+
+def _ask() -> None:
+    with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
+        if bpy.ops.gs.free_undo_memory.poll():
+            bpy.ops.gs.free_undo_memory("INVOKE_DEFAULT")
 
 
 history = UndoMemory()

@@ -15,6 +15,7 @@ from ..appearance import display
 from ..captures import capture_objects
 from ..splats import attributes, splat_objects
 from ..splats.attributes import Columns, Provenance
+from ..transforms import crop_shapes
 
 DIGEST_KEY = "gs_digest"
 
@@ -88,6 +89,7 @@ def new_result(
             cloud.materials.append(material)
         obj = earlier if in_place else earlier.copy()
         obj.data = cloud
+        obj.pop(crop_shapes.OWNER_KEY, None)  # it is no duplicate, since it takes the shapes over
         if not old_cloud.users:
             bpy.data.pointclouds.remove(old_cloud)
     obj[DIGEST_KEY] = digest(columns)

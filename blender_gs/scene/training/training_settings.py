@@ -20,6 +20,19 @@ from ..captures import capture_files
 LARGEST = 2**31 - 1
 SMALLEST_SHOWN = 1e-6  # Blender shows a smaller number as zero, so such a setting is text
 CAPITALS = {"Sh": "SH", "Ssim": "SSIM", "Tensorboard": "TensorBoard"}
+# The panel's own words, for the settings that it always shows. The others have the command line's.
+LABELS = {
+    "width": ("Photo Width", "Train on photos shrunk to this width. Wider is sharper and slower"),
+    "steps": ("Steps", "How long to train. Each step compares the splats with one photo"),
+    "budget": ("Splats", "How many splats to end with. More show finer detail, and are slower to draw"),
+    "mask_meaning": ("Masks", "What a masked or transparent pixel means: ignore it, or empty space"),
+    "exposure": ("Even Out Exposure", "Correct for exposure and white balance that vary between the photos"),
+    "antialias": ("Anti-Aliasing", "Keep thin things from thickening far away. Some other viewers lack it"),
+    "sh_degree": ("SH Degree", "How much color may change with the view: 0 is matte, 3 holds reflections"),
+    "depths": ("Depth Maps", "A folder of depth maps, named after the photos, that guide where splats go"),
+    "keep_edits": ("Keep Edits", "When training further, do not grow back what you deleted or recolored"),
+    "hold_out": ("Hold Out Test Photos", "Leave every eighth photo out of training, for a fair score"),
+}
 BACKGROUNDS = {
     "auto": "Black; or random colors behind transparent photos, if the preset says so",
     "black": "Train and score over black",
@@ -76,6 +89,10 @@ def is_set(root: bpy.types.Object, name: str) -> bool:
     return name in TrainingSettings.__annotations__ and root.gs_training.is_property_set(name)
 
 
+def names_set(root: bpy.types.Object) -> list[str]:
+    return [name for name in TrainingSettings.__annotations__ if is_set(root, name)]
+
+
 def estimate(root: bpy.types.Object) -> Estimate:
     """Raises UserError while a setting is wrong."""
     capture = root.gs_capture
@@ -117,7 +134,7 @@ def _item_number(name: str) -> int:
 
 def _texts(setting: Field[Any]) -> dict[str, Any]:
     name = " ".join(CAPITALS.get(word, word) for word in setting.name.title().split("_"))
-    description = setting.metadata["description"]
+    name, description = LABELS.get(setting.name, (name, setting.metadata["description"]))
     return {"name": name, "description": description[0].upper() + description[1:], "options": set()}
 
 

@@ -1,8 +1,13 @@
-"""Keeps crop shapes in place through Blender's Apply and Set Origin.
+"""Keeps each crop's shape with its splats: when those are duplicated, and through Apply and Set Origin.
 
-Those rewrite each child as a location, a rotation and a scale in the world. That loses the shear of a turned
-shape under an uneven parent, and leaves its keyframes in the wrong space. So each shape remembers its place.
+Apply and Set Origin rewrite each child as a location, a rotation and a scale in the world. That loses the
+shear of a turned shape under an uneven parent, and leaves its keyframes in the wrong space. So each shape
+remembers its place.
 """
+
+import uuid
+from collections import defaultdict
+from typing import Any
 
 import bpy
 import numpy as np
@@ -12,14 +17,36 @@ from numpy.typing import NDArray
 from ..modifiers import crop
 from ..modifiers.node_builder import modifiers_of, settings_of
 
-SNAPSHOT_KEY = "gs_last_place"  # on the shape: its basis, its parent inverse, and an empty's display size
+PLACE_KEY = "gs_last_place"  # on the shape: its basis, its parent inverse, and an empty's display size
+# On splats with a shape of their own: a random name. Two objects have the same only just after duplicating.
+OWNER_KEY = "gs_crop_owner"
+
+
+def follow_duplicates(objects: list[bpy.types.Object], layer: bpy.types.ViewLayer) -> bool:
+    """Gives duplicated splats their own crop shapes, unless those were duplicated too. Tells if it did."""
+    twins, has_copied = defaultdict(list), False
+    for obj in objects:
+        if obj.is_editable and OWNER_KEY in obj:
+            twins[obj[OWNER_KEY]].append(obj)
+        elif obj.is_editable and _own_shapes(obj):
+            obj[OWNER_KEY] = uuid.uuid4().hex
+    for family in (each for each in twins.values() if len(each) > 1):
+        for obj in family:
+            copies: dict[bpy.types.Object, bpy.types.Object] = {}
+            for setting in _shape_settings(obj):
+                if (shape := setting.value).parent != obj and shape.parent in family:
+                    copies[shape] = setting.value = copies.get(shape) or _copy_shape(shape, obj, layer)
+                    obj.update_tag()
+                    has_copied = True
+            obj[OWNER_KEY] = uuid.uuid4().hex
+    return has_copied
 
 
 def keep_in_place(obj: bpy.types.Object, applied: NDArray[np.float64] | None) -> bool:
     """Must see each update. `applied` is what has just moved into the data. Tells whether a shape moved."""
     has_moved = False
     for shape in _own_shapes(obj):
-        before, now = np.array(shape.get(SNAPSHOT_KEY, ()), np.float64), _place(shape)
+        before, now = np.array(shape.get(PLACE_KEY, ()), np.float64), _place(shape)
         if np.array_equal(before, now):
             continue
         if len(before) == len(now):
@@ -28,14 +55,35 @@ def keep_in_place(obj: bpy.types.Object, applied: NDArray[np.float64] | None) ->
             if applied is not None or was_resized:
                 _put_back(shape, before, Matrix() if applied is None else Matrix(applied))
                 has_moved = True
-        shape[SNAPSHOT_KEY] = _place(shape).tolist()
+        shape[PLACE_KEY] = _place(shape).tolist()
     return has_moved
 
 
+def _shape_settings(obj: bpy.types.Object) -> list[Any]:
+    settings = (settings_of(modifier).get("Object") for modifier in modifiers_of(obj, crop.ROLE))
+    return [each for each in settings if each and each.value]
+
+
 def _own_shapes(obj: bpy.types.Object) -> set[bpy.types.Object]:
-    inputs = (settings_of(modifier).get("Object") for modifier in modifiers_of(obj, crop.ROLE))
-    shapes = (each.value for each in inputs if each)
-    return {shape for shape in shapes if shape and shape.parent == obj and shape.is_editable}
+    shapes = (each.value for each in _shape_settings(obj))
+    return {shape for shape in shapes if shape.parent == obj and shape.is_editable}
+
+
+def _copy_shape(
+    shape: bpy.types.Object, owner: bpy.types.Object, layer: bpy.types.ViewLayer
+) -> bpy.types.Object:
+    copy = shape.copy()
+    copy.parent, copy.matrix_parent_inverse = owner, shape.matrix_parent_inverse
+    if shape.data:
+        copy.data = shape.data.copy()
+    if (animation := copy.animation_data) and animation.action:
+        animation.action = animation.action.copy()
+    for collection in owner.users_collection:
+        collection.objects.link(copy)
+    if copy.name in layer.objects:
+        copy.hide_set(not shape.visible_get(view_layer=layer), view_layer=layer)
+        copy.select_set(False, view_layer=layer)
+    return copy
 
 
 def _place(shape: bpy.types.Object) -> NDArray[np.float64]:

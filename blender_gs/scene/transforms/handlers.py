@@ -1,8 +1,8 @@
-"""What follows each change to a scene, so that Blender's own tools leave splats whole."""
+"""Handlers that follow each change to a scene, so that Blender's own tools leave splats whole."""
 
 import bpy
 
-from ..splats import attributes, splat_objects
+from ..splats import splat_objects
 from ..splats.undo_memory import history
 from . import apply, crop_shapes, moved_centres
 
@@ -12,20 +12,50 @@ POLL_SECONDS = 0.05
 def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if depsgraph.mode != "VIEWPORT" or not scene.is_editable or not bpy.data.pointclouds:
         return
+    objects = [obj for obj in scene.objects if obj.type == "POINTCLOUD"]
+    has_written = crop_shapes.follow_duplicates(objects, depsgraph.view_layer)
     if _is_dragging():
-        # Until it is confirmed: a scale that passed through zero could not be taken back.
+        # The rest waits until it is confirmed: a scale that passed through zero could not be taken back.
         if not bpy.app.timers.is_registered(_after_drag):
             bpy.app.timers.register(_after_drag)
-        return
-    everything = [obj.original for obj in depsgraph.objects]
-    objects = [obj for obj in everything if obj.type == "POINTCLOUD"]
-    applied, has_moved_crops = _complete_apply(scene, depsgraph)
-    clouds = {obj.data for obj in objects if obj.data.is_editable and splat_objects.is_whole(obj.data)}
-    has_written = _follow_centres(clouds - applied, everything, depsgraph) or applied or has_moved_crops
-    history.watch(clouds)
+    else:
+        applied, has_moved_crops = _complete_apply(scene, depsgraph)
+        clouds = _splat_data()
+        has_written |= (
+            _follow_centres(clouds - applied, objects, depsgraph) or bool(applied) or has_moved_crops
+        )
+        history.watch(clouds)
     if has_written:
         # Blender would do this too, but tell no handler, and the viewport's must know.
         depsgraph.update()
+
+
+def remember_places(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
+    """For what moves objects without an update that `after_update` heeds, such as animation."""
+    if depsgraph and depsgraph.mode == "VIEWPORT" and scene.is_editable and bpy.data.pointclouds:
+        _complete_apply(scene, depsgraph)
+
+
+def mark_for_nodes(*_: object) -> None:
+    """Before a render, which may evaluate nodes that no viewport has. Linked data loses its marks too."""
+    for cloud in moved_centres.moved_by_nodes(_splat_data()):
+        moved_centres.add_missing_marks(cloud)
+
+
+def after_undo(*_: object) -> None:
+    history.note_undo()
+
+
+def after_load(*_: object) -> None:
+    history.clear()
+    splat_objects.mark_native_splats()
+    mark_for_nodes()
+    if bpy.data.pointclouds and apply.SNAPSHOT_KEY not in bpy.context.scene:
+        remember_places(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
+
+
+def _splat_data() -> set[bpy.types.PointCloud]:
+    return {cloud for cloud in bpy.data.pointclouds if cloud.users and splat_objects.is_whole(cloud)}
 
 
 def _complete_apply(
@@ -45,56 +75,26 @@ def _follow_centres(
     changed = {update.id.original for update in depsgraph.updates if update.is_updated_geometry}
     if not (changed and clouds):
         return False
-    for_nodes = any(_moves_splats(obj, depsgraph) for obj in objects if obj.modifiers)
+    for_nodes = moved_centres.moved_by_nodes(clouds)
     in_edit_mode = {obj.data for obj in objects if obj.mode == "EDIT"} & clouds
     has_written = False
-    for cloud in clouds:
+    for cloud in for_nodes | ({obj.data for obj in objects if obj.data.is_editable} & clouds):
         is_edited, is_marked = cloud in in_edit_mode, moved_centres.MARK in cloud.attributes
         if in_edit_mode and is_marked and not is_edited and not cloud.keys():
             splat_objects.inherit(cloud, next(iter(in_edit_mode)))
-        keep_marks = for_nodes or is_edited
+        keep_marks = cloud in for_nodes or is_edited
         if cloud in changed or keep_marks != is_marked:
             has_written |= moved_centres.complete(
                 cloud, depsgraph, keep_marks=keep_marks, by_selection=is_edited
             )
-            has_written |= for_nodes and moved_centres.number_splats(cloud, depsgraph)
+            has_written |= cloud in for_nodes and moved_centres.number_splats(cloud, depsgraph)
     return has_written
-
-
-def remember_places(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
-    """For what moves objects without an update that `after_update` heeds, such as animation."""
-    if depsgraph and depsgraph.mode == "VIEWPORT" and scene.is_editable and bpy.data.pointclouds:
-        _complete_apply(scene, depsgraph)
-
-
-def after_undo(*_: object) -> None:
-    history.note_undo()
-
-
-def after_load(*_: object) -> None:
-    history.clear()
-    splat_objects.mark_native_splats()
-    if bpy.data.pointclouds and apply.SNAPSHOT_KEY not in bpy.context.scene:
-        remember_places(bpy.context.scene, bpy.context.evaluated_depsgraph_get())
-
-
-def _moves_splats(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> bool:
-    if not moved_centres.has_moving_nodes(obj):
-        return False
-    if splat_objects.has_splats(obj):
-        return True
-    try:
-        geometry = obj.evaluated_get(depsgraph).evaluated_geometry()
-    except TypeError:  # a hidden object is not evaluated
-        return False
-    return bool(geometry.pointcloud and attributes.BASE in geometry.pointcloud.attributes)
 
 
 def _is_dragging() -> bool:
     windows = bpy.context.window_manager.windows
-    return any(
-        each.bl_idname.startswith("TRANSFORM_OT") for window in windows for each in window.modal_operators
-    )
+    names = (each.bl_idname for window in windows for each in window.modal_operators)
+    return any(name.startswith("TRANSFORM_OT") for name in names)
 
 
 def _after_drag() -> float | None:

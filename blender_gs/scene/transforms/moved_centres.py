@@ -5,7 +5,9 @@ have left their marks by one affine map, and were not turned, get that map's sha
 marks are attributes, so undo and every node take them along.
 """
 
+import ctypes
 import itertools
+from collections import defaultdict
 
 import bpy
 import numpy as np
@@ -25,9 +27,12 @@ from ..splats.undo_memory import history
 
 MARK = ".gs_mark"
 SOURCE = ".gs_source"  # the point cloud's session_uid and the splat's index there, to find it after modifiers
+TYPES = {MARK: "FLOAT4", SOURCE: "INT32_2D"}
 MOVING_NODES = {"GeometryNodeTransform", "GeometryNodeRealizeInstances", "GeometryNodeObjectInfo"}
 OWN_NODES_KEY = "gs_role"
-MOST_COPIES = 10_000  # more runs than this are a shuffle
+SHORTEST_COPY = 3  # splats, on average: shorter runs are a shuffle
+# Nodes that also bend or jitter the centres may leave them this far from a map, as a share of their spread.
+DEFORMATION = 0.1
 
 
 def has_moving_nodes(obj: bpy.types.Object) -> bool:
@@ -39,6 +44,27 @@ def has_moving_nodes(obj: bpy.types.Object) -> bool:
             if node.type == "GROUP" and node.node_tree not in trees:
                 trees.append(node.node_tree)
     return False
+
+
+def moved_by_nodes(clouds: set[bpy.types.PointCloud]) -> set[bpy.types.PointCloud]:
+    """Those that an object with such nodes has or refers to, however indirectly and whether hidden or not."""
+    reached = [obj for obj in bpy.data.objects if obj.modifiers and has_moving_nodes(obj)] if clouds else []
+    if not reached:
+        return set()
+    kinds, used_by = {"OBJECT", "COLLECTION", "NODETREE"}, defaultdict(list)
+    for data, users in bpy.data.user_map(key_types=kinds, value_types=kinds).items():
+        for user in users:
+            used_by[user].append(data)
+    for data in reached:  # which grows
+        reached += used_by.pop(data, ())
+    return {data.data for data in reached if isinstance(data, bpy.types.Object)} & clouds
+
+
+def add_missing_marks(cloud: bpy.types.PointCloud) -> None:
+    if MARK not in cloud.attributes:
+        _write(cloud, MARK, _marks(_placement(cloud)))
+    if SOURCE not in cloud.attributes:
+        _write(cloud, SOURCE, _sources(cloud))
 
 
 def complete_columns(cloud: bpy.types.PointCloud, columns: Columns) -> None:
@@ -67,7 +93,7 @@ def complete(
         history.note_rewrite(cloud)
         marks = _marks(_placement(cloud))
     if keep_marks:
-        write_columns(cloud, {MARK: marks}, {MARK: "FLOAT4"})
+        _write(cloud, MARK, marks)
     else:
         cloud.attributes.remove(cloud.attributes[MARK])
     return True
@@ -76,18 +102,32 @@ def complete(
 def mark_afresh(cloud: bpy.types.PointCloud) -> None:
     """After a change that has seen to the shapes itself."""
     if MARK in cloud.attributes:
-        write_columns(cloud, {MARK: _marks(_placement(cloud))}, {})
+        _write(cloud, MARK, _marks(_placement(cloud)))
 
 
 def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -> bool:
     """Brings SOURCE up to date. Tells whether it had to."""
-    sources = np.full((point_count(cloud), 2), cloud.session_uid, np.int32)
-    sources[:, 1] = np.arange(len(sources))
+    sources = _sources(cloud)
     present = cloud.evaluated_get(depsgraph).attributes.get(SOURCE)
     if present and np.array_equal(read_attribute(present), sources):
         return False
-    write_columns(cloud, {SOURCE: sources}, {SOURCE: "INT32_2D"})
+    _write(cloud, SOURCE, sources)
     return True
+
+
+def _write(cloud: bpy.types.PointCloud, name: str, values: NDArray[np.float32] | NDArray[np.int32]) -> None:
+    write_columns(cloud, {name: values}, TYPES)
+    if (cloud.library or cloud.override_library) and len(values):
+        # Blender lets a script change linked data until the file is closed, but foreach_set skips it.
+        first, last = (cloud.attributes[name].data[index].as_pointer() for index in (0, -1))
+        assert last - first == values.nbytes - values[0].nbytes
+        ctypes.memmove(first, np.ascontiguousarray(values).ctypes.data, values.nbytes)
+
+
+def _sources(cloud: bpy.types.PointCloud) -> NDArray[np.int32]:
+    sources = np.full((point_count(cloud), 2), cloud.session_uid, np.int32)
+    sources[:, 1] = np.arange(len(sources))
+    return sources
 
 
 def _placement(cloud: bpy.types.PointCloud) -> Columns:
@@ -117,11 +157,11 @@ def _pieces(cloud: bpy.types.PointCloud, columns: Columns, *, by_selection: bool
             np.flatnonzero((owners[1:] != owners[:-1]) | ((indices[1:] <= indices[:-1]) & (owners[1:] > 0)))
             + 1
         )
-        if len(starts) < MOST_COPIES:
+        if len(starts) * SHORTEST_COPY < max(len(marks), 1000):
             groups = list(itertools.starmap(slice, itertools.pairwise([0, *starts.tolist(), len(marks)])))
     is_turned = np.abs(marks[:, 3] - _digests(columns["rotation"])) > 1e-5
     maps = [
-        (group, linear_part(marks[group, :3], positions[group]))
+        (group, linear_part(marks[group, :3], positions[group], 0 if by_selection else DEFORMATION))
         for group in groups
         if not is_turned[group].any()
     ]
