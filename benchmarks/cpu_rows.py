@@ -21,7 +21,7 @@ def _first_steps(bench: Bench, scene: Path) -> tuple[Steps, list[Shot]]:
     capture, width = read_capture(scene), bench.options.width
     state = Trainer(capture, Recipe(), views=capture.split()[0], width=width, device=bench.backend).state
     shots = held_out_shots(capture, width)
-    steps = Steps(bench.backend, Stored(state.host_copy().numpy(), state.count, sh_degree=0), shots)
+    steps = Steps(bench.backend, Stored(state.parameters.read(), state.count, sh_degree=0), shots)
     steps.name = f"step {scene.name}"
     return steps, shots
 

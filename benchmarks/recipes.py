@@ -16,7 +16,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import torch
 from PIL import ImageColor
 
 from blender_gs.capture.capture import Capture
@@ -96,7 +95,7 @@ class Laboratory:
         started = self._clock()
         if key not in self._prepared:
             self._prepared[key] = Preparation(
-                capture, views, recipe, backend.torch_device, Observer(), width=width, box=box, depths=depths
+                capture, views, recipe, backend, Observer(), width=width, box=box, depths=depths
             )
             result["prepare_s"] = self._clock() - started
         prepared = copy(self._prepared[key])  # a start uses its surfaces up
@@ -130,8 +129,7 @@ class Laboratory:
         return judge.scores(model, trainer.vignette) | counts | result | {"vignette": trainer.vignette}
 
     def _clock(self) -> float:
-        if self._backend.torch_device == "cuda":
-            torch.cuda.synchronize()
+        self._backend.zeros(1).read()  # waits for the queued work
         return time.perf_counter()
 
 

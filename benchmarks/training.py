@@ -6,16 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from blender_gs.capture.capture import scene_extent
+from blender_gs.core.progress import SILENT
+from blender_gs.raster.backends import Backend
 from blender_gs.raster.renderer import Instance, Renderer
-from blender_gs.training.loop.growth import grow
-from blender_gs.training.loop.state import State
+from blender_gs.training.loop.growth import GrowthStart, ThresholdGrowth
+from blender_gs.training.loop.splat_state import HostModel, SplatState
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.scoring.evaluation import evaluate
 from blender_gs.training.settings.presets import PRESETS
 from blender_gs.training.settings.recipe import Recipe
+from blender_gs.training.settings.schedule import schedule_of
 
 from .bench import Bench, Row
 from .models import Stored, frame_counts, is_given, label, load, model_path, save
@@ -40,34 +42,28 @@ def budget_recipe(steps: int, count: int) -> Recipe:
 
 
 class GpuMemory:
-    """All that the card holds, contexts included. Torch's share is its exact peak; the rest is sampled."""
+    """How far the card's free memory falls during a training, by samples between its growths."""
 
-    def __init__(self) -> None:
+    def __init__(self, backend: Backend) -> None:
         gc.collect()
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
-        self._idle = self._outside_torch = 0
-        self.sample()
-        self._idle = self._outside_torch
+        self._backend = backend
+        self._idle = self._least = backend.free_bytes() or 0
 
     def sample(self) -> None:
-        free, total = torch.cuda.mem_get_info()
-        self._outside_torch = max(self._outside_torch, total - free - torch.cuda.memory_reserved())
+        self._least = min(self._least, self._backend.free_bytes() or 0)
 
     def row(self) -> Row:
-        inside = torch.cuda.max_memory_reserved()
-        parts = {"before": self._idle, "torch": inside, "other": self._outside_torch - self._idle}
-        return {"peak_gb": sum(parts.values()) / 1e9, "of_it": {k: v / 1e9 for k, v in parts.items()}}
+        return {"peak_gb": (self._idle - self._least) / 1e9}
 
 
 def _train(bench: Bench, recipe: Recipe, recipe_at: Callable[[int], Recipe]) -> tuple[Trainer, Row]:
     capture, backend = bench.capture, bench.backend
-    memory = GpuMemory() if backend.torch_device == "cuda" else None
+    memory = None if backend.free_bytes() is None else GpuMemory(backend)
     started = time.perf_counter()
     trainer = Trainer(capture, recipe, views=capture.split()[0], device=backend)
     for step in range(1, recipe.steps + 1):
         if step % recipe.grow_interval == 0:
-            trainer.recipe = recipe_at(step)
+            trainer.recipe = trainer.growth.recipe = recipe_at(step)
             if memory:
                 memory.sample()
             print(f"step {step}: {trainer.splat_count} splats, {time.perf_counter() - started:.1f} s")
@@ -77,8 +73,8 @@ def _train(bench: Bench, recipe: Recipe, recipe_at: Callable[[int], Recipe]) -> 
     return trainer, row | (memory.row() if memory else {"peak_gb": peak_resident_gb()})
 
 
-def _stored(state: State) -> Stored:
-    return Stored(state.host_copy().numpy(), state.count)
+def _stored(state: SplatState) -> Stored:
+    return Stored(state.parameters.read().copy(), state.count)
 
 
 def _report(bench: Bench, name: str, stored: Stored, row: Row) -> None:
@@ -99,11 +95,11 @@ def _train_to(bench: Bench, count: int) -> None:
 
 
 def _split(bench: Bench, stored: Stored) -> Stored:
-    device, count = bench.backend.torch_device, 2 * stored.count
-    state = State(stored.splats(), device, count)
+    state, count = SplatState(bench.backend, HostModel.of(stored.splats())), 2 * stored.count
     recipe = Recipe(max_splats=count, grow_threshold=0, split_size=0, prune_opacity=0)
     extent = scene_extent(bench.capture.views, bench.capture.points)
-    grow(state, recipe, extent, torch.Generator(device).manual_seed(0), prune_large=False)
+    growth = ThresholdGrowth(recipe, count, extent, None, len(bench.capture.views), 0, SILENT)
+    growth.grow(state, schedule_of(recipe).plan(1), 1, GrowthStart(0, state.count))
     return _stored(state)
 
 

@@ -1,7 +1,6 @@
 """Train splats on a capture."""
 
 import argparse
-import os
 from dataclasses import Field
 from typing import Any
 
@@ -60,10 +59,8 @@ def _add(parser: Any, setting: Field[Any], kind: dict[str, Any], usual: str) -> 
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     given = {name: getattr(options, name) for name in (*RUN_FIELDS, *RECIPE_FIELDS)}
-    RunSettings().changed(given)  # a slip should not have to wait for torch
+    RunSettings().changed(given)  # a slip should not have to wait for the imports
     observer.status("Starting")
-    # Between its operations, torch's threads would spin on the cores that the kernels need.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from ..training.runs.run import train_capture
 
     return train_capture(

@@ -37,6 +37,7 @@ class Driver(Protocol):
     rasterizer: Module
 
     def has_failed(self) -> bool: ...
+    def free_bytes(self) -> int | None: ...
     def allocate(self, nbytes: int) -> Buffer: ...
     def load_elements(self, family: str) -> Module: ...
 
@@ -58,6 +59,9 @@ class CudaBackend(Backend):
 
     def has_failed(self) -> bool:
         return self._driver.has_failed()
+
+    def free_bytes(self) -> int | None:
+        return self._driver.free_bytes()
 
     def allocate(self, nbytes: int) -> Buffer:
         return self._pool.allocate(nbytes)

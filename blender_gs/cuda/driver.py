@@ -127,6 +127,9 @@ class NvidiaDriver:
     def has_failed(self) -> bool:
         return self._context.has_failed
 
+    def free_bytes(self) -> int:
+        return int(self._context.call(cu.cuMemGetInfo))  # its first result; the second is the total
+
     def allocate(self, nbytes: int) -> Buffer:
         return _DeviceBuffer(self._context, nbytes)
 

@@ -40,6 +40,10 @@ class Backend(ABC):
         """Whether it has raised a DeviceFailure, after which nothing that it holds can be trusted."""
         return False
 
+    def free_bytes(self) -> int | None:
+        """Of the device's own memory. None if it uses the main memory, or cannot tell."""
+        return None
+
     def upload(self, values: NDArray[np.generic]) -> Buffer:
         buffer = self.allocate(values.nbytes)
         buffer.write(values)

@@ -10,12 +10,13 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import psutil
-import torch
+
+from ..raster.backends import Backend
 
 # Parameters, moments and statistics take 316; their average 240; the rest is the kernels' and a growth's.
 BYTES_PER_SPLAT = 1200
 HELD_PER_SPLAT = 450  # of those, between one growth and the next
-BYTES_PER_STEREO_PIXEL = 64  # of each photo with a depth map, while the maps are joined
+BYTES_PER_STEREO_PIXEL = 24  # of each photo with a depth map, while the maps are joined
 FRAME_BYTES = 2**28  # for drawing and scoring, however few the splats are
 MOST_PHOTO_BYTES = 2**30  # on the device
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -30,25 +31,28 @@ GROUP_FILES = {
 }
 
 
-def room_for_splats(torch_device: str, held: int = 0) -> int:
+def room_for_splats(backend: Backend, held: int = 0) -> int:
     """The splats that fit in all, while `held` are in training."""
-    free = free_bytes(torch_device) + held * HELD_PER_SPLAT
+    free = free_bytes(backend) + held * HELD_PER_SPLAT
     return max(1, (free - min(FRAME_BYTES, free // 2)) // BYTES_PER_SPLAT)
 
 
-def room_for_photos(torch_device: str) -> int:
+def room_for_photos(backend: Backend) -> int:
     """In bytes."""
-    return min(MOST_PHOTO_BYTES, free_bytes(torch_device) // 4)
+    return min(MOST_PHOTO_BYTES, free_bytes(backend) // 4)
 
 
-def room_for_stereo(torch_device: str) -> int:
+def room_for_stereo(backend: Backend) -> int:
     """In pixels, of all its photos together."""
-    return free_bytes(torch_device) // BYTES_PER_STEREO_PIXEL
+    return free_bytes(backend) // BYTES_PER_STEREO_PIXEL
 
 
-def free_bytes(torch_device: str) -> int:
-    if torch_device != "cpu":
-        return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+def free_bytes(backend: Backend) -> int:
+    on_device = backend.free_bytes()
+    return free_main_memory() if on_device is None else on_device
+
+
+def free_main_memory() -> int:
     free: int = max(0, min([psutil.virtual_memory().available, *_left_in_groups(), *_left_to_process()]))
     # Three binary digits, so that even a run that is short of memory can usually be repeated.
     unit = 1 << max(0, free.bit_length() - 3)

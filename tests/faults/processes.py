@@ -1,4 +1,4 @@
-"""The command line and the worker as real processes, forked from one that has already loaded torch."""
+"""The command line and the worker as real processes, forked from one that has already loaded the trainer."""
 
 import json
 import multiprocessing
@@ -89,9 +89,9 @@ def send(*numbers):
 
 
 def checkpoint_often(every, patch=setattr):
-    """Each that many steps or depth maps."""
+    """Each that many steps."""
     from blender_gs.training.runs.callbacks import Callbacks
-    from blender_gs.training.runs.saving import SavedDepths, Saver
+    from blender_gs.training.runs.saving import Saver
 
     def counting(usual, done):
         def method(owner, *given):
@@ -101,7 +101,6 @@ def checkpoint_often(every, patch=setattr):
         return method
 
     patch(Callbacks, "after_step", counting(Callbacks.after_step, lambda each: each._trainer.steps_done))
-    patch(SavedDepths, "put", counting(SavedDepths.put, lambda each: len(each._depths) + 1))
     patch(Saver, "is_due", lambda saver: saver.done % every == 0)
 
 
@@ -114,9 +113,9 @@ def restart_as(script, *, can_replace=True):
 
 
 def lose_gpu():
-    import torch
+    from blender_gs.core.errors import DeviceFailure
 
-    raise torch.AcceleratorError("CUDA error: unspecified launch failure\nCUDA kernel errors might be...")
+    raise DeviceFailure("The GPU failed with unspecified launch failure.")
 
 
 def log_to_full_disk():

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from blender_gs.cli.console import main
-from blender_gs.training.loop.trainee import Trainee
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.runs import attempt, callbacks, curves
 from blender_gs.training.runs.chart import Line, chart
@@ -101,16 +100,16 @@ def test_a_bug_in_the_training_leaves_a_checkpoint(train, unbroken, monkeypatch)
 
 
 def test_splats_that_a_bug_left_half_changed_are_not_saved(train, unbroken, monkeypatch):
-    usual = Trainee.follow
+    usual = Trainer._between_steps
 
-    def follow(trainee, *arguments):
-        if arguments[-1] == 33:
-            trainee.state.parameters[:] = 0
+    def follow(trainer, *arguments):
+        if trainer.steps_done == 33:
+            trainer.state.parameters.clear()
             planted_bug()
-        usual(trainee, *arguments)
+        usual(trainer, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Trainee, "follow", follow)
+        patch.setattr(Trainer, "_between_steps", follow)
         with pytest.raises(IndexError, match="planted"):
             train(BUDGETED)
     assert model(train(resume=True)) == unbroken

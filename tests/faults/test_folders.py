@@ -10,17 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from blender_gs.core.errors import UserError
-from blender_gs.training.runs.checkpoint import read_checkpoint, write_checkpoint
+from blender_gs.training.runs.checkpoint import read_tree, write_tree
 from blender_gs.training.runs.run import train_capture
 from tests.cli.test_commands import files_in
 from tests.training.test_runs import PAPER, Until
 
 NAMES = [
     *("cameras.json", "cfg_args", "input.ply", "metrics.json", "run_settings.json", "checkpoint.npz"),
-    *("stereo.npz", "curves.csv", "curves.png", "point_cloud/iteration_1/point_cloud.ply"),
+    *("photos.zip", "curves.csv", "curves.png", "point_cloud/iteration_1/point_cloud.ply"),
     "tensorboard/events.out.tfevents.1",
 ]
 needs_links = pytest.mark.skipif(sys.platform == "win32", reason="making a link takes a privilege there")
@@ -117,7 +116,7 @@ def test_a_broken_or_newer_checkpoint_is_named(train, checkpoint):
     np.savez_compressed(checkpoint, tree=np.zeros(10**7, np.uint8))
     with pytest.raises(UserError, match="damaged"):
         train(resume=True)
-    np.savez(checkpoint, **arrays | {"tree": np.frombuffer(b'{"format_version": 2}', np.uint8)})
+    np.savez(checkpoint, **arrays | {"tree": np.frombuffer(b'{"format_version": 3}', np.uint8)})
     with pytest.raises(UserError, match="newer blender-gs"):
         train(resume=True)
 
@@ -125,22 +124,22 @@ def test_a_broken_or_newer_checkpoint_is_named(train, checkpoint):
 @pytest.mark.parametrize(
     ("place", "value"),
     [
-        ("state count", 10**6),
-        ("state count", 0),
-        ("state moments", torch.zeros((2, 37, 32), dtype=torch.int8)),
-        ("state statistics", [1]),
-        ("least_degree", 99),
+        ("splats model count", 10**6),
+        ("splats model count", 0),
+        ("splats moments", np.zeros((2, 37, 32), np.int8)),
+        ("splats statistics", [1]),
+        ("splats model sh_degree", 99),
         ("totals steps_done", "1/../../../outside"),
-        ("before_reset", ["1/../../../outside", torch.zeros((2, 37, 32), dtype=torch.int32), 50]),
-        ("feed round", [99]),
-        ("prepared exposures", torch.ones(3)),
-        ("prepared", {"distance": 1}),
+        ("before_reset", {"step": "1/../../../outside"}),
+        ("sampler left_in_epoch", [99]),
+        ("calibration exposures factors", np.ones(3)),
+        ("calibration", {"distance": 1}),
     ],
 )
 def test_a_forged_checkpoint_does_not_reach_the_kernels(train, checkpoint, run, tmp_path, place, value):
-    state, (*parents, name) = read_checkpoint(checkpoint, "cpu"), place.split()
+    state, (*parents, name) = read_tree(checkpoint)[1], place.split()
     reduce(dict.get, parents, state["trainer"])[name] = value
-    write_checkpoint(checkpoint, state)
+    write_tree(checkpoint, state)
     with pytest.raises(UserError, match="damaged"):
         train(resume=True)
     assert list(tmp_path.iterdir()) == [run]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from blender_gs.core.errors import UserError
-from blender_gs.training.photos import photo_set, shelf
+from blender_gs.training.photos import disk_cache, photo_set
 from blender_gs.training.runs import saving
 from tests.cli.test_commands import files_in
 from tests.file_limit import limit_files
@@ -100,7 +100,7 @@ def test_a_failed_save_is_one_message_and_keeps_the_older_files(
 def test_photos_and_tensorboard_do_without_their_files(train, unbroken, monkeypatch):
     pytest.importorskip("tensorboard.compat.proto.event_pb2")
     monkeypatch.setattr(photo_set, "room_for_photos", lambda device: 0)
-    monkeypatch.setattr(shelf, "SPARE_BYTES", 0)
+    monkeypatch.setattr(disk_cache, "SPARE_BYTES", 0)
     with filled(room=1000 + 3 * 64 * 48, full_at="Reading the photos", freed_at=59) as observer:
         observer.progress = lambda progress: progress.step == 1 and limit_files(100)
         result = train(BUDGETED, tensorboard=True, observer=observer)

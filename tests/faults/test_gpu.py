@@ -5,10 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-import torch
 
 from blender_gs.core.errors import DeviceFailure, UserError
-from blender_gs.cpu.backend import CpuBackend
 from blender_gs.training import device
 from blender_gs.training.runs.run import train_capture
 from tests.cli.test_commands import blender_gs, files_in
@@ -84,25 +82,18 @@ def test_a_script_hears_of_the_failure_and_can_resume(train, unbroken, monkeypat
     assert model(train(resume=True)) == unbroken
 
 
-@pytest.fixture(params=["The NVIDIA driver is too old.", "Install its build for CUDA 13."])
-def reason(request, monkeypatch):
-    """Either the kernels or torch cannot use the card. tests/cuda has all of the former's reasons."""
-    usual = device.open_backend
+@pytest.fixture
+def reason(monkeypatch):
+    """Why the card cannot be used. tests/cuda has all such reasons."""
+    usual, message = device.open_backend, "The NVIDIA driver is too old."
 
     def open_backend(name):
-        if name != "cuda":
-            return usual(name)
-        if "driver" in request.param:
-            raise UserError(request.param)
-        backend = CpuBackend()
-        backend.torch_device = "cuda"
-        return backend
+        if name == "cuda":
+            raise UserError(message)
+        return usual(name)
 
-    if torch.cuda.is_available():
-        pytest.skip("this torch can use a card")
-    monkeypatch.setattr(torch.version, "cuda", None)
     monkeypatch.setattr(device, "open_backend", open_backend)
-    return request.param
+    return message
 
 
 def test_the_cpu_is_used_and_the_run_and_doctor_say_why(rendered_capture, run, reason, capsys):

@@ -14,12 +14,10 @@ import numpy as np
 import pytest
 
 from blender_gs.cli.protocol import STOP
-from blender_gs.core.errors import Stopped
 from blender_gs.formats.ply import read_ply
 from blender_gs.training.runs import saving
 from blender_gs.training.runs.checkpoint import read_checkpoint
 from blender_gs.training.runs.curves import Curves
-from blender_gs.training.stereo import depth_maps
 from tests.cli.test_commands import blender_gs, files_in
 from tests.training.test_runs import BUDGETED, PAPER, Until, model
 
@@ -41,9 +39,9 @@ def moments(seed):
     """Functions, and which call of each. None lets the run finish."""
     up_to = partial(random.Random(seed).randint, 1)
     early = [("read_capture", 1), ("mkdir", 1), ("save_record", 1), ("PhotoSet._store", up_to(14))]
-    stereo = [("find_depth", 2 + up_to(3)), ("write_array", up_to(4)), ("fit_exposures", 1)]
+    stereo = [("find_depth", 2 + up_to(3)), ("Surfaces.pixels", 1), ("fit_exposures", 1)]
     steps = [("Trainer.step", 2 + up_to(4)) for _ in range(4)]
-    saves = [("write_array", up_to(12)), ("fsync", 2), ("State.rearrange", 2), ("picture", 2)]
+    saves = [("write_array", up_to(12)), ("fsync", 2), ("SplatState.rearrange", 2), ("picture", 2)]
     random.Random(seed).shuffle(loop := steps + saves)
     return [
         *early,
@@ -66,7 +64,7 @@ def test_a_worker_that_is_killed_twenty_times_ends_as_an_unbroken_one(start, ren
         assert start("worker", [*arguments, run, "--resume"], *sabotages).finish()[0] == -signal.SIGKILL, name
         assert all(len(read_ply(file)) for file in run.glob("point_cloud/*/*.ply"))
         if (file := run / "checkpoint.npz").exists():
-            saved_steps.append(read_checkpoint(file, "cpu")["trainer"]["totals"]["steps_done"])
+            saved_steps.append(read_checkpoint(file).trainer.totals.steps_done)
     assert saved_steps == sorted(saved_steps)
     assert len(set(saved_steps)) > 6
     assert start("worker", [*arguments, run, "--resume"]).finish()[0] == 0
@@ -127,20 +125,6 @@ def test_checkpoints_come_within_a_minute_of_training(train, monkeypatch):
     assert clock.losses == [56, 56, 56]
 
 
-def test_a_long_stereo_is_not_repeated(train, run, monkeypatch):
-    sweeps, find_depth = [], depth_maps.find_depth
-    monkeypatch.setattr(depth_maps, "find_depth", lambda *given: sweeps.append(1) or find_depth(*given))
-    observer = Until(None)
-    observer.should_stop = lambda: len(sweeps) == 4
-    monkeypatch.setattr(saving, "CHECKPOINT_SECONDS", 0)
-    with pytest.raises(Stopped):
-        train(BUDGETED, stereo_photos=6, steps=2, observer=observer)
-    resumed, count_in_both = model(train(resume=True)), len(sweeps)
-    assert not (run / "stereo.npz").exists()
-    assert model(train(BUDGETED, stereo_photos=6, steps=2, overwrite=True)) == resumed
-    assert len(sweeps) == 2 * count_in_both
-
-
 @pytest.mark.parametrize("front", ["console", "worker"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda each: each.name)
 def test_a_signal_in_the_loop_saves(start, rendered_capture, run, front, number):
@@ -148,7 +132,7 @@ def test_a_signal_in_the_loop_saves(start, rendered_capture, run, front, number)
     status, _, errors = start(front, ["train", rendered_capture, "-o", run, *ENDLESS], sabotage).finish()
     assert status == (130 if front == "console" else 0), errors
     assert len(read_ply(run / "point_cloud/iteration_5/point_cloud.ply")) == 50
-    assert read_checkpoint(run / "checkpoint.npz", "cpu")["trainer"]["totals"]["steps_done"] == 5
+    assert read_checkpoint(run / "checkpoint.npz").trainer.totals.steps_done == 5
 
 
 @pytest.mark.parametrize("moment", ["parse", "read_capture", "PhotoSet._store", "find_depth"])
@@ -172,7 +156,7 @@ def test_signals_in_the_last_save_damage_nothing(start, train, rendered_capture,
     assert model(train(resume=True)) == unbroken
 
 
-@pytest.mark.parametrize("module", ["numpy", "torch.nn"])
+@pytest.mark.parametrize("module", ["numpy", "scipy.spatial"])
 def test_ctrl_c_during_the_imports_is_quiet(start, rendered_capture, run, module):
     script = f"""if True:
         import signal, sys

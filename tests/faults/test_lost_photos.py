@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from blender_gs.core.errors import UserError
-from blender_gs.training.photos import photo_set, shelf
+from blender_gs.training.photos import disk_cache, photo_set
 from tests.training.test_runs import BUDGETED, Until, model
 
 
@@ -49,7 +49,7 @@ def test_those_that_were_read_are_not_missed(train, capture, unbroken):
 @pytest.mark.parametrize("spoil", [remove, cut_short])
 def test_training_and_scores_go_on_without_them(train, capture, monkeypatch, spoil):
     monkeypatch.setattr(photo_set, "room_for_photos", lambda device: 0)
-    monkeypatch.setattr(shelf, "SPARE_BYTES", 2**62)
+    monkeypatch.setattr(disk_cache, "SPARE_BYTES", 2**62)
     observer = spoiling(capture, spoil, [3, 8])
     result = train(BUDGETED, capture, test_at=[20], observer=observer)
     assert (result["steps"], list(result["per_view"])) == (60, ["photo_00.png"])

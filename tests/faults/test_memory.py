@@ -7,17 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from blender_gs.core.errors import UserError
 from blender_gs.cpu.backend import CpuBackend
 from blender_gs.formats.ply import read_ply
 from blender_gs.training import memory
-from blender_gs.training.loop.state import State
+from blender_gs.training.loop.splat_state import SplatState
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.stereo import depth_maps
 from tests.training.room import room_capture
-from tests.training.test_preparation import prepared
+from tests.training.test_preparation import prepared, surface_points
 from tests.training.test_runs import BUDGETED, PAPER, Until
 
 from .processes import limit_memory
@@ -25,29 +24,17 @@ from .processes import limit_memory
 TOO_MUCH = 2**60
 
 
-def fail_on_gpu(kind, message):
-    raise kind(message)
-
-
 SHORTAGES = {
-    "torch": lambda: torch.empty(TOO_MUCH, dtype=torch.uint8),
     "numpy": lambda: np.empty(TOO_MUCH, np.uint8),
     "rasterizer": lambda: CpuBackend().allocate(TOO_MUCH),
-    "torch on a GPU": partial(fail_on_gpu, torch.OutOfMemoryError, "CUDA out of memory."),
-    "CUDA's runtime": partial(fail_on_gpu, torch.AcceleratorError, "CUDA error: out of memory"),
 }
 
 
-def fail_above(monkeypatch, most, fail, after_rearranging=0):
-    usual, calls = State._reserve, []
-
-    def reserve(state, blocks):
-        calls.append(1)
-        if state.count > most and len(calls) > after_rearranging:
-            fail()
-        usual(state, blocks)
-
-    monkeypatch.setattr(State, "_reserve", reserve)
+def fail_above(monkeypatch, most, fail):
+    usual = SplatState.new_blocks
+    monkeypatch.setattr(
+        SplatState, "new_blocks", lambda state, *given: fail() if state.count > most else usual(state, *given)
+    )
 
 
 @pytest.mark.parametrize("recipe", [PAPER, BUDGETED], ids=["paper", "standard"])
@@ -89,7 +76,7 @@ def test_stereo_makes_do_with_fewer_photos(train, monkeypatch):
 
     def keep(*values, kept=[]):  # noqa: B006
         kept.append(1)
-        return SHORTAGES["torch"]() if len(kept) == 3 else usual(*values)
+        return SHORTAGES["numpy"]() if len(kept) == 3 else usual(*values)
 
     monkeypatch.setattr(depth_maps, "DepthMap", keep)
     assert train(BUDGETED, stereo_photos=4, steps=2)["recipe"]["stereo_photos"] == 2
@@ -97,9 +84,9 @@ def test_stereo_makes_do_with_fewer_photos(train, monkeypatch):
 
 def test_stereo_shrinks_to_the_free_memory(tmp_path, monkeypatch):
     capture, recipe = room_capture(tmp_path), replace(BUDGETED, stereo_photos=4)
-    ample = len(prepared(capture, recipe=recipe).surfaces.positions)
+    ample = len(surface_points(prepared(capture, recipe=recipe)))
     monkeypatch.setattr(memory, "free_bytes", lambda device: 4 * 10_000 * memory.BYTES_PER_STEREO_PIXEL)
-    assert len(prepared(capture, recipe=recipe).surfaces.positions) < 0.6 * ample
+    assert len(surface_points(prepared(capture, recipe=recipe))) < 0.6 * ample
 
 
 def test_no_memory_at_all_is_one_message(train, monkeypatch):
@@ -157,4 +144,4 @@ def test_a_control_groups_limit_counts(tmp_path, monkeypatch, line, controller):
             (folder / name).write_text(f"{content}\n")
     monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(memory, "GROUPS", tmp_path)
-    assert memory.free_bytes("cpu") == 5 * 2**20
+    assert memory.free_main_memory() == 5 * 2**20

@@ -5,19 +5,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from plyfile import PlyData
 
 from blender_gs.core.errors import UserError
 from blender_gs.raster.optimizer import Optimizer
-from blender_gs.training.loop.health import mend
-from blender_gs.training.loop.state import State
+from blender_gs.training.loop.splat_state import HostModel, SplatState
 from blender_gs.training.loop.trainer import Trainer
 from tests.synthetic import random_splats
+from tests.training.devices import device  # noqa: F401
 from tests.training.test_runs import BUDGETED, Until, model
 
 pytestmark = pytest.mark.usefixtures("checkpoint_each_25_steps")
 ALL_ONES = -1  # NaN as a float32, and as two of either 16-bit kind
+
+
+def set_words(array, place, bits):
+    words = array.read().view(np.int32).copy()
+    words[place] |= bits
+    array.view(np.int32).write(words)
 
 
 def spoil(monkeypatch, step, array, place, times=1):
@@ -28,7 +33,7 @@ def spoil(monkeypatch, step, array, place, times=1):
         if trainer.steps_done == step and left[0]:
             left[0] -= 1
             trainer.flush()
-            getattr(trainer.state, array).view(torch.int32)[place] = ALL_ONES
+            set_words(getattr(trainer.state, array), place, ALL_ONES)
 
     monkeypatch.setattr(Trainer, "step", spoiling)
 
@@ -79,14 +84,13 @@ def test_one_broken_splat_is_mended_without_going_back(train, monkeypatch):
 
 
 @pytest.mark.parametrize("array", ["parameters", "moments", "statistics"])
-def test_every_word_is_watched(array):
-    state = State(random_splats(150), "cpu", 150)
-    state.parameters[:, 14] |= 0x7FFF  # a step's number may look like NaN
-    assert not mend(state)
-    words = getattr(state, array).view(torch.int32)
-    for word in range(words.shape[1]):
-        others = state.parameters[:4].clone()
-        words[4, word, word % 22] = ALL_ONES
-        assert mend(state)
-        assert not mend(state)
-        assert torch.equal(state.parameters[:4], others)
+def test_every_word_is_watched(device, array):  # noqa: F811
+    state = SplatState(device, HostModel.of(random_splats(150)))
+    set_words(state.parameters, np.s_[:, 14], 0x7FFF)  # a step's number may look like NaN
+    assert not state.mend()
+    for word in range(getattr(state, array).shape[1]):
+        others = state.parameters[:4].read().copy()
+        set_words(getattr(state, array), np.s_[4, word, word % 22], ALL_ONES)
+        assert state.mend()
+        assert not state.mend()
+        np.testing.assert_array_equal(state.parameters[:4].read(), others)

@@ -105,6 +105,9 @@ class ShimDriver:
         self._sanitize, self._reaches_host = sanitize, reaches_host
         self.rasterizer = ShimModule(build_library(defines, sanitize), reaches_host)
 
+    def free_bytes(self):
+        return None
+
     def has_failed(self):
         return False
 

@@ -11,6 +11,8 @@ from blender_gs.training.settings.presets import PRESETS
 from blender_gs.training.start import backdrop
 from tests.synthetic import write_rendered_capture
 
+from .devices import CPU
+
 
 def trainer_of(capture, steps, preset="standard", **options):
     recipe = replace(PRESETS[preset].recipe.lasting(steps), max_splats=2000)
@@ -38,4 +40,4 @@ def test_a_black_backdrop_gets_no_splats(rendered_capture):
 def test_real_captures_have_no_plain_backdrop(shared_data, name):
     views = read_capture(shared_data / "captures" / name).photographed()
     views = views[:: len(views) // 6]
-    assert backdrop.backdrop_color(PhotoSet(views, 200, "cpu")) is None
+    assert backdrop.backdrop_color(PhotoSet(views, 200, CPU)) is None

@@ -44,8 +44,8 @@ def test_what_outlines_a_subject_is_empty(tmp_path, kind):
     preparation = prepared(capture)
     photo = preparation.photos[4]
     assert photo.mask is None
-    np.testing.assert_array_equal(photo.alpha, on_ball(capture.views[4]))
-    assert not photo.colors[:, photo.alpha == 0].any()
+    np.testing.assert_array_equal(photo.alpha.read(), on_ball(capture.views[4]))
+    assert not photo.colors.read()[:, photo.alpha.read() == 0].any()
     assert (np.linalg.norm(start_of(preparation, STANDARD).positions, axis=1) < 1).mean() > 0.95
 
 
@@ -53,7 +53,7 @@ def test_what_outlines_a_subject_is_empty(tmp_path, kind):
 def test_what_hides_things_that_other_photos_show_is_ignored(tmp_path, kind):
     preparation = prepared(cut(room_capture(tmp_path), kind, "intruders"))
     assert preparation.photos[4].alpha is None
-    assert 0.6 < (preparation.photos[4].mask > 0).float().mean() < 0.98
+    assert 0.6 < (preparation.photos[4].mask.read() > 0).mean() < 0.98
     splats = start_of(preparation)
     assert np.median(nearest_surface(splats.positions)[0]) < 0.06
     assert np.ptp(splats.sh[:, 0], axis=1).max() < 0.6  # the room is nearly grey
@@ -67,7 +67,7 @@ def test_the_papers_recipe_tells_the_meanings_apart_too(tmp_path):
 def test_the_meaning_can_be_set(tmp_path):
     capture = cut(room_capture(tmp_path), "mask", "walls")
     photo = prepared(capture, recipe=replace(NO_START, mask_meaning="ignore")).photos[4]
-    np.testing.assert_array_equal(photo.mask, on_ball(capture.views[4]))
+    np.testing.assert_array_equal(photo.mask.read(), on_ball(capture.views[4]))
     with pytest.raises(UserError, match="auto, ignore, empty"):
         replace(STANDARD, mask_meaning="both")
 
@@ -87,7 +87,7 @@ def test_blank_borders_are_ignored(tmp_path):
     for view in capture.views:
         with_border(Image.open(view.photo)).save(view.photo, "JPEG", quality=90)
     is_blank = np.asarray(with_border(Image.new("RGB", (160, 120), "white")))[..., 0] == 0
-    mask = prepared(capture, recipe=NO_START).photos[2].mask.numpy()
+    mask = prepared(capture, recipe=NO_START).photos[2].mask.read()
     assert (mask[is_blank] > 0).mean() < 0.01
     assert (mask[~is_blank] > 0).mean() > 0.9
 
@@ -105,3 +105,5 @@ def test_only_black_that_reaches_in_from_an_edge_may_be_a_border():
     filled = blank_border(colors)
     assert not filled[20:, :3].any()
     assert filled[:, 3:].all()
+    assert (filled[18:, :5] < 255).all()
+    assert (filled[:, 5:] == 255).all()

@@ -10,7 +10,7 @@ from blender_gs.training.settings.presets import PRESETS
 from tests.synthetic import write_photo
 
 from .room import arc_of_cameras, nearest_surface, room_capture, trace
-from .test_preparation import prepared
+from .test_preparation import prepared, surface_points
 from .test_standard import trained
 
 PAPER = PRESETS["paper"].recipe
@@ -38,7 +38,7 @@ def write_depths(capture, folder, kind="inverse.png"):
 
 
 def prior_error(preparation, index):
-    prior = preparation.photos[index].depth.numpy()
+    prior = preparation.photos[index].depth.read()
     truth = trace(preparation.photos.cameras[index].resized(*prior.shape[::-1]))[0]
     return np.nanmedian(np.abs(prior * truth - 1))
 
@@ -83,7 +83,7 @@ def test_maps_place_the_first_splats_where_stereo_cannot(tmp_path):
         is_wall = np.linalg.norm(trace(view.camera)[1], axis=-1, keepdims=True) > 1
         write_photo(view.photo, np.where(is_wall, np.uint8(150), Image.open(view.photo)))
     plain, guided = (
-        prepared(capture, depths=folder).surfaces.positions.numpy()
+        surface_points(prepared(capture, depths=folder))
         for folder in (None, write_depths(capture, tmp_path / "depths"))
     )
     assert np.median(nearest_surface(guided)[0]) < 0.05 < 0.3 < np.median(nearest_surface(plain)[0])

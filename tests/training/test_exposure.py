@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.casual import with_stops
+from blender_gs.kernels.elements.photos import CLIPPED_LEVEL
 from blender_gs.training.photos import exposure
 from blender_gs.training.photos.exposure import STOP
 from blender_gs.training.photos.pair_fit import fit_pairs
@@ -43,12 +44,14 @@ def test_planted_gains_are_found_and_leave_the_vignette_as_it_was(tmp_path, has_
     capture, stops = room_capture(tmp_path, vignette=0.6, has_points=has_points), random_stops(12)
     expose(capture.views, stops)
     preparation = prepared(capture)
-    np.testing.assert_allclose(np.log(preparation.found.gains) / STOP, stops, atol=0.06)
-    assert preparation.vignette == pytest.approx(0.6, rel=0.1)
+    np.testing.assert_allclose(
+        np.log([preparation.calibration.gains(index) for index in range(12)]) / STOP, stops, atol=0.06
+    )
+    assert preparation.calibration.vignette == pytest.approx(0.6, rel=0.1)
 
 
 def test_photos_of_one_exposure_are_left_alone(tmp_path):
-    assert (prepared(room_capture(tmp_path, vignette=0.6)).found.exposures == 1).all()
+    assert (prepared(room_capture(tmp_path, vignette=0.6)).calibration.exposures.factors == 1).all()
 
 
 def test_sheen_is_not_taken_for_exposure(tmp_path, monkeypatch):
@@ -59,9 +62,9 @@ def test_sheen_is_not_taken_for_exposure(tmp_path, monkeypatch):
         shone = np.asarray(Image.open(view.photo)) * (1 + 0.6 * gloss * view.camera.world_to_camera[2, 0])
         write_photo(view.photo, shone.clip(0, 255).astype(np.uint8))
     recipe = replace(STANDARD, stereo_photos=0)
-    assert (prepared(capture, recipe=recipe).found.exposures == 1).all()
+    assert (prepared(capture, recipe=recipe).calibration.exposures.factors == 1).all()
     monkeypatch.setattr(exposure, "SHEEN", 0)
-    assert (prepared(capture, recipe=recipe).found.exposures != 1).any()
+    assert (prepared(capture, recipe=recipe).calibration.exposures.factors != 1).any()
 
 
 def test_gains_cost_little_and_leave_no_cast(tmp_path):
@@ -82,7 +85,7 @@ def test_clipped_highlights_are_not_taken_for_a_tone_curve():
     logs = random.uniform(-STOP, STOP, (2, 50_000, 1)).repeat(3, axis=2)
     seen = random.uniform(0.2, 1, (50_000, 1)) * np.exp(random.normal(0, 0.1, (2, 50_000, 1)))
     colors = exposure.exposed(seen, np.exp(logs))
-    kept = colors.max(axis=(0, 2)) < exposure.CLIPPED_LEVEL / 255
+    kept = colors.max(axis=(0, 2)) < CLIPPED_LEVEL / 255
     bend = exposure._bend(colors[:, kept], (logs[0] - logs[1])[kept], np.zeros(kept.sum()))
     assert abs(bend) < 0.05
 
@@ -96,9 +99,9 @@ def test_photos_from_a_tone_curve_are_evened_out_without_dimming_white(tmp_path)
         toned = gains * light / (1 - light + gains * light)  # the curve of Reinhard et al. 2002
         write_photo(view.photo, np.rint(255 * (1.055 * toned ** (1 / 2.4) - 0.055)).astype(np.uint8))
     preparation = prepared(capture)
-    assert (preparation.found.gains == 1).all()
+    assert preparation.calibration.exposures.rolls_off
     evened = (
-        np.array([preparation.photos[index].colors.permute(1, 2, 0).numpy() for index in range(12)]) / 255
+        np.array([preparation.photos[index].colors.read().transpose(1, 2, 0) for index in range(12)]) / 255
     )
     assert np.abs(evened - plain).mean() < 0.005
     assert (evened[:, 0, 0] == 1).all()

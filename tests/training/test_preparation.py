@@ -13,21 +13,27 @@ from blender_gs.training.photos.photo_set import PhotoSet
 from blender_gs.training.preparation.preparation import Preparation
 from blender_gs.training.settings.presets import PRESETS
 from blender_gs.training.stereo.depth_maps import depth_maps
-from blender_gs.training.stereo.partners import plan_matches
+from blender_gs.training.stereo.surfaces import Support
+from blender_gs.training.stereo.view_selection import plan_matches
 from tests.synthetic import write_photo
 
+from .devices import CPU
 from .room import arc_of_cameras, camera_at, nearest_surface, photograph, room_capture, trace
 
 STANDARD = replace(PRESETS["standard"].recipe, least_budget=8000)
 DENSE_ONLY = replace(STANDARD, sparse_share=0)
 
 
-def prepared(capture, observer=None, recipe=STANDARD, **options):
-    return Preparation(capture, capture.views, recipe, "cpu", observer or Observer(), **options)
+def prepared(capture, observer=None, recipe=STANDARD, backend=CPU, **options):
+    return Preparation(capture, capture.views, recipe, backend, observer or Observer(), **options)
 
 
 def start_of(preparation, recipe=DENSE_ONLY):
     return preparation.start(recipe, np.random.default_rng(0))
+
+
+def surface_points(preparation):
+    return preparation.surfaces.points(preparation.surfaces.pixels(Support.DOUBTFUL, 10**9)).positions
 
 
 @pytest.fixture(scope="module")
@@ -36,16 +42,27 @@ def room(tmp_path_factory):
 
 
 def test_stereo_finds_the_true_depth(room):
-    photos = PhotoSet(room.views, None, "cpu")
+    photos = PhotoSet(room.views, None, CPU)
     matches = plan_matches(photos.cameras, room.points, 3.0, 12)
     errors, matched = [], []
     for found in depth_maps(photos, matches, 10**6, Meanings()):
-        errors.append(np.abs(found.inverse.numpy() * trace(found.camera)[0] - 1))
-        matched.append(~found.trusted.isnan().numpy())
+        errors.append(np.abs(found.inverse.read() * trace(found.camera)[0] - 1))
+        matched.append(found.matched.read() > 0)
     errors, matched = np.array(errors), np.array(matched)
     assert matched.mean() > 0.6
     assert np.median(errors[matched]) < 0.005
     assert (errors[matched] < 0.03).mean() > 0.85
+
+
+def test_stereo_finds_a_near_thing_that_has_no_sparse_points(tmp_path):
+    cameras = [camera_at((0.1 * index - 0.3, 0, -2.4), 0, size=(240, 180)) for index in range(7)]
+    capture = room_capture(tmp_path, cameras)
+    on_walls = capture.points[np.linalg.norm(capture.points, axis=1) > 1]
+    photos = PhotoSet(capture.views, None, CPU)
+    matches = [plan_matches(photos.cameras, on_walls, 7.0, 1, [3])[0]._replace(sources=[1, 2, 4, 5])]
+    (found,) = depth_maps(photos, matches, 10**6, Meanings())
+    truth = trace(found.camera)[0]
+    assert np.median(np.abs(found.inverse.read() * truth - 1)[truth < 3]) < 0.01
 
 
 @pytest.mark.parametrize("has_points", [True, False])
@@ -85,7 +102,7 @@ def test_blank_photos_give_no_surfaces(tmp_path):
     for view in capture.views:
         write_photo(view.photo, np.full((120, 160, 3), 200, np.uint8))
     preparation = prepared(capture)
-    assert (preparation.surfaces, preparation.vignette) == (None, 0)
+    assert (preparation.surfaces, preparation.calibration.vignette) == (None, 0)
 
 
 def test_nothing_starts_where_the_photos_are_transparent(tmp_path):
@@ -95,7 +112,7 @@ def test_nothing_starts_where_the_photos_are_transparent(tmp_path):
         write_photo(view.photo, np.dstack([Image.open(view.photo), np.uint8(255) * on_ball]))
     preparation = prepared(capture)
     assert (np.linalg.norm(start_of(preparation, STANDARD).positions, axis=1) < 1).mean() > 0.95
-    assert preparation.vignette == 0
+    assert preparation.calibration.vignette == 0
 
 
 def test_a_stop_ends_the_search_for_surfaces(room):
@@ -109,13 +126,13 @@ def test_a_stop_ends_the_search_for_surfaces(room):
 
 @pytest.mark.parametrize("strength", [0, 0.3, 0.8])
 def test_a_planted_vignette_is_found_despite_changes_of_exposure(tmp_path, strength):
-    found = prepared(room_capture(tmp_path, vignette=strength, flicker=0.3)).vignette
+    found = prepared(room_capture(tmp_path, vignette=strength, flicker=0.3)).calibration.vignette
     assert found == pytest.approx(strength, rel=0.1)
 
 
 def test_the_vignette_is_taken_out_of_the_photos(tmp_path):
     capture = room_capture(tmp_path, vignette=0.7)
-    pixels = prepared(capture).photos[3].colors.permute(1, 2, 0).numpy()
+    pixels = prepared(capture).photos[3].colors.read().transpose(1, 2, 0)
     assert np.abs(pixels - photograph(capture.views[3].camera).astype(int)).max() <= 4
 
 

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -99,4 +98,3 @@ def test_a_box_holds_what_lies_between_its_corners():
     for shift in (0, origin):
         box = Box.from_numbers([*(high + shift), *(low + shift)], origin)
         np.testing.assert_array_equal(box.contains(points), inside)
-        np.testing.assert_array_equal(box.contains(torch.from_numpy(points)), inside)

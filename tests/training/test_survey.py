@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,8 +12,8 @@ from blender_gs.capture.reader import read_capture
 from blender_gs.core.errors import UserError
 from blender_gs.core.progress import Observer
 from blender_gs.training import memory
-from blender_gs.training.loop.photo_feed import PhotoFeed
-from blender_gs.training.photos.landmarks import in_frame
+from blender_gs.training.loop.photo_sampler import PhotoSampler
+from blender_gs.training.photos.visibility import in_frame
 from blender_gs.training.preparation import survey
 from blender_gs.training.settings.box import Box
 from blender_gs.training.settings.schedule import schedule_of
@@ -49,7 +48,7 @@ def test_steps_and_splats_keep_pace_with_the_ground():
 
 def test_stereo_finds_the_ground_without_points(town):
     preparation = prepared(replace(town, points=town.points[:0], colors=town.colors[:0]))
-    assert preparation.found.distance == pytest.approx(ALTITUDE, rel=0.1)
+    assert preparation.calibration.distance == pytest.approx(ALTITUDE, rel=0.1)
     heights = start_of(preparation).positions[:, 2]
     assert ((heights > -5) & (heights < TALLEST + 5)).mean() > 0.9
 
@@ -69,11 +68,7 @@ def test_a_camera_faces_a_box_if_it_frames_its_points(seed):
     camera = camera_at(random.normal(0, 2, 3), *random.uniform(-180, 180, 2))
     inside = random.uniform(-1, 1, (20_000, 3))
     framed, near = (
-        len(
-            in_frame(
-                camera, torch.tensor(size * inside @ box.to_capture[:3, :3].T + box.to_capture[:3, 3])
-            ).points
-        )
+        len(in_frame(camera, (size * inside @ box.to_capture[:3, :3].T + box.to_capture[:3, 3])).points)
         for size in (1, 1.5)
     )
     assert framed < 1000 or survey.faces(camera, box)
@@ -88,11 +83,13 @@ def test_a_box_takes_most_of_the_splats(town):
 
 
 def test_photos_that_miss_the_box_get_few_steps(town):
-    feed = PhotoFeed(
+    sampler = PhotoSampler(
         prepared(town, recipe=NO_STEREO, box=BOX), NO_STEREO, np.random.default_rng(0), Observer()
     )
-    dealt = [feed.deal(schedule_of(NO_STEREO).plan(2000))["camera"] for _ in range(len(town.views) + 200)]
-    cameras = dealt[-200:]  # the first round has every photo
+    targets = [
+        sampler.next_target(schedule_of(NO_STEREO).plan(2000)).camera for _ in range(len(town.views) + 200)
+    ]
+    cameras = targets[-200:]  # the first epoch has every photo
     assert np.mean([survey.faces(camera, BOX) for camera in cameras]) == pytest.approx(0.85, abs=0.04)
 
 

@@ -1,42 +1,44 @@
 """The mean of the splats over the last steps (Polyak and Juditsky 1992), which cancels each photo's pull."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
-from ...kernels.constants import SH_REST_WORD
-from ...raster.layout import block_count
-from .state import State
+from ...kernels.elements.splat_state import SUM_WORDS, AddToSums, SetToMeans
+from ..settings.recipe import Recipe
+from .splat_state import SplatState, check_blocks
+
+
+@dataclass(frozen=True, eq=False)
+class SavedAverage:
+    sums: NDArray[np.float32]
+    samples: int
+    window: tuple[int, int, int]  # see `window_of`
+
+
+def window_of(recipe: Recipe) -> tuple[int, int, int]:
+    """The settings that say which steps are averaged. Under others, a growth may spoil the sums."""
+    return recipe.steps, recipe.average_steps, recipe.grow_until
 
 
 class Average:
     """The splats must not be rearranged between its first sample and its last."""
 
-    def __init__(self, state: State, saved: Mapping[str, Any] | None = None) -> None:
-        blocks = state.parameters[: block_count(state.count)]
-        halves = blocks[:, SH_REST_WORD:].view(torch.float16)
-        # Each splat's first half is no number, but its last Adam step.
-        self._values: list[Tensor] = [
-            blocks[:, :SH_REST_WORD].view(torch.float32),
-            halves[:, 0, 1::2],
-            halves[:, 1:],
-        ]
+    def __init__(self, state: SplatState, saved: SavedAverage | None = None) -> None:
+        self._state, self._sums, self._samples = state, state.new_blocks(SUM_WORDS, np.float32), 0
         if saved:
-            self._sums, self._samples = saved["sums"], saved["samples"]
-        else:
-            self._sums = [torch.zeros_like(values, dtype=torch.float32) for values in self._values]
-            self._samples = 0
+            check_blocks(saved.sums, state.count, SUM_WORDS, np.float32)
+            self._sums.write(saved.sums)
+            self._samples = saved.samples
 
-    def saved(self) -> dict[str, Any]:
-        return {"sums": self._sums, "samples": self._samples}
+    def saved(self, recipe: Recipe) -> SavedAverage:
+        return SavedAverage(self._sums.read(), self._samples, window_of(recipe))
 
     def sample(self) -> None:
         self._samples += 1
-        for total, values in zip(self._sums, self._values, strict=True):
-            total += values
+        self._state.backend.launch(AddToSums(self._state.parameters, self._sums), self._state.grid)
 
     def apply(self) -> None:
-        for total, values in zip(self._sums, self._values, strict=True):
-            values.copy_(total.div_(self._samples))
+        means = SetToMeans(self._state.parameters, self._sums, self._samples)
+        self._state.backend.launch(means, self._state.grid)

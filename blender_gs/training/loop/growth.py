@@ -1,99 +1,170 @@
-"""Adaptive density control (Kerbl et al. 2023): clone, split, prune, and the opacity reset."""
+"""Densification and pruning: the strategies by which splats are added and removed during a training."""
 
 import math
-
-import torch
-from torch import Tensor
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from ...core.errors import UserError
-from ...kernels.constants import GRADIENT_SUM_WORD, OPACITY_WORD, VIEW_COUNT_WORD
-from ...raster.layout import LOG_SCALE, POSITION, ROTATION
-from ..settings.box import Box
+from ...core.progress import Observer
+from ...kernels.array import Array
+from ...kernels.elements import growth as kernels
+from ..memory import room_for_splats
+from ..settings.box import Box, to_cube
 from ..settings.recipe import Recipe
+from ..settings.schedule import StepPlan
+from ..sorting import fill, highest, total
 from ..start.sparse import logit
-from .morton import morton_order
-from .state import State
+from .splat_state import SplatState
+
+ANY_SIZE = 1e30
 
 
-def grow(
-    state: State,
-    recipe: Recipe,
-    extent: float,
-    random: torch.Generator,
-    *,
-    prune_large: bool,
-    box: Box | None = None,
-) -> None:
-    """Each growing splat becomes two. The splats end in Morton order, with their statistics cleared."""
-    kept, parents, splits = _choose(state, recipe, extent, box, prune_large=prune_large)
-    require_some(kept)
-    sources = torch.cat([kept, parents])
-    is_split = splits[sources]
-    # A clone's parent carries on as it was; both children of a split are new.
-    is_new = is_split.clone()
-    is_new[len(kept) :] = True
+class GrowthStart(NamedTuple):
+    """The step at which the present splats began to be trained, and how many they were."""
 
-    children = is_split.nonzero()[:, 0]
-    positions, log_scales = state.read(POSITION)[sources], state.read(LOG_SCALE)[sources]
-    draws = torch.randn((len(children), 3), generator=random, device=random.device)
-    positions[children] += rotate(state.read(ROTATION)[sources[children]], draws * log_scales[children].exp())
-    log_scales[children] -= math.log(recipe.split_shrink)
-
-    replace_splats(state, sources, is_new, positions, log_scales, extent)
+    step: int
+    splats: int
 
 
-def replace_splats(
-    state: State, sources: Tensor, is_new: Tensor, positions: Tensor, log_scales: Tensor, extent: float
-) -> Tensor:
-    """Makes the splats copies of `sources` with these shapes, in Morton order. Returns the sources in it."""
-    order = morton_order(positions, extent)
-    ordered = sources[order]
-    state.rearrange(ordered, is_new[order])
-    state.write(POSITION, positions[order])
-    state.write(LOG_SCALE, log_scales[order])
-    return ordered
+class Ratings(NamedTuple):
+    """A float for each splat."""
+
+    stays: Array  # 1 or 0
+    needs: Array  # those with the highest grow, but none whose need is zero
 
 
-def require_some(kept: Tensor) -> None:
-    if not len(kept):
-        raise UserError(
-            "Every splat has faded away. Check that the photos are not blank and fit their poses."
+@dataclass
+class Growth(ABC):
+    """At each growth some splats are removed, and those in most need become two each."""
+
+    needs_detailed_statistics: ClassVar[bool]
+
+    recipe: Recipe
+    budget: int
+    extent: float
+    box: Box | None
+    photo_count: int
+    seed: int
+    observer: Observer
+    _has_warned: bool = False
+
+    def grow(self, state: SplatState, plan: StepPlan, step: int, start: GrowthStart) -> None:
+        backend, wanted = state.backend, self._wanted(plan, start)
+        room = max(state.count, room_for_splats(backend, state.count))
+        target = min(wanted, room)
+        stays, needs = self._rate(state, plan, step - start.step, target)
+        if not (kept := total(backend, stays).positives):
+            raise UserError(
+                "Every splat has faded away. Check that the photos are not blank and fit their poses."
+            )
+        parents = highest(backend, needs, min(target - kept, total(backend, needs).positives))
+        statistics = state.statistics
+        sources, sides = state.rearrange(stays, kept, parents, self.extent)
+        self._split(state, sides, step)
+        self._carry_over(state, statistics, sources)
+        if state.count == room < wanted and not self._has_warned:
+            self._has_warned = True
+            self.observer.note(f"Memory is running short. Until more is free, the splats stay at {room:,}.")
+
+    @abstractmethod
+    def _wanted(self, plan: StepPlan, start: GrowthStart) -> int:
+        """The most splats that this growth may end with, memory aside."""
+
+    @abstractmethod
+    def _rate(self, state: SplatState, plan: StepPlan, steps_trained: int, target: int) -> Ratings: ...
+
+    @abstractmethod
+    def _split(self, state: SplatState, sides: Array, step: int) -> None:
+        """Shapes the children, which so far are copies of their parents."""
+
+    def _carry_over(self, state: SplatState, statistics: Array, sources: Array) -> None:  # noqa: B027
+        """May keep some of the `statistics` from before the growth."""
+
+    @property
+    def _least_logit(self) -> float:
+        return logit(self.recipe.prune_opacity) if self.recipe.prune_opacity else -ANY_SIZE
+
+
+class ThresholdGrowth(Growth):
+    """Adaptive density control (Kerbl et al. 2023): wherever the gradient is high, splats clone or split."""
+
+    needs_detailed_statistics = False
+
+    def _wanted(self, plan: StepPlan, start: GrowthStart) -> int:
+        return self.recipe.max_splats
+
+    def _rate(self, state: SplatState, plan: StepPlan, steps_trained: int, target: int) -> Ratings:
+        recipe, ratings = self.recipe, _blank_ratings(state)
+        rating = kernels.RateByGradient(
+            state.parameters,
+            state.statistics,
+            *ratings,
+            to_cube=to_cube(self.box),
+            least_logit=self._least_logit,
+            least_gradient=recipe.grow_threshold,
+            split_size=self._log_size(recipe.split_size),
+            split_shrink=math.log(recipe.split_shrink),
+            largest_size=self._log_size(recipe.prune_size) if plan.prunes_large else ANY_SIZE,
+        )
+        state.backend.launch(rating, state.count)
+        return ratings
+
+    def _split(self, state: SplatState, sides: Array, step: int) -> None:
+        sizes = self._log_size(self.recipe.split_size), math.log(self.recipe.split_shrink)
+        split = kernels.CloneOrSplit(
+            state.parameters, state.moments, sides, *sizes, (self.seed + step) % 2**32
+        )
+        state.backend.launch(split, state.count)
+
+    def _log_size(self, extents: float) -> float:
+        return math.log(extents * self.extent) if extents else -ANY_SIZE
+
+
+class BudgetGrowth(Growth):
+    """The count rises to the budget. Splats that matter least make room for those that fit worst."""
+
+    needs_detailed_statistics = True
+
+    def _wanted(self, plan: StepPlan, start: GrowthStart) -> int:
+        return round(start.splats + plan.grown * max(self.budget - start.splats, 0))
+
+    def _rate(self, state: SplatState, plan: StepPlan, steps_trained: int, target: int) -> Ratings:
+        backend, ratings, uselessness = state.backend, _blank_ratings(state), state.backend.zeros(state.count)
+        arrays = state.parameters, state.statistics, *ratings, uselessness
+        backend.launch(kernels.RateByAbsoluteGradient(*arrays, self._least_logit), state.count)
+        # Until every photo has had its turn, a splat may seem useless only because none has shown it.
+        if steps_trained >= self.photo_count:
+            useless = highest(backend, uselessness, int(self.recipe.turnover * state.count))
+            for rating in ratings:
+                fill(backend, rating, useless, 0)
+        if self.box is not None:  # outside it, only as many may grow as leave it its share
+            outside = backend.zeros(state.count)
+            backend.launch(
+                kernels.NeedsOutside(state.parameters, *ratings, outside, to_cube(self.box)), state.count
+            )
+            count = total(backend, outside).positives
+            room = max(0, round(self.recipe.outside_share * target) - count)
+            fill(backend, ratings.needs, highest(backend, outside, count)[room:], 0)
+        return ratings
+
+    def _split(self, state: SplatState, sides: Array, step: int) -> None:
+        recipe = self.recipe
+        shape = recipe.split_offset, math.log(recipe.split_shrink), math.log(recipe.split_narrowing)
+        state.backend.launch(
+            kernels.SplitLongestAxis(state.parameters, state.moments, sides, *shape), state.count
+        )
+
+    def _carry_over(self, state: SplatState, statistics: Array, sources: Array) -> None:
+        # Only some photos were seen since the last growth, so sensitivities fade over about an epoch.
+        factor = math.exp(-self.recipe.grow_interval / self.photo_count)
+        state.backend.launch(
+            kernels.CarrySensitivity(statistics, sources, state.statistics, factor), state.count
         )
 
 
-def reset_opacity(state: State, ceiling: float) -> None:
-    """Splats that the photos need recover from this; the others stay faint and are pruned."""
-    state.parameters.view(torch.float32)[:, OPACITY_WORD].clamp_(max=logit(ceiling))
-    state.moments[:, OPACITY_WORD] = 0
+STRATEGIES: dict[str, type[Growth]] = {"budget": BudgetGrowth, "threshold": ThresholdGrowth}
 
 
-def _choose(
-    state: State, recipe: Recipe, extent: float, box: Box | None, *, prune_large: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The indices of the splats that stay, those of them that grow, and a mask of the ones that split."""
-    gradients = state.read_statistic(GRADIENT_SUM_WORD) / state.read_statistic(VIEW_COUNT_WORD).clamp_(min=1)
-    sizes = state.read(LOG_SCALE).amax(dim=1).exp_() / extent
-    wants_to_grow = gradients >= recipe.grow_threshold
-    if box is not None:
-        wants_to_grow &= box.contains(state.read(POSITION))
-    would_split = wants_to_grow & (sizes > recipe.split_size)
-
-    stays = state.read(OPACITY_WORD).sigmoid_() >= recipe.prune_opacity
-    stays &= (sizes + state.read(POSITION).sum(dim=1)).isfinite()
-    if prune_large:
-        stays &= torch.where(would_split, sizes / recipe.split_shrink, sizes) <= recipe.prune_size
-
-    kept, parents = stays.nonzero()[:, 0], (stays & wants_to_grow).nonzero()[:, 0]
-    room = max(recipe.max_splats - len(kept), 0)
-    if len(parents) > room:
-        parents = parents[gradients[parents].argsort(descending=True, stable=True)[:room]]
-    splits = torch.zeros_like(stays)
-    splits[parents] = would_split[parents]
-    return kept, parents, splits
-
-
-def rotate(quaternions: Tensor, vectors: Tensor) -> Tensor:
-    unit = torch.nn.functional.normalize(quaternions, dim=1)
-    real, imaginary = unit[:, :1], unit[:, 1:]
-    turn = 2 * torch.cross(imaginary, vectors, dim=1)
-    return vectors + real * turn + torch.cross(imaginary, turn, dim=1)
+def _blank_ratings(state: SplatState) -> Ratings:
+    return Ratings(state.backend.zeros(state.count), state.backend.zeros(state.count))

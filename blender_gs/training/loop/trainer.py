@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
-from operator import index
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
@@ -14,30 +14,66 @@ from ...core.errors import UserError
 from ...core.progress import LiveSplats, Observer, Pace, Progress
 from ...core.splats import Splats
 from ...raster.backends import Backend
-from ...raster.optimizer import Optimizer, Step
+from ...raster.optimizer import Optimizer, Rates, Step
 from ...raster.pipeline import BLACK, Colour, Model
 from ..device import open_device
+from ..preparation.calibration import Calibration
 from ..preparation.preparation import Preparation
+from ..settings.box import Box
 from ..settings.presets import DEFAULT_PRESET, PRESETS
 from ..settings.recipe import Recipe
-from ..settings.schedule import schedule_of
+from ..settings.schedule import StepPlan, schedule_of
 from ..start.given_splats import aligned
-from .clean_up import CleanUp
-from .grower import Grower
-from .health import Diverged
-from .photo_feed import PhotoFeed
-from .state import State
-from .step_settings import step_settings
-from .trainee import Trainee
+from .average import Average, SavedAverage, window_of
+from .edit_masks import EditMasks
+from .growth import STRATEGIES, GrowthStart
+from .photo_sampler import PhotoSampler, SavedSampler, Target
+from .splat_state import Diverged, HostModel, SavedSplats, SplatState
 
 MOST_QUEUED_STEPS = 100  # an overflow of the kernels' buffers redoes all that are queued
+MOST_QUEUED_BYTES = 2**28  # of the photos that queued steps hold on to
 SECONDS_BETWEEN_REPORTS = 0.25
-TOTALS: dict[str, Callable[[Any], float]] = {
-    "steps_done": index,
-    "splat_steps": index,  # the sum of the splat counts over all steps
-    "loop_seconds": float,
-    "loss_sum": float,
-}
+TYPICAL_SIZE = 0.002  # in scene extents: a splat of this size moves at the recipe's position rate
+
+
+class Scoring(TypedDict):
+    """The keywords with which `evaluate` compares a training's splats with photos."""
+
+    width: int | None
+    background: Colour
+    empty: tuple[bool, bool]
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a run has come to so far. `Trainer` has attributes of the same names."""
+
+    steps_done: int
+    splat_steps: int
+    loop_seconds: float
+    loss_sum: float
+
+
+@dataclass(frozen=True)
+class BeforeReset:
+    """The splats as they were before an opacity reset, kept until they have recovered from it."""
+
+    step: int
+    model: HostModel
+
+
+@dataclass(frozen=True)
+class SavedTrainer:
+    """All that the rest of a training depends on."""
+
+    totals: Totals
+    calibration: Calibration
+    splats: SavedSplats
+    growth_start: GrowthStart
+    sampler: SavedSampler
+    average: SavedAverage | None
+    before_reset: BeforeReset | None
+    edited: HostModel | None  # the given splats, whose edits are kept
 
 
 class Trainer:
@@ -53,58 +89,67 @@ class Trainer:
         keep_edits: bool = False,
         background: Colour | None = None,
         observer: Observer | None = None,
+        saved: SavedTrainer | None = None,
         prepared: Preparation | None = None,
-        saved: Mapping[str, Any] | None = None,
-        **preparing: Any,
+        width: int | None = None,
+        box: Box | None = None,
+        depths: Path | None = None,
+        archive: Path | None = None,
     ) -> None:
         """`views` defaults to all that have a photo; `start` and `background` to the recipe's own.
 
-        `preparing` are keywords of `Preparation`. With what `saved()` gave in a training of the same
-        arguments, this one goes on from there.
+        With what `saved()` gave in a training of the same arguments, this one goes on from there. The last
+        four are for the `Preparation`, unless one is given.
         """
         views, observer = capture.photographed() if views is None else views, observer or Observer()
         if start is not None and not len(start):
             raise UserError("There are no splats to start from.")
         self.backend = open_device(device)[0] if isinstance(device, str) else device
-        self.steps_done = self.splat_steps = 0
+        self.prepared = prepared = prepared or Preparation(
+            capture,
+            views,
+            recipe,
+            self.backend,
+            observer,
+            width=width,
+            box=box,
+            depths=depths,
+            archive=archive,
+            known_vignette=None if start is None else start.vignette,
+            calibration=saved.calibration if saved else None,
+        )
+        self.recipe = recipe = prepared.recipe
+        self.extent, self.vignette = prepared.extent, prepared.calibration.vignette
+        self.budget, self.notes = prepared.budget(recipe), prepared.notes
+        self.scoring = Scoring(
+            width=prepared.width, background=background or BLACK, empty=prepared.calibration.meanings[:2]
+        )
+        self.steps_done = self.splat_steps = 0  # the latter sums the splat counts over all steps
         self.loop_seconds = self.loss_sum = 0.0
         self.loss: float | None = None  # the mean between the last two flushes
         self.is_consistent = True  # False after an error in the middle of a change to the splats
 
-        preparing |= {"known_vignette": None if start is None else start.vignette}
-        preparing |= {"saved": saved["prepared"] if saved else None}
-        place, random = self.backend.torch_device, np.random.default_rng(seed)
-        self._prepared = prepared = prepared or Preparation(
-            capture, views, recipe, place, observer, **preparing
-        )
-        self.recipe = recipe = prepared.recipe
-        self.extent, self.vignette, self.budget = prepared.extent, prepared.vignette, prepared.budget(recipe)
-        self.notes = prepared.notes
-        self._optimizer, self._feed = Optimizer(self.backend), PhotoFeed(prepared, recipe, random, observer)
-        self._grower = Grower(prepared, self.budget, int(random.integers(2**62)), observer)
+        random = np.random.default_rng(seed)
+        self._optimizer, self._queued_bytes = Optimizer(self.backend), 0
+        self._sampler = PhotoSampler(prepared, recipe, random, observer)
         self._background = background or (None if recipe.random_background else BLACK)
-        # How `evaluate` compares these splats with photos.
-        self.scoring: dict[str, Any] = {
-            "width": prepared.width,
-            "background": background or BLACK,
-            "empty": prepared.found.meanings[:2],
-        }
-        self._trainee = Trainee(prepared, self._grower)
-        self._clean_up: CleanUp | None = None
-        if saved:
-            self._restore(saved, keep_edits)
-            return
-        self.take_splats(
-            prepared.own_start(random, background) if start is None else aligned(start, capture.origin)
+        growth_seed = int(random.integers(2**62))
+        self.growth = STRATEGIES[recipe.growth](
+            recipe, self.budget, self.extent, prepared.box, len(prepared.photos), growth_seed, observer
         )
-        if keep_edits and start is not None:
-            given = self._trainee.model()
-            blocks = self.state.parameters.clone()
-            self._clean_up = CleanUp(self.backend, blocks, given.count, given.sh_degree, given.antialiased)
-
-    @property
-    def state(self) -> State:
-        return self._trainee.state
+        self._growth_start = GrowthStart(0, 0)
+        self._average: Average | None = None
+        self._before_reset: BeforeReset | None = None
+        edited = None
+        if saved:
+            self._restore(saved)
+            edited = saved.edited
+        elif start is None:
+            self.take_splats(prepared.own_start(random, background))
+        else:
+            self.take_splats(start := aligned(start, capture.origin))
+            edited = HostModel.of(start) if keep_edits else None
+        self._edit_masks = EditMasks(self.backend, edited) if keep_edits and edited else None
 
     @property
     def splat_count(self) -> int:
@@ -112,7 +157,15 @@ class Trainer:
 
     def take_splats(self, splats: Splats) -> None:
         """Trains these from now on."""
-        self._trainee.take(splats)
+        self.state = SplatState.in_morton_order(self.backend, splats, self.extent)
+        self._growth_start = self._growth_start._replace(splats=len(splats))
+        self._average = self._before_reset = None
+
+    def count_from(self, totals: Totals) -> None:
+        """Takes the schedule up where an earlier training left it."""
+        self.steps_done, self.splat_steps = totals.steps_done, totals.splat_steps
+        self.loop_seconds, self.loss_sum = totals.loop_seconds, totals.loss_sum
+        self._growth_start = self._growth_start._replace(step=totals.steps_done)
 
     def run(
         self,
@@ -138,29 +191,26 @@ class Trainer:
 
     def step(self) -> None:
         """Queues one step, and does whatever the schedule has after it."""
-        recipe, state, number = self.recipe, self.state, self.steps_done + 1
-        plan = schedule_of(recipe).plan(number)
-        dealt = self._feed.deal(plan, self._background)
-        if self._clean_up:
-            dealt["mask"] = self._clean_up.mask(dealt)
-        model = self._trainee.model(plan.sh_degree)
-        settings = step_settings(recipe, plan, number, self.extent)
-        self._optimizer.step(Step(number, model, state.moments, state.statistics, **dealt, **settings))
+        number = self.steps_done + 1
+        plan = schedule_of(self.recipe).plan(number)
+        target = self._sampler.next_target(plan, self._background)
+        if self._edit_masks:
+            target = target._replace(mask=self._edit_masks.mask(target))
+        self._optimizer.step(self._described(number, plan, target))
         self.steps_done = number
-        self.splat_steps += state.count
+        self.splat_steps += self.state.count
+        self._queued_bytes += target.nbytes
 
-        if self._feed.is_due():
-            self.flush()
-            self._feed.settle()
-        if plan.grows or plan.is_averaged or plan.resets_opacity or number % MOST_QUEUED_STEPS == 0:
+        changes_splats = plan.grows or plan.is_averaged or plan.resets_opacity
+        if changes_splats or number % MOST_QUEUED_STEPS == 0 or self._queued_bytes > MOST_QUEUED_BYTES:
             self.flush()
         self.is_consistent = False
-        self._trainee.follow(recipe, plan, number)
+        self._between_steps(plan)
         self.is_consistent = True
 
     def flush(self) -> None:
         """Waits until every queued step has happened."""
-        report = self._optimizer.flush()
+        report, self._queued_bytes = self._optimizer.flush(), 0
         if report.steps:
             if not math.isfinite(report.loss):
                 raise Diverged
@@ -170,43 +220,105 @@ class Trainer:
     def model(self) -> Model:
         """The splats on the device, to draw before the next step."""
         self.flush()
-        return self._trainee.model()
+        return self.state.model(self.recipe.sh_degree)
 
     def splats(self) -> Splats:
         """The splats as they are now, all finite."""
-        self.flush()
-        return self._trainee.splats()
+        self._mend()
+        return self._as_result(self.state.host_model(self.recipe.sh_degree))
 
     def live_splats(self) -> LiveSplats:
         """Valid until the next step."""
         self.flush()
-        return self._trainee.live(self.steps_done)
+        model, photo_size = self.state.host_model(self.recipe.sh_degree), self.prepared.calibration.photo_size
+        shape = model.count, model.sh_degree, model.antialiased
+        return LiveSplats(model.parameters, *shape, self.steps_done, self.vignette, photo_size)
 
     def result(self) -> tuple[int, Splats]:
         """The step and splats worth keeping: a stop just after an opacity reset goes back before it."""
-        earlier = self._trainee.before_reset() if self.steps_done < self.recipe.steps else None
-        return earlier or (self.steps_done, self.splats())
+        if self._before_reset and self.steps_done < self.recipe.steps:
+            return self._before_reset.step, self._as_result(self._before_reset.model)
+        return self.steps_done, self.splats()
 
-    def saved(self) -> dict[str, Any]:
-        """All that the rest of the training depends on. Its tensors are valid until the next step."""
+    def saved(self) -> SavedTrainer:
+        """Valid until the next step."""
+        self._mend()
+        return SavedTrainer(
+            Totals(self.steps_done, self.splat_steps, self.loop_seconds, self.loss_sum),
+            self.prepared.calibration,
+            self.state.saved(),
+            self._growth_start,
+            self._sampler.saved(),
+            self._average.saved(self.recipe) if self._average else None,
+            self._before_reset,
+            self._edit_masks.given if self._edit_masks else None,
+        )
+
+    def _restore(self, saved: SavedTrainer) -> None:
+        self.count_from(saved.totals)
+        self._sampler.restore(saved.sampler)
+        self.state = SplatState.restored(self.backend, saved.splats)
+        self._growth_start, self._before_reset = saved.growth_start, saved.before_reset
+        if saved.average and saved.average.window == window_of(self.recipe):
+            self._average = Average(self.state, saved.average)
+
+    def _described(self, number: int, plan: StepPlan, target: Target) -> Step:
+        recipe, state, extent = self.recipe, self.state, self.extent
+        rates = Rates(
+            position=plan.position_rate * extent / (TYPICAL_SIZE * extent) ** recipe.size_power,
+            log_scale=plan.scale_rate,
+            rotation=plan.rotation_rate,
+            opacity=plan.opacity_rate,
+            sh_dc=plan.color_rate,
+            sh_rest=plan.sh_rate,
+        )
+        return Step(
+            number,
+            state.model(plan.sh_degree),
+            state.moments,
+            state.statistics,
+            target.camera,
+            target.photo,
+            rates,
+            background=target.background,
+            mask=target.mask,
+            correction=target.correction,
+            inverse_depth=target.inverse_depth,
+            depth_weight=target.depth_weight,
+            ssim_weight=recipe.ssim_weight,
+            l2_weight=plan.l2_weight,
+            epsilon=recipe.epsilon,
+            beta1=recipe.beta1,
+            beta2=recipe.beta2,
+            size_power=recipe.size_power,
+            detailed=self.growth.needs_detailed_statistics and number < recipe.grow_until,
+        )
+
+    def _between_steps(self, plan: StepPlan) -> None:
+        recipe, state, step = self.recipe, self.state, self.steps_done
+        if self._before_reset and step >= self._before_reset.step + recipe.recovery_steps:
+            self._before_reset = None
+        if plan.grows or plan.resets_opacity:  # growth would prune broken splats, however many they are
+            self._mend()
+        if plan.resets_opacity and not self._before_reset:
+            model = state.host_model(recipe.sh_degree)
+            self._before_reset = BeforeReset(step, replace(model, parameters=model.parameters.copy()))
+        if plan.grows:
+            self.growth.grow(state, plan, step, self._growth_start)
+        if plan.resets_opacity:
+            state.reset_opacity(recipe.reset_opacity)
+        if plan.is_averaged:
+            self._average = self._average or Average(state)
+            self._average.sample()
+            if step == recipe.steps:
+                self._average.apply()
+                self._average = None
+
+    def _mend(self) -> None:
         self.flush()
-        return self._trainee.saved() | {
-            "recipe": asdict(self.recipe),
-            "totals": {name: getattr(self, name) for name in TOTALS},
-            "prepared": self._prepared.found.state(),
-            "feed": self._feed.state(),
-            "clean_up": self._clean_up and self._clean_up.given,
-        }
+        if self.state.mend():
+            self._average = None
 
-    def count_from(self, totals: Mapping[str, Any]) -> None:
-        """Takes the schedule up where an earlier training left it. `totals` has the names of `TOTALS`."""
-        vars(self).update({name: number(totals[name]) for name, number in TOTALS.items()})
-        self._grower.first_step = self.steps_done
-
-    def _restore(self, saved: Mapping[str, Any], keep_edits: bool) -> None:
-        self.count_from(saved["totals"])
-        self._feed.restore(saved["feed"])
-        # Under another schedule the splats may grow again, which no average survives.
-        self._trainee.restore(saved, keeps_average=Recipe.from_stored(saved["recipe"]) == self.recipe)
-        if saved["clean_up"] and keep_edits:
-            self._clean_up = CleanUp(self.backend, **saved["clean_up"])
+    def _as_result(self, model: HostModel) -> Splats:
+        origin, photo_size = self.prepared.capture.origin, self.prepared.calibration.photo_size
+        return replace(model.splats(), origin=origin, vignette=self.vignette, photo_size=photo_size)

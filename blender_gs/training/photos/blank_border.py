@@ -2,14 +2,15 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import minimum_filter, minimum_filter1d
 
 BLACK_LEVEL = 12  # JPEG's ringing lifts black by about this much
 SHORTEST_RUN = 0.08  # of a side; shadows touch the frame in shorter stretches
+BLUR_PIXELS, BLURRED = 2, 128  # how far a border darkens the photo beside it, and the level that marks this
 
 
 def blank_border(colors: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
-    """255, and zero on black that reaches in from the frame's edges. None if there is no such black.
+    """Zero on black that reaches in from the frame's edges, BLURRED beside it, and else 255; or None.
 
     It may as well be a backdrop or the night: `cutouts` tells them apart.
     """
@@ -22,4 +23,6 @@ def blank_border(colors: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
                 filled, is_lit = np.full(colors.shape[1:], 255, np.uint8), colors.max(axis=0) > BLACK_LEVEL
             np.rot90(filled, turns)[~np.logical_or.accumulate(np.rot90(is_lit, turns))] = 0
     # A frame that is black all over has no border, and would seem to hide every surface.
-    return filled if filled is not None and filled.any() else None
+    if filled is None or not filled.any():
+        return None
+    return np.minimum(filled, minimum_filter(filled, 2 * BLUR_PIXELS + 1) | np.uint8(BLURRED))

@@ -7,14 +7,18 @@ from collections.abc import Iterable
 from math import isnan
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-from torch.nn.functional import max_pool2d
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter
 
 from ...capture.capture import sample
 from ...capture.photos import WHOLE
-from .landmarks import in_frame
-from .photo_set import Photo, PhotoSet, resample_bytes
+from ...kernels.array import Array
+from ...kernels.elements.photos import MultiplyLevels
+from ...raster.backends import Backend
+from .photo import Photo, intersection, resample
+from .photo_set import PhotoSet
+from .visibility import in_frame
 
 SAMPLED_PHOTOS = 48
 MARGIN_CELLS = 64  # along the frame's width; a point within one of an outline proves nothing
@@ -24,7 +28,6 @@ LEAST_EMPTY_SHARE = 0.2  # of the frames, for masks that outline a subject, or a
 LEAST_BORDER_SHARE = 0.01  # for black to pass as a border where the points cannot tell
 LEAST_EXPECTED = 30
 DARK = 0.15  # a point that is no brighter may truly look black
-BORDER_BLUR = 2  # pixels
 
 
 class Meanings(NamedTuple):
@@ -38,21 +41,23 @@ class Meanings(NamedTuple):
 ALL_IGNORED = Meanings(alpha_is_empty=False, border_is_scene=False)
 
 
-def find_meanings(photos: PhotoSet, among: Iterable[int], points: Tensor, brightness: Tensor) -> Meanings:
+def find_meanings(
+    photos: PhotoSet, among: Iterable[int], points: NDArray[np.float32], brightness: NDArray[np.float32]
+) -> Meanings:
     """`points` lie on surfaces that several photos `among` those agree on."""
     chosen = _sample(photos.cut_out.intersection(among))
-    behind, expected, shares = torch.zeros((3, 3))
+    behind, expected, shares = np.zeros((3, 3))
     for index in chosen:
         seen = in_frame(photos.cameras[index], points)
         for kind, layer in enumerate(photos[index].cutouts):
             if layer is not None:
-                is_border = kind == 2
+                is_border, levels = kind == 2, layer.read()
                 judges = seen.take(brightness[seen.points] > DARK) if is_border else seen
-                is_cut = (layer if is_border else _widened(layer)) == 0
-                behind[kind] += float(judges.read(is_cut).sum())
-                expected[kind] += float(is_cut.float().mean()) * len(judges.points)
-                shares[kind] += float((layer == 0).float().mean()) / len(chosen)
-    alpha, mask, border = (behind / expected).where(expected >= LEAST_EXPECTED, torch.nan).tolist()
+                is_cut = (levels if is_border else _widened(photos.backend, layer)) == 0
+                behind[kind] += judges.read(is_cut).sum()
+                expected[kind] += np.count_nonzero(is_cut) / is_cut.size * len(judges.points)
+                shares[kind] += (1 - np.count_nonzero(levels) / levels.size) / len(chosen)
+    alpha, mask, border = (behind / np.where(expected >= LEAST_EXPECTED, expected, np.nan)).tolist()
     return Meanings(
         alpha_is_empty=not alpha > ALPHA_LIMIT,
         mask_is_empty=mask < MASK_LIMIT and bool(shares[1] > LEAST_EMPTY_SHARE),
@@ -78,54 +83,53 @@ def explained(meanings: Meanings, photos: PhotoSet) -> list[str]:
     return notes
 
 
-def interpreted(photo: Photo, meanings: Meanings) -> Photo:
+def interpreted(backend: Backend, photo: Photo, meanings: Meanings) -> Photo:
     """With empty space as its alpha, and all that is to be ignored black, under a mask of 0 and 255."""
     colors, alpha = photo.colors, photo.alpha
-    kept: list[Tensor] = []
+    kept: list[Array] = []
     if alpha is not None and not meanings.alpha_is_empty:
         kept.append(alpha)
         alpha = None
     if photo.mask is not None and meanings.mask_is_empty:
-        colors = _times(colors, photo.mask)
-        alpha = photo.mask if alpha is None else _times(alpha, photo.mask)
+        colors = _times(backend, colors, photo.mask)
+        alpha = photo.mask if alpha is None else _times(backend, alpha, photo.mask)
     elif photo.mask is not None:
         kept.append(photo.mask)
-    if photo.filled is not None and not meanings.border_is_scene:
-        kept.append(255 - _dilated(255 - photo.filled, BORDER_BLUR))
+    if photo.border is not None and not meanings.border_is_scene:
+        kept.append(photo.border)
     if not kept:
         return Photo(colors, alpha, depth=photo.depth)
-    is_kept = torch.stack(kept).amin(dim=0) >= WHOLE
-    return Photo(colors * is_kept, alpha, is_kept.byte().mul_(255), depth=photo.depth)
+    mask = kept[0]
+    for layer in kept:
+        mask = intersection(backend, mask, layer, WHOLE)
+    return Photo(_times(backend, colors, mask), alpha, mask, depth=photo.depth)
 
 
-def is_shown(photos: PhotoSet, points: Tensor) -> Tensor:
+def is_shown(photos: PhotoSet, points: NDArray[np.float32]) -> NDArray[np.bool_]:
     """False for points that most of the interpreted photos cut out."""
-    votes = points.new_zeros(len(points))
+    votes = np.zeros(len(points), int)
     for index in _sample(photos.cut_out):
         seen = in_frame(photos.cameras[index], points)
         votes[seen.points] += 1
         for layer in photos[index].cutouts:
             if layer is not None:
-                votes[seen.points] -= 2 * (seen.read(layer) == 0)
+                votes[seen.points] -= 2 * (seen.read(layer.read()) == 0)
     # Where only some photos have cutouts, the others show the point.
     return (votes >= 0) | (2 * len(photos.cut_out) < len(photos))
 
 
-def _times(levels: Tensor, factors: Tensor) -> Tensor:
-    return (levels * (factors / 255)).round_().byte()
+def _times(backend: Backend, levels: Array, factors: Array) -> Array:
+    product = backend.zeros(levels.shape, np.uint8)
+    backend.launch(MultiplyLevels(levels, factors, product), levels.shape)
+    return product
 
 
 def _sample(indices: set[int]) -> list[int]:
     return list(sample(sorted(indices), SAMPLED_PHOTOS))
 
 
-def _widened(layer: Tensor) -> Tensor:
+def _widened(backend: Backend, layer: Array) -> NDArray[np.uint8]:
     height, width = layer.shape
     size = max(1, round(2 * MARGIN_CELLS * height / width)), 2 * MARGIN_CELLS
-    return _dilated(resample_bytes(layer, size), 1)
-
-
-def _dilated(layer: Tensor, reach: int) -> Tensor:
-    side = 2 * reach + 1
-    rows = max_pool2d(layer[None].float(), (1, side), 1, (0, reach))
-    return max_pool2d(rows, (side, 1), 1, (reach, 0))[0].byte()
+    widened: NDArray[np.uint8] = maximum_filter(resample(backend, layer, size).read(), 3)
+    return widened

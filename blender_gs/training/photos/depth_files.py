@@ -30,6 +30,10 @@ def find_depth_files(capture: Capture, views: Sequence[View], folder: Path) -> l
     return files
 
 
+def depth_width(photo_width: int) -> int:
+    return (photo_width + 1) // 2
+
+
 def load_depth(view: View, file: Path, width: int) -> NDArray[np.float32]:
     """The file's values, in its own units, for the photo at half of `width`. Zero stands for no value."""
     try:
@@ -49,4 +53,4 @@ def load_depth(view: View, file: Path, width: int) -> NDArray[np.float32]:
             f"The depth map {file} has more than one value a pixel. Save it in grey, not in colours."
         )
     known = np.where(np.isfinite(values) & (values != 0), values, np.float32(np.nan))
-    return load_map(view, known, (width + 1) // 2, nearest=True)
+    return load_map(view, known, depth_width(width), nearest=True)

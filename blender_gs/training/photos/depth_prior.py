@@ -1,17 +1,17 @@
 """Aligning depth maps of unknown units and polarity to points of the scene."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import interpolate
 
 from ...core.progress import Observer
-from .landmarks import in_sight
-from .photo_set import Photo, PhotoSet
+from ...kernels.elements.photos import AlignDepth
+from ...raster.backends import Backend
+from .photo import Photo
+from .photo_set import PhotoSet
+from .visibility import in_sight
 
 FEWEST_POINTS, MOST_POINTS = 10, 1000
 TRIED_LINES = 48
@@ -28,20 +28,26 @@ class Line(NamedTuple):
     error: float  # the median, over the points' median inverse depth
 
 
-class Alignment(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Alignment:
     power: int  # (scale x value + offset) to this power is the inverse depth: -1 for maps that hold depth
-    lines: Values  # (photos, 2): each scale and offset, or NaN
+    lines: NDArray[np.float64]  # (photos, 2): each scale and offset, or NaN
 
-    def applied(self, index: int, photo: Photo) -> Photo:
+    @classmethod
+    def none(cls, photo_count: int) -> Self:
+        return cls(1, np.full((photo_count, 2), np.nan))
+
+    def applied(self, backend: Backend, index: int, photo: Photo) -> Photo:
         """With inverse depth as its depth, and NaN where that is unknown."""
         scale, offset = self.lines[index].tolist()
         if photo.depth is None or np.isnan(scale):
             return photo._replace(depth=None)
-        linear = scale * photo.depth + offset
-        return photo._replace(depth=linear.where(linear > 0, torch.nan) ** self.power)
+        inverse = backend.zeros(photo.depth.shape)
+        backend.launch(AlignDepth(photo.depth, inverse, scale, offset, self.power < 0), inverse.shape)
+        return photo._replace(depth=inverse)
 
 
-def align_depths(photos: PhotoSet, points: Tensor, observer: Observer) -> Alignment:
+def align_depths(photos: PhotoSet, points: NDArray[np.float32], observer: Observer) -> Alignment:
     """All maps are taken to be of one kind, that which fits best. A map that fits poorly is left out."""
     powers, random = (1, -1), np.random.default_rng(0)
     fits, limits = np.full((2, len(photos), 3), np.nan), np.zeros(len(photos))
@@ -49,7 +55,7 @@ def align_depths(photos: PhotoSet, points: Tensor, observer: Observer) -> Alignm
         if (depth := photos[index].depth) is None:
             continue
         seen = in_sight(camera, points)
-        pairs = torch.stack([seen.read(depth), seen.inverse_depths]).double().numpy(force=True)
+        pairs = np.array([seen.read(depth.read()), seen.inverse_depths], np.float64)
         values, inverse = pairs[:, np.isfinite(pairs[0])][:, :MOST_POINTS]
         if len(values) >= FEWEST_POINTS and np.ptp(values) > 0:
             fits[:, index] = [fit_line(values, inverse, power, random) for power in powers]
@@ -75,9 +81,3 @@ def fit_line(values: Values, inverse: Values, power: int, random: np.random.Gene
         line = np.linalg.lstsq(design * weights[:, None], targets * weights)[0]
         errors = np.abs(design @ line - targets) * factors
     return Line(line[0], line[1], float(np.median(errors)))
-
-
-def resample_depth(depth: Tensor, size: Sequence[int]) -> Tensor:
-    """Never between two values, which at an outline would be a depth where nothing is."""
-    resampled: Tensor = interpolate(depth[None, None], tuple(size), mode="nearest-exact")[0, 0]
-    return resampled

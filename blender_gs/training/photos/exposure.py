@@ -4,28 +4,32 @@ But for its darkest levels, sRGB turns such a gain into a factor on the value pl
 tone curve, where there is one, also rolls highlights off instead of clipping them.
 """
 
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import grid_sample
 
+from ...capture.photos import WHOLE
 from ...core.constants import MAX_SH_DEGREE
-from ...core.pixels import to_8_bit
 from ...core.progress import Observer
-from ...core.vignette import falloff, shade, squared_radius
-from .landmarks import in_sight
+from ...core.vignette import shade, squared_radius
+from ...kernels.elements.photos import TOE, MapLevels, SampleColors
+from ...raster.backends import Backend
 from .pair_fit import fit_pairs
-from .photo_set import Photo, PhotoSet, resample_bytes
+from .photo import Photo, intersection
+from .photo_set import PhotoSet
+from .visibility import in_sight
 
-TOE, GAMMA = 0.055, 2.4
-THUMBNAIL_PIXELS = 25_000  # colours are compared at this size, where a point's exact place matters little
-MOST_SIGHTINGS, ALL_SIGHTINGS = 1000, 1_000_000  # in a photo, and in all
-CLIPPED_LEVEL, DARKEST = 250, 0.04
+__all__ = ["STOP", "TOE", "Exposures", "exposed", "fit_exposures"]
+
+GAMMA = 2.4
+PATCHES = (
+    15_000  # colours are compared as if a photo had so many pixels, so a point's exact place matters little
+)
+MOST_OBSERVATIONS, ALL_OBSERVATIONS = 1000, 1_000_000  # in a photo, and in all
+DARKEST = 0.04
 TYPICAL_ERROR = 0.05  # of a pair's log ratio
 STOP = np.log(2) / GAMMA  # as the logarithm of a factor
 LEAST_SPREAD = 0.07 * STOP  # slighter differences are as likely the fit's own errors
@@ -51,29 +55,46 @@ def rolled_off(values: Any, factors: Any) -> Any:
     ) - TOE
 
 
-def evened(photo: Photo, factors: NDArray[np.float64]) -> Photo:
-    """A photo whose highlights roll off, at the mean exposure."""
-    table = rolled_off(np.arange(256) / 255, 1 / factors[:, None])
-    levels = photo.colors.new_tensor(to_8_bit(table))
-    return photo._replace(colors=levels.gather(1, photo.colors.flatten(1).long()).view_as(photo.colors))
+@dataclass(frozen=True, eq=False)
+class Exposures:
+    factors: NDArray[np.float64]  # (photos, 3), where one is the photos' mean
+    rolls_off: bool  # then the photos are evened out; otherwise each render is given its photo's exposure
+
+    @classmethod
+    def even(cls, photo_count: int) -> Self:
+        return cls(np.ones((photo_count, 3)), rolls_off=False)
+
+    def undone(self, photos: NDArray[np.intp], colors: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Colours (n, 3) from those photos, at the mean exposure."""
+        if (self.factors == 1).all():
+            return colors
+        inverse = (1 / self.factors).astype(np.float32)[photos]
+        undone: NDArray[np.float32] = (rolled_off if self.rolls_off else exposed)(colors, inverse)
+        return undone
+
+    def evened(self, backend: Backend, index: int, photo: Photo) -> Photo:
+        """At the mean exposure, if highlights roll off. Clipped ones could not be brought back."""
+        if not self.rolls_off:
+            return photo
+        table = 255 * rolled_off(np.arange(256) / 255, 1 / self.factors[index, :, None])
+        colors = backend.zeros(photo.colors.shape, np.uint8)
+        backend.launch(MapLevels(photo.colors, backend.array(table, np.float32), colors), colors.shape)
+        return photo._replace(colors=colors)
 
 
-def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> tuple[NDArray[np.float64], bool]:
-    """The factors, (photos, 3), where one is the photos' mean; and whether highlights roll off.
-
-    `points` must be in random order.
-    """
-    most = min(MOST_SIGHTINGS, ALL_SIGHTINGS // len(photos))
+def fit_exposures(photos: PhotoSet, points: NDArray[np.float32], observer: Observer) -> Exposures:
+    """`points` must be in random order."""
+    most = min(MOST_OBSERVATIONS, ALL_OBSERVATIONS // len(photos))
     indices = observer.counted(range(len(photos)), "Comparing exposures")
-    parts = [_sightings(photos, index, points, most) for index in indices]
+    parts = [_observations(photos, index, points, most) for index in indices]
     owners = np.repeat(np.arange(len(photos)), [len(part[0]) for part in parts])
-    which, radii, colors = (torch.cat(values).numpy(force=True) for values in zip(*parts, strict=True))
-    # Each sighting of a point is paired with another, at random.
+    which, radii, colors = (np.concatenate(values) for values in zip(*parts, strict=True))
+    # Each observation of a point is paired with another, at random.
     order = np.random.default_rng(0).permutation(len(which))
     order = order[which[order].argsort(kind="stable")]
     pairs = np.stack([order[:-1], order[1:]])[:, np.diff(which[order]) == 0]
     if pairs.shape[1] < 10 * len(photos):
-        return np.ones((len(photos), 3)), False
+        return Exposures.even(len(photos))
     levels = np.log(colors[pairs] + TOE)
     logs, _, _, scatter = fit_pairs(owners[pairs], radii[pairs], levels, len(photos), TYPICAL_ERROR)
     axes = np.array([camera.world_to_camera[2, :3] for camera in photos.cameras])
@@ -83,23 +104,8 @@ def fit_exposures(photos: PhotoSet, points: Tensor, observer: Observer) -> tuple
     tint = _clear_part(logs - grey, axes, SHEEN_TINT * scatter, noise)
     logs = _clear_part(grey, axes, SHEEN * scatter, noise) + tint
     changes = np.subtract(*logs[owners[pairs]])
-    return np.exp(logs), bool(logs.any()) and _bend(
-        colors[pairs], changes, np.subtract(*radii[pairs])
-    ) > LEAST_BEND
-
-
-def without_vignette(photo: Photo, strength: float, factors: NDArray[np.float64]) -> Photo:
-    """The vignette is that of the mean exposure, so it is taken out there."""
-    colors = photo.colors
-    gains = _falloff(-strength, colors.shape[2], colors.shape[1], colors.device)
-    values = colors / 255
-    if (factors == 1).all():
-        return photo._replace(colors=shade(values, gains).mul_(255).round_().byte())
-    scales = values.new_tensor(factors)[:, None, None]
-    usual = exposed(values, 1 / scales).clamp_(0, 1)
-    values += shade(usual, gains).sub_(usual).mul_(scales)
-    levels = values.mul_(255).round_().clamp_(0, 255).byte()
-    return photo._replace(colors=levels.masked_fill_(colors >= CLIPPED_LEVEL, 255))
+    rolls_off = bool(logs.any()) and _bend(colors[pairs], changes, np.subtract(*radii[pairs])) > LEAST_BEND
+    return Exposures(np.exp(logs), rolls_off)
 
 
 def _bend(colors: NDArray[np.float32], changes: NDArray[np.float64], travels: NDArray[np.float32]) -> float:
@@ -141,24 +147,25 @@ def _clear_part(
     return logs if logs.std() > least else logs * (np.abs(logs).max(axis=1, keepdims=True) > OUTLIER * least)
 
 
-@lru_cache(maxsize=2)
-def _falloff(strength: float, width: int, height: int, device: torch.device) -> Tensor:
-    return torch.from_numpy(falloff(strength, width, height)).to(device)
-
-
-def _sightings(photos: PhotoSet, index: int, points: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
+def _observations(
+    photos: PhotoSet, index: int, points: NDArray[np.float32], most: int
+) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float32]]:
     """The points that a photo shows well: their indices, squared radii in the frame, and colours."""
-    camera, photo = photos.cameras[index], photos[index]
-    seen = in_sight(camera, points).take(slice(most))
-    is_clipped = photo.colors.amax(dim=0) >= CLIPPED_LEVEL
-    sound = torch.stack(
-        [(~is_clipped).byte() * 255, *(layer for layer in photo.cutouts if layer is not None)]
-    )
-    scale = min(1.0, (THUMBNAIL_PIXELS / is_clipped.numel()) ** 0.5)
-    size = [max(1, round(side * scale)) for side in is_clipped.shape]
-    planes = resample_bytes(torch.cat([photo.colors, sound.amin(dim=0, keepdim=True)]), size) / 255
-    samples = grid_sample(planes[None], seen.places[None, None], "bilinear", "border", False)[0, :, 0]
-    is_usable = (samples[3] > 0.99) & (samples[:3].amin(dim=0) > DARKEST)
+    backend, camera, photo = photos.backend, photos.cameras[index], photos[index]
+    seen, mask = in_sight(camera, points).take(slice(most)), None
+    for layer in photo.cutouts:
+        if layer is not None:
+            mask = intersection(backend, layer, layer if mask is None else mask, WHOLE)
+    size, samples = (camera.width, camera.height), backend.zeros((4, len(seen.points)))
+    places = backend.array(((seen.places + 1) / 2 * size).T, np.float32)
+    radius = max(1.0, (camera.width * camera.height / PATCHES) ** 0.5)
+    arrays = photo.colors, photo.colors if mask is None else mask, places, samples
+    backend.launch(SampleColors(*arrays, *size, radius, has_mask=mask is not None), len(seen.points))
+    colors, usable_shares = np.hsplit(samples.read().T, [3])
+    is_usable = (usable_shares[:, 0] > 0.99) & (colors.min(axis=1) > DARKEST)
     across, down = seen.places[is_usable].T
-    radii = squared_radius(across, down, camera.width / camera.height)
-    return seen.points[is_usable], radii, samples[:3, is_usable].T
+    return (
+        seen.points[is_usable],
+        squared_radius(across, down, camera.width / camera.height),
+        colors[is_usable],
+    )

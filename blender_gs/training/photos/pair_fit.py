@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-ROUNDS = 6
+REWEIGHTINGS = 6
 PULL = 1e-3  # toward zero, which settles photos that share no points with the rest
 
 
@@ -35,7 +35,7 @@ def fit_pairs(
     columns = np.stack([*photos, np.full(pairs, count)], axis=1)
     design = sparse.csr_array((values.ravel(), columns.ravel(), 3 * np.arange(pairs + 1)), (pairs, count + 1))
     differences, weights = (levels[0] - levels[1]).astype(np.float64), np.ones(pairs)
-    for _ in range(ROUNDS):
+    for _ in range(REWEIGHTINGS):
         weighted = design.T * weights
         normal = (weighted @ design + PULL * sparse.eye_array(count + 1)).tocsr()
         solution = np.stack([_solve(normal, side) for side in (weighted @ differences).T], axis=1)

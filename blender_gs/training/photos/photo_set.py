@@ -1,43 +1,25 @@
 """The training photos: as many as fit on the device, and the rest on disk."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import torch
-from torch import Tensor
-from torch.nn.functional import interpolate
+import numpy as np
 
 from ...capture.capture import View
 from ...capture.photos import fitted_camera, load_layers
 from ...core.errors import UserError
 from ...core.progress import Observer
 from ...core.threads import map_ahead
+from ...raster.backends import Backend
 from ..memory import room_for_photos
 from .blank_border import blank_border
-from .depth_files import load_depth
-from .shelf import Layers, Shelf
+from .depth_files import depth_width, load_depth
+from .disk_cache import ArchiveReader, Form, Layers, SwapFile, has_room, write_archive
+from .photo import Photo
 
 STRAY_BORDERS = 0.1  # black rims on no more than this share of the photos are shadows
-
-
-class Photo(NamedTuple):
-    """All but the depth are 8-bit, and all but the colours (height, width)."""
-
-    colors: Tensor  # (3, height, width), times alpha
-    alpha: Tensor | None = None
-    mask: Tensor | None = None  # zero where it is masked out
-    filled: Tensor | None = None  # zero on what may be a blank border
-    depth: Tensor | None = None  # as its file has it, on a coarser grid; NaN where unknown
-
-    @property
-    def cutouts(self) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
-        return self.alpha, self.mask, self.filled
-
-    @property
-    def nbytes(self) -> int:
-        return sum(layer.nbytes for layer in self if layer is not None)
 
 
 class PhotoSet:
@@ -47,18 +29,26 @@ class PhotoSet:
         self,
         views: Sequence[View],
         width: int | None,
-        device: str,
+        backend: Backend,
         depth_files: Sequence[Path | None] = (),
-        scratch: Path | None = None,
+        archive: Path | None = None,
     ) -> None:
-        self.cameras = [fitted_camera(view, width) for view in views]
+        """`archive` is the file for `save`. Photos that do not fit in memory are swapped into its folder."""
+        self.backend, self.cameras = backend, [fitted_camera(view, width) for view in views]
+        self._views, self._width, self._archive = views, width, archive
+        self._depth_files = depth_files or [None] * len(views)
         self._masked: set[int] = set()
         self._bordered: set[int] = set()
-        self._views, self._width, self._depth_files = views, width, depth_files
-        self.device, self._room = device, room_for_photos(device)
+        self._room, self._nbytes, self._swap = (
+            room_for_photos(backend),
+            0,
+            SwapFile(archive and archive.parent),
+        )
         self._resident: dict[int, Photo] = {}
-        self._shelf = Shelf(scratch)
-        self._develop: Callable[[int, Photo], Photo] = lambda index, photo: photo
+        self._stamps: dict[int, str] = {}  # of the files of each photo that has been read
+        self._developed: set[int] = set()  # those from the archive
+        self._is_archived = False
+        self._changes: list[Callable[[int, Photo], Photo]] = []
 
     def __len__(self) -> int:
         return len(self.cameras)
@@ -66,74 +56,105 @@ class PhotoSet:
     def __getitem__(self, index: int) -> Photo:
         if index in self._resident:
             return self._resident[index]
-        return self._uploaded(index, self._shelf.get(index) or self._decode(index))
+        swapped = self._swap.get(index)
+        photo = self._uploaded(swapped or self._decode(index))
+        for change in () if swapped and index in self._developed else self._changes:
+            photo = change(index, photo)
+        return photo
 
     @property
     def cut_out(self) -> set[int]:
         """The photos with alpha, a mask or a border."""
         return self._masked | (self._bordered if len(self._bordered) > STRAY_BORDERS * len(self) else set())
 
-    def read(self, observer: Observer, *, may_lack: bool = False) -> None:
-        """Decodes them all, on threads. With `may_lack`, those that cannot be read are passed over."""
+    def read(self, observer: Observer, *, resumed: str | None = None) -> None:
+        """Decodes them all, on threads. Call it before `develop`.
 
-        def attempt(index: int) -> Layers | None:
-            try:
-                return self._decode(index)
-            except UserError:
-                if may_lack:
-                    return None
-                raise
+        `resumed` is the `development` with which an earlier set was saved. Its photos are taken from there
+        unless their files have changed, and those that cannot be read are passed over.
+        """
+        archive = ArchiveReader(self._archive if resumed else None)
+
+        def load(index: int) -> tuple[str, Layers | None, bool]:
+            stamp = self._stamp(index)
+            if layers := archive.get(_digest(stamp, resumed), self._forms(index)):
+                return stamp, layers, True
+            with suppress(*([UserError] if resumed else [])):
+                layers = self._decode(index)
+            return stamp, layers, False
 
         indices = range(len(self))
-        with closing(map_ahead(attempt, indices)) as decoded:
+        with closing(archive), closing(map_ahead(load, indices)) as loaded:
             for index in observer.counted(indices, "Reading the photos"):
-                if layers := next(decoded):
+                stamp, layers, is_developed = next(loaded)
+                if layers:
+                    self._stamps[index] = stamp
                     self._store(index, layers)
+                if is_developed:
+                    self._developed.add(index)
+        self._is_archived = len(self._developed) == len(self._stamps)
 
     def develop(self, change: Callable[[int, Photo], Photo]) -> None:
         """From now on each photo is as `change` makes it, after any earlier changes."""
-        earlier = self._develop
-        self._develop = lambda index, photo: change(index, earlier(index, photo))
-        for index, photo in self._resident.items():
-            changed = change(index, photo)
-            # In place: new ones that outlived the change's own arrays would leave the heap full of holes.
-            self._resident[index] = changed._replace(colors=photo.colors.copy_(changed.colors))
+        self._changes.append(change)
+        for index in self._resident.keys() - self._developed:
+            self._resident[index] = change(index, self._resident[index])
+
+    def save(self, development: str) -> None:
+        """Saves the developed photos once, if the disk has room. `development` stands for all the changes."""
+
+        def developed() -> Iterator[tuple[str, Layers]]:
+            for index, stamp in self._stamps.items():
+                layers = [None if layer is None else layer.read() for layer in self[index]]
+                yield _digest(stamp, development), layers
+
+        if self._archive and not self._is_archived:
+            self._is_archived = True
+            with suppress(OSError, UserError):  # they can be decoded again
+                if has_room(self._archive.parent, self._nbytes):
+                    write_archive(self._archive, developed())
+
+    def _stamp(self, index: int) -> str:
+        """Changes with anything that the decoded photo depends on."""
+        view, camera, versions = self._views[index], self.cameras[index], []
+        for file in filter(None, (view.photo, view.mask, self._depth_files[index])):
+            with suppress(OSError):
+                versions.append((file.name, (status := file.stat()).st_size, status.st_mtime_ns))
+        return repr((view.name, view.lens, view.turn, camera.width, camera.height, camera.fx, versions))
+
+    def _forms(self, index: int) -> list[Form]:
+        camera, levels = self.cameras[index], np.dtype(np.uint8)
+        size, coarse = (camera.height, camera.width), camera
+        if self._depth_files[index]:
+            coarse = fitted_camera(self._views[index], depth_width(camera.width))
+        return [((3, *size), levels), *[(size, levels)] * 3, ((coarse.height, coarse.width), np.dtype("f4"))]
 
     def _decode(self, index: int) -> Layers:
-        view, file = self._views[index], self._depth_files[index] if self._depth_files else None
+        view, file = self._views[index], self._depth_files[index]
         photo = load_layers(view, self._width)
         depth = load_depth(view, file, self.cameras[index].width) if file else None
-        filled = blank_border(photo.colors) if photo.alpha is None else None
-        return photo.colors, photo.alpha, photo.mask, filled, depth
+        border = blank_border(photo.colors) if photo.alpha is None else None
+        return photo.colors, photo.alpha, photo.mask, border, depth
 
     def _store(self, index: int, layers: Layers) -> None:
-        _, alpha, mask, filled, _ = layers
+        _, alpha, mask, border, _ = layers
         if alpha is not None or mask is not None:
             self._masked.add(index)
-        if filled is not None:
+        if border is not None:
             self._bordered.add(index)
         size = sum(layer.nbytes for layer in layers if layer is not None)
+        self._nbytes += size
         if size <= self._room:
             self._room -= size
-            self._resident[index] = self._uploaded(index, layers)
+            self._resident[index] = self._uploaded(layers)
         else:
-            self._shelf.put(index, layers)
+            self._swap.put(index, layers)
 
-    def _uploaded(self, index: int, layers: Layers) -> Photo:
-        colors, *others = (
-            None if layer is None else torch.tensor(layer, device=self.device) for layer in layers
-        )
+    def _uploaded(self, layers: Layers) -> Photo:
+        colors, *others = (None if layer is None else self.backend.array(layer) for layer in layers)
         assert colors is not None
-        return self._develop(index, Photo(colors, *others))
+        return Photo(colors, *others)
 
 
-def resample(planes: Tensor, size: Sequence[int]) -> Tensor:
-    resampled: Tensor = interpolate(planes[None], tuple(size), mode="bilinear", antialias=True)[0]
-    return resampled
-
-
-def resample_bytes(planes: Tensor, size: Sequence[int]) -> Tensor:
-    """Of one plane or several. Only a CPU resamples bytes directly, and it does so many times faster."""
-    stack = planes.view(-1, *planes.shape[-2:])
-    resampled = resample(stack, size) if planes.is_cpu else resample(stack.float(), size).round_().byte()
-    return resampled.contiguous().view(*planes.shape[:-2], *size)
+def _digest(stamp: str, development: str | None) -> str:
+    return hashlib.sha256(repr((stamp, development)).encode()).hexdigest()

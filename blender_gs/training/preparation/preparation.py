@@ -2,31 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from statistics import fmean
-from typing import Any
 
 import numpy as np
-import torch
 
 from ...capture.capture import Capture, View, scene_extent
-from ...core.errors import Stopped, UserError
+from ...core.errors import UserError
 from ...core.progress import Observer
 from ...core.splats import Splats
+from ...raster.backends import Backend
 from ...raster.pipeline import Colour
-from ..memory import room_for_splats
+from ..photos.cutouts import interpreted
 from ..photos.depth_files import find_depth_files
-from ..photos.exposure import without_vignette
 from ..photos.photo_set import PhotoSet
 from ..settings.box import Box
 from ..settings.recipe import Recipe
 from ..start import backdrop
 from ..start.first_splats import FEW_POINTS, first_splats
-from ..stereo.depth_maps import KnownDepths
 from ..stereo.surfaces import Surfaces
 from . import survey
-from .findings import Findings
-from .study import Study
+from .calibration import Calibration, Calibrator
 
 EXTENTS = (0.5, 2)  # times the scene's distance
 
@@ -39,87 +35,84 @@ class Preparation:
         capture: Capture,
         views: Sequence[View],
         recipe: Recipe,
-        device: str,
+        backend: Backend,
         observer: Observer,
         *,
         width: int | None = None,
         box: Box | None = None,
         depths: Path | None = None,
-        scratch: Path | None = None,
-        known_depths: KnownDepths | None = None,
+        archive: Path | None = None,
         known_vignette: float | None = None,
-        saved: dict[str, Any] | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
-        """Photos that do not fit in memory are kept in `scratch`.
+        """`archive` is the file for `archive_photos`.
 
-        A `known_vignette` is that of splats to start from. With that or `saved`, there is no `start`.
+        A `known_vignette` is that of splats to start from, and a `calibration` that of a run to resume. With
+        either, there is no `start`.
         """
         if not views:
             raise UserError("There are no photos to train on.")
-        self.capture, self.box, self.device, self.width = capture, box, device, width
+        self.capture, self.box, self.width = capture, box, width
         depth_files = find_depth_files(capture, views, depths) if depths else []
-        self.photos = photos = PhotoSet(views, width, device, depth_files, scratch)
+        self.photos = photos = PhotoSet(views, width, backend, depth_files, archive)
         self.facing = [i for i, camera in enumerate(photos.cameras) if not box or survey.faces(camera, box)]
         if not self.facing:
             raise UserError("No photo shows any of the box. Move it into the scene, or train without it.")
-        photos.read(observer, may_lack=bool(saved))
         self.extent = scene_extent(views, capture.points)
         self.surfaces: Surfaces | None = None
         self.notes: list[str] = []
-        if saved:
-            found = Findings.restored(saved, len(photos))
-            photos.develop(found.interpret)
-            photos.develop(found.develop)
+        if calibration:
+            calibration.check(len(photos))
+            photos.read(observer, resumed=calibration.fingerprint)
+            meanings = calibration.meanings
+            photos.develop(lambda _, photo: interpreted(backend, photo, meanings))
         else:
-            depth_count = sum(map(bool, depth_files))
-            study = Study(
-                photos, capture.points, self.facing, depth_count, known_depths, observer, self.notes
+            photos.read(observer)
+            calibrator = Calibrator(
+                photos, capture.points, self.facing, sum(map(bool, depth_files)), observer
             )
-            found, self.surfaces = study.run(recipe, self.extent, known_vignette)
-            torch.cuda.empty_cache()  # the kernels cannot use what torch has kept of stereo's memory
-            found.room = room_for_splats(device)
-            found.pixels = fmean(camera.width * camera.height for camera in photos.cameras)
-            found.photo_size = max(max(camera.width, camera.height) for camera in photos.cameras)
-        self.found, self.vignette = found, float(found.vignette)
+            calibration, self.surfaces, self.notes = calibrator.run(recipe, self.extent, known_vignette)
+        self.calibration = calibration
+        photos.develop(partial(calibration.corrected, backend))
         if recipe.has_budget:  # how far the cameras moved says little of how large the details are
-            self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, found.distance)))
+            self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, calibration.distance)))
         self.recipe = recipe = self.fitted(recipe)
-        if found.vignette:
-            photos.develop(lambda index, photo: without_vignette(photo, found.vignette, found.gains[index]))
-        if recipe.has_budget and self.budget(recipe) == found.room:
-            self.notes.append(f"The free memory limits this training to {found.room:,} splats.")
-        if observer.should_stop():
-            raise Stopped
+        if recipe.has_budget and self.budget(recipe) == calibration.room:
+            self.notes.append(f"The free memory limits this training to {calibration.room:,} splats.")
+        observer.raise_if_stopping()
+
+    def archive_photos(self) -> None:
+        """So that a resumed run need not decode them again."""
+        self.photos.save(self.calibration.fingerprint)
 
     def fitted(self, recipe: Recipe) -> Recipe:
-        recipe = recipe.for_photos(len(self.photos), self.found.ground)
-        overlap = len(self.photos) / self.found.ground
+        recipe = recipe.for_photos(len(self.photos), self.calibration.ground)
+        overlap = len(self.photos) / self.calibration.ground
         # SH would learn a few photos by heart. But a camera that changed its exposure also caught flare,
         # which does less harm in SH than as floaters.
-        if overlap < recipe.sh_photos and not self.found.rolls_off:
+        if overlap < recipe.sh_photos and not self.calibration.exposures.rolls_off:
             return replace(recipe, sh_rate=recipe.sh_rate * overlap / recipe.sh_photos, sh_photos=0)
         return recipe
 
     def budget(self, recipe: Recipe) -> int:
-        wanted = recipe.budget(self.found.pixels, len(self.photos), self.found.ground)
-        return min(wanted, self.found.room) if recipe.has_budget else wanted
+        wanted = recipe.budget(self.calibration.pixels, len(self.photos), self.calibration.ground)
+        return min(wanted, self.calibration.room) if recipe.has_budget else wanted
 
     def start(self, recipe: Recipe, random: np.random.Generator) -> Splats:
         """Can be called once: it gives the surfaces' memory back."""
         surfaces, self.surfaces = self.surfaces, None
         if surfaces is None and len(self.capture.points) < FEW_POINTS:
             self.notes.append("The capture has too few sparse points, so training starts from random ones.")
-        lengths = self.extent, self.found.distance
-        return first_splats(
-            self.capture, self.photos, surfaces, recipe, self.budget(recipe), *lengths, self.box, random
-        )
+        lengths = self.extent, self.calibration.distance
+        sources = self.capture, self.photos, surfaces, self.calibration.exposures
+        return first_splats(*sources, recipe, self.budget(recipe), *lengths, self.box, random)
 
     def own_start(self, random: np.random.Generator, background: Colour | None) -> Splats:
         """`start`, with any plain backdrop unless a `background` takes its place."""
         start, budget = self.start(self.recipe, random), self.budget(self.recipe)
         if background or not self.recipe.has_budget:
             return start
-        backed = backdrop.with_backdrop(start, self.photos, self.extent + self.found.distance, budget)
+        backed = backdrop.with_backdrop(start, self.photos, self.extent + self.calibration.distance, budget)
         if backed is not start:
             self.notes.append(backdrop.NOTE)
         return backed

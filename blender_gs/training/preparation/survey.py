@@ -1,4 +1,4 @@
-"""How far a scene is from its cameras, and how much ground they cover. Needs no torch."""
+"""How far a scene is from its cameras, and how much ground they cover."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from ...capture.capture import sample
 from ...core.camera import Camera
 from ..settings.box import Box
-from ..stereo.partners import depths_in_frame, frame_points, is_in_frame, sampled, to_frame
+from ..stereo.view_selection import depths_in_frame, frame_points, is_in_frame, sampled, to_frame
 
 SAMPLED_PHOTOS = 200
-FARTHEST_WITNESS = 2  # times a photo's own depth; from farther away, the detail that it shows is lost
+FARTHEST_VIEW = 2  # times a photo's own depth; from farther away, the detail that it shows is lost
 BOX_RAYS = 12  # across a frame
 
 
@@ -31,8 +31,8 @@ def ground(cameras: Sequence[Camera], points: NDArray[np.float32], distance: flo
     for own in sample(projections, SAMPLED_PHOTOS):
         depth = float(np.median(found)) if len(found := depths_in_frame(own, points)) else distance
         seen = np.einsum("vij,pj->vpi", projections, frame_points(own, depth))
-        witnesses = (is_in_frame(seen) & (seen[..., 2] < FARTHEST_WITNESS * depth)).sum(axis=0)
-        shares.append(1 / np.median(witnesses))
+        views = (is_in_frame(seen) & (seen[..., 2] < FARTHEST_VIEW * depth)).sum(axis=0)
+        shares.append(1 / np.median(views))
     return len(cameras) * float(np.mean(shares))
 
 

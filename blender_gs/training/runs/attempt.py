@@ -15,7 +15,7 @@ from .context import RunContext
 from .curves import CHARTS, Curves
 from .recovery import Backoff, is_unexpected
 from .reference_files import save_reference_files
-from .run_folder import CHECKPOINT, STEREO, model_path, save_metrics, save_model, save_record
+from .run_folder import CHECKPOINT, PHOTOS, STEREO, model_path, save_metrics, save_model, save_record
 from .saving import Saver, failure_of
 from .scores import scored
 from .trainer_setup import TrainerSetup, set_up_trainer
@@ -46,6 +46,8 @@ def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
         step, splats = trainer.result()
         saver.insist(partial(save_model, place, splats, step))
         last_point = callbacks.measure()
+        if is_stopped:
+            trainer.prepared.archive_photos()
         if problem:  # the splats are smaller, and did fit
             observer.note(f"{problem} A resume will go back to step {saver.step:,}.")
     except Exception as error:
@@ -84,6 +86,7 @@ def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
             with suppress(OSError), model_path(place, step).open("r+b") as stream:
                 os.fsync(stream.fileno())
         (place / CHECKPOINT).unlink(missing_ok=True)
+        (place / PHOTOS).unlink(missing_ok=True)
     return metrics
 
 

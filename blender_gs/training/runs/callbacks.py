@@ -3,10 +3,10 @@
 import time
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ...core.progress import Measurement, Progress
 from ..scoring.evaluation import Sample, evaluate
+from .checkpoint import Checkpoint
 from .context import RunContext
 from .curves import CHARTS, Curves
 from .run_folder import save_model
@@ -47,6 +47,7 @@ class Callbacks:
             self._saver.if_possible(partial(save_model, self._job.folder, trainer.splats(), step))
         if is_saving := self._saver.is_due():
             self._saver.regularly(partial(self._saver.checkpoint, self.checkpoint()))
+            trainer.prepared.archive_photos()
         if step in settings.test_at:
             self._test()
         elif step % self._interval == 0:
@@ -68,9 +69,8 @@ class Callbacks:
                 psnr = self._sample.psnr(trainer.model(), trainer.vignette)
         return Measurement(trainer.steps_done, trainer.splat_count, loss, psnr)
 
-    def checkpoint(self) -> dict[str, Any]:
-        seconds = time.perf_counter() - self._started
-        return {"trainer": self._trainer.saved(), "photos": self._photos, "seconds": seconds}
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._trainer.saved(), self._photos, time.perf_counter() - self._started)
 
     def _test(self) -> None:
         trainer, observer = self._trainer, self._job.observer

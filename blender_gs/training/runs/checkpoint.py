@@ -3,42 +3,74 @@
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
+import cattrs
 import numpy as np
-import torch
+from numpy.typing import NDArray
 
 from ...core.errors import UserError
 from ...core.files import replacing
+from ..loop.trainer import SavedTrainer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TREE, ARRAY = "tree", "$array"
 
 
-def write_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
-    """`state` holds tensors, arrays and whatever JSON does, nested in any way."""
+@dataclass(frozen=True)
+class Checkpoint:
+    """The file holds these classes' fields by name. A new field needs a default, for older files."""
+
+    trainer: SavedTrainer
+    photos: list[str]  # the names of those that it trains on
+    seconds: float  # that the run has taken
+
+
+def _as_array(value: object, _: object) -> NDArray[Any]:
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "if":
+        raise TypeError("This is no array of numbers")
+    return value
+
+
+_converter = cattrs.Converter(detailed_validation=False)
+_converter.register_structure_hook_func(lambda kind: get_origin(kind) in {np.ndarray, NDArray}, _as_array)
+_converter.register_unstructure_hook_func(lambda kind: get_origin(kind) in {np.ndarray, NDArray}, np.asarray)
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    write_tree(path, _converter.unstructure(checkpoint))
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    version, tree = read_tree(path)
+    with distrusted(path):
+        return _converter.structure(_from_version_1(tree) if version == 1 else tree, Checkpoint)
+
+
+def write_tree(path: Path, tree: object) -> None:
+    """`tree` holds arrays and whatever JSON does, nested in any way."""
     arrays: dict[str, Any] = {}
 
-    def set_aside(value: Any) -> Any:
+    def set_aside(value: NDArray[Any] | np.generic) -> object:
         if isinstance(value, np.generic):
             return value.item()
-        name = str(len(arrays))
-        arrays[name] = value if isinstance(value, np.ndarray) else value.numpy(force=True)
+        arrays[name := str(len(arrays))] = value
         return {ARRAY: name}
 
-    tree = json.dumps({"format_version": FORMAT_VERSION, "state": state}, default=set_aside)
-    arrays[TREE] = np.frombuffer(tree.encode(), np.uint8)
+    text = json.dumps({"format_version": FORMAT_VERSION, "state": tree}, default=set_aside)
+    arrays[TREE] = np.frombuffer(text.encode(), np.uint8)
     with replacing(path) as stream:
         np.savez(stream, **arrays)
         stream.flush()
         os.fsync(stream.fileno())  # or a power cut could take the last checkpoint with this one
 
 
-def read_checkpoint(path: Path, device: str) -> dict[str, Any]:
-    """Arrays come back as tensors on `device`."""
+def read_tree(path: Path) -> tuple[int, Any]:
+    """The format's version, and the tree."""
     try:
         stream = path.open("rb")
     except OSError as error:
@@ -55,14 +87,59 @@ def read_checkpoint(path: Path, device: str) -> dict[str, Any]:
             with archive.open(member) as content:
                 return np.lib.format.read_array(content, allow_pickle=False)
 
-        def fetch(value: dict[str, Any]) -> Any:
-            # A copy, because the kernels need torch's alignment.
-            return torch.from_numpy(read(value[ARRAY])).to(device, copy=True) if ARRAY in value else value
-
-        tree = read(TREE).tobytes()
-        if json.loads(tree)["format_version"] != FORMAT_VERSION:
+        text = read(TREE).tobytes()
+        if (version := json.loads(text)["format_version"]) not in range(1, FORMAT_VERSION + 1):
             raise UserError(f"{path} was written by a newer blender-gs. Resume with that one.")
-        return dict(json.loads(tree, object_hook=fetch)["state"])
+        content = json.loads(text, object_hook=lambda value: read(value[ARRAY]) if ARRAY in value else value)
+        return version, content["state"]
+
+
+def _from_version_1(tree: Any) -> object:
+    """The tree that release 0.1.0 wrote, as version 2 has it."""
+    old = tree["trainer"]
+    state, recipe, prepared, random = old["state"], old["recipe"], old["prepared"], old["feed"]["random"]
+
+    def model(parameters: object, count: object, sh_degree: object) -> object:
+        return {
+            "parameters": parameters,
+            "count": count,
+            "sh_degree": sh_degree,
+            "antialiased": old["antialiased"],
+        }
+
+    trainer = {
+        "totals": old["totals"],
+        "calibration": prepared
+        | {"exposures": {"factors": prepared["exposures"], "rolls_off": prepared["rolls_off"]}},
+        "splats": state | {"model": model(state["parameters"], state["count"], old["least_degree"])},
+        "growth_start": [old["first_step"], old["first_count"]],
+        "sampler": {
+            "left_in_epoch": old["feed"]["round"],
+            "random": [
+                random["state"]["state"],
+                random["state"]["inc"],
+                random["has_uint32"],
+                random["uinteger"],
+            ],
+        },
+        "average": None,
+        "before_reset": None,
+        "edited": old["clean_up"] and old["clean_up"] | {"parameters": old["clean_up"]["blocks"]},
+    }
+    if old["before_reset"]:
+        step, parameters, count = old["before_reset"]
+        degree = max(recipe["sh_degree"], old["least_degree"])
+        trainer["before_reset"] = {"step": step, "model": model(parameters, count, degree)}
+    if old["average"]:
+        # The sums of the two 16-bit values in a word lay side by side, and those of the first apart.
+        floats, first_half, pairs = old["average"]["sums"]
+        halves = pairs.reshape(*pairs.shape[:2], -1, 2).mT.reshape(len(pairs), -1, floats.shape[2])
+        trainer["average"] = {
+            "sums": np.concatenate([floats, first_half[:, None], halves], axis=1),
+            "samples": old["average"]["samples"],
+            "window": [recipe["steps"], recipe["average_steps"], recipe["grow_until"]],
+        }
+    return tree | {"trainer": trainer}
 
 
 @contextmanager

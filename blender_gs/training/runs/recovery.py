@@ -2,25 +2,18 @@
 
 import errno
 import gc
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import torch
-
-from ...core.errors import DeviceFailure, OutOfMemory, Stopped, UserError
+from ...core.errors import OutOfMemory, Stopped, UserError
 from ...core.progress import Observer
-from ..device import cause_of
-from ..loop.health import Diverged
+from ..loop.splat_state import Diverged
 from ..settings.recipe import Recipe
 from .saving import Saver
 
 MOST_TRIES = 6  # from one checkpoint
 FEWER_SPLATS = 0.75
 RATES = ("position_rate", "scale_rate", "rotation_rate", "opacity_rate", "color_rate", "sh_rate")
-# Only torch's own allocator on a GPU, and its checks of the CUDA runtime, have classes for these.
-NO_MEMORY = re.compile(r"DefaultCPUAllocator|bad.alloc|out of memory|ALLOC_FAILED|can't start new thread")
-GPU_ERROR = re.compile(r"CUDA (driver )?error|cuDNN error")
 
 
 @dataclass
@@ -50,7 +43,6 @@ def recovering[Result](attempt: Callable[[Backoff], Result], saver: Saver, obser
         try:
             if failures:
                 gc.collect()  # only now has the error let go of the failed trainer
-                torch.cuda.empty_cache()
             return attempt(backoff)
         except Exception as error:
             failures, failed_from = 1 + failures * (saver.step == failed_from), saver.step
@@ -66,28 +58,19 @@ def recovering[Result](attempt: Callable[[Backoff], Result], saver: Saver, obser
                 observer.note(
                     f"The training's values turned to NaN. Going on from step {saver.step:,}{remedy}."
                 )
-            elif _is_gpu_error(error):
-                raise DeviceFailure(f"The GPU failed with {cause_of(error)}.") from error
             else:
                 raise
 
 
 def is_unexpected(error: Exception) -> bool:
     """Whether this is a bug. The known faults leave values that must not replace a good checkpoint."""
-    return not (isinstance(error, UserError | Stopped) or is_lack_of_memory(error) or _is_gpu_error(error))
-
-
-def _is_gpu_error(error: Exception) -> bool:
-    return isinstance(error, torch.AcceleratorError) or _says(error, GPU_ERROR)
+    return not (isinstance(error, UserError | Stopped) or is_lack_of_memory(error))
 
 
 def is_lack_of_memory(error: Exception) -> bool:
-    is_named = isinstance(error, MemoryError | OutOfMemory | torch.OutOfMemoryError)
-    return is_named or _says(error, NO_MEMORY) or getattr(error, "errno", None) == errno.ENOMEM
-
-
-def _says(error: Exception, words: re.Pattern[str]) -> bool:
-    return isinstance(error, RuntimeError) and bool(words.search(str(error)))
+    has_no_stack = isinstance(error, RuntimeError) and "can't start new thread" in str(error)
+    is_named = isinstance(error, MemoryError | OutOfMemory)
+    return is_named or has_no_stack or getattr(error, "errno", None) == errno.ENOMEM
 
 
 def _ask_for_less(backoff: Backoff, saved_splats: int, *, is_repeated: bool) -> str:

@@ -19,7 +19,8 @@ from ..settings.run_settings import RUN_FIELDS, RunSettings
 FORMAT_VERSION = 1
 MODELS = "point_cloud/iteration_*/point_cloud.ply"
 SETTINGS, CHECKPOINT, METRICS = "run_settings.json", "checkpoint.npz", "metrics.json"
-STEREO = "stereo.npz"
+PHOTOS = "photos.zip"  # decoded, for as long as there is a checkpoint
+STEREO = "stereo.npz"  # only release 0.1.0 wrote it
 
 
 class NotSaved(UserError):

@@ -1,16 +1,13 @@
 """When a run saves, and what it does if the disk has no room."""
 
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from ...core.errors import UserError
 from ...core.progress import Observer
-from ..stereo.sweep import Depth
-from .checkpoint import distrusted, read_checkpoint, write_checkpoint
-from .run_folder import CHECKPOINT, STEREO, NotSaved
+from .checkpoint import Checkpoint, write_checkpoint
+from .run_folder import CHECKPOINT, NotSaved
 
 CHECKPOINT_SECONDS = 50.0  # from the end of one to the start of the next, which leaves time for a slow step
 BEARABLE_LOSS_SECONDS = 60.0
@@ -33,10 +30,9 @@ class Saver:
         self.step, self.splats = step, splats
         self._tried_at = self._saved_at = time.perf_counter()
 
-    def checkpoint(self, state: Mapping[str, Any]) -> None:
-        write_checkpoint(self.folder / CHECKPOINT, state)
-        self.has_saved(state["trainer"]["totals"]["steps_done"], state["trainer"]["state"]["count"])
-        (self.folder / STEREO).unlink(missing_ok=True)
+    def checkpoint(self, checkpoint: Checkpoint) -> None:
+        write_checkpoint(self.folder / CHECKPOINT, checkpoint)
+        self.has_saved(checkpoint.trainer.totals.steps_done, checkpoint.trainer.splats.model.count)
 
     def regularly(self, write: Callable[[], None]) -> None:
         """For what `is_due`."""
@@ -67,21 +63,3 @@ def failure_of(write: Callable[[], None]) -> UserError | None:
     except UserError as error:
         return error
     return None
-
-
-class SavedDepths:
-    """Stereo's results, which take the place of checkpoints until the first step."""
-
-    def __init__(self, saver: Saver, device: str) -> None:
-        self._saver, self._file = saver, saver.folder / STEREO
-        self._depths: dict[str, Depth] = {}
-        with suppress(UserError), distrusted(self._file):  # they can be found again
-            self._depths = {key: Depth(*each) for key, each in read_checkpoint(self._file, device).items()}
-
-    def get(self, key: str) -> Depth | None:
-        return self._depths.get(key)
-
-    def put(self, key: str, depth: Depth) -> None:
-        self._depths[key] = depth
-        if self._saver.is_due():
-            self._saver.regularly(lambda: write_checkpoint(self._file, self._depths))

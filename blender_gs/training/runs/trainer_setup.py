@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...capture.capture import View
 from ...capture.photos import fitted_camera
@@ -13,15 +13,15 @@ from ...editing.ranking import reduced
 from ...formats.splat_files import read_splats
 from ...raster.backends import Backend
 from ..device import open_device
-from ..loop.trainer import TOTALS, Trainer
+from ..loop.trainer import SavedTrainer, Totals, Trainer
 from ..scoring.wording import SEEN
 from ..settings.box import Box
 from ..start.given_splats import aligned
 from .checkpoint import distrusted, read_checkpoint
 from .context import RunContext
 from .recovery import Backoff
-from .run_folder import CHECKPOINT, finished_metrics, metrics_beside, model_path, read_record
-from .saving import SavedDepths, Saver
+from .run_folder import CHECKPOINT, PHOTOS, finished_metrics, metrics_beside, model_path, read_record
+from .saving import Saver
 
 
 class TrainerSetup(NamedTuple):
@@ -40,21 +40,24 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
         observer.note(note)
     has_new_start = settings.start != read_record(run.folder).settings.start
     views, start, seconds = run.views, settings.start, 0.0
-    saved: Any = None
-    totals: Any = None
+    saved: SavedTrainer | None = None
+    totals: Totals | None = None
     if file.exists():
         observer.status("Reading the checkpoint")
-        with distrusted(file):
-            checkpoint = read_checkpoint(file, backend.torch_device)
-            saved, seconds = checkpoint.pop("trainer"), float(checkpoint["seconds"])
-            saver.has_saved(int(saved["totals"]["steps_done"]), int(saved["state"]["count"]))
-            if has_new_start:
-                saved, totals = None, saved["totals"]
-            else:
-                by_name = {view.name: view for view in run.capture.views}
-                views, start = [by_name[name] for name in checkpoint["photos"]], None
+        checkpoint = read_checkpoint(file)
+        saved, seconds = checkpoint.trainer, checkpoint.seconds
+        saver.has_saved(saved.totals.steps_done, saved.splats.model.count)
+        if has_new_start:
+            saved, totals = None, saved.totals
+        else:
+            by_name = {view.name: view for view in run.capture.views}
+            with distrusted(file):
+                views, start = [by_name[name] for name in checkpoint.photos], None
+        del checkpoint
     elif metrics := finished_metrics(run.folder):  # it keeps no checkpoint, which is larger than its splats
-        totals = {name: metrics.get(name, 0) for name in TOTALS} | {"steps_done": metrics["steps"]}
+        totals = Totals(
+            metrics["steps"], metrics.get("splat_steps", 0), metrics.get("loop_seconds", 0.0), 0.0
+        )
         start = start if has_new_start else model_path(run.folder, metrics["steps"])
         seconds, saver.step = metrics["total_seconds"], metrics["steps"]
 
@@ -87,8 +90,7 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
             width=settings.photo_width,
             box=Box.from_numbers(settings.box, run.capture.origin) if settings.box else None,
             depths=settings.depths,
-            scratch=run.folder,
-            known_depths=SavedDepths(saver, backend.torch_device),
+            archive=run.folder / PHOTOS,
         )
     del saved, splats
     if totals:

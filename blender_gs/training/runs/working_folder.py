@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from ...core.errors import DeviceFailure, UserError
 from .curves import EVENT_FILES, PICTURE, TABLE
-from .run_folder import CHECKPOINT, METRICS, MODELS, SETTINGS, STEREO, NotSaved, read_record
+from .run_folder import CHECKPOINT, METRICS, MODELS, PHOTOS, SETTINGS, STEREO, NotSaved, read_record
 
 UNFINISHED, MOVING, LOCK = "unfinished", ".moving_up", ".training.lock"
 # The settings are not among these: a run that left nothing else has nothing to lose.
@@ -20,6 +20,7 @@ WORK = (
     METRICS,
     MODELS,
     CHECKPOINT,
+    PHOTOS,
     STEREO,
     "cfg_args",
     "cameras.json",

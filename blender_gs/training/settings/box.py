@@ -1,8 +1,8 @@
-"""The part of a scene that a training concentrates on. Needs no torch."""
+"""The part of a scene that a training concentrates on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +32,12 @@ class Box:
             matrix[:3, 3] -= origin
         return cls(matrix)
 
-    def contains(self, points: Any) -> Any:
-        """Which rows of an (n, 3) array or tensor lie inside."""
-        to_cube: Any = np.linalg.inv(self.to_capture)[:3]
-        if not isinstance(points, np.ndarray):
-            to_cube = points.new_tensor(to_cube)
-        return (abs(points @ to_cube[:, :3].T + to_cube[:, 3]) <= 1).all(1)
+    def contains(self, points: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """Which rows of an (n, 3) array lie inside."""
+        matrix = to_cube(self)
+        return np.asarray((np.abs(points @ matrix[:, :3].T + matrix[:, 3]) <= 1).all(axis=1))
+
+
+def to_cube(box: Box | None) -> NDArray[np.float64]:
+    """The 3x4 matrix that takes the box to the cube from -1 to 1. With no box, it takes all points there."""
+    return np.zeros((3, 4)) if box is None else np.linalg.inv(box.to_capture)[:3]

@@ -6,7 +6,6 @@ Nothing in the photos says how far it is. Left alone, training paints it as fog 
 from dataclasses import replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from ...capture.capture import sample
@@ -28,11 +27,11 @@ def backdrop_color(photos: PhotoSet) -> NDArray[np.float32] | None:
     """The one colour along much of the photos' rims, unless it is black, which needs no splats."""
     rims = []
     for index in sample(range(len(photos)), SAMPLED_PHOTOS):
-        colors = photos[index].colors
+        colors = photos[index].colors.read()
         rims += [colors[:, 0], colors[:, -1], colors[:, :, 0], colors[:, :, -1]]
-    levels = torch.cat(rims, dim=1).numpy(force=True).T.astype(np.float32)
-    distinct, counts = np.unique(levels, axis=0, return_counts=True)
-    color: NDArray[np.float32] = distinct[counts.argmax()]
+    levels = np.hstack(rims).T.astype(np.float32)
+    _, firsts, counts = np.unique(levels @ (2**16, 2**8, 1), return_index=True, return_counts=True)
+    color: NDArray[np.float32] = levels[firsts[counts.argmax()]]
     is_plain = (np.abs(levels - color).max(axis=1) <= TOLERANCE).mean() > LEAST_SHARE
     return color / np.float32(255) if is_plain and color.max() > BLACK_LEVEL else None
 

@@ -1,45 +1,82 @@
 """Flat splats on the surfaces that stereo found, closest together where the photos have detail."""
 
+from dataclasses import replace
+
 import numpy as np
-import torch
-from torch.nn.functional import normalize
 
 from ...core.splats import SH_DC, Splats
-from ..settings.box import Box
+from ...kernels.array import Array
+from ...kernels.elements.fusion import WeighPoints
+from ..photos.exposure import Exposures
+from ..settings.box import Box, to_cube
 from ..settings.recipe import Recipe
+from ..sorting import highest, take, total
 from ..stereo.surfaces import Surfaces
 from .sparse import logit
 
-PLAIN_DETAIL = 0.005  # so that blank surfaces get some splats too
 MOST_PER_CONFIRMED = 0.5  # beyond this, few photos would run out of good points and give their doubtful ones
 
 
-def surface_splats(surfaces: Surfaces, count: int, recipe: Recipe, box: Box | None = None) -> Splats:
+def surface_splats(
+    surfaces: Surfaces, exposures: Exposures, count: int, recipe: Recipe, box: Box | None = None
+) -> Splats:
     """At most `count` splats, each as wide as its neighbours are expected to be far."""
-    weights = (
-        surfaces.detail + PLAIN_DETAIL
-    ) ** recipe.detail_power / surfaces.coverage**recipe.coverage_power
-    weights *= torch.where(surfaces.is_confirmed, 1, recipe.doubt_weight)
-    confirmed = int(surfaces.is_confirmed.sum())
-    if box is not None and (is_inside := box.contains(surfaces.positions)).any():
-        inside, share = float(weights[is_inside].sum()), recipe.outside_share
-        factor = inside * share / (1 - share) / max(float(weights[~is_inside].sum()), 1e-30)
-        weights *= torch.where(is_inside, 1, min(max(factor, 1e-9), 1))
-        confirmed = min(confirmed, int((surfaces.is_confirmed & is_inside).sum() / (1 - share)))
+    backend, weights = surfaces.backend, _Weights(surfaces, exposures, box)
+    # Under these settings each confirmed point weighs one, and all others nothing.
+    counting = replace(recipe, detail_power=0, coverage_power=0)
+    confirmed, outside_weight = total(backend, weights.of(counting, 0, 1)).positives, 1.0
+    if box is not None and (inside := total(backend, weights.of(recipe, recipe.doubt_weight, 0)).sum):
+        share, whole = recipe.outside_share, total(backend, weights.of(recipe, recipe.doubt_weight, 1)).sum
+        outside_weight = float(np.clip(inside * share / (1 - share) / max(whole - inside, 1e-30), 1e-9, 1))
+        confirmed = min(confirmed, int(total(backend, weights.of(counting, 0, 0)).positives / (1 - share)))
     count = max(1, min(count, int(MOST_PER_CONFIRMED * confirmed)))
+
     # Priority sampling (Duffield et al. 2007): a point's chance is its weight over the last priority taken.
-    priorities, chosen = (weights / surfaces.dither.clamp(min=1e-6)).topk(count, sorted=False)
-    chances = (weights[chosen] / priorities.min()).clamp_(max=1)
-    widths = recipe.start_size * (surfaces.areas[chosen] / (chances * surfaces.coverage[chosen])).sqrt()
-    normals = surfaces.normals[chosen]
-    # The shortest turn from the z axis to the normal, taken on the side where that is well defined.
-    x, y, z = normals.where(normals[:, 2:] >= 0, -normals).T
-    return Splats(
-        positions=surfaces.positions[chosen].numpy(force=True),
-        log_scales=torch.stack([widths, widths, widths * recipe.start_thickness], dim=1)
-        .log()
-        .numpy(force=True),
-        rotations=normalize(torch.stack([1 + z, -y, x, torch.zeros_like(z)], dim=1)).numpy(force=True),
-        opacity_logits=np.full(len(chosen), logit(recipe.start_opacity), np.float32),
-        sh=((surfaces.colors[chosen, None] - 0.5) / SH_DC).numpy(force=True),
+    final = weights.of(recipe, recipe.doubt_weight, outside_weight)
+    chosen = highest(backend, weights.priorities, count)
+    pixels = np.sort(chosen.read())
+    chances = (
+        take(backend, final, backend.array(pixels)).read()
+        / take(backend, weights.priorities, chosen[-1:]).read()
     )
+    points = surfaces.points(pixels.astype(np.intp))
+    log_widths = np.log(recipe.start_size * np.sqrt(points.areas / np.minimum(chances, 1)))
+    # The shortest turn from the z axis to the normal, taken on the side where that is well defined.
+    x, y, z = points.normals.T * np.where(points.normals[:, 2] >= 0, np.float32(1), np.float32(-1))
+    return Splats(
+        positions=points.positions,
+        log_scales=log_widths[:, None] + np.log([1, 1, recipe.start_thickness], dtype=np.float32),
+        rotations=np.stack([1 + z, -y, x, np.zeros_like(z)], axis=1) / np.sqrt(2 + 2 * z)[:, None],
+        opacity_logits=np.full(count, logit(recipe.start_opacity), np.float32),
+        sh=((exposures.undone(points.photos, points.colors) - 0.5) / SH_DC)[:, None],
+    )
+
+
+class _Weights:
+    """How much each pixel of the depth maps deserves a splat. Each call overwrites the last one's values."""
+
+    def __init__(self, surfaces: Surfaces, exposures: Exposures, box: Box | None) -> None:
+        self._surfaces, self._exposures, self._box = surfaces, exposures, box
+        self._weights, self.priorities = (surfaces.backend.zeros(int(surfaces.starts[-1])) for _ in range(2))
+
+    def of(self, recipe: Recipe, doubt_weight: float, outside_weight: float) -> Array:
+        surfaces = self._surfaces
+        for number, each in enumerate(surfaces.maps):
+            weighing = WeighPoints(
+                each.inverse,
+                each.energies,
+                surfaces.coverage[number],
+                surfaces.support[number],
+                weights=surfaces.part(self._weights, number),
+                priorities=surfaces.part(self.priorities, number),
+                to_world=each.to_world,
+                to_cube=to_cube(self._box),
+                detail_gain=1 / (255 * self._exposures.factors[each.photo].mean()),
+                detail_power=recipe.detail_power,
+                coverage_power=recipe.coverage_power,
+                doubt_weight=doubt_weight,
+                outside_weight=outside_weight,
+                map_number=number,
+            )
+            surfaces.backend.launch(weighing, each.inverse.shape)
+        return self._weights

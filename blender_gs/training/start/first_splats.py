@@ -1,11 +1,13 @@
 """Sharing the budget out between stereo's surfaces, the sparse points and random ones."""
 
+from dataclasses import replace
+
 import numpy as np
-import torch
 
 from ...capture.capture import Capture
-from ...core.splats import Splats
+from ...core.splats import Splats, joined
 from ..photos.cutouts import is_shown
+from ..photos.exposure import Exposures
 from ..photos.photo_set import PhotoSet
 from ..settings.box import Box
 from ..settings.recipe import Recipe
@@ -21,6 +23,7 @@ def first_splats(
     capture: Capture,
     photos: PhotoSet,
     surfaces: Surfaces | None,
+    exposures: Exposures,
     recipe: Recipe,
     budget: int,
     extent: float,
@@ -29,12 +32,12 @@ def first_splats(
     random: np.random.Generator,
 ) -> Splats:
     count = round(recipe.dense_share * budget * min(1, len(photos) / ENOUGH_PHOTOS))
-    parts = [surface_splats(surfaces, count, recipe, box)] if surfaces and count else []
+    parts = [surface_splats(surfaces, exposures, count, recipe, box)] if surfaces and count else []
     room = round((budget - len(parts[0])) * recipe.sparse_share) if parts else budget
 
     points, colors = capture.points, capture.colors.astype(np.float32) / np.float32(255)
     if photos.cut_out:
-        shown = is_shown(photos, torch.from_numpy(points).to(photos[0].colors.device)).numpy(force=True)
+        shown = is_shown(photos, points)
         points, colors = points[shown], colors[shown]
     if len(points) < FEW_POINTS and parts:
         room = 0
@@ -50,17 +53,4 @@ def first_splats(
         points, colors = points[kept], colors[kept]
     if room:
         parts.append(sparse_splats(points, colors, extent, recipe.start_opacity))
-
-    names = ("positions", "log_scales", "rotations", "opacity_logits", "sh")
-    positions, log_scales, rotations, opacity_logits, sh = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in names
-    )
-    return Splats(
-        positions,
-        log_scales,
-        rotations,
-        opacity_logits,
-        sh,
-        antialiased=recipe.antialias,
-        origin=capture.origin,
-    )
+    return replace(joined(parts), antialiased=recipe.antialias, origin=capture.origin)

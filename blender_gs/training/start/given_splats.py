@@ -1,4 +1,4 @@
-"""Splats from a file, made ready for a capture. Needs no torch."""
+"""Splats from a file, made ready for a capture."""
 
 from dataclasses import replace
 

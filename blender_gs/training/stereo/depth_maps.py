@@ -1,119 +1,94 @@
 """Depth maps of chosen photos, by stereo."""
 
-import json
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
-from torch import Tensor
 
+from ...capture.capture import sample
 from ...core.camera import Camera
+from ...kernels.array import Array
+from ...kernels.elements.fusion import FinishDepthMap, GuessFromPrior
+from ...raster.backends import Backend
 from ..photos.cutouts import ALL_IGNORED, Meanings, interpreted
-from ..photos.depth_prior import resample_depth
-from ..photos.exposure import exposed, rolled_off
-from ..photos.photo_set import PhotoSet, resample
-from .partners import PARTNERS, Match, plan_matches
-from .sweep import Depth, Shot, box_mean, find_depth, prepare_shot
+from ..photos.photo import resample
+from ..photos.photo_set import PhotoSet
+from .plane_sweep import Pyramid, build_pyramid, find_depth
+from .view_selection import SOURCE_VIEWS, Match, plan_matches, to_frame
 
-NEARLY_CLIPPED = 0.9
+CACHED_PIXELS = 2**25  # of the pyramids that are kept for later matches, at ten bytes each
 PROBES, PROBE_PHOTOS, PROBE_PIXELS = 3, 5, 30_000
 FIRST_PROBE = 3  # times the cameras' spacing
 
 
 class DepthMap(NamedTuple):
-    camera: Camera  # on the map's grid
-    inverse: Tensor
-    trusted: Tensor  # the inverse depth again; zero where nothing is there, and NaN if in doubt
-    plane_spacing: float
-    colors: Tensor  # (3, height, width)
-    brightness: Tensor
-    detail: Tensor
-    is_shown: Tensor  # false where the photo is to be ignored
     photo: int
+    camera: Camera  # on the map's grid
+    inverse: Array  # the inverse depth, with guesses where stereo found none
+    matched: Array  # the same where it did; elsewhere NOTHING, UNMATCHED or IGNORED of the fusion kernels
+    plane_spacing: float  # of the sweep, in inverse depth
+    colors: Array  # 8-bit, (3, height, width)
+    energies: Array  # the photo's local contrast in grey levels, squared
 
+    @property
+    def to_world(self) -> NDArray[np.float64]:
+        """The 3x4 matrix from depth times (column, row, 1) to the point at that pixel's centre."""
+        camera, from_pixels = self.camera, np.eye(4)
+        from_pixels[0, :3] = 2 / camera.width, 0, 1 / camera.width - 1
+        from_pixels[1, :3] = 0, 2 / camera.height, 1 / camera.height - 1
+        matrix: NDArray[np.float64] = (np.linalg.inv(to_frame(camera)) @ from_pixels)[:3]
+        return matrix
 
-class KnownDepths(Protocol):
-    """What earlier sweeps of the same photos found."""
-
-    def get(self, key: str) -> Depth | None: ...
-    def put(self, key: str, depth: Depth) -> None: ...
+    def guess_from(self, backend: Backend, prior: Array) -> None:
+        """Takes a given depth map's inverse depth in place of the guesses."""
+        guess = GuessFromPrior(prior, self.matched, self.inverse, prior.shape[1], prior.shape[0])
+        backend.launch(guess, self.inverse.shape)
 
 
 def depth_maps(
-    photos: PhotoSet,
-    matches: Iterable[Match],
-    pixels: int,
-    meanings: Meanings,
-    known: KnownDepths | None = None,
+    photos: PhotoSet, matches: Iterable[Match], pixels: int, meanings: Meanings
 ) -> Iterator[DepthMap]:
-    @lru_cache(maxsize=16 * PARTNERS)
-    def shot(index: int) -> Shot:
-        photo = interpreted(photos[index], meanings)
-        red, green, blue = photo.colors
-        grey = (red.float() + green + blue).div_(3 * 255)
-        return prepare_shot(photos.cameras[index], grey, photo.mask, pixels)
+    """Matching ends on copies of about so many `pixels`, and a map has a quarter of them."""
+    backend = photos.backend
+
+    @lru_cache(maxsize=max(2 * SOURCE_VIEWS, CACHED_PIXELS // pixels))
+    def pyramid(index: int) -> Pyramid:
+        photo = interpreted(backend, photos[index], meanings)
+        return build_pyramid(backend, photos.cameras[index], photo, pixels)
 
     for match in matches:
-        anchor, photo = shot(match.anchor), interpreted(photos[match.anchor], meanings)
-        key = json.dumps([match, pixels, meanings])
-        if not (depth := known and known.get(key)):
-            depth = find_depth(anchor, [shot(index) for index in match.partners], match.inverse_depths)
-            if known:
-                known.put(key, depth)
-        size, is_shown = depth.inverse.shape, torch.ones_like(depth.is_matched)
-        if photo.mask is not None:
-            is_shown = resample(photo.mask[None].float(), size)[0] > 254.99
-        trusted = depth.inverse.where(depth.is_matched & is_shown, torch.nan)
-        if photo.alpha is not None:
-            alpha = resample(photo.alpha[None].float(), size)[0] / 255
-            trusted = trusted.where(alpha > 0.5, torch.nan).where(alpha > 0, 0)
-        colors = resample(photo.colors.float(), size) / 255
-        detail = box_mean(resample(anchor.textures[-1].square()[None], size)[0]).sqrt_()
-        camera, spacing = anchor.camera.resized(size[1], size[0]), depth.plane_spacing
+        reference, sources = pyramid(match.reference), [pyramid(index) for index in match.sources]
+        depth = find_depth(backend, reference, sources, match.inverse_depths)
+        photo, size = interpreted(backend, photos[match.reference], meanings), depth.inverse.shape
+        colors, matched = resample(backend, photo.colors, size), backend.zeros(size)
+        mask, alpha = (
+            colors if each is None else resample(backend, each, size) for each in (photo.mask, photo.alpha)
+        )
+        has_layers = photo.mask is not None, photo.alpha is not None
+        backend.launch(
+            FinishDepthMap(depth.inverse, depth.is_matched, mask, alpha, matched, *has_layers), size
+        )
+        camera = reference.camera.resized(size[1], size[0])
         yield DepthMap(
-            camera,
-            depth.inverse,
-            trusted,
-            spacing,
-            colors,
-            colors.mean(dim=0),
-            detail,
-            is_shown,
-            match.anchor,
+            match.reference, camera, depth.inverse, matched, depth.plane_spacing, colors, depth.energies
         )
-
-
-def revised(
-    found: DepthMap, prior: Tensor | None, exposure: NDArray[np.float64], rolls_off: bool
-) -> DepthMap:
-    """At the mean exposure, and with a prior's inverse depth in place of guesses."""
-    if prior is not None:
-        prior = resample_depth(prior, found.inverse.shape)
-        found = found._replace(inverse=prior.where(found.trusted.isnan() & prior.isfinite(), found.inverse))
-    if (exposure != 1).any():
-        colors = (rolled_off if rolls_off else exposed)(
-            found.colors.clamp(0, 1), found.colors.new_tensor(1 / exposure)[:, None, None]
-        )
-        brightness = colors.mean(dim=0).where(found.colors.amax(dim=0) < NEARLY_CLIPPED, 1)
-        found = found._replace(colors=colors, brightness=brightness, detail=found.detail / exposure.mean())
-    return found
 
 
 def probed_distance(photos: PhotoSet, farthest: float) -> float:
     """The scene's depth where no points tell it, by a few small sweeps that begin near the cameras."""
     positions = np.array([camera.position for camera in photos.cameras])
-    gaps, _ = KDTree(positions).query(positions, [min(PARTNERS + 1, len(positions))])
+    rank = min(SOURCE_VIEWS, len(positions) - 1)
+    gaps = [
+        np.partition(np.linalg.norm(positions - each, axis=1), rank)[rank] for each in sample(positions, 200)
+    ]
     distance, found = float(np.clip(FIRST_PROBE * np.median(gaps), farthest / 100, farthest)), farthest
     for _ in range(PROBES):
         matches = plan_matches(photos.cameras, np.empty((0, 3), np.float32), distance, PROBE_PHOTOS)
-        inverse = [
-            each.trusted[each.trusted > 0] for each in depth_maps(photos, matches, PROBE_PIXELS, ALL_IGNORED)
-        ]
+        maps = [each.matched.read() for each in depth_maps(photos, matches, PROBE_PIXELS, ALL_IGNORED)]
+        inverse = [matched[matched > 0] for matched in maps]
         if not sum(map(len, inverse)):
             break
-        distance = found = 1 / float(torch.cat(inverse).median())
+        distance = found = 1 / float(np.median(np.concatenate(inverse)))
     return found

@@ -1,160 +1,154 @@
-"""Points on the scene's surfaces: the pixels of depth maps, each checked against the other maps."""
+"""Depth map fusion: each map's pixels as points on the scene's surfaces, checked against the others."""
 
-from collections.abc import Iterable, Sequence
-from copy import copy
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import normalize
+from numpy.typing import NDArray
 
+from ...core.progress import SILENT, Observer
+from ...core.vignette import squared_radius
+from ...kernels.array import Array
+from ...kernels.elements import fusion as kernels
+from ...kernels.elements.copying import CopyWords
+from ...kernels.elements.fusion import POINT_VALUES, Support
+from ...raster.backends import Backend
 from .depth_maps import DepthMap
-from .partners import to_frame
-from .sweep import CACHED_VALUES, box_mean, frame_grid
+from .plane_sweep import box_mean
+from .view_selection import is_in_frame, to_frame
 
-DEPTH_TOLERANCE = 0.01  # as a share of the depth, beside the sweep's own precision
-PLANE_TOLERANCE = 0.3
-CLEARLY_IN_FRONT = 4  # tolerances
-MOST_WITNESSES = 96
-LANDMARKS = 200_000
-# The R2 sequence (Roberts 2018): whatever share of a grid falls under a threshold is evenly spread.
-DITHER_STEPS = (0.7548776662, 0.5698402910)
+__all__ = ["Points", "Support", "Surfaces"]
 
-
-class Surfaces(NamedTuple):
-    positions: Tensor
-    normals: Tensor
-    colors: Tensor
-    areas: Tensor  # of the surface under the point's pixel
-    coverage: Tensor  # points that all maps together put in that area
-    detail: Tensor  # the photo's local contrast
-    is_confirmed: Tensor  # by another map; the rest are merely not contradicted
-    dither: Tensor  # from 0 to 1
+PLANE_TOLERANCE = 0.3  # how far two maps may differ, in their sweeps' spacing of planes
+MOST_COMPARED = 96  # maps that each is checked against
+OVERLAP_SAMPLES = 64  # pixels of a map, by which those are chosen
+NO_PIXEL = 2**32 - 1
 
 
-class Sightings(NamedTuple):
-    """Pairs of photos that show the same point. Each array is (2, pairs)."""
-
-    maps: Tensor
-    places: Tensor  # with x and y, in the coordinates of `to_frame`, along a further axis
-    brightness: Tensor
-
-
-class Witnesses:
-    """All the maps in flat arrays, so that a point is looked up in all of them at once."""
-
-    def __init__(self, maps: Sequence[DepthMap]) -> None:
-        self._trusted = torch.cat([each.trusted.flatten() for each in maps])
-        self._brightness = torch.cat([each.brightness.flatten() for each in maps])
-        cameras, tensor = [each.camera for each in maps], self._trusted.new_tensor
-        self._projections = tensor(np.array([to_frame(camera)[:3] for camera in cameras]))
-        self._sizes = tensor([(camera.width, camera.height) for camera in cameras])[..., None]
-        self._widths, areas = self._sizes[:, 0].long(), self._sizes.long().prod(dim=1)
-        self._starts = areas.cumsum(dim=0) - areas
-        self._focal_areas = tensor([camera.fx * camera.fy for camera in cameras])[:, None]
-        self._slack = tensor([PLANE_TOLERANCE * each.plane_spacing for each in maps])[:, None]
-
-    def near(self, positions: Tensor) -> Self:
-        """Of very many maps, those that frame the most of these points."""
-        if len(self._sizes) <= MOST_WITNESSES:
-            return self
-        inverse = self._look(positions[:: len(positions) // 200 + 1])[2]
-        framed, maps = (inverse > 0).sum(dim=1).topk(MOST_WITNESSES)
-        maps, some = maps[: max(1, int(framed.count_nonzero()))], copy(self)
-        for name in ("_projections", "_sizes", "_widths", "_starts", "_focal_areas", "_slack"):
-            setattr(some, name, getattr(self, name)[maps])
-        return some
-
-    def hear(self, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """How many maps confirm each point, how many see through it, and the former's pixels per area."""
-        chunk = max(1, CACHED_VALUES // len(self._sizes)) if positions.is_cpu else len(positions) + 1
-        parts = []
-        for part in torch.split(positions, chunk):
-            _, _, inverse, excess = self._look(part)
-            agrees = excess.abs() < 1
-            density = (inverse.square_().mul_(self._focal_areas) * agrees).sum(dim=0)
-            parts.append((agrees.sum(dim=0), (excess > CLEARLY_IN_FRONT).sum(dim=0), density))
-        agreeing, objecting, density = map(torch.cat, zip(*parts, strict=True))
-        return agreeing, objecting, density
-
-    def sightings(self, positions: Tensor, random: torch.Generator) -> Sightings:
-        """Each point in two of the maps that confirm it, chosen at random."""
-        places, pixels, _, excess = self._look(positions)
-        lots = torch.rand(excess.shape, generator=random, device=excess.device) * (excess.abs() < 1)
-        drawn, maps = lots.topk(2, dim=0)
-        points = (drawn[1] > 0).nonzero()[:, 0]
-        maps = maps[:, points]
-        return Sightings(maps, places[maps, :, points], self._brightness[pixels[maps, points]])
-
-    def _look(self, positions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """By map and point: its place, pixel, inverse depth, and tolerances in front of the map's surface."""
-        seen = (self._projections[..., :3] @ positions.T).add_(self._projections[..., 3:])
-        inverse = seen[:, 2].clamp(min=1e-12).reciprocal_()
-        places = seen[:, :2] * inverse[:, None]
-        is_outside = places.abs().amax(dim=1) > 0.9999
-        cells = (places.clamp(-0.9999, 0.9999) + 1).mul_(self._sizes / 2).long()
-        pixels = torch.addcmul(cells[:, 0], cells[:, 1], self._widths).add_(self._starts)
-        excess = (inverse - self._trusted.take(pixels)).div_(DEPTH_TOLERANCE * inverse + self._slack)
-        return places, pixels, inverse.masked_fill_(is_outside, 0), excess.masked_fill_(is_outside, torch.nan)
+class Points(NamedTuple):
+    positions: NDArray[np.float32]
+    normals: NDArray[np.float32]
+    colors: NDArray[np.float32]  # as their photos show them, from 0 to 1
+    areas: NDArray[np.float32]  # of surface for each point, counting the points of all maps
+    photos: NDArray[np.intp]
 
 
-def fuse(maps: Iterable[DepthMap], witnesses: Witnesses) -> Surfaces:
-    parts = [_checked_points(each, witnesses, index) for index, each in enumerate(maps)]
-    return Surfaces(*map(torch.cat, zip(*parts, strict=True)))
+class Surfaces:
+    """The pixels of all maps are numbered through, one map after another."""
+
+    def __init__(self, backend: Backend, maps: Sequence[DepthMap], observer: Observer = SILENT) -> None:
+        self.backend, self.maps = backend, maps
+        self.starts = np.cumsum([0, *(each.inverse.size for each in maps)])
+        self._all_matched = backend.zeros(int(self.starts[-1]))
+        for number, each in enumerate(maps):
+            words = each.matched.view(np.uint32), self.part(self._all_matched, number).view(np.uint32)
+            backend.launch(CopyWords(*words), each.matched.size)
+        table = backend.array([_table_row(each) for each in maps], np.float32)
+        self._lookup = self._all_matched, table, backend.array(self.starts, np.uint32)
+
+        # For each pixel its `Support`, and how many points all maps together put on the surface under it.
+        self.support = [backend.zeros(each.inverse.shape, np.uint8) for each in maps]
+        self.coverage = [backend.zeros(each.inverse.shape) for each in maps]
+        projections = np.array([to_frame(each.camera)[:3] for each in maps], np.float32)
+        for number in observer.counted(range(len(maps)), "Joining the surfaces"):
+            own, others = maps[number], self._overlapping(number, projections)
+            check = kernels.CheckDepths(
+                own.inverse,
+                own.matched,
+                *self._lookup,
+                others=backend.array(others, np.uint32),
+                support=self.support[number],
+                coverage=self.coverage[number],
+                to_world=own.to_world,
+                focal_area=own.camera.fx * own.camera.fy,
+                other_count=len(others),
+            )
+            backend.launch(check, own.inverse.shape)
+
+    def part(self, values: Array, number: int) -> Array:
+        """One map's share of an array that has a value for every pixel."""
+        return values[self.starts[number] : self.starts[number + 1]]
+
+    def pixels(self, least: Support, most: int) -> NDArray[np.intp]:
+        """An even sample of at most `most` among those with this much support, in rising order."""
+        chosen = np.flatnonzero(np.concatenate([each.read().ravel() >= least.value for each in self.support]))
+        return chosen[:: len(chosen) // most + 1]
+
+    def points(self, pixels: NDArray[np.intp]) -> Points:
+        """`pixels` must be in rising order."""
+        values, bounds = (
+            np.empty((len(pixels), POINT_VALUES), np.float32),
+            np.searchsorted(pixels, self.starts),
+        )
+        for number, (first, end) in enumerate(pairwise(bounds)):
+            if end > first:
+                values[first:end] = self._described(number, pixels[first:end] - self.starts[number]).T
+        photos = np.repeat([each.photo for each in self.maps], np.diff(bounds))
+        return Points(values[:, :3], values[:, 3:6], values[:, 6:9], values[:, 9], photos)
+
+    def squared_radii(self, pixels: NDArray[np.intp]) -> NDArray[np.float64]:
+        """From the middle of the frame, as the vignette measures them."""
+        numbers = np.searchsorted(self.starts, pixels, side="right") - 1
+        heights, widths = np.array([each.inverse.shape for each in self.maps])[numbers].T
+        aspects = np.array([each.camera.width / each.camera.height for each in self.maps])[numbers]
+        rows, columns = np.divmod(pixels - self.starts[numbers], widths)
+        radii: NDArray[np.float64] = squared_radius(
+            (2 * columns + 1) / widths - 1, (2 * rows + 1) / heights - 1, aspects
+        )
+        return radii
+
+    def verdicts(self, positions: NDArray[np.floating]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """For each point, how many maps have a surface there, and how many see through it."""
+        agreeing, objecting = self._ask_maps(kernels.CountVerdicts, positions)
+        return agreeing, objecting
+
+    def two_views(self, positions: NDArray[np.floating]) -> NDArray[np.intp]:
+        """(2, pairs) pixels that show the same point. A point that no two maps agree with has no pair."""
+        pixels = self._ask_maps(kernels.PickTwoViews, positions)
+        return pixels[:, pixels[1] != NO_PIXEL].astype(np.intp)
+
+    def _ask_maps(
+        self, kernel: type[kernels.CountVerdicts | kernels.PickTwoViews], positions: NDArray[np.floating]
+    ) -> NDArray[np.uint32]:
+        backend, answers = self.backend, self.backend.zeros((2, len(positions)), np.uint32)
+        backend.launch(
+            kernel(backend.array(positions.T, np.float32), *self._lookup, answers, len(self.maps)),
+            len(positions),
+        )
+        return answers.read()
+
+    def _described(self, number: int, pixels: NDArray[np.intp]) -> NDArray[np.float32]:
+        backend, own = self.backend, self.maps[number]
+        values, camera = backend.zeros((POINT_VALUES, len(pixels))), own.camera
+        arrays = own.inverse, box_mean(backend, own.inverse), own.colors, self.coverage[number], values
+        view = own.to_world, camera.fx * camera.fy, camera.width, camera.height
+        backend.launch(kernels.DescribePoints(backend.array(pixels, np.uint32), *arrays, *view), len(pixels))
+        return values.read()
+
+    def _overlapping(self, number: int, projections: NDArray[np.float32]) -> NDArray[np.intp]:
+        """The other maps, or of very many those that frame the most of this one's points."""
+        others = np.delete(np.arange(len(self.maps)), number)
+        if len(self.maps) <= MOST_COMPARED:
+            return others
+        pixels = np.random.default_rng(0).integers(self.maps[number].inverse.size, size=OVERLAP_SAMPLES)
+        projected = (
+            projections[others, :, :3] @ self._described(number, pixels)[:3] + projections[others, :, 3:]
+        )
+        framed = is_in_frame(projected.mT).sum(axis=1)
+        return others[
+            np.argsort(-framed, kind="stable")[: np.clip(np.count_nonzero(framed), 1, MOST_COMPARED)]
+        ]
 
 
-def landmarks(maps: Sequence[DepthMap]) -> tuple[Tensor, Tensor]:
-    """A sample of the points that are surest, and their brightness."""
-    witnesses, parts = Witnesses(maps), []
-    for own in maps:
-        pixels = (own.trusted.flatten() > 0).nonzero()[:, 0]
-        pixels = pixels[:: len(pixels) * len(maps) // LANDMARKS + 1]
-        positions = _rays(own)[1].flatten(0, 1)[pixels]
-        agreeing, objecting, _ = witnesses.near(positions).hear(positions)
-        is_sure = agreeing > 1 + 2 * objecting
-        parts.append((positions[is_sure], own.brightness.flatten()[pixels[is_sure]]))
-    positions, brightness = map(torch.cat, zip(*parts, strict=True))
-    return positions, brightness
-
-
-def _checked_points(own: DepthMap, witnesses: Witnesses, number: int) -> Surfaces:
-    positions, normals, slant = _geometry(own)
-    agreeing, objecting, density = witnesses.near(positions).hear(positions)
-    trusted = own.trusted.flatten()
-    others = agreeing - (trusted > 0).long()
-    own_density = own.inverse.flatten().square() * (own.camera.fx * own.camera.fy)
-    down, across = (torch.arange(side, device=positions.device) for side in own.inverse.shape)
-    dither = DITHER_STEPS[0] * across + DITHER_STEPS[1] * (down[:, None] + number)
-    points = Surfaces(
-        positions,
-        normals,
-        own.colors.flatten(1).T,
-        areas=1 / (own_density * slant),
-        coverage=density / own_density + trusted.isnan(),
-        detail=own.detail.flatten(),
-        is_confirmed=others > objecting,
-        dither=dither.frac_().flatten(),
-    )
-    kept = ((objecting <= others) & (trusted != 0) & own.is_shown.flatten()).nonzero()[:, 0]
-    return Surfaces(*(values[kept] for values in points))
-
-
-def _rays(own: DepthMap) -> tuple[Tensor, Tensor]:
-    """Each pixel's line of sight, and the surface's point on it."""
-    from_frame = own.inverse.new_tensor(np.linalg.inv(to_frame(own.camera))[:3])
-    rays = frame_grid(own.inverse).permute(1, 2, 0) @ from_frame[:, :3].T
-    return rays, rays / own.inverse[..., None] + from_frame[:, 3]
-
-
-def _geometry(own: DepthMap) -> tuple[Tensor, Tensor, Tensor]:
-    """Each pixel's position and normal, and the cosine between that and its line of sight."""
-    rays, positions = _rays(own)
-    down, across = torch.gradient(rays / box_mean(own.inverse)[..., None], dim=(0, 1))
-    normals = normalize(torch.cross(normalize(down, dim=2), normalize(across, dim=2), dim=2), dim=2)
-    sights = normalize(rays, dim=2)
-    slant = (normals * sights).sum(dim=2, keepdim=True).abs_()
-    # A surface that seems edge-on is a step between two others.
-    is_step = slant < 0.2
-    normals = sights.where(is_step, normals)
-    return positions.flatten(0, 1), normals.flatten(0, 1), slant.masked_fill_(is_step, 1).flatten()
+def _table_row(each: DepthMap) -> list[float]:
+    camera = each.camera
+    intrinsics = np.array([(camera.fx, 0, camera.cx), (0, camera.fy, camera.cy), (0, 0, 1)])
+    projection = (intrinsics @ camera.world_to_camera[:3]).ravel().tolist()
+    return [
+        *projection,
+        camera.width,
+        camera.height,
+        camera.fx * camera.fy,
+        PLANE_TOLERANCE * each.plane_spacing,
+    ]

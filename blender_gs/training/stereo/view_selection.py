@@ -10,18 +10,19 @@ from numpy.typing import NDArray
 from ...capture.capture import sample
 from ...core.camera import Camera
 
-PARTNERS = 4
+SOURCE_VIEWS = 4
 BEST_ANGLE = np.radians(7)  # between two lines of sight: less is imprecise, and more looks too different
 ANGLE_SPREAD = 0.7  # of its logarithm
 LEAST_FITNESS = 1e-3
 SAMPLED_POINTS, POINTS_PER_PHOTO = 20_000, 100  # whichever is more
 NEAREST = 12  # times the median inverse depth; nearer points are strays, and would thin the sweep out
+LARGEST_SHIFT = 0.5  # of a point between two views, as a share of the frame
 LEAST_POINTS = 30  # in a photo, for them to say how deep its scene is
 
 
 class Match(NamedTuple):
-    anchor: int
-    partners: list[int]
+    reference: int  # the photo that gets a depth map
+    sources: list[int]  # the photos that it is compared with
     inverse_depths: tuple[float, float]  # the least and the greatest to try
 
 
@@ -32,20 +33,25 @@ def plan_matches(
     count: int,
     among: Sequence[int] | None = None,
 ) -> list[Match]:
-    """At most `count` matches, anchored `among` those photos. `distance` serves those that see no points."""
+    """At most `count` matches, for photos `among` those. `distance` serves any that see no points."""
     poses = np.array([camera.camera_to_world for camera in cameras])
     projections = np.array([to_frame(camera) for camera in cameras])
     points = sampled(points, len(cameras))
     among = list(range(len(cameras)) if among is None else among)
     places = np.hstack([poses[among, :3, 3] / distance, poses[among, :3, 2]])
     matches = []
-    for anchor in (among[index] for index in _spread(places, count)):
-        least, middle, greatest = _inverse_depths(projections[anchor], points, distance)
-        fitness = _fitness(anchor, poses, projections, 1 / middle)
-        partners = [int(index) for index in np.argsort(-fitness)[:PARTNERS] if fitness[index] > LEAST_FITNESS]
-        if partners:
-            matches.append(Match(anchor, partners, (least, greatest)))
-    return sorted(matches)  # neighbours by name tend to share their partners
+    for reference in (among[index] for index in _spread(places, count)):
+        least, middle, greatest = _inverse_depths(projections[reference], points, distance)
+        fitness = _fitness(reference, poses, projections, 1 / middle)
+        sources = [
+            int(index) for index in np.argsort(-fitness)[:SOURCE_VIEWS] if fitness[index] > LEAST_FITNESS
+        ]
+        if sources:
+            # Near things often have no sparse points, so the sweep goes on for as long as the views overlap.
+            nearest = LARGEST_SHIFT / _parallax(projections[reference], projections[sources])
+            greatest = max(greatest, min(nearest, NEAREST * middle))
+            matches.append(Match(reference, sources, (least, greatest)))
+    return sorted(matches)  # neighbours by name tend to share their sources
 
 
 def to_frame(camera: Camera) -> NDArray[np.float64]:
@@ -100,17 +106,22 @@ def _inverse_depths(
     return 0.5 * least, middle, 1.5 * min(greatest, NEAREST * middle)
 
 
+def _parallax(reference: NDArray[np.float64], sources: NDArray[np.float64]) -> float:
+    """The share of the frame by which a point moves in the sources, for each unit of its inverse depth."""
+    return float(np.linalg.norm((sources @ np.linalg.inv(reference))[:, :3, 3], axis=1).mean() / 2)
+
+
 def _fitness(
-    anchor: int, poses: NDArray[np.float64], projections: NDArray[np.float64], depth: float
+    reference: int, poses: NDArray[np.float64], projections: NDArray[np.float64], depth: float
 ) -> NDArray[np.float64]:
-    """How well each photo would show the parallax of nine points across the anchor's frame."""
-    targets = frame_points(projections[anchor], depth)
+    """How well each photo would show the parallax of nine points across the reference's frame."""
+    targets = frame_points(projections[reference], depth)
     sights = targets[:, :3] - poses[:, None, :3, 3]
     lengths = np.linalg.norm(sights, axis=-1).clip(min=1e-9 * depth)
     sights /= lengths[..., None]
-    angles = np.arccos((sights * sights[anchor]).sum(axis=-1).clip(-1, 1)).clip(min=1e-6)
+    angles = np.arccos((sights * sights[reference]).sum(axis=-1).clip(-1, 1)).clip(min=1e-6)
     misfit = (np.log(angles / BEST_ANGLE) / ANGLE_SPREAD) ** 2 + (
-        np.log(lengths / lengths[anchor]) / 0.2
+        np.log(lengths / lengths[reference]) / 0.2
     ) ** 2
     is_seen = is_in_frame(np.einsum("vij,pj->vpi", projections, targets))
     fitness: NDArray[np.float64] = (np.exp(-misfit / 2) * is_seen).mean(axis=1)

@@ -1,0 +1,80 @@
+"""The splats between training steps. All but the last two are launched over (blocks, BLOCK_SPLATS)."""
+
+from .. import constants
+from ..element import ElementKernel, Float3, Floats, FloatsOut, Words, WordsOut
+
+MORTON_AXIS_BITS = 20
+# A float for each of a splat's values. The first half of word SH_REST_WORD is none, but its last Adam step.
+SUM_WORDS = 2 * constants.SPLAT_WORDS - constants.SH_REST_WORD - 1
+
+
+class GatherSplats(ElementKernel):
+    """Splat i of the target becomes splat sources[i]. For parameters or moments."""
+
+    source: Words
+    sources: Words
+    target: WordsOut
+    count: int
+
+
+class CapOpacities(ElementKernel):
+    """Also restarts Adam for them."""
+
+    parameters: WordsOut
+    moments: WordsOut
+    most_logit: float
+
+
+class FindBroken(ElementKernel):
+    """1 for a splat with any value that is not a number, and otherwise 0."""
+
+    parameters: Words
+    moments: Words
+    statistics: Floats
+    is_broken: FloatsOut
+    count: int
+
+
+class ReplaceBroken(ElementKernel):
+    """Makes each broken splat a transparent copy of a sound one."""
+
+    parameters: WordsOut
+    moments: WordsOut
+    statistics: FloatsOut
+    is_broken: Floats
+    sound: int
+
+
+class AddToSums(ElementKernel):
+    parameters: Words
+    sums: FloatsOut  # (blocks, SUM_WORDS, BLOCK_SPLATS)
+
+
+class SetToMeans(ElementKernel):
+    parameters: WordsOut
+    sums: Floats
+    samples: float
+
+
+class MortonCodes(ElementKernel):
+    """Launched over the splats, followed by one more copy of each parent. Those that go get the last code."""
+
+    parameters: Words
+    stays: Floats  # positive for those that do
+    parents: Words
+    low: WordsOut  # each half of a code has 3 x MORTON_AXIS_BITS / 2 bits
+    high: WordsOut
+    centre: Float3
+    cells_per_unit: float
+    count: int
+
+
+class ResolveCopies(ElementKernel):
+    """Launched over the new splats, each of which is an element of MortonCodes."""
+
+    order: Words
+    parents: Words
+    is_parent: Floats
+    sources: WordsOut  # the old splat that it comes from
+    sides: FloatsOut  # 1 for a parent's first child, -1 for its second, and 0 for any other splat
+    count: int

@@ -1,0 +1,1 @@
+from .devices import device  # noqa: F401
