@@ -11,6 +11,8 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
+from ..kernels.constants import BLOCK_SPLATS
+from ..kernels.elements.splat_state import SUM_WORDS
 from ..raster.backends import Backend
 
 # Parameters, moments and statistics take 316; their average 240; the rest is the kernels' and a growth's.
@@ -34,7 +36,8 @@ GROUP_FILES = {
 def room_for_splats(backend: Backend, held: int = 0) -> int:
     """The splats that fit in all, while `held` are in training."""
     free = free_bytes(backend) + held * HELD_PER_SPLAT
-    return max(1, (free - min(FRAME_BYTES, free // 2)) // BYTES_PER_SPLAT)
+    in_one_array = backend.largest_array // (4 * SUM_WORDS * BLOCK_SPLATS) * BLOCK_SPLATS  # the average's
+    return max(1, min((free - min(FRAME_BYTES, free // 2)) // BYTES_PER_SPLAT, in_one_array))
 
 
 def room_for_photos(backend: Backend) -> int:
@@ -44,7 +47,8 @@ def room_for_photos(backend: Backend) -> int:
 
 def room_for_stereo(backend: Backend) -> int:
     """In pixels, of all its photos together."""
-    return free_bytes(backend) // BYTES_PER_STEREO_PIXEL
+    # One array holds a float for every four of them, with some rounding of each map's size.
+    return min(free_bytes(backend) // BYTES_PER_STEREO_PIXEL, backend.largest_array * 3 // 4)
 
 
 def free_bytes(backend: Backend) -> int:

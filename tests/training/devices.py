@@ -8,6 +8,6 @@ from tests.raster.conftest import open_named
 CPU = shared_backend("cpu")
 
 
-@pytest.fixture(scope="session", params=["cpu", "shim", "cuda"])
+@pytest.fixture(scope="session", params=["cpu", "shim", "portable", "cuda"])
 def device(request):
     return CPU if request.param == "cpu" else open_named(request.param)
