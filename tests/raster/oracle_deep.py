@@ -47,11 +47,15 @@ def cut(alphas, along, deviations, limit, orthographic):
         each if orthographic else -1 / np.maximum(each, 1e-30) for each in (along, limit[..., None])
     )
     half = np.sqrt(5) * deviations
-    outside, before, inside = (
-        fade(end * (1 if orthographic else factor) - ranks, -half, half) for factor in (1.1, 1, 0.9)
+    outside, just_before, before, just_behind, inside = (
+        fade(end * (1 if orthographic else factor) - ranks, -half, half)
+        for factor in (1.1, 1.01, 1, 0.99, 0.9)
     )
     front, band = (1 - np.prod(1 - alphas * (share - outside), -1) for share in (before, inside))
     added = fade(band, 0.7, 0.95) * (band * fade(front / np.maximum(band, 1e-9), 0.3, 0.7) - front)
+    touching = (1 - np.prod(1 - alphas * share, -1) for share in (before - just_before, just_behind - before))
+    most = 3 * np.minimum(*touching)
+    added = np.clip(added, -most, most)
     light = np.prod(1 - alphas * before, -1) / np.maximum(1 - front, 1e-30)
     return alphas * before, light * added
 

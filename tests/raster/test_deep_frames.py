@@ -66,7 +66,7 @@ def test_a_thick_splat_is_cut_by_the_share_of_it_before_the_limit(backend):
 
 
 @pytest.mark.parametrize("per_pixel", [False, True])
-def test_a_deep_cloud_that_is_opaque_is_cut_as_a_surface_and_a_veil_is_not(backend, per_pixel):
+def test_a_deep_cloud_that_is_opaque_is_cut_as_a_surface_and_a_haze_is_not(backend, per_pixel):
     def sheets(depths):
         count = len(depths)
         return plain_splats(
@@ -80,6 +80,9 @@ def test_a_deep_cloud_that_is_opaque_is_cut_as_a_surface_and_a_veil_is_not(backe
     assert coverages(cloud, [4.015, 4.105]) == pytest.approx([0, 1 - clear**30], abs=0.001)
     assert coverages(cloud[:5], [4.015, 4.105]) == pytest.approx([1 - clear**2, 1 - clear**5], abs=0.001)
     assert coverages([2, *cloud], [4.015]) == pytest.approx([1 - clear], abs=0.001)
+    # Wisps before a mesh are no part of a wall behind it, however near either of them is.
+    for wisps, mesh in (([3.92], 3.93), ([3.9], 3.99), ([3.8] * 7, 3.9)):
+        assert coverages([*wisps, *cloud], [mesh]) == pytest.approx([1 - clear ** len(wisps)], abs=0.001)
 
 
 def test_without_options_the_pixels_are_a_plain_frame_s(backend):
