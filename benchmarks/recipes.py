@@ -1,6 +1,6 @@
 """Compares and tunes recipes: many trainings in one process, which prepares each capture once.
 
-A plan is a TOML file; docs/training.md has an example. Each trial adds a line to trials.jsonl.
+A plan is a TOML file; docs/reference/training.md has an example. Each trial adds a line to trials.jsonl.
 """
 
 import argparse

@@ -1,6 +1,6 @@
-"""The public Python API, which docs/python.md describes. All other modules may change in any release.
+"""The public Python API, which docs/reference/python.md describes. Other modules may change in any release.
 
-Importing it loads numpy and Pillow. torch and pycolmap are loaded by the functions that need them.
+Importing it loads numpy and Pillow. Larger libraries, such as pycolmap, load when a function needs them.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""What the suite measures of trained splats. docs/training.md defines each measure."""
+"""What the suite measures of trained splats. docs/reference/training.md defines each measure."""
 
 from dataclasses import replace
 from statistics import fmean

@@ -1,7 +1,8 @@
 """What a program that drives the worker needs. Imports nothing but the standard library.
 
 The worker takes the command line's arguments. It writes one JSON object a line, with a "type": any
-number of reports, then one result or error. Keep its input open while it runs. docs/runs.md has the rest.
+number of reports, then one result or error. Keep its input open while it runs.
+docs/reference/runs.md has the rest.
 """
 
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-// The numbers that a benchmark may sweep with -D. docs/performance.md says how the defaults were chosen.
+// The numbers that a benchmark may sweep with -D. docs/reference/performance.md says how the defaults were chosen.
 // A kernel's RESIDENT is how many of its thread blocks must fit on a multiprocessor at once, which caps its registers.
 #pragma once
 

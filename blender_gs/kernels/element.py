@@ -1,4 +1,4 @@
-"""How element kernels are declared. docs/kernels.md says how to write one."""
+"""How element kernels are declared. docs/developers/kernels.md says how to write one."""
 
 import ctypes
 from dataclasses import dataclass, fields

@@ -1,4 +1,4 @@
-// The few things that C++ and Slang spell differently. docs/kernels.md describes the language that they share.
+// The few things that C++ and Slang spell differently. docs/developers/kernels.md describes the language that they share.
 #pragma once
 
 #ifdef __SLANG__

@@ -1,4 +1,4 @@
-"""docs/python.md's list of operators, and its example."""
+"""docs/reference/python.md's list of operators, and its example."""
 
 import bpy
 import numpy as np
@@ -8,7 +8,7 @@ from blender_gs.formats.splat_files import read_splats, write_splats
 from tests.blender.helpers import blobs
 from tests.docs.pages import examples, sections, signatures
 
-TEXT = sections("python.md")["In Blender"]
+TEXT = sections("reference/python.md")["In Blender"]
 FOR_THE_DIALOG = {"file_format"}
 
 

@@ -5,7 +5,7 @@ import pytest
 from blender_gs.cli.commands import COMMANDS, parse
 from tests.docs.pages import sections
 
-PAGE = sections("command-line.md")
+PAGE = sections("reference/command-line.md")
 
 
 def test_every_command_has_a_section():

@@ -15,7 +15,7 @@ from tests.raster import oracle
 from tests.raster.measures import psnr
 from tests.synthetic import random_splats, ring_of_cameras
 
-TEXT = sections("python.md")["The library"]
+TEXT = sections("reference/python.md")["The library"]
 (CAMERA,) = ring_of_cameras(1).values()
 
 

@@ -12,6 +12,6 @@ def test_each_quoted_message_is_in_the_source():
     texts = "\n".join(
         node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
-    quotes = re.findall(r'"(.+?)"', (DOCS / "troubleshooting.md").read_text(encoding="utf-8"))
+    quotes = re.findall(r'"(.+?)"', (DOCS / "guide/troubleshooting.md").read_text(encoding="utf-8"))
     assert len(quotes) > 20
     assert not [part for quote in quotes for part in quote.split("…") if part.strip() not in texts]

@@ -12,7 +12,7 @@ class Preset:
     width: int | None = None  # that photos are shrunk to, unless another is given
 
 
-# Found with benchmarks.recipes. docs/training.md gives what each part is worth.
+# Found with benchmarks.recipes. docs/reference/training.md gives what each part is worth.
 STANDARD = Recipe(
     steps=2600,
     schedule="scaled",
