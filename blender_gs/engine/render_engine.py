@@ -104,6 +104,13 @@ def keep_render_data(scene: bpy.types.Scene, *_: object) -> None:
         render.use_persistent_data = settings.borrowed_persistent_data = False
 
 
+def free_render_data(scene: bpy.types.Scene) -> None:
+    """Frees the copy of the splats that the last final frame left. The next frame makes it again."""
+    if scene.is_editable and scene.render.use_persistent_data and not bpy.app.is_job_running("RENDER"):
+        scene.render.use_persistent_data = False  # Blender frees the data as this is turned off.
+        scene.render.use_persistent_data = True
+
+
 def tag_silent_edits(scene: bpy.types.Scene, *_: object) -> None:
     """Blender reports no update for resizing a point cloud or renaming an attribute, so look for those."""
     if scene.render.engine != ENGINE_ID:

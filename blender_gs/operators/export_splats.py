@@ -9,6 +9,7 @@ from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
 from ..core.files import size_text
 from ..editing.ranking import reduced
+from ..engine.render_engine import free_render_data
 from ..formats.pieces import SplatSource, gathered, mapped
 from ..formats.splat_files import FORMATS, format_of, is_splat_file, model_name, write_splats
 from ..jobs.job import Job
@@ -16,6 +17,7 @@ from ..scene.splats import export_parts
 from . import background, titles
 from .file_browser import SPLAT_FILES, absolute, file_path_property
 
+MOST_BESIDE_A_RENDER = 4_000_000  # splats. An export of more needs the memory that a render has kept.
 PURPOSES = {
     "PLY": "Every value as it is. All splat programs open it",
     "COMPRESSED_PLY": "A quarter of the size, for SuperSplat and PlayCanvas",
@@ -114,6 +116,8 @@ class ExportSplats(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         path, limit, degree = absolute(self.filepath), self.max_splats, self.sh_degree
         keep_origin = self.keep_origin
+        if export_parts.measure(context)[1] > MOST_BESIDE_A_RENDER:
+            free_render_data(context.scene)
         try:
             is_flipped = format_of(path) is FORMATS["SPZ"] and self.flip
             parts = export_parts.ExportParts.read(

@@ -35,7 +35,13 @@ class LoadedSplats:
         return cls(attributes.to_columns(splats), Provenance.of(splats), upright_matrix(splats))
 
     def new_object(self, name: str) -> bpy.types.Object:
-        return splat_objects.new_splat_object(name, self.columns, self.provenance)
+        """Gives up each column once Blender has it, so that the splats never lie in memory twice."""
+        obj = splat_objects.new_splat_object(
+            name, {"position": self.columns.pop("position")}, self.provenance
+        )
+        for key in list(self.columns):
+            splat_objects.write_columns(obj.data, {key: self.columns.pop(key)}, attributes.TYPES)
+        return obj
 
 
 class ImportSplats(bpy.types.Operator, ChoosesFile):

@@ -54,11 +54,15 @@ def to_columns(splats: Splats) -> Columns:
             "scale": np.exp(splats.log_scales),
             "rotation": rotations,
         }
-    higher = np.empty((coefficient_count - 1, count, 3), np.float32)
-    source, target = _triples(np.ascontiguousarray(splats.sh, np.float32)), _triples(higher)
+    higher = {name: np.empty((count, 3), np.float32) for name in HIGHER_SH[: coefficient_count - 1]}
+    source, targets = (
+        _triples(np.ascontiguousarray(splats.sh, np.float32)),
+        list(map(_triples, higher.values())),
+    )
     for start in range(0, count, _CHUNK):
-        target[:, start : start + _CHUNK] = source[start : start + _CHUNK, 1:].T
-    columns.update(zip(HIGHER_SH, higher, strict=False))
+        for index, target in enumerate(targets, 1):
+            target[start : start + _CHUNK] = source[start : start + _CHUNK, index]
+    columns |= higher
     if splats.antialiased:
         columns[ANTIALIASED] = np.ones(count, bool)
     if splats.sky is not None:
