@@ -14,6 +14,9 @@ from ..core.constants import DEFAULT_NEAR
 from ..core.errors import UserError
 from ..formats.names import plain
 
+type Points = tuple[NDArray[np.float64], NDArray[np.uint8]]  # positions in a file's coordinates, and colours
+
+NO_POINTS: Points = np.empty((0, 3)), np.empty((0, 3), np.uint8)
 DEFAULT_LONG_SIDE = 1600  # of the photos in training
 TEST_INTERVAL = 8  # as in the Mip-NeRF 360 benchmark
 NEAR_PER_EXTENT = 0.05  # COLMAP scales models to an extent of about 5, which keeps the default near plane

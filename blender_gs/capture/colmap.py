@@ -1,18 +1,23 @@
 """Reading a COLMAP project: the model that fits its photos best."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ..core.errors import UserError
+from ..core.reshape import rigid_part
 from ..formats.ply import read_point_cloud
-from .capture import Capture, View, assemble_capture
-from .colmap_files import ModelFiles, Points, read_points, read_views
-from .finder import PHOTO_FOLDER, Finder
+from ..formats.ply_file import PlyFile
+from ..formats.refusals import reading as reading_file
+from .capture import NO_POINTS, Capture, Points, View, assemble_capture, listed
+from .colmap_files import ModelFiles, read_points, read_views
+from .finder import Finder, without_photo_suffix
+from .leftovers import loose_points, unused_notes
 from .pairing import PhotoFolder, choose_folder, pair_up
+from .repairs import on_calibrated_grids
 
 
 @dataclass(frozen=True)
@@ -53,39 +58,66 @@ def read_colmap(
         except UserError:
             if files.cameras.is_relative_to(chosen):
                 raise
+            notes.append(f"The model in {files.cameras.parent} is damaged, and was not used.")
     best = max(readings, key=lambda reading: reading.merit(chosen))
     if len(readings) > 1:
-        notes.append(_why(best, readings, chosen))
-    if best.photos.count and not (
-        photos or best.photos.path in best.homes or PHOTO_FOLDER.fullmatch(best.photos.path.name)
-    ):
-        notes.append(f"The photos were taken from {best.photos.path}")
-    with ThreadPoolExecutor(1) as helper:
-        points = helper.submit(_read_points, best.files, finder, best.notes)
-        views = pair_up(best.views, best.photos.photos, best.homes)
-    return assemble_capture(root, views, *points.result(), notes=notes + best.notes, model=best.folder)
+        others = [str(each.folder.relative_to(root)) for each in readings if each is not best]
+        notes.append(f"{_why(best, readings, chosen).rstrip('.')}. Not used: {listed(others)}")
+    notes += [*([] if photos else best.photos.notes(best.homes)), *best.notes]
+    points, cloud = _read_points(best, finder, notes)
+    views = pair_up(best.views, best.photos.photos, best.homes, points, notes)
+    read = [cloud, *(path for each in readings for path in vars(each.files).values())]
+    notes += unused_notes(root, views, read)
+    return assemble_capture(root, views, *points, notes=notes, model=best.folder)
+
+
+def points_for(views: Sequence[View], model: tuple[Path, Path, Path | None]) -> Points:
+    """The model's points in the coordinates of `views`, if those are its cameras turned, scaled and moved."""
+    files = ModelFiles(*model)
+    theirs = {without_photo_suffix(Path(view.name).name): view.camera for view in read_views(files, [])}
+    named = ((view.camera, theirs.get(without_photo_suffix(Path(view.name).name))) for view in views)
+    poses = np.array([(ours.camera_to_world, other.camera_to_world) for ours, other in named if other])
+    if len(poses) < 3 or not files.points:
+        return NO_POINTS
+    turn = rigid_part((poses[:, 0, :3, :3] @ poses[:, 1, :3, :3].mT).mean(axis=0))
+    middles = poses[:, :, :3, 3].mean(axis=0)
+    wanted, given = (poses[:, :, :3, 3] - middles).swapaxes(0, 1)
+    linear = turn * np.linalg.norm(wanted) / max(float(np.linalg.norm(given)), 1e-30)
+    if not np.linalg.norm(given @ linear.T - wanted) < 0.01 * np.linalg.norm(wanted):
+        return NO_POINTS
+    positions, colors = read_points(files.points, [])
+    return (positions - middles[1]) @ linear.T + middles[0], colors
 
 
 def _read_views(files: ModelFiles, root: Path, photos: Path | None, finder: Finder) -> _Reading:
     notes: list[str] = []
-    views = read_views(files, notes)
+    views = on_calibrated_grids(read_views(files, notes), notes)
     homes = [folder for folder in files.cameras.parents if folder.is_relative_to(root)]
-    return _Reading(files, views, homes, choose_folder(views, homes, photos, finder), notes)
+    folder = choose_folder(
+        [view.name for view in views], lambda index, _: views[index], homes, photos, finder
+    )
+    return _Reading(files, views, homes, folder, notes)
 
 
-def _read_points(files: ModelFiles, finder: Finder, notes: list[str]) -> Points:
-    points: Points = np.empty((0, 3)), np.empty((0, 3), np.uint8)
-    if files.points:
-        points = read_points(files.points, notes)
-    # Converters for laser scanners and phones leave the points in a PLY alone.
-    if not len(points[0]) and (cloud := finder.child(files.cameras.parent, "points3D.ply")):
-        return read_point_cloud(cloud)
-    if not len(points[0]):
-        absent = (
-            f"{files.points} holds no points" if files.points else f"{files.cameras.parent} has no points3D"
-        )
+def _read_points(reading: _Reading, finder: Finder, notes: list[str]) -> tuple[Points, Path | None]:
+    """The points, and the PLY that holds them, if one does."""
+    files, cloud = reading.files, finder.child(reading.folder, "points3D.ply")
+    points = read_points(files.points, notes) if files.points else NO_POINTS
+    if len(points[0]):  # The reference trainer leaves a copy of them in that PLY.
+        return points, cloud if cloud and _vertex_count(cloud) == len(points[0]) else None
+    if cloud:  # Converters for laser scanners and phones leave the points there alone.
+        return read_point_cloud(cloud), cloud
+    points, cloud = loose_points(reading.homes, reading.views, notes)
+    if not cloud:
+        absent = f"{files.points} holds no points" if files.points else f"{reading.folder} has no points3D"
         notes.append(f"{absent}. Training does without; if there should be some, export the model again.")
-    return points
+    return points, cloud
+
+
+def _vertex_count(path: Path) -> int | None:
+    with suppress(UserError), reading_file(path, "PLY"):
+        return PlyFile(path).counts.get("vertex")
+    return None
 
 
 def _why(best: _Reading, readings: Sequence[_Reading], chosen: Path) -> str:

@@ -18,17 +18,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pycolmap
 from numpy.lib.recfunctions import unstructured_to_structured
-from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.checks import check_camera
 from ..core.errors import UserError
 from ..core.threads import map_ahead
+from ..formats.refusals import check_not_lfs_pointer
 from . import point_rows
-from .capture import Lens, View
+from .capture import Lens, Points, View
 from .finder import without_photo_suffix
-
-type Points = tuple[NDArray[np.float64], NDArray[np.uint8]]
+from .repairs import is_starting_pose, unsolved, unsolved_note
 
 REDO = "Copy or export the model again."
 COUNT = struct.Struct("<Q")
@@ -37,12 +36,15 @@ IMAGE_RECORD = struct.Struct("<I7dI")  # id, pose, camera; then a name and the c
 POINT_RECORD = np.dtype([("id", "<u8"), ("position", "<f8", 3), ("color", "u1", 3), ("error", "<f8")])
 OBSERVATION_SIZE, TRACK_ELEMENT_SIZE = 24, 8
 _NUMBER = r"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"
+# With the ways in which C libraries print what is not a number.
+_ANY_NUMBER = rf"(?:{_NUMBER}|[-+]?(?i:nan(?:\(\w*\))?|inf(?:inity)?))"
 _LEVEL = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.0*)?"
-CAMERA_LINE = re.compile(rf"(\d+\s+\w+\s+\d+(?:\.0*)?\s+\d+(?:\.0*)?(?:\s+{_NUMBER})+)()")
-POSE_LINE = re.compile(rf"(\d+(?:\s+{_NUMBER}){{7}}\s+\d+)(\s.+)")
+CAMERA_LINE = re.compile(rf"(\d+\s+\w+\s+\d+(?:\.0*)?\s+\d+(?:\.0*)?(?:\s+{_ANY_NUMBER})+)()")
+POSE_LINE = re.compile(rf"(\d+(?:\s+{_ANY_NUMBER}){{7}}\s+\d+)(\s.+)")
 POINT_LINE = re.compile(rf"(\d+(?:\s+(?:{_NUMBER}|-?nan|-?inf)){{3}}(?:\s+{_LEVEL}){{3}})($|\s.*)")
 # Triples of x, y and a point's id. The first four tell them from a pose, whose tenth field starts a name.
 OBSERVATIONS = re.compile(rf"(?:{_NUMBER}\s+{_NUMBER}\s+-?\d+(?:\.0*)?(?:\s+|$)){{1,4}}")
+SEES_A_POINT = re.compile(r"(?:\S+\s+\S+\s+-\S+\s+)*+\S+\s+\S+\s+\d")  # Other features have the id -1.
 STATED_COUNT = re.compile(rb"# Number of (?:images|points): (\d+)")
 
 
@@ -50,6 +52,7 @@ class Pose(NamedTuple):
     name: str
     camera_id: int
     numbers: Sequence[float]  # the world in the camera: a quaternion wxyz, and a translation
+    sees_points: bool
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ def camera_models() -> dict[str, Any]:
 
 
 def read_points(path: Path, notes: list[str]) -> Points:
+    check_not_lfs_pointer(path)
     return _text_points(path, notes) if _is_text(path) else _binary_points(path)
 
 
@@ -76,29 +80,42 @@ def _is_text(path: Path) -> bool:
 
 def read_views(files: ModelFiles, notes: list[str]) -> list[View]:
     """Rigs and frames are not needed, since every image holds its own pose too."""
+    check_not_lfs_pointer(files.cameras)
+    check_not_lfs_pointer(files.images)
     if _is_text(files.cameras):
         lenses, poses = _text_lenses(files.cameras), _text_poses(files.images, notes)
     else:
         lenses, poses = _binary_lenses(files.cameras), _binary_poses(files.images)
-    intrinsics = {key: _intrinsics(files.cameras, key, lens) for key, lens in lenses.items()}
-    views = []
-    for name, camera_id, numbers in poses:
+    intrinsics, faults = {}, []
+    for key in dict.fromkeys(pose.camera_id for pose in poses if pose.camera_id in lenses):
+        try:
+            intrinsics[key] = _intrinsics(key, lenses[key])
+        except ValueError as error:  # as for a camera that the solver never calibrated
+            faults.append(f"{files.cameras}: {error}. {REDO}")
+    views, has_tracks = [], sum(pose.sees_points for pose in poses) > len(poses) / 2
+    for name, camera_id, numbers, sees_points in poses:
         if camera_id not in lenses:
             raise UserError(f"{name} uses camera {camera_id}, which {files.cameras} does not list. {REDO}")
         length = np.hypot.reduce(numbers[:4])
-        if not (np.isfinite(numbers).all() and length > 0):
-            raise UserError(f"{files.images}: the pose of {name} is not a rotation and a translation. {REDO}")
+        if camera_id not in intrinsics or not (np.isfinite(numbers).all() and length > 0):
+            faults.append(f"{files.images}: the pose of {name} is not a rotation and a translation. {REDO}")
+            continue
         pose = np.eye(4)
         pose[:3, :3] = pycolmap.Rotation3d(np.array([*numbers[1:4], numbers[0]]) / length).matrix()
         pose[:3, 3] = numbers[4:]
         pinhole, lens = intrinsics[camera_id]
-        views.append(View(name.replace("\\", "/"), Camera(*pinhole, pose), None, lens))
-    return views
+        camera = Camera(*pinhole, pose)
+        if sees_points or not (has_tracks and is_starting_pose(camera)):
+            views.append(View(name.replace("\\", "/"), camera, None, lens))
+    if faults and not views:
+        raise UserError(faults[0])
+    solved = {view.name for view in views} - unsolved(views)
+    if lost := [pose.name for pose in poses if pose.name.replace("\\", "/") not in solved]:
+        notes.append(unsolved_note(lost))
+    return [view for view in views if view.name in solved]
 
 
-def _intrinsics(
-    path: Path, key: int, lens: Lens
-) -> tuple[tuple[int, int, float, float, float, float], Lens | None]:
+def _intrinsics(key: int, lens: Lens) -> tuple[tuple[int, int, float, float, float, float], Lens | None]:
     example, size = camera_models()[lens.model], (lens.width, lens.height)
     if example.is_spherical():
         fx = fy = lens.width / (2 * np.pi)
@@ -106,12 +123,9 @@ def _intrinsics(
     else:
         fx, fy = (lens.params[example.focal_length_idxs()[end]] for end in (0, -1))
         cx, cy = (lens.params[index] for index in example.principal_point_idxs())
-    try:
-        check_camera(f"camera {key}", Camera(*size, fx, fy, cx, cy, np.eye(4)))
-        if not np.isfinite(lens.params).all():
-            raise ValueError(f"camera {key} has no valid distortion")
-    except ValueError as error:
-        raise UserError(f"{path}: {error}. {REDO}") from error
+    check_camera(f"camera {key}", Camera(*size, fx, fy, cx, cy, np.eye(4)))
+    if not np.isfinite(lens.params).all():
+        raise ValueError(f"camera {key} has no valid distortion")
     # A fisheye bends lines even when its coefficients are all zero.
     bends = not example.is_perspective_pinhole() or any(lens.params[at] for at in example.extra_params_idxs())
     return (*size, fx, fy, cx, cy), lens if bends else None
@@ -145,10 +159,15 @@ def _binary_poses(path: Path) -> list[Pose]:
             _, *numbers, camera_id = IMAGE_RECORD.unpack_from(data, offset)
             if (end := data.find(b"\0", offset + IMAGE_RECORD.size)) < 0:
                 raise struct.error
-            poses.append(
-                Pose(data[offset + IMAGE_RECORD.size : end].decode(errors="replace"), camera_id, numbers)
+            name, start = (
+                data[offset + IMAGE_RECORD.size : end].decode(errors="replace"),
+                end + 1 + COUNT.size,
             )
-            offset = end + 1 + COUNT.size + OBSERVATION_SIZE * COUNT.unpack_from(data, end + 1)[0]
+            offset = start + OBSERVATION_SIZE * COUNT.unpack_from(data, end + 1)[0]
+            if offset > len(data):
+                raise struct.error
+            point_ids = np.frombuffer(data[start:offset], "<i8")[2::3]
+            poses.append(Pose(name, camera_id, numbers, bool((point_ids >= 0).any())))
         return poses, offset
 
     return _read_binary(path, parse)
@@ -192,7 +211,7 @@ def _text_lenses(path: Path) -> dict[int, Lens]:
     for place, key, fields, _ in _rows(
         path, _lines(path), CAMERA_LINE, "CAMERA_ID MODEL WIDTH HEIGHT PARAMS"
     ):
-        name, (width, height, *params) = fields[1].upper(), map(float, fields[2:])
+        name, (width, height, *params) = fields[1].upper(), map(_number, fields[2:])
         if not (example := camera_models().get(name)):
             raise UserError(f"{place}: {name} is not one of COLMAP's camera models. {REDO}")
         if len(example.params) != len(params):
@@ -206,16 +225,22 @@ def _text_lenses(path: Path) -> dict[int, Lens]:
 
 
 def _text_poses(path: Path, notes: list[str]) -> list[Pose]:
-    last = ""
+    last, sees_points = "", list[bool]()
 
     def pose_lines() -> Iterator[tuple[int, str]]:
         nonlocal last
         for number, last in _lines(path):
             if not _is_observations(last):
+                sees_points.append(False)
                 yield number, last
+            elif sees_points:
+                sees_points[-1] = bool(SEES_A_POINT.match(last))
 
-    rows = _rows(path, pose_lines(), POSE_LINE, "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME")
-    poses = [Pose(_unquoted(name), int(row[8]), [float(each) for each in row[1:8]]) for *_, row, name in rows]
+    rows = list(_rows(path, pose_lines(), POSE_LINE, "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME"))
+    poses = [
+        Pose(_unquoted(name), int(row[8]), [_number(each) for each in row[1:8]], sees)
+        for (*_, row, name), sees in zip(rows, sees_points, strict=True)
+    ]
     if not poses:
         raise UserError(f"{path} is empty: it lists no posed photos. {REDO}")
     _check_count(path, len(poses), "photos", notes)
@@ -257,6 +282,10 @@ def _ends_within_a_line(path: Path) -> bool:
     with path.open("rb") as stream:
         stream.seek(-1, 2)
         return stream.read() not in b"\r\n"
+
+
+def _number(text: str) -> float:
+    return float(text.partition("(")[0])  # Windows prints -nan(ind).
 
 
 def _unquoted(name: str) -> str:

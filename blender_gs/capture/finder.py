@@ -13,8 +13,13 @@ from .capture import View
 HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif"})
 PHOTO_SUFFIXES = HEIF_SUFFIXES | {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".avif"}
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mxf", ".3gp"})
-PHOTO_FOLDER = re.compile(r"(images?|input|photos|frames|rgb)(?:_(\d+))?", re.IGNORECASE)
-MASK_FOLDER = re.compile(r"masks?(?:_(\d+))?", re.IGNORECASE)
+PHOTO_FOLDER = re.compile(
+    r"(images?|imgs?|input|photos|pictures|frames|rgb|colou?r)(?:_(\d+))?", re.IGNORECASE
+)
+MASK_FOLDER = re.compile(r"((fg|foreground|object|images?)[-_]?)?masks?(_\d+)?", re.IGNORECASE)
+# Other masks may show what to keep or what to hide, as sky_masks does, so they are only named.
+MASK_LIKE = re.compile("mask(?!ed)|mattes?\\b|segmentation|\\balphas?\\b", re.IGNORECASE)
+SPLIT_FOLDER = re.compile("train|test|val", re.IGNORECASE)
 MASK_ENDINGS = (".mask", "_mask")  # RealityScan's and Metashape's
 # Folders whose files are named as the photos are, but are no photos of the capture.
 NOT_PHOTOS = re.compile(
@@ -22,6 +27,7 @@ NOT_PHOTOS = re.compile(
     re.IGNORECASE,
 )
 
+type Model = tuple[Path, Path, Path | None]  # COLMAP's cameras, images and points3D
 type Entry = tuple[list[str], Path]  # a file's folders below where the search began, folded, and its path
 
 

@@ -84,7 +84,8 @@ def photo_warp(view: View) -> NDArray[np.float32] | None:
         slopes = (places * (camera.width, camera.height) - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
         places = _places(_colmap_camera(view.lens), slopes)
     if view.turn != 1:
-        places = np.abs((view.turn in {7, 8}, view.turn in {6, 7}) - places[..., ::-1].clip(0, 1))
+        places = places[..., ::-1] if view.turn > 4 else places  # These swap the width and the height.
+        places = np.abs((view.turn in {2, 3, 7, 8}, view.turn in {3, 4, 6, 7}) - places.clip(0, 1))
     return places.astype(np.float32)
 
 

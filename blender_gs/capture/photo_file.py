@@ -11,6 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from ..core.errors import UserError
+from ..formats.refusals import check_not_lfs_pointer
 from .finder import HEIF_SUFFIXES
 
 type Size = tuple[int, int]
@@ -28,6 +29,7 @@ TURNS = {
 QUARTER_TURNS = {5: 5, 6: 8, 7: 7, 8: 6}  # those that swap width and height, and the inverse of each
 # Pillow goes by a file's content, and would hand PostScript that is named .jpg to Ghostscript.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF")
+MOST_LABELS = 32
 END_MARKS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
 
 Image.MAX_IMAGE_PIXELS = 2**28  # phones take 200 megapixels, which Pillow would refuse
@@ -47,6 +49,7 @@ def opened(photo: Path) -> Iterator[Image.Image]:
     except (OSError, SyntaxError, EOFError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip()
         if isinstance(error, UnidentifiedImageError):
+            check_not_lfs_pointer(photo)
             cause = "it is damaged, or no image" if photo.stat().st_size else "it is empty"
         raise UserError(f"Cannot read the photo {photo}: {cause}. Copy it again, or remove it.") from error
 
@@ -98,11 +101,15 @@ def shrunk(image: Image.Image, size: Size, box: tuple[float, float] | None = Non
 
 
 def mask_levels(image: Image.Image) -> Image.Image:
-    """From 0 to 255, whether the file holds 0 and 1, 16 bits, a palette, or the shape as transparency."""
+    """From 0 to 255, whether the file holds labels, 16 bits, a palette, or the shape as transparency."""
+    is_lossless = image.format not in ("JPEG", "MPO", "AVIF")
     if image.has_transparency_data:
         alpha = image.convert("RGBA").getchannel("A")
         image = alpha if np.asarray(alpha).min() < 255 else image
-    levels = np.asarray(image if image.mode[0] in "IF" else image.convert("L"))
+    levels = np.asarray(image if image.mode[0] in "IF" or image.mode == "L" else image.convert("RGB"))
+    levels = levels.max(axis=2) if levels.ndim == 3 else levels  # Red keeps as much as white does.
+    if image.mode != "F" and levels.max() < MOST_LABELS:  # one for each object, or else the noise in black
+        levels = np.uint8(255) * (levels > (0 if is_lossless or levels.max() == 1 else MOST_LABELS))
     if levels.dtype == np.uint8 and levels.max() in {0, 255}:
         return Image.fromarray(levels)
     return Image.fromarray((levels.clip(0) * np.float32(255 / (levels.max() or 1)) + 0.5).astype(np.uint8))

@@ -78,7 +78,7 @@ def map_turn(view: View, size: Size) -> int:
     width, height = grid_size(view)
     if (size[0] - size[1]) * (width - height) >= 0 or has_shape(size, (width, height)):
         return 1
-    return QUARTER_TURNS.get(view.orientation, view.turn)
+    return QUARTER_TURNS.get(view.orientation, view.turn if view.turn in QUARTER_TURNS else 1)
 
 
 def _load(view: View, camera: Camera) -> Image.Image:

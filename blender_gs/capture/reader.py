@@ -7,11 +7,20 @@ from pathlib import Path
 
 from ..core.errors import UserError
 from .capture import Capture, listed
-from .finder import MASK_FOLDER, NOT_PHOTOS, PHOTO_FOLDER, PHOTO_SUFFIXES, VIDEO_SUFFIXES, Finder, subfolders
-from .transforms import read_transforms
-
-SPLIT_FOLDER = re.compile("train|test|val", re.IGNORECASE)
-type Model = tuple[Path, Path, Path | None]  # cameras, images and points3D
+from .finder import (
+    MASK_FOLDER,
+    NOT_PHOTOS,
+    PHOTO_FOLDER,
+    PHOTO_SUFFIXES,
+    SPLIT_FOLDER,
+    VIDEO_SUFFIXES,
+    Finder,
+    Model,
+    subfolders,
+)
+from .leftovers import POSES_FOLDER, kind_of
+from .phone_apps import phone_export
+from .transforms import read_phone_export, read_transforms
 
 # The folders that COLMAP, and the scripts around it, put between a project and its models.
 ON_THE_WAY = re.compile(
@@ -46,7 +55,7 @@ def _read(path: Path, photos: Path | None) -> Capture:
     finder, start = Finder(), path if path.is_dir() else path.parent
     is_json = path.is_file() and path.suffix.lower() == ".json"
     if is_json and (path.name.lower().startswith("transforms") or b'"frames"' in path.read_bytes()):
-        return read_transforms(path, _photo_folder(photos, start))
+        return read_transforms(path, _photo_folder(photos, start), list(models_in(start, finder)))
     for folder in _places(start):
         transforms = next(filter(None, (finder.child(folder, name) for name in TRANSFORMS)), None)
         models = list(models_in(folder, finder))
@@ -54,13 +63,15 @@ def _read(path: Path, photos: Path | None) -> Capture:
         homes = (model[0].parent.relative_to(folder).as_posix().lower() for model in models)
         is_project = any(home.partition("/")[0] in {".", "sparse"} for home in homes)
         if transforms and not is_project:
-            return read_transforms(transforms, _photo_folder(photos, folder))
+            return read_transforms(transforms, _photo_folder(photos, folder), models)
         if models:
             from .colmap import read_colmap  # transforms.json needs no pycolmap
 
             root = project_folder(folder, finder)
             models = list(dict.fromkeys([*models, *models_in(root, finder)]))
             return read_colmap(root, folder, models, _photo_folder(photos, root))
+        if export := phone_export(folder, finder):
+            return read_phone_export(export, _photo_folder(photos, folder))
     raise UserError(explain(path, start, finder))
 
 
@@ -68,7 +79,9 @@ def _places(start: Path) -> Iterator[Path]:
     """The folder itself, the project whose photos it holds, and the one folder that unzipping left in it."""
     yield start
     for folder in (start, *start.parents)[:3]:
-        if any(each.fullmatch(folder.name) for each in (PHOTO_FOLDER, MASK_FOLDER, SPLIT_FOLDER)):
+        if any(
+            each.fullmatch(folder.name) for each in (PHOTO_FOLDER, MASK_FOLDER, SPLIT_FOLDER, POSES_FOLDER)
+        ):
             yield folder.parent
     inside = [folder for folder in subfolders(start) if not NOT_PHOTOS.fullmatch(folder.name)]
     if len(inside) == 1:
@@ -148,6 +161,12 @@ def explain(path: Path, folder: Path, finder: Finder) -> str:
         return f"{start} itself. Choose one of those in it: {listed(captures)}."
     if any(file.suffix.lower() == ".zip" for file in files):
         return f"{start}. If it is in a zip file, unpack that first."
+    names = (Path(file.name, "x") if file.is_dir() else Path(file.name) for file in files)
+    if poses := [name.parts[0] for name in names if kind_of(name) == "poses"]:
+        return (
+            f"{start} that can be read. {listed(poses)} may hold its poses: export them as a COLMAP model "
+            "or a transforms.json. For photos alone, use reconstruct."
+        )
     has_pictures = any(file.suffix.lower() in PHOTO_SUFFIXES | VIDEO_SUFFIXES for file in files)
     if has_pictures or any(PHOTO_FOLDER.fullmatch(each.name) for each in inside):
         return (

@@ -154,7 +154,7 @@ def test_test_photos_are_known_however_their_list_spells_them(tmp_path):
     write_frames(tmp_path, 4, test_filenames=["./images/P1.PNG", "images\\p3", "absent.png"])
     capture = read_capture(tmp_path)
     assert capture.test_names == {"p1.png", "p3.png"}
-    assert "2 frames" in capture.notes[0]
+    assert "2 photos have no pose" in capture.notes[0]
 
 
 @pytest.mark.parametrize(("listed", "tested"), [([], "p0.png"), (["images/p2.png"], "p2.png")])

@@ -11,6 +11,7 @@ from PIL import Image
 
 from ...core.errors import UserError
 from ...core.threads import map_ahead
+from ...formats.refusals import check_not_lfs_pointer
 from . import hdr
 from .spacing import GREY_SIDE, Grey, well_spaced
 from .watcher import Watcher
@@ -57,6 +58,8 @@ def _open(path: Path) -> Any:
     try:
         container = av.open(path.absolute(), container_options=ONLY_THE_FILE)
     except av.FFmpegError as error:
+        if not isinstance(error, OSError):
+            check_not_lfs_pointer(path)
         cause = "it is damaged or cut short" if path.stat().st_size else "it is empty"
         cause = str(error.strerror) if isinstance(error, PermissionError) else cause
         raise UserError(f"Cannot read the video {path}: {cause}. Copy it from the camera again.") from error

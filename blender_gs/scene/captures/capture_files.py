@@ -15,7 +15,15 @@ from ...training.settings import setting_values
 
 WARP_KEY = "gs_photo_warp"
 # Blender shows a photo as it is stored. By EXIF orientation: quarter turns clockwise, and a mirroring.
-_TURNS = {5: (1, True), 6: (1, False), 7: (-1, True), 8: (-1, False)}
+_TURNS = {
+    2: (2, True),
+    3: (2, False),
+    4: (0, True),
+    5: (1, True),
+    6: (1, False),
+    7: (-1, True),
+    8: (-1, False),
+}
 
 
 def source(root: bpy.types.Object) -> tuple[Path, Path | None]:

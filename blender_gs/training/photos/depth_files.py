@@ -11,6 +11,7 @@ from ...capture.capture import Capture, View
 from ...capture.finder import find_companions
 from ...capture.photos import load_map
 from ...core.errors import UserError
+from ...formats.refusals import check_not_lfs_pointer
 
 SUFFIXES = frozenset({".png", ".npy", ".tif", ".tiff", ".pfm"})
 FORMATS = ("PNG", "TIFF", "PPM", "JPEG")  # Pillow would hand some others to a program
@@ -37,6 +38,7 @@ def depth_width(photo_width: int) -> int:
 def load_depth(view: View, file: Path, width: int) -> NDArray[np.float32]:
     """The file's values, in its own units, for the photo at half of `width`. Zero stands for no value."""
     try:
+        check_not_lfs_pointer(file)
         if file.suffix.lower() == ".npy":
             with file.open("rb") as stream:
                 values = np.lib.format.read_array(stream, allow_pickle=False)

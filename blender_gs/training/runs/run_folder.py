@@ -13,6 +13,7 @@ from ...core.errors import UserError
 from ...core.files import write_text
 from ...core.splats import Splats
 from ...formats.ply import write_ply
+from ...formats.refusals import check_not_lfs_pointer
 from ..settings.recipe import Recipe
 from ..settings.run_settings import RUN_FIELDS, RunSettings
 
@@ -124,6 +125,7 @@ def _write(path: Path, content: Mapping[str, Any]) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
+        check_not_lfs_pointer(path)
         content = dict(json.loads(path.read_bytes()))
     except (OSError, RecursionError, TypeError, ValueError) as error:
         raise UserError(f"Cannot read {path}: {error}.") from error
