@@ -8,7 +8,7 @@ SECTIONS = {
     "first": Section("cpu_rows:first_steps", "a step on each scene's first splats", 300),
     "train": Section("training:run", "train the model, unless it is cached or given", 7200),
     "speed": Section("speed:run", "step and frame times", 900),
-    "host_frame": Section("speed:host_frames", "scene-linear frames without torch, as in Blender", 600),
+    "host_frame": Section("speed:host_frames", "scene-linear frames, as in Blender", 600),
     "stages": Section("floors:run", "each stage's time beside its floor", 900),
     "threads": Section("cpu_rows:threads", "from one thread to all", 1800),
     "simd": Section("cpu_rows:instructions", "each instruction set", 1800),

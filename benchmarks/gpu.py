@@ -7,7 +7,7 @@ SECTIONS = {
     "sanitize": Section("checks:sanitize", "compute-sanitizer's four tools", 170, is_timed=False),
     "train": Section("training:run", "train the models, unless cached; all below but paper need them", 240),
     "speed": Section("speed:run", "step and frame times", 90),
-    "host_frame": Section("speed:host_frames", "frames to host memory without torch, as in Blender", 90),
+    "host_frame": Section("speed:host_frames", "frames to host memory, as in Blender", 90),
     "stages": Section("floors:run", "each kernel's time, and each stage's beside its floor", 120),
     "gsplat": Section("comparison:run", "the same steps and frames in gsplat 1.5.3", 180),
     "sweep": Section("sweep:run", "the builds that --variants names", 300, is_default=False),

@@ -1,4 +1,4 @@
-"""The trained models that are timed, kept on disk as the kernels' own blocks. Needs no torch."""
+"""The trained models that are timed, kept on disk as the kernels' own blocks."""
 
 from dataclasses import dataclass
 from pathlib import Path

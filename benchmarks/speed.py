@@ -1,4 +1,4 @@
-"""The headline times of steps and frames. Needs no torch."""
+"""The headline times of steps and frames."""
 
 import resource
 import sys
@@ -37,7 +37,7 @@ def run(bench: Bench) -> None:
 
 
 def host_frames(bench: Bench) -> None:
-    """As Blender draws: in a process without torch, from a camera to a scene-linear frame in host memory."""
+    """As Blender draws: from a camera to a scene-linear frame in host memory."""
     started = time.perf_counter()
     renderer = Renderer(bench.backend)
     bench.emit("open", ms=1e3 * (time.perf_counter() - started))
@@ -58,7 +58,7 @@ def _host_frames(bench: Bench, renderer: Renderer, count: int) -> None:
     times = time_rounds(draw_all, bench.options.rounds, len(cameras))
     frame = renderer.render(scene, cameras[0], for_blender=True)
     bench.save_picture("host_frame", frame[::-1] ** (1 / 2.2))
-    is_sound = np.isfinite(frame).all() and frame[..., :3].any() and "torch" not in sys.modules
+    is_sound = np.isfinite(frame).all() and frame[..., :3].any()
     bench.emit(f"frame {label(count)}", ok=is_sound, **times, upload_ms=upload_ms)
 
     limit = np.full(frame.shape[:2], np.inf, np.float32)

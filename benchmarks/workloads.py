@@ -1,4 +1,4 @@
-"""What is timed: a round of steps or of frames, one for each test camera. Needs no torch."""
+"""What is timed: a round of steps or of frames, one for each test camera."""
 
 import itertools
 import time

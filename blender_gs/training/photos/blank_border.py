@@ -25,4 +25,5 @@ def blank_border(colors: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
     # A frame that is black all over has no border, and would seem to hide every surface.
     if filled is None or not filled.any():
         return None
-    return np.minimum(filled, minimum_filter(filled, 2 * BLUR_PIXELS + 1) | np.uint8(BLURRED))
+    beside: NDArray[np.uint8] = minimum_filter(filled, 2 * BLUR_PIXELS + 1)
+    return np.minimum(filled, beside | np.uint8(BLURRED))

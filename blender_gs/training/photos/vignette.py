@@ -46,6 +46,6 @@ def without_vignette(backend: Backend, photo: Photo, strength: float, factors: N
     """The vignette is that of the mean exposure, from which the photo differs by `factors`."""
     colors = backend.zeros(photo.colors.shape, np.uint8)
     backend.launch(
-        RemoveVignette(photo.colors, colors, factors, (factors != 1).any(), strength), colors.shape
+        RemoveVignette(photo.colors, colors, factors, bool((factors != 1).any()), strength), colors.shape
     )
     return photo._replace(colors=colors)

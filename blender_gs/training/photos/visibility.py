@@ -25,7 +25,8 @@ class Seen(NamedTuple):
         height, width = image.shape
         across, down = ((self.places + 1) / 2).T
         rows, columns = (down * height).astype(np.intp), (across * width).astype(np.intp)
-        return image[np.minimum(rows, height - 1), np.minimum(columns, width - 1)]
+        pixels: NDArray[Value] = image[np.minimum(rows, height - 1), np.minimum(columns, width - 1)]
+        return pixels
 
 
 def in_frame(camera: Camera, points: NDArray[np.float32]) -> Seen:

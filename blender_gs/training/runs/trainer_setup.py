@@ -48,7 +48,7 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
         saved, seconds = checkpoint.trainer, checkpoint.seconds
         saver.has_saved(saved.totals.steps_done, saved.splats.model.count)
         if has_new_start:
-            saved, totals = None, saved.totals
+            totals, saved = saved.totals, None
         else:
             by_name = {view.name: view for view in run.capture.views}
             with distrusted(file):

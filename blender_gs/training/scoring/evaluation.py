@@ -1,4 +1,4 @@
-"""Scoring splats against photos. Needs no torch."""
+"""Scoring splats against photos."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -136,9 +136,8 @@ class Surfaces:
             projections[others, :, :3] @ self._described(number, pixels)[:3] + projections[others, :, 3:]
         )
         framed = is_in_frame(projected.mT).sum(axis=1)
-        return others[
-            np.argsort(-framed, kind="stable")[: np.clip(np.count_nonzero(framed), 1, MOST_COMPARED)]
-        ]
+        count = min(max(int(np.count_nonzero(framed)), 1), MOST_COMPARED)
+        return others.take(np.argsort(-framed, kind="stable")[:count])
 
 
 def _table_row(each: DepthMap) -> list[float]:
