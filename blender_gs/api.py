@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .capture import photos, reader
+from .capture import photos
 from .capture.capture import Capture, View
 from .core import splats as _splats
 from .core.camera import Camera
-from .core.errors import UserError
+from .core.errors import DeviceFailure, UserError
 from .core.progress import Observer, Progress
 from .core.reshape import transformed
 from .core.splats import Splats
@@ -25,8 +25,8 @@ from .editing.floaters import find_floaters
 from .film.stills import SplatRenderer
 from .formats import cameras_json, splat_files
 from .raster.backends import open_backend
-from .training.runs.run_folder import last_model
-from .training.runs.scores import score_file
+from .training.runs.results import TestScores, TrainResult
+from .training.runs.run_folder import splat_file
 from .training.settings import setting_values
 from .training.settings.run_settings import RunSettings
 
@@ -78,7 +78,7 @@ class _Listener(Observer):
 
 def read_splats(path: _Place) -> Splats:
     """A splat file of any format, or the last splats of a run's folder."""
-    return splat_files.read_splats(last_model(_path(path)) or _path(path), _log.warning)
+    return splat_files.read_splats(splat_file(_path(path), _log.warning), _log.warning)
 
 
 def write_splats(path: _Place, splats: Splats, *, keep_origin: bool = False) -> None:
@@ -94,9 +94,12 @@ def read_cameras(path: _Place) -> dict[str, Camera]:
     return cameras_json.read_cameras(_path(path))
 
 
-def read_capture(path: _Place, *, images: _Place | None = None) -> Capture:
+def read_capture(path: _Place, *, images: _Place | None = None, check_poses: bool = True) -> Capture:
     """A COLMAP project or a transforms.json. `images` is the photos' folder, if they lie elsewhere."""
-    capture = reader.read_capture(_path(path), None if images is None else _path(images))
+    from .capture.pose_check.check import read_checked_capture
+
+    folder = None if images is None else _path(images)
+    capture = read_checked_capture(_path(path), folder, _Listener(None), check=check_poses)
     for note in capture.notes:
         _log.warning(note)
     return capture
@@ -155,20 +158,24 @@ def train(
     device: str = "auto",
     progress: _OnProgress | None = None,
     **settings: Any,
-) -> dict[str, Any]:
+) -> TrainResult:
     """As `blender-gs train`, whose options are the `settings`. Gives the metrics, `run` and `ply`."""
     from .training.runs.run import train_capture
 
-    return train_capture(
-        _path(capture),
-        _path(output),
-        None,
-        resume=resume,
-        overwrite=overwrite,
-        device=device,
-        observer=_Listener(progress),
-        **settings,
-    )
+    try:
+        return train_capture(
+            _path(capture),
+            _path(output),
+            None,
+            resume=resume,
+            overwrite=overwrite,
+            device=device,
+            observer=_Listener(progress),
+            **settings,
+        )
+    except DeviceFailure as failure:  # The command starts a new process, but this one is the caller's.
+        advice = "The run keeps its last checkpoint: call train with resume=True in a new process."
+        raise DeviceFailure(f"{failure} {advice}") from failure
 
 
 def evaluate(
@@ -179,8 +186,10 @@ def evaluate(
     width: int | None = None,
     device: str = "auto",
     progress: _OnProgress | None = None,
-) -> dict[str, Any]:
+) -> TestScores:
     """As `blender-gs eval`, for a splat file or a run's folder. Gives `psnr`, `ssim` and `per_view`."""
+    from .training.runs.scores import score_file
+
     given = RunSettings().changed({"images": images, "width": width})
     return score_file(
         _path(splats),

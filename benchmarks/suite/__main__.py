@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw
 from blender_gs.capture.reader import read_capture
 from blender_gs.formats.splat_files import read_splats
 from blender_gs.raster.backends import open_backend
-from blender_gs.training.runs.run_folder import last_model
+from blender_gs.training.runs.run_folder import splat_file
 
 from ..paths import ROOT, SHARED_DATA
 from .faults import FAULTS, plant
@@ -116,8 +116,7 @@ def main() -> None:
         label = "-".join([name, options.preset, *([str(width)] if width else [])])
         for version, checkout in checkouts.items():
             run = output / version / label
-            seconds, file = train(checkout, folder, run, flags), last_model(run)
-            assert file
+            seconds, file = train(checkout, folder, run, flags), splat_file(run, print)
             examination = Examination(read_splats(file), read_capture(folder), width, backend)
             found, rows[f"{name}, {version}"] = examination.measures(), examination.pictures()
             cells = [

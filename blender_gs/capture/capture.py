@@ -98,8 +98,11 @@ def scene_extent(views: Sequence[View], points: NDArray[np.floating]) -> float:
     centre = positions.mean(axis=0)
     radius = float(np.linalg.norm(positions - centre, axis=1).max())
     depth = _typical_distance(points, centre)
-    # Cameras that all stand in one place say nothing of the scene's size.
-    return 1.1 * radius if radius > 1e-3 * depth else depth or 1.0
+    # Cameras that all stand in one place say nothing of the scene's size. Without points to compare with,
+    # they are known by a spread that is mere rounding, in which float32 could not hold a scene.
+    offset = centre - centre.round() if np.abs(centre).max() > GEO_REFERENCED_EXTENTS else centre
+    least_radius = 1e-3 * depth or max(1e-4 * float(np.abs(offset).max()), 1e-7)
+    return 1.1 * radius if radius > least_radius else depth or 1.0
 
 
 def strays(positions: NDArray[np.float64]) -> NDArray[np.bool_]:
@@ -165,7 +168,10 @@ def assemble_capture(
     tested = set(map(plain, test_names)) or set(sorted({view.photo_name for view in views})[::TEST_INTERVAL])
     return Capture(
         path,
-        tuple(replace(view, camera=replace(relative_to(view.camera, origin), near=near)) for view in views),
+        tuple(
+            replace(view, camera=replace(relative_to(view.camera, origin), near=near, from_photo=True))
+            for view in views
+        ),
         np.subtract(points, origin, out=np.empty(points.shape, np.float32), casting="same_kind"),
         colors,
         origin,

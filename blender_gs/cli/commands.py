@@ -6,8 +6,8 @@ inside `run`, so that each command needs only its own packages.
 
 import argparse
 import os
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
 from ..core.errors import DeviceFailure, UserError
 from . import convert, doctor, evaluate, info, reconstruct, render, snapshot, train
@@ -47,7 +47,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 def execute(
     arguments: Sequence[str] | None, process: ProcessObserver
-) -> tuple[argparse.Namespace, dict[str, Any]]:
+) -> tuple[argparse.Namespace, Mapping[str, object]]:
     """The options and their result. Without `arguments`, they and the process are the command line's."""
     options = parse(arguments)
     if options.command is not train:
@@ -61,7 +61,6 @@ def execute(
     except DeviceFailure as failure:
         if arguments is not None:
             raise
-        from ..training.runs.run_folder import CHECKPOINT
-        from ..training.runs.working_folder import newest_run
+        from ..training.runs.run_folder import CHECKPOINT, newest_run
 
         process.restart(failure, newest_run(options.output) / CHECKPOINT)

@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..formats.splat_files import format_of, read_splats, write_splats
-    from ..training.runs.run_folder import last_model
+    from ..training.runs.run_folder import splat_file
 
     chosen = format_of(options.output)
-    splats = read_splats(last_model(options.splats) or options.splats, observer.note)
+    splats = read_splats(splat_file(options.splats, observer.note), observer.note)
     if options.no_sky:
         splats = splats.without_sky()
     if options.max_splats:

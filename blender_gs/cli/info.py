@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..formats.splat_files import UNREAD_SUFFIXES, is_splat_file
-    from ..training.runs.run_folder import last_model
+    from ..training.runs.run_folder import splat_file
 
-    if trained := last_model(options.path):
+    if (trained := splat_file(options.path, observer.note)) != options.path:
         return _splat_facts(trained, observer)
     # Beside a capture, a splat file of another format must not be taken for one of the capture's files.
     if is_splat_file(options.path) or options.path.suffix.lower() in UNREAD_SUFFIXES:

@@ -29,14 +29,22 @@ def at_least(least: int) -> Callable[[str], int]:
     return argument(setting_values.at_least(least))
 
 
-def add_background(parser: argparse.ArgumentParser, *, follows_run: bool = False) -> None:
+def add_background(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--background",
         type=color,
-        default=None if follows_run else "black",
         metavar="COLOR",
         help="behind splats and transparent photos: a name, #rrggbb, or R,G,B from 0 to 1 "
-        f"(default: {'as the run was trained, or else ' if follows_run else ''}black)",
+        "(default: as the run was trained, or else black)",
+    )
+
+
+def add_check_poses(parser: argparse.ArgumentParser, *, default: bool | None) -> None:
+    parser.add_argument(
+        "--check-poses",
+        action=argparse.BooleanOptionalAction,
+        default=default,
+        help="correct the poses' convention where the photos show it to be wrong, as train does",
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import Field
 from typing import Any
 
 from ..core.progress import Observer
+from ..training.runs import results
 from ..training.scoring.wording import summary
 from ..training.settings.presets import DEFAULT_PRESET, PRESETS
 from ..training.settings.recipe import RECIPE_FIELDS
@@ -57,7 +58,7 @@ def _add(parser: Any, setting: Field[Any], kind: dict[str, Any], usual: str) -> 
     )
 
 
-def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
+def run(options: argparse.Namespace, observer: Observer) -> results.TrainResult:
     given = {name: getattr(options, name) for name in (*RUN_FIELDS, *RECIPE_FIELDS)}
     RunSettings().changed(given)  # a slip should not have to wait for the imports
     observer.status("Starting")
@@ -74,11 +75,11 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     )
 
 
-def describe(result: dict[str, Any]) -> str:
-    outcome = "Stopped with" if result["stopped"] else "Trained"
-    lines = [
-        f"{outcome} {result['splats']:,} splats in {result['steps']:,} steps, {result['total_seconds']:.1f} s"
-    ]
-    if result["stopped"]:
-        lines[0] += ". Go on with --resume."
-    return "\n".join([*lines, *([summary(result)] if "psnr" in result else []), result["ply"]])
+def describe(result: results.TrainResult) -> str:
+    advice = " Go on with --resume." if result["stopped"] else ""
+    lines = [f"{results.summary(result)}, {result['total_seconds']:.1f} s.{advice}"]
+    if "psnr" in result:
+        lines.append(summary(result))
+    if "verdict" in result:
+        lines.append(result["verdict"]["text"])
+    return "\n".join([*lines, result["ply"]])

@@ -4,11 +4,10 @@ import json
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import Stopped
 from ..core.explain import explain
@@ -37,7 +36,7 @@ class Pipe(ProcessObserver):
         self._next_showing = 0.0
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def send(self, kind: str, content: dict[str, Any]) -> None:
+    def send(self, kind: str, content: Mapping[str, object]) -> None:
         self._write(memoryview(f"{json.dumps({'type': kind, **content})}\n".encode()))
 
     def status(self, message: str) -> None:

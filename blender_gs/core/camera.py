@@ -26,6 +26,7 @@ class Camera:
     # A Gaussian aperture, in units of length, blurs each splat by its distance from the plane in focus.
     aperture_sigma: float = 0.0
     focus_distance: float = math.inf
+    from_photo: bool = False  # It took one of a capture's photos, so its frames have that lens's vignette.
 
     def __post_init__(self) -> None:
         if (shape := np.shape(self.world_to_camera)) != (4, 4):

@@ -31,7 +31,7 @@ class SplatRenderer:
         background: Colour = BLACK,
         supersampling: int | None = None,
         per_pixel_order: bool = False,
-        vignette: bool = False,
+        vignette: bool | None = None,
     ) -> Pixels:
         """(height, width, 4): sRGB from 0 to 1 over the background, top row first, and the coverage."""
         if supersampling not in {None, *range(1, MAX_SUPERSAMPLING + 1)}:
@@ -42,7 +42,7 @@ class SplatRenderer:
         camera = _at_width(camera, width)
         quality = Quality(supersampling or supersampling_for(camera, photo_size), per_pixel_order)
         pixels = draw_srgb(self._renderer, Sample(self._scene, camera), quality, background).pixels
-        if vignette:
+        if camera.from_photo if vignette is None else vignette:
             pixels[..., :3] = vignetted(pixels, self._vignette)
         return np.clip(pixels, 0, 1, out=pixels)
 

@@ -59,4 +59,5 @@ def _camera(entry: dict[str, Any]) -> Camera:
         float(entry.get("cy", height / 2)),
         np.linalg.inv(camera_to_world),
         near=float(entry.get("near", DEFAULT_NEAR)),
+        from_photo=True,
     )

@@ -1,15 +1,14 @@
 """How long a training takes on this machine: a guess at first, and then what the last one took."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import UserError
 from ..core.files import write_text
 from ..core.threads import usable_cores
+from ..training.runs.results import Metrics
 from ..training.settings.estimate import cost
 from ..training.settings.recipe import Recipe
 
@@ -24,7 +23,7 @@ def expected_seconds(folder: Path, device: str, run_cost: float) -> float:
     return STARTING_SECONDS + run_cost * _pace(folder, device)
 
 
-def remember(folder: Path, metrics: Mapping[str, Any]) -> None:
+def remember(folder: Path, metrics: Metrics) -> None:
     if metrics["stopped"] or metrics["loop_seconds"] < SHORTEST_LESSON:
         return
     run_cost = cost(Recipe(**metrics["recipe"]), metrics["width"] * metrics["height"], metrics["splat_steps"])

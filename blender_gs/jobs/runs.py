@@ -21,6 +21,7 @@ class Run:
     settings: RunSettings
     step: int | None  # of its last result. A run that was killed may have none
     can_go_on: bool
+    corrects_poses: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -32,6 +33,7 @@ class Run:
             record.settings,
             read_metrics(folder).get("steps"),
             can_go_on,
+            record.corrects_poses,
         )
 
     @classmethod

@@ -6,23 +6,28 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..capture.capture import Capture
 from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
 from ..core.errors import Stopped, UserError
 from ..core.progress import Device, Measurement, Progress
+from ..training.runs.results import TrainResult
 from .job import Job
 from .live import Live
 from .process import running
 
 
-def read_capture(job: Job, path: Path, photos: Path | None = None) -> Capture:
+def read_capture(job: Job, path: Path, photos: Path | None = None, *, check_poses: bool = True) -> Capture:
     job.status("Reading the capture")
     with tempfile.TemporaryDirectory() as folder:
         snapshot = Path(folder, "capture.npz")
-        run(job, None, ["snapshot", path, *flags({"output": snapshot, "images": photos})])
+        run(
+            job,
+            None,
+            ["snapshot", path, *flags({"output": snapshot, "images": photos, "check_poses": check_poses})],
+        )
         capture = read_snapshot(snapshot)
     job.notes[:] = capture.notes
     return capture
@@ -35,10 +40,11 @@ def train(
     folder: Path,
     options: Mapping[str, object],
     live: Live | None = None,
-) -> dict[str, Any]:
+) -> TrainResult:
     """Trains to the end or until a stop, and gives the worker's result."""
     job.status("Starting the trainer")
-    return run(job, python, ["train", capture, *flags({"output": folder, **options})], gentle=True, live=live)
+    arguments = ["train", capture, *flags({"output": folder, **options})]
+    return cast("TrainResult", run(job, python, arguments, gentle=True, live=live))
 
 
 def flags(options: Mapping[str, object]) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 
@@ -14,6 +14,7 @@ from ..jobs.job import Job
 from ..scene import preferences
 from ..scene.captures import capture_files, capture_objects
 from ..scene.training import run_folders, trained_objects, training_settings
+from ..training.runs.results import TestScores
 from ..training.runs.run_folder import read_metrics, save_metrics
 from ..training.scoring import wording
 from . import background, titles
@@ -60,6 +61,7 @@ class Evaluate(bpy.types.Operator):
             "images": photos,
             "device": preferences.device(),
             "mask_meaning": chosen.get("mask_meaning"),
+            "check_poses": chosen.get("check_poses"),
         }
         name, parent = f"{root.name} scores", run_folders.home()
 
@@ -70,7 +72,7 @@ class Evaluate(bpy.types.Operator):
                 write_ply(file := Path(scratch, "splats.ply"), contents.in_capture())
                 flags = worker.flags(options | {"output": folder, "lpips": has_lpips})
                 result = worker.run(job, python, ["eval", file, capture, *flags])
-                save_metrics(folder, result)
+                save_metrics(folder, cast("TestScores", result))
             return result, folder
 
         def finish(scored: tuple[dict[str, Any], Path], *_: object) -> str:

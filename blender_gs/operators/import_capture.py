@@ -6,7 +6,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from bpy.props import StringProperty
+from bpy.props import BoolProperty, StringProperty
 from mathutils import Euler, Matrix
 
 from ..capture.capture import Capture
@@ -32,25 +32,43 @@ class ImportCapture(bpy.types.Operator, ChoosesFile):
         description="The folder of the photos, if they are not in the capture's",
         options={"SKIP_SAVE"},
     )
+    check_poses: BoolProperty(
+        name="Check Poses",
+        description="Test the cameras against the photos, and correct a wrong convention such as flipped "
+        "axes. When off, the cameras are imported and trained on just as the file has them",
+        default=True,
+        options={"SKIP_SAVE"},
+    )
 
     def draw(self, _context: bpy.types.Context) -> None:
         column = self.layout.column(align=True)
         column.label(text="Open the folder that holds", icon="INFO")
         column.label(text='"images" and "sparse".', icon="BLANK1")
         self.layout.prop(self, "photos", placeholder="In the capture")
+        self.layout.prop(self, "check_poses")
 
     def execute(self, _context: bpy.types.Context) -> set[str]:
         if not self.filepath:
             return background.refuse(self, "Choose a capture's folder, or a file of its model.")
         photos = absolute(self.photos.strip().strip('"')) if self.photos.strip() else None
-        read = partial(worker.read_capture, path=absolute(self.filepath), photos=photos)
-        return background.run(self, titles.IMPORT, read, partial(add_to_scene, photos=photos))
+        read = partial(
+            worker.read_capture, path=absolute(self.filepath), photos=photos, check_poses=self.check_poses
+        )
+        finish = partial(add_to_scene, photos=photos, check_poses=self.check_poses)
+        return background.run(self, titles.IMPORT, read, finish)
 
 
 def add_to_scene(
-    capture: Capture, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, photos: Path | None = None
+    capture: Capture,
+    scene: bpy.types.Scene,
+    view_layer: bpy.types.ViewLayer,
+    photos: Path | None = None,
+    *,
+    check_poses: bool = True,
 ) -> str:
     root = capture_objects.add_capture(scene, capture, photos)
+    if not check_poses:
+        root.gs_training.check_poses = False
     display.make_active(root, view_layer)
     photo_cameras = capture_objects.photo_cameras(root)
     first = photo_cameras[0]

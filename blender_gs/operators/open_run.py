@@ -1,5 +1,6 @@
 """Bringing a run into the scene: after a crash, or one from the command line."""
 
+from functools import partial
 from pathlib import Path
 
 import bpy
@@ -15,7 +16,7 @@ from ..scene.appearance import display
 from ..scene.captures import capture_files, capture_objects
 from ..scene.training import run_folders, trained_objects, training_settings
 from ..scene.training.trained_objects import Destination
-from ..training.runs.run_folder import fingerprint, model_path
+from ..training.runs.run_folder import fingerprint, model_path, newest_run
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene
@@ -59,7 +60,8 @@ class OpenRun(bpy.types.Operator, ChoosesFile):
 
 def _missing_capture(job: Job, run: Run, candidate: tuple[Path, Path | None] | None) -> Capture | None:
     """None if the scene's capture is the run's in another place, as when the run comes from a farm."""
-    if candidate and fingerprint(worker.read_capture(job, *candidate)) == run.cameras:
+    read = partial(worker.read_capture, job, check_poses=run.corrects_poses)
+    if candidate and fingerprint(read(*candidate)) == run.cameras:
         run_folders.recognised[run.folder] = candidate[0]
         return None
     if not capture_files.exists(run.capture):
@@ -67,13 +69,13 @@ def _missing_capture(job: Job, run: Run, candidate: tuple[Path, Path | None] | N
             f"This run's capture is no longer at {run.capture}. Import it, and open the run again."
         )
     run_folders.recognised.pop(run.folder, None)
-    return worker.read_capture(job, run.capture, run.settings.images)
+    return read(run.capture, run.settings.images)
 
 
 def _add(run: Run, found: Found, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
     capture, loaded = found
     if capture:
-        add_to_scene(capture, scene, view_layer, run.settings.images)
+        add_to_scene(capture, scene, view_layer, run.settings.images, check_poses=run.settings.check_poses)
     if not (root := run_folders.capture_in(scene, run)):
         raise UserError("The capture was deleted meanwhile.")
     if root.is_editable:
@@ -88,6 +90,8 @@ def _add(run: Run, found: Found, scene: bpy.types.Scene, view_layer: bpy.types.V
         unsaved_runs.note(preferences.user_folder(), run.folder)  # which is how Continue finds it
         run_folders.look_again()
     advice = " It is unfinished: Continue goes on with it." if run.can_go_on else ""
+    if (newer := newest_run(run.folder)) != run.folder:
+        advice += f" Its folder also holds a newer run, which was stopped: {newer}."
     return f"Opened {run.folder.name}.{advice}{display.prepare_for_splats(scene)}"
 
 

@@ -142,7 +142,9 @@ class Refine(_Trains, bpy.types.Operator):
 
     def request(self, context: bpy.types.Context, root: bpy.types.Object) -> Request:
         obj, chosen = trained_objects.current_splats(context), training_settings.chosen(root)
-        options = {name: chosen.get(name) for name in (*FIXED_ONCE_BEGUN, "depths", "keep_edits")}
+        options = {
+            name: chosen.get(name) for name in (*FIXED_ONCE_BEGUN, "depths", "keep_edits", "check_poses")
+        }
         options |= {"refine": True, "steps": self.steps, "budget": self.count or None}
         return Request(options, obj, Contents.of(obj))
 

@@ -19,10 +19,11 @@ from ..scene.captures import capture_files
 from ..scene.settings import check_format
 from ..scene.training import run_folders, trained_objects
 from ..scene.training.trained_objects import Contents, Destination
+from ..training.runs import results
 from . import background, titles
 from .import_splats import LoadedSplats
 
-type Trained = tuple[dict[str, Any], LoadedSplats]
+type Trained = tuple[results.TrainResult, LoadedSplats]
 
 last_folder: Path | None = None  # of this file's last training, which the panel's settings were those of
 _drawn: live.LiveSplats | None = None
@@ -97,6 +98,8 @@ class _Training:
         if job.is_abandoned or not result["steps"]:
             raise Stopped
         self.was_interrupted = result["stopped"] and not job.stopping
+        if (verdict := result.get("verdict")) and verdict["fit"] != "good":
+            job.note(verdict["text"])
         job.status("Reading the splats")
         return result, LoadedSplats.read(Path(result["ply"]))
 
@@ -108,12 +111,12 @@ class _Training:
         )
         run_folders.note(obj, Path(result["run"]), result["steps"])
         pace.remember(self._user_folder, result)
-        outcome = "Stopped with" if result["stopped"] else "Trained"
         score = f" The test photos score {result['psnr']:.2f} dB." if "psnr" in result else ""
-        summary = f"{outcome} {result['splats']:,} splats in {result['steps']:,} steps.{score}"
-        return summary + display.prepare_for_splats(scene)
+        verdict = result.get("verdict")
+        praise = f" {verdict['text']}" if verdict and verdict["fit"] == "good" else ""
+        return f"{results.summary(result)}.{score}{praise}{display.prepare_for_splats(scene)}"
 
-    def _train(self, job: Job, folder: Path) -> dict[str, Any]:
+    def _train(self, job: Job, folder: Path) -> results.TrainResult:
         global last_folder
         last_folder = folder
         unsaved_runs.note(self._user_folder, folder)

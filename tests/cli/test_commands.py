@@ -1,6 +1,7 @@
 import ast
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,7 +160,7 @@ def test_the_vignette_travels_from_training_to_eval_and_render(tmp_path, result_
     trained = result_of("train", capture, "-o", run, "--steps", 60, "--eval")
     assert (trained["steps"], trained["vignette"]) == (60, pytest.approx(0.7, rel=0.15))
     assert result_of("eval", trained["ply"], capture)["per_view"] == trained["per_view"]
-    for score, options in (("psnr", ["--vignette"]), ("psnr_without_vignette", [])):
+    for score, options in (("psnr", []), ("psnr_without_vignette", ["--no-vignette"])):
         result_of("render", trained["ply"], "--cameras", run / "cameras.json", "-o", run, *options)
         render, photo = (np.asarray(Image.open(folder / "08.png")) / 255 for folder in (run, tmp_path))
         assert psnr(render, photo) == pytest.approx(trained["per_view"]["08.png"][score], abs=0.01)
@@ -224,7 +225,10 @@ def test_eval_scores_over_the_runs_background(rendered_capture, tmp_path, result
     assert result_of("info", tmp_path)["splats"] == trained["splats"]
     assert result_of("convert", tmp_path, tmp_path / "a.spz")["splats"] == trained["splats"]
     assert result_of("render", tmp_path, "-o", tmp_path / "frames")["images"] == 16
-    assert "Give --cameras" in error_of("render", trained["ply"], "-o", tmp_path / "frames")
+    assert result_of("render", trained["ply"], "-o", tmp_path / "frames")["images"] == 16
+    assert Image.open(tmp_path / "frames/photo_00.png").getpixel((0, 0))[0] > 128  # the run's white
+    elsewhere = Path(trained["ply"]).rename(tmp_path / "moved.ply")
+    assert "Give --cameras" in error_of("render", elsewhere, "-o", tmp_path / "frames")
     assert "a trained run" in error_of("eval", tmp_path, tmp_path)
 
 

@@ -65,8 +65,8 @@ def test_training_from_transforms_needs_no_pycolmap(rendered_capture, tmp_path):
         import sys
         from pathlib import Path
         from blender_gs.capture.reader import read_capture
-        from blender_gs.training.evaluation import evaluate
-        from blender_gs.training.trainer import Recipe, Trainer
+        from blender_gs.training.scoring.evaluation import evaluate
+        from blender_gs.training.loop.trainer import Recipe, Trainer
         trainer = Trainer(capture := read_capture(Path(sys.argv[1])), Recipe(steps=3))
         trainer.run()
         print(list(evaluate(trainer.splats(), capture.split()[1], trainer.backend).per_view))

@@ -115,7 +115,6 @@ def test_a_run_is_replaced_only_by_a_finished_one(train, tmp_path):
     assert all(len(read_ply(Path(each["ply"]))) == 50 for each in stopped)
     assert train("run", resume=True)["run"] == str(tmp_path / "run")
     assert {name for name in files_in(tmp_path / "run") if "/" in name} == {
-        "point_cloud/iteration_2/point_cloud.ply",
         "point_cloud/iteration_5/point_cloud.ply",
         "point_cloud/iteration_9/mine.txt",
     }

@@ -176,7 +176,7 @@ def _properties() -> dict[str, Any]:
         **{name: _recipe_property(setting) for name, setting in RECIPE_FIELDS.items()},
         **{
             name: props.BoolProperty(default=RUN_FIELDS[name].default, **texts[name])
-            for name in ("keep_edits", "hold_out", "tensorboard")
+            for name in ("keep_edits", "check_poses", "hold_out", "tensorboard")
         },
         **{name: props.StringProperty(**texts[name]) for name in ("test_at", "save_at")},
         "preset": preset_property(options=set()),

@@ -11,6 +11,7 @@ from ...core.files import write_text
 from ...formats.cameras_json import write_cameras
 from ...formats.ply import write_point_cloud
 from ..settings.run_settings import RunSettings
+from .run_folder import CAMERAS
 
 
 def save_reference_files(
@@ -18,7 +19,7 @@ def save_reference_files(
 ) -> None:
     """Into `folder`, for a run that will end up in `home`."""
     cameras = {view.name: fitted_camera(view, settings.photo_width) for view in views}
-    write_cameras(folder / "cameras.json", cameras)
+    write_cameras(folder / CAMERAS, cameras)
     write_point_cloud(folder / "input.ply", capture.points, capture.colors)
     arguments = Namespace(
         sh_degree=degree,

@@ -1,24 +1,28 @@
 """A whole training: from a capture on disk to a run folder."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from ...capture.capture import Capture
+from ...capture.pose_check.check import check_poses
 from ...capture.reader import read_capture
 from ...core.errors import Stopped, UserError
 from ...core.progress import Observer
 from ..settings.recipe import Recipe
 from ..settings.run_settings import RunSettings
 from . import run_folder
-from .attempt import Metrics, attempt
+from .attempt import attempt
 from .context import RunContext
 from .curves import require_tensorboard
 from .recovery import recovering
-from .run_folder import CHECKPOINT, SETTINGS, Record
+from .results import Metrics, TrainResult
+from .run_folder import CHECKPOINT, SETTINGS, Record, newest_run
 from .saving import Saver
 from .scores import unreadable_photos
-from .working_folder import check_and_repair, newest_run, replace_old_run, working_folder
+from .working_folder import check_and_repair, replace_old_run, working_folder
 
 
 def train_capture(
@@ -31,7 +35,7 @@ def train_capture(
     device: str = "auto",
     observer: Observer | None = None,
     **given: Any,
-) -> Metrics:
+) -> TrainResult:
     """Returns the run's metrics, and the paths of the run and its PLY.
 
     `given` are fields of `RunSettings` and of `Recipe`, and `recipe` takes the place of the preset's.
@@ -47,13 +51,16 @@ def train_capture(
 
     observer.status("Reading the capture")
     capture = read_capture(Path(capture_path), settings.images)
+    # A run that has begun must go on with the same poses, whatever the setting now says.
+    is_checked = earlier.corrects_poses if earlier else settings.check_poses
+    capture, corrects_poses = _with_checked_poses(capture, observer) if is_checked else (capture, False)
     views, test_views = capture.split() if settings.hold_out else (capture.photographed(), [])
     if settings.hold_out and not (views and (test_views or earlier)):
         raise UserError(f"{capture.path} has too few photos to both train and test. Leave out --eval.")
     for name in ("images", "depths"):  # a later resume may have another working folder
         if (place := getattr(settings, name)) and not (capture.path / place).is_dir():
             settings = settings.changed({name: place.absolute()})
-    record = Record(settings, capture.model or capture.path, run_folder.fingerprint(capture))
+    record = Record(settings, capture.model or capture.path, run_folder.fingerprint(capture), corrects_poses)
     if earlier:
         earlier.settings.check_resumable_as(settings, given)
         if earlier.cameras != record.cameras:
@@ -68,18 +75,45 @@ def train_capture(
     with working_folder(folder, resume=bool(earlier), overwrite=overwrite) as place:
         if resume and not earlier:
             observer.note(f"{folder} holds no run to resume, so one begins.")
+        if earlier:
+            record = replace(record, finished_at=_finished_at(place, earlier, settings))
         run = RunContext(capture, views, test_views, record, folder, place, device, observer, started)
         if not earlier:
             run_folder.save_record(place, record)
-        if not (metrics := earlier and _left_as_it_is(run, earlier.settings)):
+        metrics = _left_as_it_is(run, earlier.settings) if earlier else Metrics()
+        if not metrics:
             saver = Saver(place, observer, started)
             metrics = recovering(partial(attempt, run, saver), saver, observer)
         if place != folder and metrics["stopped"]:
-            observer.note(f"This training was stopped, so the run in {folder} is kept.")
+            observer.note(f"{folder} now holds two runs: the old one, and this stopped one in {place}.")
         elif place != folder:
             replace_old_run(place, folder)
             place = folder
-    return {**metrics, "run": str(place), "ply": str(run_folder.model_path(place, metrics["steps"]))}
+    ply = run_folder.model_path(place, metrics["steps"])
+    return cast("TrainResult", {**metrics, "run": str(place), "ply": str(ply)})
+
+
+def _with_checked_poses(capture: Capture, observer: Observer) -> tuple[Capture, bool]:
+    """The capture, and whether it had to be corrected."""
+    found = check_poses(capture, observer)
+    if found.problem:
+        raise UserError(
+            f"{found.problem} Solve the cameras again from the photos. To train anyway, give "
+            "--no-check-poses (check_poses=False in Python), or in Blender import the capture with "
+            "Check Poses turned off."
+        )
+    return found.applied(capture), found.correction is not None
+
+
+def _finished_at(folder: Path, earlier: Record, settings: RunSettings) -> int:
+    """The step of a result that this run must not fall below: one that only lacked more steps."""
+
+    def goal(each: RunSettings) -> tuple[object, ...]:
+        return each.start, each.most_splats, each.changes.get("sh_degree")
+
+    if goal(settings) != goal(earlier.settings):
+        return 0
+    return run_folder.finished_metrics(folder).get("steps", earlier.finished_at)
 
 
 def _settings(earlier: Record | None, recipe: Recipe | None, given: dict[str, Any]) -> RunSettings:

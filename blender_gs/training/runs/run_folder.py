@@ -2,11 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...capture.capture import Capture
 from ...core.errors import UserError
@@ -16,12 +16,15 @@ from ...formats.ply import write_ply
 from ...formats.refusals import check_not_lfs_pointer
 from ..settings.recipe import Recipe
 from ..settings.run_settings import RUN_FIELDS, RunSettings
+from .results import Metrics, TestScores
 
 FORMAT_VERSION = 1
 MODELS = "point_cloud/iteration_*/point_cloud.ply"
 SETTINGS, CHECKPOINT, METRICS = "run_settings.json", "checkpoint.npz", "metrics.json"
 PHOTOS = "photos.zip"  # decoded, for as long as there is a checkpoint
 STEREO = "stereo.npz"  # only release 0.1.0 wrote it
+CAMERAS = "cameras.json"
+UNFINISHED = "unfinished"  # the subfolder of a run that is to overwrite this one
 
 
 class NotSaved(UserError):
@@ -35,6 +38,8 @@ class Record:
     settings: RunSettings
     capture: Path
     cameras: str  # see `fingerprint`
+    corrects_poses: bool = False  # the capture's files have a wrong convention
+    finished_at: int = 0  # the step at which the run had finished, before it was asked for more steps
 
 
 def fingerprint(capture: Capture) -> str:
@@ -50,6 +55,8 @@ def save_record(folder: Path, record: Record) -> None:
     content = {
         "capture": record.capture,
         "cameras": record.cameras,
+        "corrects_poses": record.corrects_poses,
+        "finished_at": record.finished_at,
         "settings": {name: getattr(settings, name) for name in RUN_FIELDS} | dict(settings.changes),
         "recipe": settings.base and asdict(settings.base),
     }
@@ -60,7 +67,13 @@ def read_record(folder: Path) -> Record:
     content = _read(folder / SETTINGS)
     try:
         settings = RunSettings(base=content["recipe"] and Recipe.from_stored(content["recipe"]))
-        return Record(settings.changed(content["settings"]), Path(content["capture"]), content["cameras"])
+        return Record(
+            settings.changed(content["settings"]),
+            Path(content["capture"]),
+            content["cameras"],
+            bool(content.get("corrects_poses")),
+            int(content.get("finished_at", 0)),
+        )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{folder / SETTINGS} is damaged: {error}.") from error
 
@@ -74,9 +87,47 @@ def model_path(folder: Path, step: int) -> Path:
     return folder / MODELS.replace("*", f"{step:d}")
 
 
-def last_model(folder: Path) -> Path | None:
-    steps = (path.parent.name.removeprefix("iteration_") for path in folder.glob(MODELS))
-    step = max((int(text) for text in steps if text.isdecimal()), default=None)
+def splat_file(path: Path, note: Callable[[str], object]) -> Path:
+    """The latest splats of the run in that folder, or the path itself if it is no run."""
+    newest = newest_run(path)
+    if newest != path and (_saved_steps(newest) or (newest / CHECKPOINT).exists()) and _saved_steps(path):
+        raise UserError(
+            f"{path} holds two runs: {_latest_model(path)}, and an unfinished one in {newest} that is to "
+            "overwrite it. Name one of those two, or finish the new run with --resume."
+        )
+    folder = newest if _saved_steps(newest) or (newest / CHECKPOINT).exists() else path
+    is_unfinished = (folder / CHECKPOINT).exists()
+    if not (file := _latest_model(folder)):
+        if is_unfinished:
+            raise UserError(f"The run in {folder} has not saved any splats yet. Finish it with --resume.")
+        return path
+    if is_unfinished:
+        note(f"The run in {folder} is unfinished, so {file.parent.name} is not its result.")
+    return file
+
+
+def newest_run(folder: Path) -> Path:
+    while (folder / UNFINISHED / SETTINGS).exists():
+        folder /= UNFINISHED
+    return folder
+
+
+def run_of(splats: Path) -> Path | None:
+    """The folder of the run that a splat file lies in, if it does."""
+    return splats.absolute().parents[2] if splats.absolute().match(MODELS) else None
+
+
+def _saved_steps(folder: Path) -> list[int]:
+    names = (path.parent.name.removeprefix("iteration_") for path in folder.glob(MODELS))
+    return [int(name) for name in names if name.isdecimal()]
+
+
+def _latest_model(folder: Path) -> Path | None:
+    """A finished run's result need not have the highest step, if the run once went back or began again."""
+    steps, result = _saved_steps(folder), None
+    with suppress(UserError):  # Another trainer's metrics.json says nothing to us.
+        result = finished_metrics(folder).get("steps")
+    step = result if result in steps else max(steps, default=None)
     return None if step is None else model_path(folder, step)
 
 
@@ -93,33 +144,50 @@ def save_model(folder: Path, splats: Splats, step: int) -> None:
             path.parent.rmdir()
 
 
-def save_metrics(folder: Path, metrics: Mapping[str, Any]) -> None:
+def stopped_model(folder: Path) -> Path | None:
+    """The splats that the run's last stop saved, unless the user has changed that file since."""
+    with suppress(OSError, TypeError, UserError, ValueError):
+        if (metrics := read_metrics(folder)).get("stopped"):
+            file = model_path(folder, metrics.get("steps", -1))
+            return file if file.stat().st_mtime_ns <= (folder / METRICS).stat().st_mtime_ns else None
+    return None
+
+
+def save_metrics(folder: Path, metrics: TestScores) -> None:
     _write(folder / METRICS, metrics)
 
 
-def read_metrics(folder: Path) -> dict[str, Any]:
+def read_metrics(folder: Path) -> Metrics:
     """Empty until the run has been stopped or has finished."""
-    return _read(folder / METRICS) if (folder / METRICS).exists() else {}
+    return cast("Metrics", _read(folder / METRICS)) if (folder / METRICS).exists() else {}
 
 
-def finished_metrics(folder: Path) -> dict[str, Any]:
+def finished_metrics(folder: Path) -> Metrics:
     """Empty unless the run has come to its end."""
-    metrics = {} if (folder / CHECKPOINT).exists() else read_metrics(folder)
+    metrics = Metrics() if (folder / CHECKPOINT).exists() else read_metrics(folder)
     kinds = {"stopped": bool, "steps": int, "splats": int, "total_seconds": float}
     if metrics and not all(isinstance(metrics.get(name), kind) for name, kind in kinds.items()):
         raise UserError(f"{folder / METRICS} is damaged. Delete it, and the run resumes from its beginning.")
     return {} if metrics.get("stopped") else metrics
 
 
-def metrics_beside(splats: Path) -> dict[str, Any]:
+def metrics_beside(splats: Path) -> Metrics:
     """Those of the run that a splat file lies in, if it does."""
     with suppress(UserError):
-        if splats.absolute().match(MODELS):
-            return read_metrics(splats.absolute().parents[2])
+        if folder := run_of(splats):
+            return read_metrics(folder)
     return {}
 
 
-def _write(path: Path, content: Mapping[str, Any]) -> None:
+def settings_beside(splats: Path) -> RunSettings:
+    """Those of the run that a splat file lies in, or else the defaults."""
+    with suppress(UserError):
+        if folder := run_of(splats):
+            return read_record(folder).settings
+    return RunSettings()
+
+
+def _write(path: Path, content: Mapping[str, object]) -> None:
     write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, default=str) + "\n")
 
 

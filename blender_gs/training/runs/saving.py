@@ -1,13 +1,18 @@
 """When a run saves, and what it does if the disk has no room."""
 
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ...core.errors import UserError
 from ...core.progress import Observer
+from ...core.splats import Splats
+from ...formats.ply import write_ply
 from .checkpoint import Checkpoint, write_checkpoint
-from .run_folder import CHECKPOINT, NotSaved
+from .run_folder import CHECKPOINT, NotSaved, save_model
 
 CHECKPOINT_SECONDS = 50.0  # from the end of one to the start of the next, which leaves time for a slow step
 BEARABLE_LOSS_SECONDS = 60.0
@@ -15,7 +20,7 @@ SECONDS_BETWEEN_TRIES = 2.0
 
 
 class Saver:
-    """It lasts through a run's faults, and so knows what each would lose."""
+    """Writes a run's checkpoints and result. It outlasts faults, and so knows how much work is unsaved."""
 
     def __init__(self, folder: Path, observer: Observer, started: float) -> None:
         self.folder, self._observer = folder, observer
@@ -45,16 +50,38 @@ class Saver:
             self._has_warned = True
             self._observer.note(f"{error} Free some space there. Training goes on, and will try again.")
 
+    def save_result(self, splats: Splats, step: int) -> None:
+        """If the run's disk stays full, long work is saved on another before the run gives up."""
+        try:
+            self.insist(partial(save_model, self.folder, splats, step))
+        except NotSaved as error:
+            if self._has_much_to_lose() and (file := _saved_elsewhere(splats)):
+                raise NotSaved(f"{error} Its latest splats were saved as {file} instead.") from error
+            raise
+
+    def _has_much_to_lose(self) -> bool:
+        return time.perf_counter() - self._saved_at > BEARABLE_LOSS_SECONDS
+
     def insist(self, write: Callable[[], None]) -> None:
         """Waits for room, unless giving up loses little or the user wants to stop."""
         is_waiting = False
         while error := failure_of(write):
-            if time.perf_counter() - self._saved_at <= BEARABLE_LOSS_SECONDS or self._observer.should_stop():
+            if not self._has_much_to_lose() or self._observer.should_stop():
                 raise NotSaved(f"{error} Free some space there, and resume the run.") from error
             if not is_waiting:
-                self._observer.status(f"{error} Waiting for room, since a stop would lose this training")
+                self._observer.status(f"{error} Waiting for room. A stop tries to save on another disk")
             is_waiting = True
             time.sleep(SECONDS_BETWEEN_TRIES)
+
+
+def _saved_elsewhere(splats: Splats) -> Path | None:
+    for parent in (Path.home(), None):  # None is the temporary folder.
+        with suppress(OSError):
+            file = Path(tempfile.mkdtemp(prefix="blender-gs-rescued-", dir=parent), "point_cloud.ply")
+            if not failure_of(partial(write_ply, file, splats)):
+                return file
+            file.parent.rmdir()
+    return None
 
 
 def failure_of(write: Callable[[], None]) -> UserError | None:

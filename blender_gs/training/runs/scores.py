@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ...capture.capture import View, listed
 from ...capture.frame_files import frame_paths, write_frame
 from ...capture.photos import fitted_camera, load_layers
-from ...capture.reader import read_capture
+from ...capture.pose_check.check import read_checked_capture
 from ...core.errors import UserError
 from ...core.progress import SILENT, Observer
 from ...core.threads import map_ahead
@@ -22,7 +22,8 @@ from ..scoring.wording import SEEN
 from ..settings.run_settings import LEAST_WIDTH, RunSettings
 from ..start.given_splats import aligned
 from .context import RunContext
-from .run_folder import last_model, metrics_beside
+from .results import TestScores
+from .run_folder import metrics_beside, settings_beside, splat_file
 
 
 def score_file(
@@ -33,15 +34,17 @@ def score_file(
     width: int | None = None,
     background: Colour | None = None,
     mask_meaning: str = "auto",
+    check_poses: bool | None = None,
     lpips: bool = False,
     output: Path | None = None,
     device: str = "auto",
     observer: Observer = SILENT,
-) -> dict[str, Any]:
+) -> TestScores:
     """`splat_path` may also be a run's folder. `output` gets each photo beside its render."""
-    file = last_model(splat_path) or splat_path
+    file = splat_file(splat_path, observer.note)
     trained = metrics_beside(file)
-    capture = read_capture(capture_path, images)
+    check = settings_beside(file).check_poses if check_poses is None else check_poses
+    capture = read_checked_capture(capture_path, images, observer, check=check)
     splats, views = aligned(read_splats(file, observer.note), capture.origin), capture.split()[1]
     for note in capture.notes:
         observer.note(note)
@@ -51,7 +54,7 @@ def score_file(
         observer.note(f"This run was trained, and scored, at --width {trained['width']}.")
     empty = trained.get("cutouts_are_empty", USUAL_EMPTY)
     if mask_meaning != "auto":
-        empty = 2 * [mask_meaning == "empty"]
+        empty = (mask_meaning == "empty", mask_meaning == "empty")
     background = background or RunSettings().changed({"background": trained.get("background")}).color
     backend, done = open_backend(device), 0
     pictures = frame_paths(output, [view.name for view in views]) if output else {}
@@ -67,7 +70,10 @@ def score_file(
         observer.raise_if_stopping()
 
     scores = evaluate(splats, views, backend, width, background or BLACK, empty, finish)
-    return asdict(scores) | ({"lpips": mean(scores.per_view, "lpips")} if lpips else {})
+    result = cast("TestScores", asdict(scores))
+    if lpips:
+        result["lpips"] = mean(scores.per_view, "lpips")
+    return result
 
 
 def unreadable_photos(views: Sequence[View]) -> dict[str, UserError]:

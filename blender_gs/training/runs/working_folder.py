@@ -1,4 +1,4 @@
-"""Taking a folder for a run, so that nothing in it or outside it is lost.
+"""Choosing and locking the folder that a run works in, so that nothing in it or outside it is lost.
 
 A run that is to replace another works in the subfolder `unfinished`, and moves up once it has finished.
 """
@@ -12,9 +12,21 @@ from filelock import FileLock, Timeout
 
 from ...core.errors import DeviceFailure, UserError
 from .curves import EVENT_FILES, PICTURE, TABLE
-from .run_folder import CHECKPOINT, METRICS, MODELS, PHOTOS, SETTINGS, STEREO, NotSaved, read_record
+from .run_folder import (
+    CAMERAS,
+    CHECKPOINT,
+    METRICS,
+    MODELS,
+    PHOTOS,
+    SETTINGS,
+    STEREO,
+    UNFINISHED,
+    NotSaved,
+    newest_run,
+    read_record,
+)
 
-UNFINISHED, MOVING, LOCK = "unfinished", ".moving_up", ".training.lock"
+MOVING, LOCK = ".moving_up", ".training.lock"
 # The settings are not among these: a run that left nothing else has nothing to lose.
 WORK = (
     METRICS,
@@ -23,19 +35,13 @@ WORK = (
     PHOTOS,
     STEREO,
     "cfg_args",
-    "cameras.json",
+    CAMERAS,
     "input.ply",
     TABLE,
     PICTURE,
     EVENT_FILES,
 )
 DRAFT = f".{'[0-9a-f]' * 12}.part"  # as `core.files.replacing` names a file that a kill leaves half written
-
-
-def newest_run(folder: Path) -> Path:
-    while (folder / UNFINISHED / SETTINGS).exists():
-        folder /= UNFINISHED
-    return folder
 
 
 def check_and_repair(folder: Path) -> None:

@@ -67,6 +67,9 @@ class RunSettings:
     )
     keep_edits: bool = _switch(True, "with given splats, learn nothing where they were cropped or repainted")
     refine: bool = _switch(False, f"with given splats, only adjust them: {REFINING_STEPS} steps, no growth")
+    check_poses: bool = _switch(
+        True, "first test the poses against the photos: correct a wrong convention, or refuse a misfit"
+    )
     hold_out: bool = _switch(False, "hold the test photos out of training, and score them at the end")
     test_at: tuple[int, ...] = _setting(
         (), values.steps, "STEP", "hold the test photos out, and also score them after these steps"
