@@ -10,6 +10,9 @@ sys.modules["triton"] = None
 # As `train` does: on shared cores, torch's spinning threads make a test take ten times as long.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
+# The user's own verdicts on their cards are left alone.
+os.environ.setdefault("BLENDER_GS_CACHE", str(Path(__file__).resolve().parents[1] / "build" / "cards"))
+
 # The same examples on every run, and no deadline: no test here depends on the clock.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

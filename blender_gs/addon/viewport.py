@@ -7,6 +7,7 @@ from ..engine.viewport_scene import note_update
 from ..operators import pick_object, show_splats, view_photo
 from ..panels import preferences
 from ..panels.viewport import ViewportPanel
+from ..scene import devices
 from ..scene.appearance import view_settings
 from .part import Part
 
@@ -48,7 +49,7 @@ PART = Part(
         (bpy.app.handlers.load_pre, forget_all),
     ),
     viewport_drawers=((draw_after_overlays, "POST_VIEW"), (draw_error, "POST_PIXEL")),
-    releases=(stop,),
+    releases=(stop, devices.stop),
     start=_add_keys,
     stop=_remove_keys,
 )

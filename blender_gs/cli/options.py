@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.errors import UserError
-from ..raster.backends import DEVICES
+from ..raster.backends import checked_device
 from ..training.settings import setting_values
 from ..training.settings.run_settings import LEAST_WIDTH, RUN_FIELDS
 
@@ -73,8 +73,8 @@ def add_width(parser: argparse.ArgumentParser) -> None:
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
-        type=str.lower,
-        choices=DEVICES,
+        type=argument(checked_device),
         default="auto",
-        help="the back end (default: CUDA where it works)",
+        help="auto, cpu, cuda (NVIDIA), gpu (any card), or one card as `doctor` lists it, such as gpu:1 "
+        "(default: auto, the fastest that passes its self-test)",
     )

@@ -1,4 +1,4 @@
-"""What a program that drives the worker needs. Imports nothing but the standard library.
+"""What a program that drives the worker needs. It needs no package but the standard library.
 
 The worker takes the command line's arguments. It writes one JSON object a line, with a "type": any
 number of reports, then one result or error. Keep its input open while it runs.
@@ -7,6 +7,8 @@ docs/reference/runs.md has the rest.
 
 from collections.abc import Iterable
 from pathlib import Path
+
+from ..core.launch import module_command
 
 STOP = b"stop\n"
 SHOW = b"show"
@@ -18,5 +20,4 @@ def show_request(seconds: float) -> bytes:
 
 
 def worker_command(python: str | Path, arguments: Iterable[object]) -> list[str]:
-    # -P keeps the script's folder, with its modules named train or info, off the import path.
-    return [str(python), "-P", str(Path(__file__).with_name("launch.py")), *map(str, arguments)]
+    return module_command(python, "cli.worker", arguments)

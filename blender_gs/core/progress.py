@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # the command line must hear Ctrl-C before it loads numpy
 class Device:
     name: str  # of the back end
     description: str
-    reason: str  # why the graphics card is not used, unless it is or the user chose so
+    reason: str  # why it was chosen; empty if the user named it
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Every call to NVIDIA's driver.
 
-All work goes to the default stream of the first card's primary context. torch uses the same, so its
+All work goes to the default stream of a card's primary context. torch uses the same, so its
 operations and ours keep their order.
 """
 
 import ctypes
+import shutil
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -105,21 +107,21 @@ class _DeviceBuffer(Buffer):
 
 
 class NvidiaDriver:
-    torch_device = "cuda"
-
-    def __init__(self, image: bytes | None = None) -> None:
+    def __init__(self, image: bytes | None = None, number: int = 0) -> None:
         """`image` is another build of the kernels to load, as a cubin or PTX."""
-        device = _first_device()
+        _start_driver()
+        device = _call(cu.cuDeviceGet, number)
         attribute = cu.CUdevice_attribute
         capability = (
             _call(cu.cuDeviceGetAttribute, attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device),
             _call(cu.cuDeviceGetAttribute, attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device),
         )
-        self.description: str = _call(cu.cuDeviceGetName, 256, device).partition(b"\0")[0].decode()
+        self.description = _card_name(device)
         if capability < _OLDEST_CARD:
             raise UserError(
                 f"{self.description} is too old for CUDA here: it takes a GTX 16, RTX 20 or later."
             )
+        self.torch_device = f"cuda:{number}" if number else "cuda"
         self._context = _Context(device)
         self._image_path = image_path(*capability)
         self.rasterizer: Module = _Module(self._context, image or self._image_path.read_bytes())
@@ -189,7 +191,23 @@ def image_path(major: int, minor: int) -> Path:
     raise UserError("The CUDA kernels have not been built. Run: python -m kernel_build")
 
 
-def _first_device() -> Any:
+def cards_and_driver() -> tuple[list[str], str]:
+    """The cards' names, and words that tell this driver from any other."""
+    _start_driver()
+    names = [_card_name(_call(cu.cuDeviceGet, number)) for number in range(_call(cu.cuDeviceGetCount))]
+    version = _call(cu.cuDriverGetVersion)
+    driver = f"CUDA {version // 1000}.{version % 1000 // 10}"
+    # Many drivers share a version of CUDA, but each brings its own nvidia-smi.
+    if program := shutil.which("nvidia-smi"):
+        driver += time.strftime(" of %Y-%m-%d", time.gmtime(Path(program).stat().st_mtime))
+    return names, driver
+
+
+def _card_name(device: Any) -> str:
+    return str(_call(cu.cuDeviceGetName, 256, device).partition(b"\0")[0].decode())
+
+
+def _start_driver() -> None:
     try:
         (status,) = cu.cuInit(0)
     except (RuntimeError, OSError) as error:  # the bindings cannot load a driver from before CUDA 12 either
@@ -199,4 +217,3 @@ def _first_device() -> Any:
     _call(cu.cuInit, 0)
     if _call(cu.cuDriverGetVersion) < _OLDEST_DRIVER:
         raise UserError(_OLD_DRIVER)
-    return _call(cu.cuDeviceGet, 0)

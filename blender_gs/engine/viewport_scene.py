@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import UserError
 from ..jobs import live
 from ..raster.renderer import Instance, Model
-from ..scene import preferences
+from ..scene import devices
 from ..scene.splats import visibility
 from ..scene.splats.splat_objects import has_colored_points
 from ..scene.splats.visibility import Visibility
@@ -64,7 +64,7 @@ class ViewportScene:
         return {obj.session_uid: obj for obj in bpy.data.objects if obj.session_uid in uids} if uids else {}
 
     def _sync(self, depsgraph: bpy.types.Depsgraph) -> None:
-        if self.cache and not self.cache.is_on(preferences.device()):
+        if self.cache and not self.cache.is_on(devices.viewport_device()):
             self.cache, self._live, self._is_synced = None, None, False
         if not self._is_synced:
             self._is_synced, self._error = True, None
@@ -78,7 +78,7 @@ class ViewportScene:
             raise UserError(self._error)
 
     def _open_cache(self) -> SplatCache:
-        self.cache = self.cache or SplatCache(preferences.device(), tint_selection=True)
+        self.cache = self.cache or SplatCache(devices.viewport_device(), tint_selection=True)
         return self.cache
 
     def _with_training(

@@ -1,4 +1,4 @@
-"""A card's queue of work. With cards.py, this makes every call to wgpu.
+"""A card's queue of work. With adapters.py, this makes every call to wgpu.
 
 Dispatches are gathered, and submitted when the host next reads or writes, or before they could take too long.
 """

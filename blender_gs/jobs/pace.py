@@ -14,8 +14,8 @@ from ..training.settings.recipe import Recipe
 
 FORMAT_VERSION = 1
 STARTING_SECONDS = 10
-# For a unit of `estimate.cost`. The card is taken to be four times slower than an H100.
-CORE_SECONDS, CARD_SECONDS = 2.2e-7, 3e-9
+# For a unit of `estimate.cost`. A card is taken to be 4 times slower than an H100, and without CUDA 12 times.
+CORE_SECONDS, CARD_SECONDS = 2.2e-7, {"cuda": 3e-9, "gpu": 9e-9}
 SHORTEST_LESSON = 3  # seconds; a briefer loop is mostly Python
 
 
@@ -40,7 +40,7 @@ def _pace(folder: Path, device: str) -> float:
         content = json.loads(_file(folder, device).read_bytes())
         if content["format_version"] == FORMAT_VERSION:
             return float(content["seconds"])
-    return CARD_SECONDS if device == "cuda" else CORE_SECONDS / usable_cores()
+    return CARD_SECONDS.get(device, CORE_SECONDS / usable_cores())
 
 
 def _file(folder: Path, device: str) -> Path:

@@ -27,6 +27,7 @@ class Backend(ABC):
     def __init__(self) -> None:
         # Held for a whole frame: Blender draws the viewport and renders on different threads.
         self.lock = threading.RLock()
+        self.reason = ""  # why `auto` chose it
         self.notes: list[str] = []  # what the user should know of how it was chosen
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """The add-on's preferences."""
 
 import os
+from functools import cache
 
 import bpy
 from bpy.props import EnumProperty, StringProperty
@@ -8,9 +9,20 @@ from bpy.props import EnumProperty, StringProperty
 from ..core.errors import UserError
 from ..operators import titles
 from ..operators.delete_old_trainer import old_trainer_folders
+from ..raster.cards import survey
+from ..raster.cards.card import CARD_KINDS
 from ..scene import preferences
-from ..scene.training.training_device import training_device
+from ..scene.training.training_device import TESTING, training_device
 from .widgets import draw_jobs, draw_messages, draw_paragraph
+
+
+@cache  # which also keeps the strings alive, as Blender needs
+def _card_items(device: str) -> list[tuple[str, str, str, int]]:
+    items = [("FASTEST", "Fastest", "The fastest card that passes its self-test", 0)]
+    cards = [card for kind in CARD_KINDS if kind == device for card in survey.listing(kind).cards]
+    return items + [
+        (str(card.number), card.name, card.driver, 1 + card.number) for card in cards if not card.is_software
+    ]
 
 
 class Preferences(bpy.types.AddonPreferences):
@@ -20,10 +32,18 @@ class Preferences(bpy.types.AddonPreferences):
         name="Device",
         description="What trains and renders",
         items=[
-            ("auto", "Automatic", "An NVIDIA card if one works, and else the CPU"),
-            ("cuda", "CUDA", "An NVIDIA card"),
-            ("cpu", "CPU", "All cores of the processor"),
+            # Blender stores the numbers.
+            ("auto", "Automatic", "The fastest device that passes its self-test", 0),
+            ("cuda", "CUDA", "An NVIDIA card", 1),
+            ("gpu", "Any GPU", "A card of any make, through Vulkan or Metal", 3),
+            ("cpu", "CPU", "All cores of the processor", 2),
         ],
+        update=lambda self, _context: self.property_unset("card"),
+    )
+    card: EnumProperty(
+        name="Card",
+        description="Which of the graphics cards to use",
+        items=lambda self, _context: _card_items(self.device),
     )
     python: StringProperty(
         name="Trainer's Python",
@@ -35,9 +55,13 @@ class Preferences(bpy.types.AddonPreferences):
         layout = self.layout
         layout.use_property_split = True
         layout.prop(self, "device")
+        if len(_card_items(self.device)) > 2:  # or there is nothing to choose
+            layout.prop(self, "card")
         try:
-            device = training_device()
-            draw_paragraph(layout, f"Training uses the {device.description}. {device.reason}", "INFO")
+            if device := training_device():
+                draw_paragraph(layout, f"Training uses the {device.description}. {device.reason}", "INFO")
+            else:
+                draw_paragraph(layout, TESTING, "TIME")
         except UserError as error:
             draw_paragraph(layout, str(error), "ERROR")
 

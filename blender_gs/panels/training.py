@@ -9,7 +9,7 @@ from ..operators.delete_old_trainer import old_trainer_folders
 from ..scene import preferences
 from ..scene.captures import capture_objects
 from ..scene.training import trained_objects, training_settings
-from ..scene.training.training_device import training_device
+from ..scene.training.training_device import TESTING, training_device
 from .loss_curve import draw_loss_curve
 from .training_options import SIZES, draw_options, draw_other_settings, draw_setting, settings_column
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
@@ -46,6 +46,9 @@ def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object, *, is_busy: b
     draw_other_settings(layout, root)
     try:
         device = (live.current and live.current.device) or training_device()
+        if not device:
+            draw_paragraph(column, TESTING, "TIME")
+            return
         seconds = pace.expected_seconds(
             preferences.user_folder(), device.name, training_settings.estimate(root).cost
         )
@@ -56,7 +59,7 @@ def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object, *, is_busy: b
     column.label(
         text=f"On the {name}" if is_busy else f"About {_roughly(seconds)} on the {name}", icon="TIME"
     )
-    if device.reason:
+    if device.reason and device.name == "cpu":
         draw_paragraph(column, device.reason, "INFO")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import bpy
 
+from ..raster.cards.card import CARD_KINDS
 from ..training.settings import setting_values
 
 ADDON_ID = __name__.rsplit(".", 2)[0]
@@ -18,7 +19,10 @@ def _preference(name: str, default: str) -> str:
 
 
 def device() -> str:
-    return _preference("device", "auto")
+    """As `--device` names it."""
+    kind = _preference("device", "auto")
+    card = _preference("card", "") if kind in CARD_KINDS else ""
+    return f"{kind}:{card}" if card.isdigit() else kind
 
 
 def user_folder() -> Path:

@@ -1,15 +1,17 @@
 """What the side panel says, and that everything in it explains itself."""
 
-import sys
 from types import SimpleNamespace
 
 import bpy
 import pytest
 
-from blender_gs.core.errors import UserError
 from blender_gs.core.progress import Device
 from blender_gs.jobs import live
 from blender_gs.raster import backends
+from blender_gs.raster.cards import survey
+from blender_gs.raster.cards.card import Card
+from blender_gs.raster.cards.examiner import Listing
+from blender_gs.scene import preferences
 from blender_gs.scene.training import training_device
 from tests.blender.layouts import CLASSES, drawing, operator_named, side_panel
 from tests.blender.trainings import begin_training, finish_jobs
@@ -73,20 +75,30 @@ def test_the_panel_has_a_dozen_training_settings_and_any_other_that_is_set(root)
 def test_the_preferences_name_the_device_and_offer_diagnostics(scene):
     choices = bpy.context.preferences.addons["blender_gs"].preferences
     with drawing() as layout:
-        type(choices).draw(SimpleNamespace(layout=layout, bl_rna=choices.bl_rna), bpy.context)
+        type(choices).draw(SimpleNamespace(layout=layout, bl_rna=choices.bl_rna, device="auto"), bpy.context)
     assert layout.drawn.text.startswith("Training uses the ")
     assert layout.drawn.operators == ["gs.copy_diagnostics"]
 
 
-@pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has one reason")
-@pytest.mark.parametrize("reason", ["No NVIDIA card was found.", "The NVIDIA driver is too old."])
-def test_the_panel_says_why_the_cpu_trains(root, commands, interface, reason, monkeypatch):
-    def refuse(_device):
-        raise UserError(reason)
+def test_the_preferences_choose_among_several_cards(monkeypatch):
+    cards = [Card("gpu", number, name, "1") for number, name in enumerate(("Iris", "Radeon"))]
+    monkeypatch.setattr(survey, "listing", lambda kind: Listing(cards if kind == "gpu" else []))
+    choices = bpy.context.preferences.addons["blender_gs"].preferences
+    try:
+        choices.device = "gpu"
+        assert preferences.device() == "gpu"
+        choices.card = "1"
+        assert preferences.device() == "gpu:1"
+        choices.device = "cuda"
+        assert preferences.device() == "cuda"
+    finally:
+        choices.device = "auto"
 
-    training_device._why_not_cuda.cache_clear()
-    monkeypatch.setattr(training_device, "shared_backend", lambda _: backends.shared_backend("cpu"))
-    monkeypatch.setattr(training_device, "open_backend", refuse)
+
+def test_the_panel_says_why_the_cpu_trains(root, commands, interface, monkeypatch):
+    backend = backends.open_backend("cpu")
+    reason = backend.reason = "The NVIDIA driver is too old."
+    monkeypatch.setattr(training_device, "shared_backend", lambda _: backend)
     assert f"on the CPU {reason}" in side_panel().text
     begin_training(commands)
     assert f"On the CPU {reason}" in side_panel().text
@@ -94,4 +106,3 @@ def test_the_panel_says_why_the_cpu_trains(root, commands, interface, reason, mo
     assert "On the CPU The worker knows better." in side_panel().text
     bpy.ops.gs.stop()
     finish_jobs()
-    training_device._why_not_cuda.cache_clear()

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from blender_gs.core.errors import DeviceFailure, UserError
-from blender_gs.training import device
+from blender_gs.raster import backends
+from blender_gs.raster.cards import survey
+from blender_gs.raster.cards.examiner import Listing
 from blender_gs.training.runs.run import train_capture
 from tests.cli.test_commands import blender_gs, files_in
 from tests.training.test_runs import BUDGETED, Until, model
@@ -85,14 +87,10 @@ def test_a_script_hears_of_the_failure_and_can_resume(train, unbroken, monkeypat
 @pytest.fixture
 def reason(monkeypatch):
     """Why the card cannot be used. tests/cuda has all such reasons."""
-    usual, message = device.open_backend, "The NVIDIA driver is too old."
-
-    def open_backend(name):
-        if name == "cuda":
-            raise UserError(message)
-        return usual(name)
-
-    monkeypatch.setattr(device, "open_backend", open_backend)
+    message = "The NVIDIA driver is too old."
+    monkeypatch.setattr(survey, "listing", lambda kind, anew: Listing([], message))
+    monkeypatch.setattr(backends, "has_nvidia_driver", lambda: True)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return message
 
 

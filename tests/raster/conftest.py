@@ -8,7 +8,7 @@ import pytest
 from blender_gs.core.errors import UserError
 from blender_gs.cpu.backend import CpuBackend
 from blender_gs.cpu.library import instruction_sets
-from blender_gs.raster.backends import open_backend
+from blender_gs.raster.cards.card import find_cards, open_card
 
 CPU_BACKENDS = [f"cpu-{name}" for name in ("avx512", "avx2", "sse4", "neon")]
 
@@ -23,15 +23,10 @@ def open_named(name):
         from tests.cpu.emulated import neon_backend
 
         return neon_backend()
-    if name == "portable":
-        from blender_gs.gpu.cards import adapters
-
-        if not adapters():
-            pytest.skip("There is no Vulkan driver, not even Debian's mesa-vulkan-drivers")
-        return min(adapters(), key=lambda adapter: adapter.is_software).open()
-    if name == "cuda":
-        try:
-            return open_backend("cuda")
+    if name in ("cuda", "portable"):
+        try:  # with no self-test, which would hide what a test has to say of a fault
+            cards = find_cards("cuda" if name == "cuda" else "gpu")
+            return open_card(min(cards, key=lambda card: card.is_software))
         except UserError as error:
             pytest.skip(str(error))
     if name.removeprefix("cpu-") not in instruction_sets():

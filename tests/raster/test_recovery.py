@@ -1,14 +1,10 @@
-"""What is left when a device is missing or full."""
-
-import shutil
-import sys
+"""What is left when a device is full."""
 
 import numpy as np
 import pytest
 
 from blender_gs.core.errors import UserError
 from blender_gs.cpu.backend import CpuBackend
-from blender_gs.raster.backends import open_backend
 from blender_gs.raster.renderer import Instance, Renderer
 from tests.raster.cases import case
 
@@ -33,12 +29,3 @@ def test_a_frame_that_did_not_fit_does_not_stop_later_ones():
     with pytest.raises(UserError, match="out of memory"):
         renderer.render(10 * scene, camera)
     np.testing.assert_array_equal(renderer.render(scene, camera), expected)
-
-
-@pytest.mark.parametrize("has_driver", [False, True])
-def test_auto_says_why_it_passed_a_card_over(monkeypatch, has_driver):
-    monkeypatch.setitem(sys.modules, "blender_gs.cuda.driver", None)
-    monkeypatch.setattr(shutil, "which", lambda name: name if has_driver else None)
-    backend = open_backend("auto")
-    assert backend.name == "cpu"
-    assert ["needs the cuda-bindings package" in note for note in backend.notes] == [True] * has_driver

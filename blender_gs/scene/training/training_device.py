@@ -1,31 +1,17 @@
-"""What will train, and why that is not a graphics card."""
+"""What will train, and why."""
 
-import sys
-from functools import cache
-
-from ...core.errors import UserError
 from ...core.progress import Device
-from ...raster.backends import open_backend, shared_backend
-from .. import preferences
+from ...raster.backends import shared_backend
+from .. import devices, preferences
+
+TESTING = "Testing the graphics card, once for each driver"
 
 
-def training_device() -> Device:
-    """Raises UserError if the preferences demand a device that does not work."""
-    wanted = preferences.device()
-    backend = shared_backend(wanted)
-    if wanted == "cpu":
+def training_device() -> Device | None:
+    """None while the cards are being tested. Raises UserError if the preferred device does not work."""
+    if preferences.device() == "cpu":
         return Device("cpu", "CPU", "The add-on's preferences ask for the CPU.")
-    if backend.name == "cpu":
-        return Device("cpu", "CPU", _why_not_cuda())
-    return Device(backend.name, backend.description, "")
-
-
-@cache
-def _why_not_cuda() -> str:
-    if sys.platform == "darwin":
-        return "A Mac has no NVIDIA card."
-    try:
-        open_backend("cuda")
-    except UserError as error:
-        return str(error)
-    return "The card did not answer when Blender first asked."
+    if devices.is_testing():
+        return None
+    backend = shared_backend(preferences.device())
+    return Device(backend.name, "CPU" if backend.name == "cpu" else backend.description, backend.reason)

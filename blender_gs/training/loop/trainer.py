@@ -13,10 +13,9 @@ from ...capture.capture import Capture, View
 from ...core.errors import UserError
 from ...core.progress import LiveSplats, Observer, Pace, Progress
 from ...core.splats import Splats
-from ...raster.backends import Backend
+from ...raster.backends import Backend, open_backend
 from ...raster.optimizer import Optimizer, Rates, Step
 from ...raster.pipeline import BLACK, Colour, Model
-from ..device import open_device
 from ..preparation.calibration import Calibration
 from ..preparation.preparation import Preparation
 from ..settings.box import Box
@@ -104,7 +103,7 @@ class Trainer:
         views, observer = capture.photographed() if views is None else views, observer or Observer()
         if start is not None and not len(start):
             raise UserError("There are no splats to start from.")
-        self.backend = open_device(device)[0] if isinstance(device, str) else device
+        self.backend = open_backend(device) if isinstance(device, str) else device
         self.prepared = prepared = prepared or Preparation(
             capture,
             views,

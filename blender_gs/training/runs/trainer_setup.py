@@ -11,8 +11,7 @@ from ...core.progress import Device
 from ...core.splats import Splats
 from ...editing.ranking import reduced
 from ...formats.splat_files import read_splats
-from ...raster.backends import Backend
-from ..device import open_device
+from ...raster.backends import Backend, open_backend
 from ..loop.trainer import SavedTrainer, Totals, Trainer
 from ..scoring.wording import SEEN
 from ..settings.box import Box
@@ -34,8 +33,8 @@ class TrainerSetup(NamedTuple):
 
 def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSetup:
     settings, observer, file = run.record.settings, run.observer, run.folder / CHECKPOINT
-    backend, reason = open_device(run.device)
-    observer.device(device := Device(backend.name, backend.description, reason))
+    backend = open_backend(run.device)
+    observer.device(device := Device(backend.name, backend.description, backend.reason))
     for note in backend.notes:
         observer.note(note)
     has_new_start = settings.start != read_record(run.folder).settings.start

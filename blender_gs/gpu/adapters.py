@@ -1,5 +1,6 @@
 """The cards that wgpu finds."""
 
+import platform
 import sys
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,11 +10,14 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from .backend import GpuBackend
 
+_NVIDIA = 0x10DE  # its number as a PCI vendor
+
 
 class Adapter(NamedTuple):
     name: str
     driver: str
     is_software: bool
+    is_nvidia: bool
     handle: Any  # wgpu's
 
     def open(self) -> GpuBackend:
@@ -26,7 +30,13 @@ def adapters() -> list[Adapter]:
     interface = "Metal" if sys.platform == "darwin" else "Vulkan"
     set_instance_extras(backends=[interface])
     return [
-        Adapter(info["device"], f"{interface} {info['description']}", info["adapter_type"] == "CPU", adapter)
+        Adapter(
+            info["device"],
+            f"{interface} {platform.mac_ver()[0] or info['description']}",  # Metal's drivers come with macOS
+            info["adapter_type"] == "CPU",
+            info["vendor_id"] == _NVIDIA,
+            adapter,
+        )
         for adapter in wgpu.gpu.enumerate_adapters_sync()
         for info in [adapter.info]
     ]

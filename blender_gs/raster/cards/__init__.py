@@ -1,0 +1,1 @@
+"""Finding the graphics cards, and testing each before its first use."""
