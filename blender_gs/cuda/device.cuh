@@ -18,6 +18,9 @@ INLINE uint32_t warp_index() { return threadIdx.x / WARP; }
 INLINE uint32_t thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 INLINE uint32_t count_lower_lanes(uint32_t lanes) { return __popc(lanes & ((1u << lane_index()) - 1)); }
 
+INLINE uint32_t* counter(uint32_t number) { return scratch.counters + number * COUNTER_STRIDE; }
+INLINE uint32_t* bin_counter(uint32_t bin) { return counter(TASK_LISTS + bin); }
+
 // The shuffle shows the compiler that all lanes agree, which spares it checks for divergence.
 template <uint32_t Warps>
 INLINE uint32_t uniform_warp_index() { return Warps == 1 ? 0 : __shfl_sync(ALL_LANES, warp_index(), 0); }

@@ -5,10 +5,19 @@ from typing import NamedTuple, Self
 
 from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH, BLOCK_SPLATS, TILE_SIZE
 from ..kernels.job import Job, Stage
-from .scratch import COUNTER_STRIDE, ELEMENT_THREADS, PIXEL_THREADS, SPARE_ENTRIES, TASK_LISTS, Shapes
+from .scratch import (
+    COUNTER_STRIDE,
+    ELEMENT_THREADS,
+    PIXEL_THREADS,
+    SEGMENT_THREADS,
+    SPARE_ENTRIES,
+    TASK_LISTS,
+    Shapes,
+)
 
 _WARP = 32
-_TILES_IN_BIN = BIN_WIDTH * BIN_HEIGHT // TILE_SIZE**2
+_BIN_PIXELS = BIN_WIDTH * BIN_HEIGHT  # and the pairs of a segment (kernels/occlusion.h)
+_TILES_IN_BIN = _BIN_PIXELS // TILE_SIZE**2
 _MOST_LIST_WARPS = 1024  # enough to fill any card; each then takes several tasks
 _MOST_ELEMENT_BLOCKS = 16384  # likewise; each thread then takes several elements
 # The stages that are one kernel of a family.
@@ -23,6 +32,7 @@ _PIXEL_PASSES = {
     Stage.CORRECT_BACKWARD: "correct_pixels_backward",
     Stage.DEPTH_LOSS: "depth_loss",
 }
+_CULLING = ("sum_optical_depths", "find_stops", "keep_seen_entries", "join_kept_entries")
 _UPDATES = {
     Stage.UPDATE: "update_splats",
     Stage.WRITE_GRADIENTS: "write_gradients",
@@ -49,6 +59,7 @@ class Sizes(NamedTuple):
     detailed: bool
     first_instance: bool
     deep: bool
+    has_long_bins: bool
 
     @classmethod
     def of(cls, job: Job) -> Self:
@@ -64,6 +75,7 @@ class Sizes(NamedTuple):
             bool(job.detailed),
             job.model.first_slot == 0,
             bool(job.deep.depth),
+            bool(job.has_long_bins),
         )
 
 
@@ -86,6 +98,7 @@ def scratch_bytes(shapes: Shapes, sizes: Sizes) -> dict[str, int]:
         "bin_starts": 4 * (sizes.bins + 1),
         "bin_order": 4 * sizes.bins,
         "reliefs": 16 * (sizes.slots if sizes.deep else 1),
+        "occlusion": 8 * (sizes.pairs + _BIN_PIXELS if sizes.has_long_bins else 1),
     }
 
 
@@ -104,6 +117,10 @@ def stage_launches(shapes: Shapes, sizes: Sizes, stage: Stage) -> Iterator[Launc
             list_warps = min(_blocks(sizes.pairs, shapes.task_pairs * TASK_LISTS), _MOST_LIST_WARPS)
             yield _thread_each("emit_pairs", TASK_LISTS * list_warps * _WARP, shapes.emit_threads)
             yield Launch("sort_bins", sizes.bins, shapes.sort_threads)
+            if sizes.has_long_bins:
+                segments = _blocks(sizes.pairs, _BIN_PIXELS)
+                yield Launch("sort_long_bins", segments, shapes.sort_threads)
+                yield from (Launch(kernel, segments, SEGMENT_THREADS) for kernel in _CULLING)
         case _ if stage in _BLENDS:
             yield _thread_each(_BLENDS[stage], tile_threads, shapes.blend_warps * _WARP)
         case _ if stage in _PIXEL_PASSES:

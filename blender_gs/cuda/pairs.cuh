@@ -8,8 +8,6 @@
 #include "scan.cuh"
 
 INLINE uint32_t bin_count() { return job.view.bins_x * job.view.bins_y; }
-INLINE uint32_t* counter(uint32_t number) { return scratch.counters + number * COUNTER_STRIDE; }
-INLINE uint32_t* bin_counter(uint32_t bin) { return counter(TASK_LISTS + bin); }
 
 struct Pair {
     bool exists;
@@ -81,7 +79,7 @@ INLINE void count_pairs(uint2 box, uint32_t first_slot) {
 KERNEL(PLACE_THREADS) place_bins() {
     constexpr uint32_t CLASS_SHIFT = 20;  // a float's top bits are a logarithm: this leaves 8 classes to the octave
     static_assert(PLACE_THREADS >= 256);
-    __shared__ uint32_t class_starts[PLACE_THREADS];
+    __shared__ uint32_t class_starts[PLACE_THREADS], met_long_bin;
     const auto length_class = [](uint32_t length) {
         return PLACE_THREADS - 1 - ((as_word(length + 1.0f) - as_word(1.0f)) >> CLASS_SHIFT);
     };
@@ -90,10 +88,12 @@ KERNEL(PLACE_THREADS) place_bins() {
     static_assert(TASK_LISTS == WARP);
     const uint32_t visible = warp_running_sum(counter(lane_index())[1]);
     class_starts[threadIdx.x] = 0;
+    if (threadIdx.x == 0) met_long_bin = 0;
     __syncthreads();
     uint64_t sum = 0;
     for (uint32_t bin = begin; bin < end; ++bin) {
         sum += *bin_counter(bin);
+        if (*bin_counter(bin) > job.long_bin && !job.has_long_bins) atomicMax(&met_long_bin, 1u);
         atomicAdd(&class_starts[length_class(*bin_counter(bin))], 1u);
     }
     const Prefix<uint64_t> prefix = block_prefix(sum);
@@ -112,7 +112,8 @@ KERNEL(PLACE_THREADS) place_bins() {
         scratch.bin_starts[bin_count()] = status.pairs = needed;
         status.visible = visible;
         status.most_pairs = max(status.most_pairs, needed);
-        status.overflowed |= needed > job.pair_capacity;
+        status.met_long_bin |= met_long_bin;
+        status.overflowed |= met_long_bin | (needed > job.pair_capacity);
     }
 }
 

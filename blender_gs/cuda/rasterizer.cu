@@ -4,6 +4,7 @@
 #include "blend.cuh"
 #include "blend_backward.cuh"
 #include "blend_deep.cuh"
+#include "long_bins.cuh"
 #include "loss.cuh"
 #include "pairs.cuh"
 #include "pixel_passes.cuh"

@@ -9,6 +9,7 @@ COUNTER_STRIDE = 32
 TASK_LISTS = 32
 PIXEL_THREADS = 256
 ELEMENT_THREADS = 128
+SEGMENT_THREADS = 256
 SPARE_ENTRIES = 256  # after the last, since blending reads its lists without looking for their end
 
 
@@ -35,10 +36,11 @@ class Scratch(Structure):
         ("guesses", _pointer("uint32_t")),  # of the bins too long to sort in shared memory
         ("entries", _pointer("uint2")),  # front to back
         # For each bin:
-        ("counters", _pointer("uint32_t")),  # its pairs, and then where its next pair goes
+        ("counters", _pointer("uint32_t")),  # its pairs, then where its next pair goes, and so its end
         ("bin_starts", _pointer("uint32_t")),  # and the end of the last
         ("bin_order", _pointer("uint32_t")),  # longest list first
         ("reliefs", _pointer("float4")),  # for each slot of a deep frame
+        ("occlusion", _pointer("uint2")),  # for each pixel of each segment of a long bin
     )
 
 

@@ -7,24 +7,26 @@
 
 constexpr uint32_t CELL_BITS = 10, SAMPLE_BITS = 10;
 constexpr uint32_t CELLS = 1 << CELL_BITS, SAMPLES = 1 << SAMPLE_BITS, BUCKETS = 1 << BUCKET_BITS;
-// Comparing costs a bucket's size squared. Larger ones come of equal depths, or of a scene drawn very small.
+// Comparing costs a bucket's size squared. Larger ones come of equal depths.
 constexpr uint32_t LARGEST_COMPARED = 512;
 
-// Replaces each count by the sum of those before it. Has barriers before and after.
+// Replaces each count by the sum of those before it, and returns the total. Has barriers before and after.
 template <uint32_t Size>
-INLINE void scan_counts(uint32_t* counts) {
+INLINE uint32_t scan_counts(uint32_t* counts) {
     constexpr uint32_t EACH = Size / SORT_THREADS;
     uint32_t own[EACH], sum = 0;
     __syncthreads();
     UNROLL
     for (uint32_t k = 0; k < EACH; ++k) sum += own[k] = counts[threadIdx.x * EACH + k];
-    sum = block_prefix(sum).before;
+    const Prefix<uint32_t> prefix = block_prefix(sum);
+    sum = prefix.before;
     UNROLL
     for (uint32_t k = 0; k < EACH; ++k) {
         counts[threadIdx.x * EACH + k] = sum;
         sum += own[k];
     }
     __syncthreads();
+    return prefix.total;
 }
 
 // Estimates the share of a bin's keys that lie below a key, in units of 2^-32. It never falls as the key rises.
@@ -107,29 +109,40 @@ INLINE void for_each_index(uint32_t count, Read read, Use use) {
     }
 }
 
-KERNEL(SORT_THREADS, SORT_RESIDENT) sort_bins() {
+// Sorts a bin or, if it is Sliced, only those of its entries whose guesses fall in one of `slices` equal ranges.
+template <bool Sliced>
+INLINE void sort_entries(uint32_t bin_start, uint32_t bin_pairs, uint32_t slice, uint32_t slices) {
     __shared__ __align__(16) uint32_t samples_below[CELLS + 1], bucket_ends[BUCKETS], shared_guesses[SORT_SHARED_PAIRS];
-    __shared__ uint32_t unsorted_begin, unsorted_end;
-    const uint32_t bin = scratch.bin_order[blockIdx.x], start = scratch.bin_starts[bin];
-    const uint32_t count = scratch.bin_starts[bin + 1] - start;
-    if (job.status->overflowed || count == 0) return;
-    const uint32_t* keys = scratch.loose_keys + start;
-    const uint2* loose = scratch.loose_entries + start;
-    uint2* sorted = scratch.entries + start;
+    __shared__ uint32_t in_earlier_slices, unsorted_begin, unsorted_end;
+    const uint32_t* keys = scratch.loose_keys + bin_start;
+    const uint2* loose = scratch.loose_entries + bin_start;
 
     for (uint32_t bucket = threadIdx.x; bucket < BUCKETS; bucket += SORT_THREADS) bucket_ends[bucket] = 0;
-    if (threadIdx.x == 0) unsorted_begin = count, unsorted_end = 0;
-    const Spread spread(keys, count, samples_below);
+    if (threadIdx.x == 0) unsorted_begin = bin_pairs, unsorted_end = 0;
+    if (Sliced && threadIdx.x == 0) in_earlier_slices = 0;
+    const Spread spread(keys, bin_pairs, samples_below);
     // A guess gives up its low bits to the entry's index.
-    const uint32_t index_bits = ALL_LANES >> __clz(count);
+    const uint32_t index_bits = ALL_LANES >> __clz(bin_pairs);
     const auto read_key = [&](uint32_t index) { return __ldg(keys + index); };
     const auto bucket_of = [&](uint32_t guess) { return (guess & ~index_bits) >> (32 - BUCKET_BITS); };
-    for_each_index(count, read_key, [&](uint32_t, uint32_t key) { atomicAdd(&bucket_ends[bucket_of(spread(key))], 1u); });
-    scan_counts<BUCKETS>(bucket_ends);
+    // Returns how many of this thread's entries belong to earlier slices.
+    const auto for_own_guesses = [&](auto use) {
+        uint32_t earlier = 0;
+        for_each_index(bin_pairs, read_key, [&](uint32_t index, uint32_t key) {
+            const uint64_t slice_and_guess = uint64_t(spread(key)) * slices;
+            earlier += slice_and_guess >> 32 < slice;
+            if (slice_and_guess >> 32 == slice) use(uint32_t(slice_and_guess), index);
+        });
+        return earlier;
+    };
+    const uint32_t earlier = for_own_guesses([&](uint32_t guess, uint32_t) { atomicAdd(&bucket_ends[bucket_of(guess)], 1u); });
+    if (Sliced && earlier) atomicAdd(&in_earlier_slices, earlier);
+    const uint32_t in_slice = scan_counts<BUCKETS>(bucket_ends), count = Sliced ? in_slice : bin_pairs;
+    const uint32_t start = bin_start + (Sliced ? in_earlier_slices : 0);
+    uint2* sorted = scratch.entries + start;
 
     const auto sort_through = [&](uint32_t* guesses) {
-        for_each_index(count, read_key, [&](uint32_t index, uint32_t key) {
-            const uint32_t guess = spread(key);
+        for_own_guesses([&](uint32_t guess, uint32_t index) {
             guesses[atomicAdd(&bucket_ends[bucket_of(guess)], 1u)] = (guess & ~index_bits) | index;
         });
         __syncthreads();
@@ -157,4 +170,11 @@ KERNEL(SORT_THREADS, SORT_RESIDENT) sort_bins() {
     else sort_through(scratch.guesses + start);
     __syncthreads();
     if (unsorted_end > 0) sort_by_network(sorted + unsorted_begin, unsorted_end - unsorted_begin);
+}
+
+KERNEL(SORT_THREADS, SORT_RESIDENT) sort_bins() {
+    const uint32_t bin = scratch.bin_order[blockIdx.x], start = scratch.bin_starts[bin];
+    const uint32_t count = scratch.bin_starts[bin + 1] - start;
+    if (job.status->overflowed || count == 0 || count > job.long_bin) return;
+    sort_entries<false>(start, count, 0, 1);
 }

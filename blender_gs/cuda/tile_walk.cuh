@@ -70,7 +70,7 @@ struct WarpStage {
 template <uint32_t RoundSplats, bool Prefetch, class Round>
 INLINE void walk_tile(Tile tile, WarpStage& stage, const float (&transmittance)[LANE_PIXELS], Round round) {
     uint32_t cursor = scratch.bin_starts[tile.bin];
-    const uint32_t end = scratch.bin_starts[tile.bin + 1];
+    const uint32_t end = *bin_counter(tile.bin);
     uint32_t found = 0, taken = 0, slot = 0;
     Record record = {};
     if (lane_index() == 0) stage.first_pixel = make_float2(tile.left + 0.5f, tile.top + 0.5f);

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..kernels.constants import BIN_HEIGHT, BIN_WIDTH
 from ..kernels.job import Job, Output, Stage
 from .shapes import (
     COUNTER_WORDS,
@@ -28,6 +29,8 @@ _PIXEL_PASSES = {
     Stage.CORRECT_BACKWARD: "correct_pixels_backward",
     Stage.DEPTH_LOSS: "depth_loss",
 }
+_CULLING = ("sum_optical_depths", "find_stops", "keep_seen_pairs", "join_kept_pairs")
+_SEGMENT_PAIRS = BIN_WIDTH * BIN_HEIGHT  # see kernels/occlusion.h
 _UPDATES = {
     Stage.UPDATE: "update_splats",
     Stage.WRITE_GRADIENTS: "write_gradients",
@@ -55,6 +58,7 @@ def scratch_bytes(job: Job, stages: tuple[Stage, ...]) -> dict[str, int]:
         "sums": 48 * slots * (job.output == Output.PLANES),
         "pairs": 8 * job.pair_capacity,
         "spare_pairs": 8 * job.pair_capacity,
+        "occlusion": 8 * (job.pair_capacity + _SEGMENT_PAIRS) * job.has_long_bins,
         "counters": 4 * COUNTER_WORDS * (1 + bins),
         "bins": 16 * (1 + bins),
         "partials": 36 * job.view.width * job.view.height * (Stage.LOSS in stages),
@@ -80,9 +84,13 @@ def stage_dispatches(job: Job, stage: Stage) -> Iterator[Dispatch]:
             yield Dispatch("emit_pairs", _groups(job.slot_count), pair_seconds)
             chunks, run_length = job.pair_capacity // SORT_CHUNK + bins, SORT_CHUNK
             yield Dispatch("sort_chunks", chunks, pair_seconds)
-            while run_length < min(job.slot_count, job.pair_capacity):  # no bin can be longer
+            longest_bin = min(job.slot_count, job.pair_capacity if job.has_long_bins else job.long_bin)
+            while run_length < longest_bin:
                 yield Dispatch("merge_runs", chunks, pair_seconds, number=run_length)
                 run_length *= MERGED_RUNS
+            if job.has_long_bins:
+                segments = _groups(job.pair_capacity, _SEGMENT_PAIRS)
+                yield from (Dispatch(kernel, segments, pair_seconds) for kernel in _CULLING)
         case _ if stage in _BLENDS:
             kernel, seconds = _BLENDS[stage]
             yield Dispatch(

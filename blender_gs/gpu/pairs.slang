@@ -96,11 +96,14 @@ KERNEL(place_bins, GROUP_THREADS) {
         STATUS(job, PAIRS).store(pair_prefix.total);
         STATUS(job, VISIBLE).store(counters_binding[0].load());
         STATUS(job, MOST_PAIRS).max(pair_prefix.total);
-        const bool fit = pair_prefix.total <= job.pair_capacity && !has_overflowed(job);
+        const bool met_long_bin = longest_bin.load() > job.long_bin && job.has_long_bins == 0;
+        const bool fit = pair_prefix.total <= job.pair_capacity && !met_long_bin && !has_overflowed(job);
+        if (met_long_bin) STATUS(job, MET_LONG_BIN).store(1);
         STATUS(job, OVERFLOWED).store(fit ? 0 : 1);
         bins_binding_words[0] = fit ? 1 : 0;
         bins_binding_words[1] = fit ? longest_bin.load() : 0;
         bins_binding_words[2] = fit ? chunk_prefix.total : 0;
+        bins_binding_words[3] = fit ? pair_prefix.total : 0;
     }
 }
 

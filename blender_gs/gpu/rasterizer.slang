@@ -2,6 +2,7 @@
 #include "blend.slang"
 #include "blend_backward.slang"
 #include "blend_deep.slang"
+#include "long_bins.slang"
 #include "loss.slang"
 #include "pairs.slang"
 #include "pixel_passes.slang"

@@ -150,6 +150,7 @@ class Status(Structure):
         ("visible", c_uint32),
         ("pairs", c_uint32),  # of a splat and a bin
         ("most_pairs", c_uint32),  # the largest need seen, whether it fitted or not; saturates
+        ("met_long_bin", c_uint32),  # in a job that has not `has_long_bins`, which is an overflow too
         # More of the loss, from a back end that has no float64: a low and a high word of LOSS_UNIT_BITS.
         ("loss_units", c_uint32 * 2),
     )
@@ -162,6 +163,9 @@ class Job(Structure):
         ("adam", Adam),
         ("slot_count", c_uint32),  # all instances' splats, each rounded up to whole blocks
         ("pair_capacity", c_uint32),
+        # A GPU has kernels of their own for bins of more pairs than this, and runs them only if told to.
+        ("long_bin", c_uint32),
+        ("has_long_bins", c_uint32),
         ("output", c_uint32),
         ("ssim_weight", c_float),
         ("l2_weight", c_float),

@@ -22,6 +22,7 @@ BLACK = (0.0, 0.0, 0.0)
 # The kernels count splats and pairs in 32 bits.
 MAX_SPLATS = 2**29
 MAX_PAIRS = 2**31
+LONG_BIN = 32768  # pairs; at least twice a bin's pixels (kernels/occlusion.h)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Pipeline:
         self._given_capacity = pair_capacity
         # The job takes it up at the next frame: the stages of one frame must all see the same.
         self._pair_capacity = pair_capacity or 0
-        self.job = Job(status=self._status.data_ptr())
+        self.job = Job(status=self._status.data_ptr(), long_bin=LONG_BIN)
 
     def buffer(self, name: str, nbytes: int) -> Buffer:
         """A buffer of at least this size, kept from frame to frame."""
@@ -155,6 +156,7 @@ class Pipeline:
             self._clear_status()
         if status.most_pairs > MAX_PAIRS:
             raise UserError("Too many splats cover too much of this frame. Draw fewer, or a smaller frame.")
+        self.job.has_long_bins |= status.met_long_bin
         # Growing before it is needed saves redoing steps.
         if status.most_pairs > 0.9 * self._pair_capacity:
             self._pair_capacity = min(MAX_PAIRS, status.most_pairs * 3 // 2)

@@ -12,6 +12,7 @@ from tests.shim.driver import build_library, shim_backend
 
 SANITIZED = """
 from blender_gs.cuda import backend as cuda_backend
+from tests.raster import test_far_views as far
 from tests.raster.test_whole_runs import *
 from tests.shim.driver import shim_backend
 
@@ -21,6 +22,9 @@ test_training_approaches_a_photo_of_the_true_splats(shim_backend(sanitize=True))
 test_a_model_in_two_instances_draws_as_one(shim_backend(sanitize=True))
 test_deep_frames_and_every_option_of_a_step_run(shim_backend(sanitize=True))
 test_the_splats_shares_add_up_to_the_coverage(shim_backend(sanitize=True))
+far.pipeline.LONG_BIN = 4096
+limited = {{"depth_limit": far.LIMIT}}
+far.test_a_far_view_is_the_cpu_s(shim_backend(sanitize=True), far.make_heap(), far.CAMERA, limited)
 """
 
 

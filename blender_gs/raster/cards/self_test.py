@@ -19,6 +19,7 @@ from ...kernels.elements.probe import PROBE_COUNTERS, PROBE_RESULTS, Probe
 from ..gradients import splat_gradients
 from ..layout import pack, unpack
 from ..optimizer import Optimizer, Rates, Step
+from ..pipeline import LONG_BIN
 from ..renderer import Instance, Model, Renderer
 
 TOLERANCE = 0.01  # of a result's norm. Rounding gives under a tenth of that, and a fault far more
@@ -26,7 +27,7 @@ SMALL = Camera(150, 70, 120.0, 120.0, 75.0, 35.0, np.eye(4))
 # About the middle of a default training.
 REALISTIC, REALISTIC_SPLATS = Camera(1280, 832, 1000.0, 1000.0, 640.0, 416.0, np.eye(4)), 250_000
 TIMED_STEPS, TIMED_ROUNDS, MOST_TIMED_SECONDS = 8, 3, 2.0
-CROWD = 150_000  # splats in one bin, which the GPUs sort in a way of their own
+CROWD = 2 * LONG_BIN  # splats in one bin, as in a view from afar
 
 
 def check(backend: Backend, crowd: int = CROWD) -> None:
@@ -76,7 +77,7 @@ def _results(backend: Backend, crowd: int) -> Iterator[tuple[str, NDArray[Any]]]
         yield "the depth", np.median(1 / frame.depth, axis=0)  # rounding can move one pixel's depth far
     one_bin = Camera(48, 24, 40.0, 40.0, 24.0, 12.0, np.eye(4))
     yield (
-        "the order of many splats",
+        "a view from afar",
         renderer.render([Instance(renderer.upload(_scene(one_bin, crowd)))], one_bin),
     )
 
