@@ -8,7 +8,6 @@ all splats drawn at that frame's size.
 import argparse
 import json
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,9 @@ from blender_gs.core.camera import Camera
 from blender_gs.core.pixels import to_srgb
 from blender_gs.formats.cameras_json import read_cameras
 from blender_gs.formats.splat_files import read_splats
+from blender_gs.lod.renderer import LodRenderer
 from blender_gs.raster.backends import DEVICES, open_backend
-from blender_gs.raster.renderer import Frame, Instance, Renderer
+from blender_gs.raster.renderer import Frame, Instance
 from blender_gs.viewing.picture import REST_SECONDS, Picture, Subject
 
 COMPARED_EVERY = 6
@@ -32,8 +32,8 @@ def framed(camera: Camera, size: tuple[int, int], step_back: float) -> Camera:
     return Camera(width, height, camera.fx * scale, camera.fy * scale, width / 2, height / 2, pose)
 
 
-def measure(renderer: Renderer, instances: list[Instance], cameras: list[Camera]) -> dict[str, Any]:
-    """A view at rest starts to move. Every frame counts, also those before any thinning is ready."""
+def measure(renderer: LodRenderer, instances: list[Instance], cameras: list[Camera]) -> dict[str, Any]:
+    """A view at rest starts to move. Every frame counts, also those before its tree is built."""
     frames: list[Frame] = []
     picture, no_meshes = Picture(frames.append), np.ones((cameras[0].height, cameras[0].width), np.float32)
     picture.update(renderer, Subject(instances, cameras[-1]), lambda: no_meshes)
@@ -77,7 +77,7 @@ def main() -> None:
         "--back", type=float, nargs="+", default=(0, 2, 8), help="steps back, in radii of the cameras' spread"
     )
     options = parser.parse_args()
-    renderer, splats = Renderer(open_backend(options.device)), read_splats(options.splats)
+    renderer, splats = LodRenderer(open_backend(options.device)), read_splats(options.splats)
     cameras = list(read_cameras(options.cameras).values())
     positions = np.array([camera.position for camera in cameras])
     radius = float(np.linalg.norm(positions - positions.mean(axis=0), axis=1).max())
@@ -86,12 +86,11 @@ def main() -> None:
     for order in ("as stored", "shuffled"):
         if order == "shuffled":
             splats = splats.take(np.random.default_rng(0).permutation(len(splats)))
-        model = renderer.upload(splats)
         for back in options.back:
             path = [
                 framed(cameras[i % len(cameras)], options.frame, back * radius) for i in range(options.frames)
             ]
-            instances = [Instance(replace(model))]  # a model of its own is not yet thinned
+            instances = [Instance(renderer.upload(splats))]  # A new model has no tree yet.
             for move in ("first", "later"):
                 row = measure(renderer, instances, path)
                 print(json.dumps({"order": order, "back": back, "move": move, **row}), flush=True)

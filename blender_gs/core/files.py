@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from .errors import UserError
 
+CACHE_VARIABLE = "BLENDER_GS_CACHE"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -36,6 +38,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as stream:
         stream.write(text.encode())
+
+
+def cache_folder() -> Path:
+    """For files that can be made again. It may not exist yet."""
+    from platformdirs import user_cache_path  # Enabling the add-on need not wait for it.
+
+    return Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("blender-gs", appauthor=False))
 
 
 def size_text(size: int) -> str:

@@ -1,13 +1,11 @@
-"""Merging splats into like neighbours, which closes the gaps that deleting them would leave.
-
-A merged splat has its parts' mean, covariance and covered area, as in the hierarchies of Kerbl et al. 2024.
-"""
+"""Merging splats into like neighbours, which closes the gaps that deleting them would leave."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.reshape import mapped_axes, principal_axes
-from ..core.splats import SH_DC, Splats, sigmoid
+from ..core.constants import ARRAYS
+from ..core.moments import areas, covariances, merged_runs
+from ..core.splats import SH_DC, Splats
 from ..core.threads import map_ahead
 from ..formats.ordering import morton_codes
 
@@ -29,9 +27,9 @@ def partners(splats: Splats, scores: NDArray[np.floating], seed: int = 0) -> tup
     partner, likeness = np.arange(len(splats)), np.zeros(len(splats), np.float32)
     random = np.random.default_rng(seed)
     with np.errstate(all="ignore"):
-        covariances = _covariances(splats)[UPPER]
-        covariances[:3] += THICKENING * _areas(splats.log_scales)
-        traits = np.vstack([splats.positions.T, splats.sh[:, 0].T * np.float32(SH_DC), covariances]).T.copy()
+        shapes = covariances(splats)[UPPER]
+        shapes[:3] += THICKENING * areas(splats.log_scales)
+        traits = np.vstack([splats.positions.T, splats.sh[:, 0].T * np.float32(SH_DC), shapes]).T.copy()
         is_broken = ~np.isfinite(traits.sum(axis=1) + splats.opacity_logits + splats.sh.sum(axis=(1, 2)))
     traits[is_broken], positions = np.nan, np.where(is_broken[:, None], 0, splats.positions)
 
@@ -75,29 +73,9 @@ def merged(splats: Splats, kept: Indices, places: Indices) -> Splats:
 
     def merge(first: int) -> None:
         rows, bounds = heads[first : first + CHUNK], ends[first : first + CHUNK + 1]
-        parts, starts, counts = (
-            splats.take(members[bounds[0] : bounds[-1]]),
-            bounds[:-1] - bounds[0],
-            sizes[rows],
-        )
-        covers = _areas(parts.log_scales) * sigmoid(parts.opacity_logits)
-        totals = np.add.reduceat(covers, starts) + 1e-300
-        shares = covers / totals.repeat(counts)
-
-        def mean(values: NDArray[np.floating]) -> NDArray[np.floating]:
-            return np.asarray(np.add.reduceat((values.T * shares.astype(values.dtype)).T, starts))
-
-        centres = mean(parts.positions.astype(np.float64))
-        offsets = parts.positions - centres.repeat(counts, axis=0)
-        spread = mean(_covariances(parts).T + offsets[:, :, None] * offsets[:, None])
-        spread += np.eye(3) * (1e-6 * spread.trace(axis1=1, axis2=2)[:, None, None] + 1e-30)  # flat ones too
-        scales, rotations = principal_axes(
-            np.linalg.cholesky(spread).transpose(1, 2, 0).astype(np.float32, "C")
-        )
-        opacities = (totals / _areas(np.log(scales))).clip(1e-4, 0.99)
-        result.positions[rows], result.sh[rows] = centres, mean(parts.sh)
-        result.log_scales[rows], result.rotations[rows] = np.log(scales), rotations
-        result.opacity_logits[rows] = np.log(opacities / (1 - opacities))
+        parts, _ = merged_runs(splats.take(members[bounds[0] : bounds[-1]]), bounds[:-1] - bounds[0])
+        for name in ARRAYS:
+            getattr(result, name)[rows] = getattr(parts, name)
 
     list(map_ahead(merge, range(0, len(heads), CHUNK)))
     return result
@@ -123,15 +101,3 @@ def _likeness(first: Floats, second: Floats) -> Floats:
 def _determinant(entries: Floats) -> Floats:
     xx, yy, zz, xy, xz, yz = entries
     return np.asarray(xx * (yy * zz - yz * yz) - yy * xz * xz - zz * xy * xy + 2 * xy * xz * yz)
-
-
-def _covariances(splats: Splats) -> Floats:
-    """Of shape (3, 3, n)."""
-    axes = mapped_axes(np.eye(3), np.exp(splats.log_scales), splats.rotations)
-    return np.asarray(np.einsum("ikn,jkn->ijn", axes, axes))
-
-
-def _areas(log_scales: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Proportional to an ellipsoid's mean outline, roughly."""
-    x, y, z = np.exp(2 * log_scales.T.astype(np.float64))
-    return np.asarray(np.sqrt(x * y + y * z + x * z))

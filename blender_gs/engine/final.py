@@ -68,6 +68,8 @@ def engine_samples(
     if depsgraph.scene.render.use_multiview:
         raise UserError("Splats cannot be rendered in stereo. Turn Stereoscopy off in the Output properties.")
 
+    cache.renderer.is_exact = not depsgraph.scene.gs_film.use_level_of_detail
+
     def by_owner() -> ByOwner:
         instances: ByOwner = {}
         for each in cache.placed:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..film.holdout import Triangles, upload_holdout
+from ..lod.renderer import LodRenderer
 from ..raster.backends import shared_backend
-from ..raster.renderer import UPLOAD_SPLATS, Instance, Model, Renderer
+from ..raster.renderer import Instance, Model
 from ..scene.settings import FORMAT_KEY
 from ..scene.splats import splat_objects
 from ..scene.splats.attributes import ANTIALIASED
@@ -38,7 +39,7 @@ class Placed(NamedTuple):
 
 class SplatCache:
     def __init__(self, device: str, *, tint_selection: bool = False) -> None:
-        self.renderer = Renderer(shared_backend(device))
+        self.renderer = LodRenderer(shared_backend(device))
         self.placed: list[Placed] = []
         self.holdout_mesh: Triangles | None = None  # as of the last `sync`
         self._tint_selection = tint_selection
@@ -112,8 +113,8 @@ class SplatCache:
             and splat_objects.has_splats(obj)
             and not (is_mixed or as_holdout)
         ):
-            pieces = splat_objects.pieces_for_drawing(obj, UPLOAD_SPLATS, tint_selection=self._tint_selection)
-            return [self.renderer.upload_pieces(pieces, count)]
+            take = splat_objects.pieces_for_drawing(obj, tint_selection=self._tint_selection)
+            return [self.renderer.upload_from(take, count)]
         splats = splat_objects.read_for_drawing(obj, tint_selection=self._tint_selection)
         parts = [splats]
         if is_mixed:

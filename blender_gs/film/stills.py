@@ -7,9 +7,10 @@ from ..core.constants import MAX_SUPERSAMPLING
 from ..core.errors import UserError
 from ..core.splats import Splats
 from ..core.vignette import vignetted
+from ..lod.renderer import LodRenderer
 from ..raster.backends import open_backend
 from ..raster.pipeline import BLACK, Colour
-from ..raster.renderer import Instance, Renderer
+from ..raster.renderer import Instance
 from .exposure import Sample, draw_srgb
 from .light import Pixels
 from .quality import USUAL_PHOTO_SIZE, Quality, supersampling_for
@@ -18,8 +19,9 @@ from .quality import USUAL_PHOTO_SIZE, Quality, supersampling_for
 class SplatRenderer:
     """Keeps a copy of the splats on the device, for any number of frames."""
 
-    def __init__(self, splats: Splats, *, device: str = "auto") -> None:
-        self._renderer = Renderer(open_backend(device))
+    def __init__(self, splats: Splats, *, device: str = "auto", level_of_detail: bool = True) -> None:
+        self._renderer = LodRenderer(open_backend(device))
+        self._renderer.is_exact = not level_of_detail
         self._scene = [Instance(self._renderer.upload(splats))]
         self._photo_size, self._vignette = splats.photo_size, splats.vignette
 

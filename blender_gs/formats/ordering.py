@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.morton import AXIS_BITS, interleaved
 from ..core.splats import Splats
 from .pieces import PIECE, in_pieces
 from .values import Floats
 
-AXIS_BITS = 16
 SAMPLES = 4096
 RUN = 256  # neighbours are judged in runs of this length
 SAMPLED_RUNS = 256
@@ -32,15 +32,11 @@ def morton_codes(positions: Floats) -> NDArray[np.uint64]:
     sample = positions[:: len(positions) // SAMPLES + 1].astype(np.float64)
     centre = np.median(sample, axis=0)
     spread = 4 * float(np.median(np.abs(sample - centre).max(axis=1))) or 1.0
-    cells = np.arange(2**AXIS_BITS, dtype=np.uint64)
-    spaced = np.bitwise_or.reduce([(cells >> bit & 1) << 3 * bit for bit in range(AXIS_BITS)])
 
     def encode(part: slice) -> NDArray[np.uint64]:
         planes = (positions[part].T.copy() - centre[:, None].astype(np.float32)) / spread
         warped = (np.arcsinh(planes) / 16 + 0.5) * 2**AXIS_BITS
-        x, y, z = spaced.take(warped.clip(0, 2**AXIS_BITS - 1).astype(np.intp), mode="clip")
-        codes: NDArray[np.uint64] = x | y << 1 | z << 2
-        return codes
+        return interleaved(warped.clip(0, 2**AXIS_BITS - 1).astype(np.intp))
 
     return np.concatenate(list(in_pieces(len(positions), encode, 4 * PIECE)))
 

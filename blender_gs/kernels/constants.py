@@ -28,6 +28,12 @@ ABSOLUTE_GRADIENT_SUM_WORD = 3  # as the gradient above, but pixels cannot cance
 SENSITIVITY_SUM_WORD = 4  # (dL/d ln alpha)^2 over pixels and views, as if the loss were a sum and not a mean
 STATISTIC_WORDS = 5
 
+# In a level-of-detail tree, the lowest byte of a splat's first log scale holds the level at which it appears,
+# and that of its second the level at which its parent takes its place. Level n has cells of
+# 2^(n - UNIT_LEVEL).
+UNIT_LEVEL = 128
+FADES_PER_LEVEL = 4  # One fades into the other over a quarter of a level.
+
 # Splats are sorted into bins. A 32-bit mask then says which of a bin's 8x4 tiles a splat reaches.
 TILE_SIZE = 8
 BIN_WIDTH = 64

@@ -105,6 +105,7 @@ class Deep(Structure):
         ("aperture_sigma", c_float),
         ("inverse_focus", c_float),
         ("stretch", c_float * 9),  # the symmetric factor of job.model's transform, which SH do not follow
+        ("cell_by_depth", c_float),  # as in `Instance`
     )
 
 

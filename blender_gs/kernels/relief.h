@@ -69,10 +69,22 @@ INLINE void restyle(uint32_t style, INOUT(Projection) in) {
     }
 }
 
-INLINE DeepProjection deepen(IN(Job) job, IN(Projection) plain) {
+// The share that a splat of a level-of-detail tree has in the picture. Its parent has what it lacks of 1.
+GENERIC(class Row)
+INLINE Real share_at_depth(IN(Job) job, IN(Row) row, Real depth) {
+    const Real cell = job.deep.cell_by_depth * (job.view.orthographic ? Real(1.0f) : depth);
+    const Real level = log_two(maximum(cell, Real(1e-30f))) + float(UNIT_LEVEL);
+    const Real first = to_real(row[LOG_SCALE_WORD] & 255u), last = to_real(row[LOG_SCALE_WORD + 1] & 255u);
+    const float rate = float(FADES_PER_LEVEL);
+    return clamp(minimum((level - first) * rate, 1.0f - (level - last) * rate), Real(1e-30f), Real(1.0f));
+}
+
+GENERIC(class Row)
+INLINE DeepProjection deepen(IN(Job) job, IN(Row) row, IN(Projection) plain) {
     DeepProjection out = {plain, {}, plain.depth};
     if (job.deep.aperture_sigma > 0.0f) defocus(job, out.shape);
     restyle(job.deep.style, out.shape);
+    if (job.deep.cell_by_depth > 0.0f) out.shape.footprint.log_opacity += log_two(share_at_depth(job, row, plain.depth));
     const Relief relief = relief_of(job.view, out.shape);
     out.relief = relief;
     if (job.deep.order == ORDER_DISTANCE) {
@@ -100,6 +112,6 @@ INLINE Vec3 drawn_colour(int degree, bool is_deep, IN(Job) job, IN(Row) row, IN(
 GENERIC(class Row)
 INLINE DeepProjection project_for(bool is_deep, IN(Job) job, IN(Row) row) {
     const Projection plain = project(job, row);
-    if (is_deep) return deepen(job, plain);
+    if (is_deep) return deepen(job, row, plain);
     return {plain, {}, plain.depth};
 }

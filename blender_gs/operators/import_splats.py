@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -9,6 +10,8 @@ from bpy.props import CollectionProperty, StringProperty
 from mathutils import Matrix
 from numpy.typing import NDArray
 
+from ..core.spool import Spool
+from ..core.threads import map_ahead
 from ..formats.marks import upright_matrix
 from ..formats.refusals import Note, ignore
 from ..formats.splat_files import model_name, read_splats
@@ -17,30 +20,51 @@ from ..scene.appearance import display
 from ..scene.captures import capture_objects
 from ..scene.splats import attributes, splat_objects
 from ..scene.splats.attributes import Columns, Provenance
+from ..scene.splats.spooled_cloud import SpooledCloud
 from . import background, titles
 from .file_browser import SPLAT_FILES, ChoosesFile, absolute
+
+PIECE = 2**16
 
 
 @dataclass(frozen=True)
 class LoadedSplats:
-    """A file's splats, converted as far as a thread can take them."""
+    """A file's splats, converted as far as a thread can take them.
 
-    columns: Columns
+    They wait in a spool, so that a large file never lies in memory twice.
+    """
+
+    pieces: list[SpooledCloud]
     provenance: Provenance
     upright: NDArray[np.float64]  # turns the file's stated up axis to the usual one
 
     @classmethod
     def read(cls, path: Path, note: Note = ignore) -> "LoadedSplats":
-        splats = read_splats(path, note)
-        return cls(attributes.to_columns(splats), Provenance.of(splats), upright_matrix(splats))
+        splats, spool = read_splats(path, note), Spool()
+
+        def convert(start: int) -> SpooledCloud:
+            return SpooledCloud(
+                attributes.to_columns(splats.take(slice(start, start + PIECE))).items(), spool
+            )
+
+        pieces = list(map_ahead(convert, range(0, max(len(splats), 1), PIECE)))
+        return cls(pieces, Provenance.of(splats), upright_matrix(splats))
+
+    @property
+    def columns(self) -> Columns:
+        return {key: self._column(key) for key in self.pieces[0].rows}
+
+    def _column(self, key: str) -> NDArray[Any]:
+        values = np.empty(sum(piece.size for piece in self.pieces), self.pieces[0].rows[key])
+        for index, piece in enumerate(self.pieces):
+            piece.fill(values[index * PIECE : (index + 1) * PIECE], key)
+        return values
 
     def new_object(self, name: str) -> bpy.types.Object:
-        """Gives up each column once Blender has it, so that the splats never lie in memory twice."""
-        obj = splat_objects.new_splat_object(
-            name, {"position": self.columns.pop("position")}, self.provenance
-        )
-        for key in list(self.columns):
-            splat_objects.write_columns(obj.data, {key: self.columns.pop(key)}, attributes.TYPES)
+        obj = splat_objects.new_splat_object(name, {"position": self._column("position")}, self.provenance)
+        for key in self.pieces[0].rows:
+            if key != "position":
+                splat_objects.write_columns(obj.data, {key: self._column(key)}, attributes.TYPES)
         return obj
 
 

@@ -91,6 +91,7 @@ def draw_quality(layout: bpy.types.UILayout, scene: bpy.types.Scene) -> None:
     settings = scene.gs_film
     layout.use_property_split, layout.use_property_decorate = True, False
     layout.prop(settings, "use_per_pixel_order")
+    layout.prop(settings, "use_level_of_detail")
     column = layout.column(heading="Supersampling")
     column.prop(settings, "use_auto_supersampling")
     if not settings.use_auto_supersampling:

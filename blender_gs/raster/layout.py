@@ -36,34 +36,54 @@ def pack(splats: Splats) -> NDArray[np.int32]:
 
     def pack_chunk(start: int) -> None:
         chunk = slice(start, start + _CHUNK_SPLATS)
-        target = blocks[start // BLOCK_SPLATS : chunk.stop // BLOCK_SPLATS]
-        padded = np.zeros((len(target) * BLOCK_SPLATS, SPLAT_WORDS), np.float32)
-        rows = padded[: len(splats) - start]
-        rows[:, POSITION] = splats.positions[chunk]
-        rows[:, LOG_SCALE] = splats.log_scales[chunk]
-        rows[:, ROTATION] = splats.rotations[chunk]
-        rows[:, OPACITY_WORD] = splats.opacity_logits[chunk]
-        rows[:, SH_DC] = splats.sh[chunk, 0]
-        _higher_sh(rows, splats.sh_degree)[:] = splats.sh[chunk, 1:].reshape(len(rows), -1)
-        target[:] = padded.view(np.int32).reshape(-1, BLOCK_SPLATS, SPLAT_WORDS).transpose(0, 2, 1)
+        blocks[start // BLOCK_SPLATS : chunk.stop // BLOCK_SPLATS] = as_blocks(
+            packed_rows(splats.take(chunk))
+        )
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(pack_chunk, range(0, len(splats), _CHUNK_SPLATS)))
     return blocks
 
 
+def packed_rows(splats: Splats) -> NDArray[np.float32]:
+    """The same words as `pack` gives, but with each splat's together: of shape (splats, SPLAT_WORDS)."""
+    rows = np.zeros((len(splats), SPLAT_WORDS), np.float32)
+    rows[:, POSITION] = splats.positions
+    rows[:, LOG_SCALE] = splats.log_scales
+    rows[:, ROTATION] = splats.rotations
+    rows[:, OPACITY_WORD] = splats.opacity_logits
+    rows[:, SH_DC] = splats.sh[:, 0]
+    _higher_sh(rows, splats.sh_degree)[:] = splats.sh.reshape(len(rows), 3 * splats.sh.shape[1])[:, 3:]
+    return rows
+
+
+def used_words(sh_degree: int) -> int:
+    """A splat's later words are zero."""
+    return SH_REST_WORD + _higher_sh_values(sh_degree) // 2 + 1
+
+
+def as_blocks(rows: NDArray[np.float32]) -> NDArray[np.int32]:
+    """Not contiguous. The last block's tail is zero."""
+    if tail := -len(rows) % BLOCK_SPLATS:
+        rows = np.pad(rows, ((0, tail), (0, 0)))
+    return rows.view(np.int32).reshape(-1, BLOCK_SPLATS, rows.shape[1]).transpose(0, 2, 1)
+
+
 def unpack(blocks: NDArray[np.int32], count: int, sh_degree: int, antialiased: bool = False) -> Splats:
-    rows = _rows(blocks.view(np.float32), count)
+    return unpacked_rows(as_rows(blocks.view(np.float32), count), sh_degree, antialiased)
+
+
+def unpacked_rows(rows: NDArray[np.float32], sh_degree: int, antialiased: bool = False) -> Splats:
     return _splats(rows, _higher_sh(rows, sh_degree), antialiased)
 
 
 def unpack_gradients(blocks: NDArray[np.float32], count: int, sh_degree: int) -> Splats:
     """Each array of the result is the gradient of the parameter of that name."""
-    rows = _rows(blocks, count)
+    rows = as_rows(blocks, count)
     return _splats(rows, rows[:, SH_REST_WORD:][:, : _higher_sh_values(sh_degree)], antialiased=False)
 
 
-def _rows(blocks: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+def as_rows(blocks: NDArray[np.float32], count: int) -> NDArray[np.float32]:
     return np.ascontiguousarray(blocks.transpose(0, 2, 1)).reshape(-1, blocks.shape[1])[:count]
 
 

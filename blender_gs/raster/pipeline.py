@@ -39,6 +39,9 @@ class Model:
 class Instance:
     model: Model
     object_to_world: NDArray[np.float64] = field(default_factory=lambda: np.eye(4))
+    # Only for a model that holds several levels of detail: the size of the largest cell whose splats may be
+    # drawn as one, in the model's units, for each unit of depth (or at any depth, in an orthographic view).
+    cell_by_depth: float = 0.0
 
 
 class Pipeline:
@@ -131,6 +134,8 @@ class Pipeline:
             if output == Output.PLANES and any(instance.model.sh_degree for instance in instances):
                 raise ValueError("Gradients of view-dependent colour need an evenly scaled instance")
             project = Stage.PROJECT_DEEP
+        if any(instance.cell_by_depth for instance in instances):
+            project = Stage.PROJECT_DEEP
         while True:
             image = self.set_frame(camera, sum(slot_count(i.model) for i in instances), background, output)
             first_slot = 0
@@ -140,7 +145,7 @@ class Pipeline:
                 if waiting:
                     self.backend.run(self.job, waiting)
                 self._place(instance.model, pose, first_slot)
-                self.job.deep.stretch[:] = stretch
+                self.job.deep.stretch[:], self.job.deep.cell_by_depth = stretch, instance.cell_by_depth
                 first_slot += slot_count(instance.model)
                 waiting = (project,)
             self.backend.run(self.job, (*waiting, Stage.BIN, blend))

@@ -1,7 +1,7 @@
 """Frames from splats."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -36,14 +36,14 @@ class Renderer:
 
     def upload(self, splats: Splats) -> Model:
         """Keep the result for as long as the splats are unchanged. Their `origin` is not applied."""
-        starts = range(0, max(len(splats), 1), UPLOAD_SPLATS)
-        return self.upload_pieces((splats.take(slice(at, at + UPLOAD_SPLATS)) for at in starts), len(splats))
+        return self.upload_from(splats.take, len(splats))
 
-    def upload_pieces(self, pieces: Iterable[Splats], count: int) -> Model:
-        """One model of `count` splats. Every piece but the last has UPLOAD_SPLATS of them."""
+    def upload_from(self, take: Callable[[slice], Splats], count: int) -> Model:
+        """The same for splats that `take` makes a slice at a time, on any thread."""
         buffer = self.backend.allocate(block_count(count) * BLOCK_BYTES)
-        for index, piece in enumerate(pieces):
-            buffer.write(pack(piece), block_count(index * UPLOAD_SPLATS) * BLOCK_BYTES)
+        for start in range(0, max(count, 1), UPLOAD_SPLATS):
+            piece = take(slice(start, min(start + UPLOAD_SPLATS, count)))
+            buffer.write(pack(piece), block_count(start) * BLOCK_BYTES)
         return Model(buffer, count, piece.sh_degree, piece.antialiased)
 
     def render(
@@ -110,8 +110,13 @@ class Renderer:
         output = Output.PIXELS
         if for_blender:
             output = Output.BLENDER_TRANSPARENT if background is None else Output.BLENDER_OPAQUE
+        instances = self._drawn(instances, camera)
         image, self.status = self.pipeline.draw(instances, camera, background or BLACK, output, deep)
         return _floats(image, (camera.height, camera.width, 4), copy=not for_blender)
+
+    def _drawn(self, instances: Sequence[Instance], camera: Camera) -> Sequence[Instance]:
+        """A subclass may put others in their place."""
+        return instances
 
 
 def _floats(buffer: Buffer, shape: tuple[int, ...], copy: bool) -> NDArray[np.float32]:

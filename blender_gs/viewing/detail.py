@@ -3,31 +3,30 @@
 import math
 from typing import NamedTuple
 
-from .thinning import SHARES
-
 FRAME_SECONDS = 0.024  # a thirtieth of a second, less what it takes to put the frame on the screen
 LEAST_PIXELS = 480 * 270
+CELL_PIXELS = (1, 1.5, 2, 3)
 
 
 class Detail(NamedTuple):
     width: int
     height: int
-    share: float = 1.0  # of the splats
+    cell_pixels: float = 0  # The splats within a cell of this size on the screen are drawn as one.
 
     @property
     def work(self) -> float:
         """Time grows no faster than this."""
-        return self.width * self.height * self.share
+        return self.width * self.height / max(1, (1 + self.cell_pixels) ** 2 / 3)
 
 
 def details(width: int, height: int) -> list[Detail]:
-    """From the finest: the pixels are halved down to LEAST_PIXELS, and only then are splats left out."""
+    """From the finest: the pixels are halved down to LEAST_PIXELS, and only then are splats merged."""
     ladder, pixels = [Detail(width, height)], float(width * height)
     while pixels > LEAST_PIXELS:
         pixels = max(pixels / 2, LEAST_PIXELS)
         scale = math.sqrt(pixels / (width * height))
         ladder.append(Detail(math.ceil(width * scale), math.ceil(height * scale)))
-    return ladder + [ladder[-1]._replace(share=share) for share in reversed(SHARES)]
+    return ladder + [ladder[-1]._replace(cell_pixels=each) for each in CELL_PIXELS]
 
 
 def next_level(ladder: list[Detail], level: int, seconds: float) -> int:

@@ -4,17 +4,17 @@ import math
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
 
 from ..core.camera import Camera
 from ..film.light import Vignette, add_vignette
-from ..raster.renderer import Frame, Instance, Renderer, StyleName
+from ..lod.renderer import LodRenderer
+from ..raster.renderer import Frame, Instance, StyleName
 from .detail import details, next_level
 from .surfaces import Depths, depth_limit
-from .thinning import thinned
 
 REST_SECONDS = 0.15  # changes that follow each other sooner are a movement
 
@@ -73,7 +73,7 @@ class Picture:
         self._surfaces: Depths | None = None  # None while the view moves: nobody has looked
         self._subject_changes, self._surface_changes = Changes(), Changes()
 
-    def update(self, renderer: Renderer, subject: Subject, surfaces: Callable[[], Depths]) -> None:
+    def update(self, renderer: LodRenderer, subject: Subject, surfaces: Callable[[], Depths]) -> None:
         """`surfaces` gives the depth buffer of whatever can hide splats."""
         now, view, content = self._clock(), subject.view_key(), subject.content_key()
         has_changed = (view, content) != (self._view, self._content)
@@ -111,20 +111,18 @@ class Picture:
         limit = depth_limit(self._surfaces[y : y + 1, x : x + 1], camera)
         return math.inf if limit is None else float(limit[0, 0])
 
-    def _draw(self, renderer: Renderer, subject: Subject, finish: Finish) -> None:
+    def _draw(self, renderer: LodRenderer, subject: Subject, finish: Finish) -> None:
         started, camera, limit = self._clock(), subject.camera, None
         if finish is Finish.EXACT and self._surfaces is not None:
             limit = depth_limit(self._surfaces, camera)
         ladder = details(camera.width, camera.height)
         level = min(self._level, len(ladder) - 1) if finish is Finish.COARSE else 0
-        width, height, share = ladder[level]
-        models = {each.model for each in subject.instances}
-        stand_ins = {model: thinned(model, share, renderer.backend) for model in models}
-        instances = [replace(each, model=stand_ins[each.model]) for each in subject.instances]
+        width, height, cell_pixels = ladder[level]
         camera, style = camera.resized(width, height), subject.style
-        frame = renderer.render_deep(
-            instances, camera, None, for_blender=True, depth_limit=limit, style=style
-        )
+        with renderer.hurried(cell_pixels):
+            frame = renderer.render_deep(
+                subject.instances, camera, None, for_blender=True, depth_limit=limit, style=style
+            )
         add_vignette(frame.pixels, subject.vignette)
         self._show(frame)
 

@@ -118,12 +118,13 @@ def test_geo_referenced_tiles_lie_side_by_side(export, tmp_path):
 
 def test_many_splats_are_drawn_and_exported_in_pieces(scene, export, monkeypatch):
     monkeypatch.setattr(splat_objects, "MANY_SPLATS", 10)
-    monkeypatch.setattr(export_parts, "MOST_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr("blender_gs.core.spool.MOST_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr("blender_gs.operators.import_splats.PIECE", 64)
     splats = blobs(count=150, antialiased=True)
     obj = import_splats(splats).evaluated_get(bpy.context.evaluated_depsgraph_get())
-    pieces = list(splat_objects.pieces_for_drawing(obj, 64))
+    pieces = list(map(splat_objects.pieces_for_drawing(obj), (slice(0, 64), slice(64, 128), slice(128, 150))))
     assert [(len(piece), piece.antialiased) for piece in pieces] == [(64, True), (64, True), (22, True)]
-    assert_close(joined(pieces), splats, EXACT | {"higher": 1e-3})
+    assert_close(joined(pieces), splats)
     assert_close(export(), splats)
 
 

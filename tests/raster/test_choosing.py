@@ -9,7 +9,7 @@ from blender_gs.cpu.backend import CpuBackend
 from blender_gs.kernels.job import Stage
 from blender_gs.raster import backends
 from blender_gs.raster.backends import open_backend, shared_backend
-from blender_gs.raster.cards import examiner, self_test, survey
+from blender_gs.raster.cards import examiner, self_test
 from blender_gs.raster.cards.card import Card, CardChanged
 from blender_gs.raster.cards.examiner import Listing, Verdict
 
@@ -45,7 +45,7 @@ class Machine:
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
     made = Machine()
-    monkeypatch.setenv(survey.CACHE_VARIABLE, str(tmp_path / "cache"))
+    monkeypatch.setenv("BLENDER_GS_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(examiner, "list_cards", made.list_cards)
     monkeypatch.setattr(examiner, "examine", made.examine)
@@ -125,7 +125,7 @@ def test_a_damaged_or_unwritable_cache_only_costs_a_test(machine, tmp_path, monk
         for file in (tmp_path / "cache").iterdir():
             file.write_text(damage)
     assert machine.tests[RADEON] == 3
-    monkeypatch.setenv(survey.CACHE_VARIABLE, str(file / "below a file"))
+    monkeypatch.setenv("BLENDER_GS_CACHE", str(file / "below a file"))
     assert open_backend().description == open_backend().description == "gpu:2"
     assert machine.tests[RADEON] == 4
 

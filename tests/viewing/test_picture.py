@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blender_gs.core.camera import Camera
+from blender_gs.lod.renderer import LodRenderer
 from blender_gs.raster.backends import open_backend
-from blender_gs.raster.renderer import Instance, Renderer
+from blender_gs.raster.renderer import Instance
 from blender_gs.viewing.detail import FRAME_SECONDS, LEAST_PIXELS, details, next_level
 from blender_gs.viewing.picture import REST_SECONDS, Finish, Picture, Subject
 from blender_gs.viewing.surfaces import depth_limit, without_overlays
@@ -18,7 +19,7 @@ from tests.synthetic import random_splats
 SIZE = WIDTH, HEIGHT = 640, 360
 
 
-class Bench(Renderer):
+class Bench(LodRenderer):
     """A view whose frames take `seconds_per_pixel`."""
 
     def __init__(self, seconds_per_pixel):

@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import UserError
-from ...core.files import write_text
+from ...core.files import cache_folder, write_text
 from . import examiner
 from .card import Card, Kind
 from .examiner import Listing, Verdict
 
 FORMAT_VERSION = 1
-CACHE_VARIABLE = "BLENDER_GS_CACHE"
 # A new card is noticed within this time, and at once after the computer's restart or by `doctor`.
 # A new driver is noticed as soon as its card is opened.
 LISTING_LIFE_SECONDS = 3600
@@ -60,11 +59,8 @@ def verdict(card: Card, *, anew: bool = False) -> Verdict:
 
 def _file(name: str, *keys: object) -> Path:
     """The machines of a render farm may share one home folder."""
-    from platformdirs import user_cache_path
-
     digest = hashlib.sha256(json.dumps([FORMAT_VERSION, platform.node(), *keys]).encode()).hexdigest()[:20]
-    folder = os.environ.get(CACHE_VARIABLE) or user_cache_path("blender-gs", appauthor=False)
-    return Path(folder, f"{name}-{digest}.json")
+    return cache_folder() / f"{name}-{digest}.json"
 
 
 @cache

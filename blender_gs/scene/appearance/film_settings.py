@@ -19,6 +19,12 @@ class FilmSettings(bpy.types.PropertyGroup):
         name="Per-Pixel Order",
         description="Order the splats along each pixel's ray, so that none pops as the camera turns. Slower",
     )
+    use_level_of_detail: BoolProperty(
+        name="Level of Detail",
+        description="In a huge scene, or for many instances, draw the splats within a pixel as one. "
+        "Off draws every splat, which takes far more time and memory there",
+        default=True,
+    )
     use_auto_supersampling: BoolProperty(
         name="Automatic",
         description="Draw a small frame at the size of the training photos, so that thin things stay thin",

@@ -1,11 +1,8 @@
 """The splats that an export writes: what the viewport shows of some objects, in the axes of a splat file."""
 
-import tempfile
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -14,66 +11,23 @@ from numpy.typing import NDArray
 from ...core.errors import UserError
 from ...core.reshape import transformed
 from ...core.splats import Splats, joined
+from ...core.spool import Spool
 from ...formats.pieces import LazySplats
 from ...formats.refusals import Note
 from ..captures.capture_objects import Y_DOWN_TO_Z_UP
 from . import attributes, splat_objects
+from .spooled_cloud import SpooledCloud
 
 type Matrix = NDArray[np.float64]
 
 NOTHING_SHOWN = "There are no splats to export. Select a splat object that shows some."
-MOST_BYTES_IN_MEMORY = 2**28
-
-
-class _Cloud(NamedTuple):
-    """Where a point cloud's attributes lie in a `_Spool`."""
-
-    size: int
-    columns: dict[str, tuple[int, np.dtype[Any]]]  # each one's offset, and the type of a row
-    antialiased: bool
-
-
-class _Spool:
-    """Copies of point clouds, which a thread may read while the user goes on editing.
-
-    Large ones go to a nameless file in `folder`, because Blender holds them in memory already.
-    """
-
-    def __init__(self, folder: Path | None) -> None:
-        self._file = tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY, dir=folder)  # noqa: SIM115
-        self._folder, self._lock = folder, threading.Lock()
-
-    def __del__(self) -> None:
-        self._file.close()
-
-    def add(self, obj: bpy.types.Object) -> _Cloud:
-        columns, antialiased = {}, False
-        for name, values in splat_objects.each_column(obj):
-            if name == attributes.ANTIALIASED:
-                antialiased = attributes.is_mostly_set(values)
-                continue
-            columns[name] = self._file.tell(), np.dtype((values.dtype, values.shape[1:]))
-            try:
-                self._file.write(np.ascontiguousarray(values).data)
-            except OSError as error:
-                raise UserError(f"Cannot write into {self._folder}: {error.strerror}.") from error
-        return _Cloud(splat_objects.point_count(obj.data), columns, antialiased)
-
-    def read(self, cloud: _Cloud, start: int, stop: int) -> attributes.Columns:
-        columns = {name: np.empty(stop - start, row) for name, (_, row) in cloud.columns.items()}
-        with self._lock:
-            for name, (offset, row) in cloud.columns.items():
-                self._file.seek(offset + start * row.itemsize)
-                self._file.readinto(columns[name].data)
-        return columns
 
 
 @dataclass(frozen=True)
 class ExportParts:
     """Copied out of Blender's data, so that a thread can merge them."""
 
-    spool: _Spool
-    parts: list[tuple[_Cloud, Matrix]]
+    parts: list[tuple[SpooledCloud, Matrix]]
     provenance: attributes.Provenance
 
     @classmethod
@@ -82,14 +36,14 @@ class ExportParts:
     ) -> "ExportParts":
         """The active object, or else the first, gives the original coordinates and the origin.
 
-        `folder` is the export's own. The system's temporary folder may lie in memory.
+        `folder` is the export's own, where a large copy waits.
         """
-        spool, parts, owners = _Spool(folder), [], []
-        read: dict[int, _Cloud] = {}
+        spool, parts, owners = Spool(folder), [], []
+        read: dict[int, SpooledCloud] = {}
         for instance in _instances(context):
             address = instance.object.data.as_pointer()
             if address not in read:
-                read[address] = spool.add(instance.object)
+                read[address] = SpooledCloud(splat_objects.each_column(instance.object), spool)
             parts.append((read[address], np.array(instance.matrix_world, np.float64)))
             owners.append(instance.object.original)
         if not (parts := [(cloud, matrix) for cloud, matrix in parts if cloud.size]):
@@ -104,15 +58,16 @@ class ExportParts:
         to_file = np.linalg.pinv(
             original_to_world if original_coordinates else np.array(Y_DOWN_TO_Z_UP, float)
         )
-        return cls(spool, [(cloud, _snapped(to_file @ matrix)) for cloud, matrix in parts], provenance)
+        return cls([(cloud, _snapped(to_file @ matrix)) for cloud, matrix in parts], provenance)
 
     def merged(self, note: Note) -> LazySplats:
         """One part after another, at the highest SH degree of any."""
         clouds = [cloud for cloud, _ in self.parts]
-        if len({cloud.antialiased for cloud in clouds}) > 1:
+        kinds = {cloud: _is_antialiased(cloud) for cloud in set(clouds)}
+        if len(set(kinds.values())) > 1:
             note("Only some of the objects are anti-aliased, and a file is all one way: that of the largest.")
-        antialiased = max(clouds, key=lambda cloud: cloud.size).antialiased
-        names = {name for cloud in clouds for name in cloud.columns}
+        antialiased = kinds[max(clouds, key=lambda cloud: cloud.size)]
+        names = {name for cloud in clouds for name in cloud.rows}
         degree = int(
             max((at for at, name in enumerate(attributes.HIGHER_SH, 1) if name in names), default=0) ** 0.5
         )
@@ -122,8 +77,8 @@ class ExportParts:
             pieces = []
             for index in range(starts.searchsorted(part.start, "right") - 1, starts.searchsorted(part.stop)):
                 cloud, matrix = self.parts[index]
-                rows = max(part.start - starts[index], 0), min(part.stop - starts[index], cloud.size)
-                piece = attributes.from_columns(self.spool.read(cloud, *rows), self.provenance)
+                rows = slice(max(part.start - starts[index], 0), min(part.stop - starts[index], cloud.size))
+                piece = attributes.from_columns(cloud.read(rows), self.provenance)
                 pieces.append(transformed(piece, matrix).with_sh_degree(degree))
             whole = joined(pieces)
             return replace(
@@ -162,6 +117,11 @@ def _instances(context: bpy.types.Context) -> Iterator[bpy.types.DepsgraphObject
         owner in selected for owner, _ in shown()
     )
     return (instance for owner, instance in shown() if owner in selected or not has_choice)
+
+
+def _is_antialiased(cloud: SpooledCloud) -> bool:
+    name = attributes.ANTIALIASED
+    return name in cloud.rows and attributes.is_mostly_set(cloud.fill(np.empty(cloud.size, bool), name))
 
 
 def _snapped(matrix: Matrix) -> Matrix:

@@ -1,6 +1,6 @@
 """Point cloud objects: splats, and a capture's coloured points."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import bpy
@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from ...core.errors import UserError
 from ...core.reshape import mapped_points
 from ...core.splats import Splats
+from ...core.spool import Spool
 from ...editing.viewpoints import SAMPLE, Spread
 from ..settings import check_format, stamp_format
 from ..transforms import moved_centres
 from . import attributes
 from .attributes import Columns, Provenance
 from .point_data import point_count, read_attribute, write_columns
+from .spooled_cloud import SpooledCloud
 
 __all__ = ["point_count", "read_attribute", "write_columns"]
 
@@ -156,31 +158,18 @@ def read_for_drawing(obj: bpy.types.Object, *, tint_selection: bool = False) -> 
     return attributes.dots(positions, radii, colors[:, :3])
 
 
-def pieces_for_drawing(obj: bpy.types.Object, size: int, *, tint_selection: bool = False) -> Iterator[Splats]:
-    """As `read_for_drawing`, in pieces of `size` splats. Each one's memory is freed once it has been used.
+def pieces_for_drawing(obj: bpy.types.Object, *, tint_selection: bool = False) -> Callable[[slice], Splats]:
+    """As `read_for_drawing`, but a slice at a time, from a copy that is kept out of memory."""
+    cloud, selection = (
+        SpooledCloud(each_column(obj), Spool()),
+        read_selection(obj) if tint_selection else None,
+    )
 
-    Meanwhile the higher SH are held in 16 bits, as the rasterizer has them.
-    """
-    count, selection = point_count(obj.data), read_selection(obj) if tint_selection else None
-    parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    widths = {"position": 3, attributes.BASE: 4, "scale": 3, "rotation": 4}
-    fields: list[tuple[str, str, tuple[int, ...]]] = [
-        (name, "f4", (size, width)) for name, width in widths.items()
-    ]
-    fields += [(name, "f2", (size, 3)) for name in attributes.HIGHER_SH]
-    fields += [(name, "?", (size,)) for name in (attributes.ANTIALIASED, attributes.SKY)]
-    # One large block for each piece, because the allocator would keep small ones when they are freed.
-    blocks = [np.empty((), fields) for _ in parts]
-    kinds = {}
-    for name, values in each_column(obj):
-        kinds[name] = values.dtype
-        for part, block in zip(parts, blocks, strict=True):
-            block[name][: part.stop - part.start] = values[part]
-    for part in parts:
-        block = blocks.pop(0)
-        columns = {name: block[name][: part.stop - part.start].astype(kind) for name, kind in kinds.items()}
-        columns = attributes.tinted(columns, None if selection is None else selection[part])
-        yield attributes.from_columns(columns, Provenance())
+    def take(part: slice) -> Splats:
+        columns = attributes.tinted(cloud.read(part), None if selection is None else selection[part])
+        return attributes.from_columns(columns, Provenance())
+
+    return take
 
 
 def spread_of(obj: bpy.types.Object) -> Spread:

@@ -1,0 +1,180 @@
+"""The parts of a tree that a view can see, and their copies on the device.
+
+A cut may hold more than the view needs, since the rasterizer gives every splat its own share. So the picture
+does not depend on which cut is drawn, and one cut serves a camera for several frames.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.camera import Camera
+from ..kernels.backend import Backend, Buffer
+from ..kernels.constants import BLOCK_SPLATS, FADES_PER_LEVEL, SPLAT_WORDS, UNIT_LEVEL
+from ..raster.layout import BLOCK_BYTES
+from ..raster.renderer import Instance, Model
+from .tree import CHUNK_BLOCKS, CHUNK_SPLATS, Tree, levels_in
+
+type Floats = NDArray[np.floating]
+
+# A splat can be seen up to 3.3 scales from its centre, and the projection stretches one beside the frame.
+REACH_SCALES, REACH_PIXELS = 4.5, 2
+# How much more than the view a new cut holds: a share of the frame on each side, and of the cells' size.
+SPARE_FRAME, SPARE_CELL = 0.08, 0.05
+MOST_WASTE = 1.5  # A cut that holds this many times what is needed is made again.
+MOST_SHARED_SPLATS = 8_000_000  # of a tree whose instances draw the same copies, whole
+MOST_SHARED_LEVELS = 3  # An instance that spans more draws all of them, so that the copies stay few.
+LOADED_CHUNKS = 64  # at a time, which stay in the processor's cache
+
+
+@dataclass
+class _Cut:
+    """The chunks that one instance's view needed, with some to spare."""
+
+    is_held: NDArray[np.bool_]
+    buffer: Buffer
+    count: int
+
+
+class Cuts:
+    """One tree on one device."""
+
+    def __init__(self, tree: Tree, antialiased: bool, backend: Backend) -> None:
+        self._tree, self._antialiased, self._backend = tree, antialiased, backend
+        self._own: dict[int, _Cut] = {}
+        self._shared: dict[tuple[int, int], Model] = {}
+        chunks = tree.chunks
+        low, high = chunks.centres.min(axis=1, initial=np.inf), chunks.centres.max(axis=1, initial=-np.inf)
+        self._centre = (low + high)[:, None] / 2 if len(chunks.radii) else np.zeros((3, 1))
+        reach = np.linalg.norm(chunks.centres - self._centre, axis=0) + chunks.radii
+        self._radius, self._size = (each.max(initial=0, keepdims=True) for each in (reach, chunks.sizes))
+
+    def instances(
+        self, places: Sequence[NDArray[np.float64]], camera: Camera, pixels: float
+    ) -> list[Instance]:
+        """What to draw for the model at these places, if cells of this many pixels may be merged."""
+        to_camera = camera.world_to_camera @ np.array(places)
+        stretches = np.linalg.matrix_norm(np.nan_to_num(to_camera[:, :3, :3]), ord=2)
+        cells = np.clip(pixels / (max(camera.fx, camera.fy) * stretches + 1e-30), 1e-30, 1e30)
+        is_seen, lowest, highest = (
+            each[:, 0] for each in _seen(self._centre, self._radius, self._size, to_camera, camera, cells)
+        )
+        shares = len(places) > 1 and CHUNK_SPLATS * len(self._tree.chunks.radii) <= MOST_SHARED_SPLATS
+        seen = np.flatnonzero(is_seen).tolist()
+        self._own = {} if shares else {index: cut for index, cut in self._own.items() if index in seen}
+        ranges = np.array([np.floor(lowest - 1 / FADES_PER_LEVEL), np.floor(highest)]).T.astype(int).tolist()
+        models = {
+            index: self._shared_cut(*ranges[index])
+            if shares
+            else self._own_cut(index, to_camera[index], camera, cells[index])
+            for index in seen
+        }
+        return [Instance(model, places[at], float(cells[at])) for at, model in models.items() if model.count]
+
+    def _own_cut(self, index: int, to_camera: Floats, camera: Camera, cell: float) -> Model:
+        needed = self._needed(to_camera, camera, cell)
+        cut = self._own.pop(index, None)
+        if not cut or (needed > cut.is_held).any() or cut.count > MOST_WASTE * CHUNK_SPLATS * needed.sum():
+            is_held = self._needed(to_camera, camera, cell, SPARE_FRAME, SPARE_CELL) | needed
+            chunks = np.flatnonzero(is_held)
+            nbytes = len(chunks) * CHUNK_BLOCKS * BLOCK_BYTES
+            if not cut or cut.buffer.nbytes < nbytes:
+                del cut  # first, or the device holds two
+                cut = _Cut(is_held, self._backend.allocate(nbytes + nbytes // 8), 0)
+            cut = _Cut(is_held, cut.buffer, _write(cut.buffer, self._batches(chunks)))
+        self._own[index] = cut
+        return Model(cut.buffer, cut.count, self._tree.sh_degree, self._antialiased)
+
+    def _needed(
+        self, to_camera: Floats, camera: Camera, cell: float, margin: float = 0, spare: float = 0
+    ) -> NDArray[np.bool_]:
+        chunks = self._tree.chunks
+        is_seen, lowest, highest = _seen(*chunks[:3], to_camera[None], camera, np.array([cell]), margin)
+        is_wanted = _overlap(chunks.first_levels, chunks.last_levels, lowest - 2 * spare, highest + 2 * spare)
+        return np.asarray((is_seen & is_wanted)[0])
+
+    def _shared_cut(self, first: int, last: int) -> Model:
+        """All splats of these levels, wherever they lie."""
+        # Levels below the first merge are all alike, and so are those above the last.
+        finest, coarsest = self._tree.levels
+        first, last = (min(max(each, finest), coarsest) for each in (first, last))
+        key = (first, last) if last - first < MOST_SHARED_LEVELS else (finest, coarsest)
+        if key not in self._shared:
+            self._shared[key] = self._levels(*key)
+        return self._shared[key]
+
+    def _levels(self, first: int, last: int) -> Model:
+        def holds(appears: NDArray[np.integer], is_merged: NDArray[np.integer]) -> NDArray[np.bool_]:
+            return (appears <= last) & (is_merged > first)
+
+        chunks = np.flatnonzero(holds(*self._tree.chunks[3:]))
+        buffer = self._backend.allocate(len(chunks) * CHUNK_BLOCKS * BLOCK_BYTES)
+        # A far instance needs only a few of a chunk's blocks, and there may be thousands of instances.
+        blocks = (each[holds(*levels_in(each)).any(axis=1)] for each in self._batches(chunks))
+        return Model(buffer, _write(buffer, blocks), self._tree.sh_degree, self._antialiased)
+
+    def _batches(self, chunks: NDArray[np.intp]) -> Iterator[NDArray[np.int32]]:
+        return (
+            self._tree.read(chunks[at : at + LOADED_CHUNKS]) for at in range(0, len(chunks), LOADED_CHUNKS)
+        )
+
+
+def _write(buffer: Buffer, batches: Iterable[NDArray[np.int32]]) -> int:
+    """Gives the number of splats."""
+    whole, done = np.zeros((LOADED_CHUNKS * CHUNK_BLOCKS, SPLAT_WORDS, BLOCK_SPLATS), np.int32), 0
+    for blocks in batches:
+        if blocks.shape[1] < SPLAT_WORDS:
+            whole[: len(blocks), : blocks.shape[1]] = blocks
+            blocks = whole[: len(blocks)]
+        buffer.write(blocks, done * BLOCK_BYTES)
+        done += len(blocks)
+    return done * BLOCK_SPLATS
+
+
+def _overlap(
+    first: NDArray[np.uint8], last: NDArray[np.uint8], lowest: Floats, highest: Floats
+) -> NDArray[np.bool_]:
+    """Whether splats that live from `first` to `last` have a share in a level from `lowest` to `highest`."""
+    return (first < highest) & (last > lowest - 1 / FADES_PER_LEVEL)
+
+
+def _seen(
+    centres: Floats,
+    radii: Floats,
+    sizes: Floats,
+    to_camera: Floats,
+    camera: Camera,
+    cells: Floats,
+    margin: float = 0,
+) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    """Whether balls of splats may reach the frame, and the lowest and highest level that is wanted in them.
+
+    Each has the shape (instances, balls).
+    """
+    # The frame's edges, as planes in the camera's space whose positive side is seen.
+    edges = []
+    for axis, (side, focal, centre) in enumerate(
+        [(camera.width, camera.fx, camera.cx), (camera.height, camera.fy, camera.cy)]
+    ):
+        for sign, room in ((1, centre), (-1, side - centre)):
+            edges.append(plane := np.zeros(4))
+            plane[axis] = sign * focal
+            plane[3 if camera.orthographic else 2] = room + REACH_PIXELS + margin * side
+    planes = (np.array([(0, 0, 1, 0), *edges]) @ to_camera).astype(np.float32)
+    slopes = np.linalg.norm(planes[..., :3], axis=2, keepdims=True)
+    with np.errstate(all="ignore"):
+        heights = np.einsum("ipk,kn->ipn", planes[..., :3], centres.astype(np.float32, copy=False))
+        heights += planes[..., 3:]
+        nearest, farthest = heights[:, 0] - slopes[:, 0] * radii, heights[:, 0] + slopes[:, 0] * radii
+        is_seen = (farthest >= 0.999 * camera.near) & (0.999 * nearest <= camera.far)
+        if not camera.aperture_sigma:  # A lens's blur may reach in from anywhere.
+            is_seen &= (heights[:, 1:] > -slopes[:, 1:] * (radii + REACH_SCALES * sizes)).all(axis=1)
+        # A little wider, because the rasterizer rounds in its own way.
+        depths = (np.ones_like(nearest),) * 2 if camera.orthographic else (nearest, farthest)
+        lowest, highest = (
+            np.log2(np.maximum(np.nan_to_num(each * cells[:, None].astype(np.float32)), 1e-30)) + UNIT_LEVEL
+            for each in depths
+        )
+    return is_seen, lowest - 1e-3, highest + 1e-3
