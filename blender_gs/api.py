@@ -139,13 +139,12 @@ def reduced(
 def reconstruct(
     sources: _Place | Sequence[_Place], output: _Place, *, progress: _OnProgress | None = None
 ) -> dict[str, Any]:
-    """Makes a COLMAP capture of folders, photos or videos. Meanwhile, the working directory is another."""
+    """Makes a COLMAP capture of folders, photos or videos."""
     from .capture.sfm import reconstruct as sfm
-    from .capture.sfm.watcher import Watcher
 
     paths = [_path(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
-    listener, folder = _Listener(progress), _path(output).absolute()
-    outcome = sfm.reconstruct(paths, folder, Watcher(listener.count, listener.note))
+    folder = _path(output).absolute()
+    outcome = sfm.reconstruct(paths, folder, _Listener(progress))
     return {**asdict(outcome), "path": str(folder)}
 
 

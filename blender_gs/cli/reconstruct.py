@@ -4,6 +4,7 @@ import argparse
 from dataclasses import asdict
 from typing import Any
 
+from ..core.errors import Stopped
 from ..core.progress import Observer
 from .options import path
 
@@ -23,21 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..capture.sfm.reconstruct import reconstruct
-    from ..capture.sfm.watcher import Cancelled, Watcher
 
     observer.status("Looking for photos and videos")
     try:
-        outcome = reconstruct(
-            options.sources, options.output, Watcher(observer.count, observer.note, observer.should_stop)
-        )
-    except Cancelled:
+        outcome = reconstruct(options.sources, options.output, observer)
+    except Stopped:
         return {"stopped": True}
     return {**asdict(outcome), "stopped": False, "path": str(options.output.absolute())}
 
 
 def describe(result: dict[str, Any]) -> str:
     if result["stopped"]:
-        return "Stopped. Nothing was written."
+        return "Stopped. The same command goes on from the stages that were finished."
     return (
         f"Placed {result['placed']} of {result['images']} photos, with {result['points']:,} points, "
         f"in {result['seconds']:.0f} s\n{result['path']}"

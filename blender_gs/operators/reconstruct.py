@@ -10,6 +10,7 @@ from bpy.props import CollectionProperty, StringProperty
 
 from ..capture.capture import Capture
 from ..capture.sfm.sources import gather
+from ..capture.sfm.workspace import is_free
 from ..core.errors import Stopped, UserError
 from ..jobs import worker
 from ..jobs.job import Job
@@ -86,4 +87,4 @@ def _new_folder(paths: list[Path]) -> Path:
     home = first.parent if os.access(first.parent, os.W_OK) else preferences.user_folder()
     name = f"{first.name if first.is_dir() else first.stem}_capture"
     folders = (home / (f"{name}_{number}" if number > 1 else name) for number in itertools.count(1))
-    return next(folder for folder in folders if not folder.exists())
+    return next(folder for folder in folders if is_free(folder))

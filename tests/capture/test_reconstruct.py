@@ -1,4 +1,6 @@
 import json
+from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 import pillow_heif
@@ -9,12 +11,14 @@ from scipy.spatial import procrustes
 
 from blender_gs.capture.photos import load_photo
 from blender_gs.capture.reader import read_capture
-from blender_gs.capture.sfm import matching, staging, video
+from blender_gs.capture.sfm import features, matching, shot, video
 from blender_gs.capture.sfm.reconstruct import reconstruct
+from blender_gs.capture.sfm.sift import find_features
 from blender_gs.capture.sfm.sources import gather
-from blender_gs.capture.sfm.watcher import Cancelled, Watcher
+from blender_gs.capture.sfm.workspace import is_free, workspace
 from blender_gs.cli.console import main
-from blender_gs.core.errors import UserError
+from blender_gs.core.errors import Stopped, UserError
+from blender_gs.core.progress import SILENT, Observer
 from tests.capture.walk import FOCAL, Room, pose_at, walk, write_clip
 from tests.synthetic import write_photo
 
@@ -35,7 +39,7 @@ def assert_follows_the_walk(views, laps, long_side):
 
 
 def test_photos_in_heic_and_with_a_stranger_and_a_mask(tmp_path, pictures, monkeypatch, capsys):
-    monkeypatch.setattr(staging, "WORKING_SIDE", 400)
+    monkeypatch.setattr(shot, "MOST_AREA", 450 * 300)
     folder = tmp_path / "мои фото"
     write_photo(folder / "other.jpg", np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8))
     write_photo(folder / "a 1.jpg.mask.png", np.uint8(255) * (np.indices(SIZE[::-1])[1] > 60))
@@ -47,9 +51,14 @@ def test_photos_in_heic_and_with_a_stranger_and_a_mask(tmp_path, pictures, monke
     assert main(["reconstruct", str(folder), "-o", str(tmp_path / "capture"), "--json"]) == 0
     printed = capsys.readouterr()
     assert (json.loads(printed.out)["placed"], json.loads(printed.out)["images"]) == (7, 8)
-    assert "Not placed: other.jpg" in printed.err
+    assert "overlap no other picture clearly enough: other.jpg" in printed.err
 
-    assert sorted(path.name for path in (tmp_path / "capture").iterdir()) == ["images", "masks", "sparse"]
+    assert sorted(path.name for path in (tmp_path / "capture").iterdir()) == [
+        "images",
+        "masks",
+        "overview.png",
+        "sparse",
+    ]
     views = read_capture(tmp_path / "capture").views
     assert_follows_the_walk(views, LAPS, SIZE[0])
     assert [view.name for view in views if view.mask] == ["a 1.jpg"]
@@ -72,15 +81,55 @@ def test_two_videos_join(tmp_path, monkeypatch):
     assert load_photo(views[0])[1].std() > 20
 
 
-@pytest.mark.parametrize("stage", ["Reading the photos", "Matching photos", "Placing the photos"])
-def test_a_stop_leaves_nothing(tmp_path, pictures, stage):
-    for index, picture in enumerate(pictures[:3]):
-        picture.reduce(2).save(tmp_path / f"{index}.png")
-    stages = []
-    watcher = Watcher(count=lambda name, *_: stages.append(name), should_stop=lambda: stage in stages)
-    with pytest.raises(Cancelled):
-        reconstruct([tmp_path], tmp_path / "capture", watcher)
-    assert not (tmp_path / "capture").exists()
+class Stopper(Observer):
+    def __init__(self, stage):
+        self.stage, self.stages = stage, []
+
+    def status(self, message):
+        self.stages.append(message)
+
+    def count(self, what, done, total):
+        self.stages.append(what)
+
+    def should_stop(self):
+        return self.stage in self.stages
+
+
+def test_a_second_run_goes_on_from_the_finished_stages(tmp_path, pictures, monkeypatch):
+    for index, picture in enumerate(pictures[:4]):
+        picture.save(tmp_path / f"{index}.jpg", quality=95)
+    photos, output, searched = sorted(tmp_path.iterdir()), tmp_path / "capture", []
+    monkeypatch.setattr(features, "find_features", lambda *given: searched.append(1) or find_features(*given))
+    for stage in ("Reading the photos", "Matching photos", "Placing the photos"):
+        with pytest.raises(Stopped):
+            reconstruct(photos, output, Stopper(stage))
+        assert is_free(output)
+    assert len(searched) == 4
+
+    assert reconstruct(photos, output, Stopper("Matching photos")).placed == len(searched) == 4
+    assert sorted(path.name for path in output.iterdir()) == ["images", "overview.png", "sparse"]
+    assert_follows_the_walk(read_capture(output).views, LAPS[:4], SIZE[0])
+
+
+def test_the_stages_of_other_photos_are_not_taken_over(tmp_path):
+    write_photo(photo := tmp_path / "a.png", np.zeros((8, 8, 3), np.uint8))
+    for side, is_kept in ((0, False), (0, True), (9, False)):
+        if side:
+            write_photo(photo, np.ones((side, side, 3), np.uint8))
+        with suppress(Stopped), workspace(tmp_path / "capture", [photo]) as space:
+            assert space.file("stage").exists() == is_kept
+            space.file("stage").touch()
+            raise Stopped
+
+
+@pytest.mark.parametrize(
+    ("name", "program"), [("VID_1.insv", "Insta360 Studio"), ("CAM_1.OSV", "DJI Studio")]
+)
+def test_an_unstitched_360_file_names_the_export_to_make(tmp_path, name, program):
+    (tmp_path / name).touch()
+    for source in (tmp_path, tmp_path / name):
+        with pytest.raises(UserError, match=f"{program}.*equirectangular"):
+            reconstruct([source], tmp_path / "capture")
 
 
 def test_plain_walls_get_advice(tmp_path):
@@ -112,12 +161,15 @@ def test_what_a_phone_exports(tmp_path):
     assert (list(sources.photos), list(sources.videos)) == (["1.jpg", "2.heic", "3.png"], ["walk"])
 
 
-def test_pairs_close_a_loop_and_grow_with_the_photos():
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_pairs_close_a_loop_and_grow_with_the_photos(is_shuffled):
     """Each photo sees a window of a ring of features."""
-    ring = np.random.default_rng(0).random((2400, 128), np.float32) ** 4
-    ring /= np.linalg.norm(ring, axis=1, keepdims=True)
-    windows = [np.roll(ring, -30 * index, axis=0)[:200] for index in range(80)]
-    pairs = matching.choose_pairs(80, windows.__getitem__, Watcher())
-    assert {(0, 79), (1, 79), (0, 78)} <= set(pairs)
+    random = np.random.default_rng(0)
+    ring = (255 * random.random((2400, 128)) ** 4).astype(np.uint8)
+    places = random.permutation(80) if is_shuffled else np.arange(80)
+    windows = [np.roll(ring, -30 * place, axis=0)[:200] for place in places]
+    found = matching.match_all(80, windows.__getitem__, [], SILENT)
+    pairs = {tuple(sorted(places[list(pair)])): each for pair, each in found.items()}
+    assert {(0, 79), (1, 79), (0, 78), *pairwise(range(80))} <= pairs.keys()
     assert len(pairs) <= 10 * 80
-    assert matching.nearest(windows[0], windows[1]).tolist() == [[row, row - 30] for row in range(30, 200)]
+    assert np.sum(np.abs(np.diff(pairs[0, 1].rows.astype(int))) == 30) == 170

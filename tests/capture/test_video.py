@@ -6,8 +6,8 @@ from scipy.ndimage import gaussian_filter, uniform_filter1d
 from blender_gs.capture.sfm.hdr import HLG, PQ
 from blender_gs.capture.sfm.spacing import well_spaced
 from blender_gs.capture.sfm.video import write_frames
-from blender_gs.capture.sfm.watcher import Watcher
 from blender_gs.core.errors import UserError
+from blender_gs.core.progress import SILENT
 from tests.capture.walk import write_clip
 
 PATCHES = np.array([[[190, 60, 50], [60, 150, 70]], [[50, 70, 180], [118, 118, 118]]])
@@ -33,7 +33,7 @@ def test_a_clip_comes_out_upright_and_in_srgb(tmp_path, transfer, rotation):
         np.rint(65535 * as_hdr(stored, transfer)).astype(np.uint16) if transfer else stored.astype(np.uint8)
     )
     write_clip(tmp_path / "a.mov", [frame] * 4, rotation=rotation, transfer=transfer)
-    (photo,) = write_frames(tmp_path / "a.mov", tmp_path / "frames", Watcher())
+    (photo,) = write_frames(tmp_path / "a.mov", tmp_path / "frames", SILENT)
     pixels = np.asarray(Image.open(photo))
     height, width, _ = pixels.shape
     assert (width, height) == ((96, 160) if rotation % 180 else (160, 96))
@@ -64,4 +64,4 @@ def test_a_damaged_video_is_named(tmp_path, length, cause):
     write_clip(tmp_path / "a.mp4", np.zeros((3, 32, 32, 3), np.uint8))
     (tmp_path / "a.mp4").write_bytes((tmp_path / "a.mp4").read_bytes()[:length].partition(b"moov")[0])
     with pytest.raises(UserError, match=rf"a\.mp4: it is {cause}"):
-        write_frames(tmp_path / "a.mp4", tmp_path / "frames", Watcher())
+        write_frames(tmp_path / "a.mp4", tmp_path / "frames", SILENT)

@@ -1,69 +1,63 @@
-"""SIFT features of the working copies, in a COLMAP database."""
+"""Each shot's features, kept in the workspace: the descriptors of a long video would not fit in memory."""
 
-from collections.abc import Hashable, Sequence
-from itertools import batched
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pycolmap
+from numpy.typing import NDArray
+from PIL import Image
 
-from ...core.threads import MOST_THREADS, usable_cores
-from .staging import DATABASE, IMAGES, MASKS, Shot
-from .watcher import Watcher
+from ...core.files import replacing
+from ...core.progress import Observer
+from .fixtures import Fixture
+from .parallel import in_parallel
+from .shot import Shot
+from .sift import find_features
+from .staging import working_copy, working_mask
+from .workspace import Workspace
 
-MOST_FEATURES = 4096
-PEAK_THRESHOLD = 0.002  # under a third of COLMAP's, for the faint marks on walls and floors
-DOUBLED_BELOW = 1100  # pixels; in larger photos, the doubled octave costs more than it finds
-USUAL_FOCAL = 0.85  # of the long side, where the file does not say: a phone's, and not far from a kit lens
-
-
-def extract(shots: Sequence[Shot], watcher: Watcher) -> None:
-    """Shot i gets the image id i + 1."""
-    with pycolmap.Database.open(DATABASE) as database:
-        _list_shots(shots, database)
-    options = pycolmap.FeatureExtractionOptions(num_threads=min(usable_cores(), 2 * MOST_THREADS))
-    options.sift.max_num_features, options.sift.peak_threshold = MOST_FEATURES, PEAK_THRESHOLD
-    options.sift.first_octave = -1 if np.median([max(shot.size) for shot in shots]) < DOUBLED_BELOW else 0
-    # On a turntable, the still background would say that the camera never moved.
-    reader = pycolmap.ImageReaderOptions(mask_path=MASKS)
-    # In batches, since pycolmap tells no progress.
-    for batch in batched(range(len(shots)), 2 * options.num_threads):
-        watcher.tell("Finding features", batch[0], len(shots))
-        names = [f"{index}.jpg" for index in batch]
-        pycolmap.extract_features(DATABASE, IMAGES, names, reader_options=reader, extraction_options=options)
-    watcher.tell("Finding features", len(shots), len(shots))
+MOST_FEATURES = 3072  # and twice as many in a panorama
 
 
-def _list_shots(shots: Sequence[Shot], database: Any) -> None:
-    cameras: dict[Hashable, tuple[Any, int]] = {}
-    for index, shot in enumerate(shots):
-        if shot.camera not in cameras:
-            width, height = np.multiply(shot.size, shot.scale)
-            known = _exif_focal(shot.original)
-            focal = (known or USUAL_FOCAL * max(shot.size)) * shot.scale
-            camera = pycolmap.Camera(
-                model="SIMPLE_RADIAL",
-                width=max(1, int(width + 1e-6)),
-                height=max(1, int(height + 1e-6)),
-                params=[focal, width / 2, height / 2, 0],
-                has_prior_focal_length=known is not None,
-            )
-            camera.camera_id = database.write_camera(camera)
-            rig = pycolmap.Rig()
-            rig.add_ref_sensor(camera.sensor_id)
-            cameras[shot.camera] = camera, database.write_rig(rig)
-        camera, rig_id = cameras[shot.camera]
-        image = pycolmap.Image(name=f"{index}.jpg", camera_id=camera.camera_id, image_id=index + 1)
-        database.write_image(image, use_image_id=True)
-        frame = pycolmap.Frame(rig_id=rig_id)
-        frame.add_data_id(image.data_id)
-        database.write_frame(frame)
+@dataclass(frozen=True, eq=False)
+class Keypoints:
+    places: NDArray[np.float64]  # (n, 2), in the working copy
+    colors: NDArray[np.uint8]
 
 
-def _exif_focal(photo: Path) -> float | None:
-    try:
-        camera = pycolmap.infer_camera_from_image(photo)
-    except (ValueError, RuntimeError):  # a format that only Pillow reads
-        return None
-    return camera.focal_length if camera.has_prior_focal_length else None
+def extract(
+    shots: Sequence[Shot], fixtures: Sequence[Fixture], space: Workspace, observer: Observer
+) -> list[Keypoints]:
+    fixture_of = {index: fixture for fixture in fixtures for index in fixture.shots}
+
+    def keypoints(index: int) -> Keypoints:
+        file = space.file(f"{index}.npz")
+        if not file.exists():
+            with Image.open(working_copy(space, index)) as image:
+                pixels, grey = np.asarray(image), np.asarray(image.convert("L"))
+            keep = _kept(shots[index], fixture_of.get(index), space, index)
+            places, rows = find_features(grey, keep, MOST_FEATURES * (1 + shots[index].may_be_panorama))
+            x, y = places.astype(int).T
+            with replacing(file) as stream:
+                np.savez(stream, places=places, colors=pixels[y, x], descriptors=rows)
+        with np.load(file) as stored:
+            return Keypoints(stored["places"].astype(np.float64), stored["colors"])
+
+    return in_parallel(keypoints, range(len(shots)), "Finding features", observer)
+
+
+def read_descriptors(space: Workspace, index: int) -> NDArray[np.uint8]:
+    with np.load(space.file(f"{index}.npz")) as stored:
+        return np.asarray(stored["descriptors"])
+
+
+def _kept(shot: Shot, fixture: Fixture | None, space: Workspace, index: int) -> NDArray[np.bool_] | None:
+    keep = (
+        np.asarray(Image.fromarray(~fixture.hides(space, index)).resize(shot.working_size))
+        if fixture
+        else None
+    )
+    if not working_mask(space, index).exists():
+        return keep
+    with Image.open(working_mask(space, index)) as mask:
+        return (np.asarray(mask) > 127) & (True if keep is None else keep)

@@ -1,57 +1,112 @@
-"""Camera poses and points from the matches, by COLMAP's incremental mapper."""
+"""Whole models, from a skeleton or from nothing, by COLMAP's mapper (Schönberger and Frahm 2016)."""
 
-from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pycolmap
 
+from ...core.progress import Observer
 from ...core.threads import usable_cores
-from .staging import DATABASE, IMAGES, Shot
-from .watcher import Watcher
+from .adjustment import Freedom, adjust, adjustment_options, choose_lenses, first_freedom
+from .links import Link
+from .scene import Evidence, cameras_in, database_cache, placed_shots
+
+MOST_ROUNDS = 4  # of adjusting, each of which can bring more shots within reach
+ENOUGH_MATCHES = 200  # in a link, for placing the shots one by one
+FEW_POINTS = 300  # a shot that sees fewer also gets those that only one other shot shows
 
 
-def solve(count: int, watcher: Watcher) -> list[Any]:
-    """Each group of photos that could be joined, the largest first."""
+def complete(evidence: Evidence, start: Any, freedom: Freedom, observer: Observer) -> Any:
+    """All the points that the cameras of `start` see, and the other shots that those can place."""
+    cache = database_cache(replace(evidence, cameras=cameras_in(start, evidence.cameras)))
+    model, options = pycolmap.Reconstruction(), _options(freedom)
+    model.load(cache)
+    for index in placed_shots(start):
+        model.frame(index + 1).rig_from_world = start.image(index + 1).cam_from_world()
+        model.register_frame(index + 1)
+    mapper = pycolmap.IncrementalMapper(cache)
+    mapper.begin_reconstruction(model)
+    placing, triangulation = options.get_mapper(), options.get_triangulation()
+    for index in observer.counted(placed_shots(model), "Finding the points"):
+        mapper.triangulate_image(triangulation, index + 1)
+    triangulation.ignore_two_view_tracks = False
+    for key in model.reg_image_ids():
+        if model.image(key).num_points3D < FEW_POINTS:
+            mapper.triangulate_image(triangulation, key)
+    triangulation.ignore_two_view_tracks = True
+    observer.status("Adjusting the cameras")
+    for turn in range(MOST_ROUNDS):
+        observer.raise_if_stopping()
+        placed = model.num_reg_images()
+        mapper.complete_and_merge_tracks(triangulation)
+        mapper.filter_points(placing)
+        _add_the_rest(mapper, options, observer)
+        adjust(model, freedom, 1e-4 if turn else 1e-2)
+        if turn and model.num_reg_images() == placed:
+            break
+    mapper.filter_points(placing)
+    return model
+
+
+def solve_incrementally(evidence: Evidence, observer: Observer) -> tuple[Any, Freedom] | None:
+    """Slow, but it errs in other ways than the global solver does."""
+    manager = pycolmap.ReconstructionManager()
+    cache = database_cache(replace(evidence, links=list(map(_thinned, evidence.links))))
+    pipeline = pycolmap.IncrementalPipeline(_options(Freedom(True, True)), cache, manager)
     placed: list[None] = []
-    (models_folder := Path("sparse")).mkdir()
-    mapping = partial(
-        pycolmap.incremental_mapping,
-        DATABASE,
-        IMAGES,
-        models_folder,
-        _options(),
-        initial_image_pair_callback=lambda: placed.append(None),
-        next_image_callback=lambda: placed.append(None),
+
+    def count() -> None:
+        placed.append(None)
+        observer.advance(
+            "Placing the photos one by one", min(len(placed), len(evidence.shots)), len(evidence.shots)
+        )
+
+    pipeline.add_callback(pycolmap.IncrementalPipelineCallback.NEXT_IMAGE_REG_CALLBACK, count)
+    pipeline.run()
+    models = [manager.get(index) for index in range(manager.size())]
+    if not models:
+        return None
+    model = pycolmap.Reconstruction(max(models, key=lambda model: model.num_reg_images()))
+    freedom = first_freedom(model)
+    if not freedom.focal:  # the mapper has let it drift
+        for key in model.reg_image_ids():
+            model.image(key).camera.params = evidence.cameras[key - 1].params
+    return choose_lenses(model, freedom, observer)
+
+
+def _thinned(link: Link) -> Link:
+    """Keypoints come best first, so every link keeps the same ones, and their tracks stay long."""
+    return replace(link, rows=link.rows[np.argsort(link.rows.max(axis=1))[:ENOUGH_MATCHES]])
+
+
+def _add_the_rest(mapper: Any, options: Any, observer: Observer) -> None:
+    placing, triangulation = options.get_mapper(), options.get_triangulation()
+    triangulation.ignore_two_view_tracks = False
+    local = adjustment_options(Freedom(), 1e-3, 10)
+    while key := next(
+        (key for key in mapper.find_next_images(placing, False) if mapper.register_next_image(placing, key)),
+        None,
+    ):
+        observer.raise_if_stopping()
+        mapper.clear_modified_points3D()
+        mapper.triangulate_image(triangulation, key)
+        mapper.iterative_local_refinement(1, 0.001, placing, local, triangulation, key)
+
+
+def _options(freedom: Freedom) -> Any:
+    options = pycolmap.IncrementalPipelineOptions(
+        num_threads=usable_cores(), random_seed=0, min_model_size=3, extract_colors=False
     )
-    models = watcher.follow("Placing the photos", mapping, lambda: len(placed), count)
-    return sorted(models.values(), key=lambda model: -model.num_reg_images())
-
-
-def write_model(model: Any, shots: Sequence[Shot], folder: Path) -> None:
-    """With the photos' own names and sizes, in place of the working copies'."""
-    by_camera = {}
-    for image in model.images.values():
-        shot = by_camera[image.camera_id] = shots[image.image_id - 1]
-        image.name = shot.name
-        if shot.scale < 1:
-            for point in image.points2D:
-                point.xy = point.xy / shot.scale
-    for key, shot in by_camera.items():
-        camera = model.cameras[key]
-        camera.params = [*camera.params[:3] / shot.scale, *camera.params[3:]]
-        camera.width, camera.height = shot.size
-    model.update_point_3d_errors()
-    folder.mkdir(parents=True)
-    model.write_binary(folder)
-
-
-def _options() -> Any:
-    options = pycolmap.IncrementalPipelineOptions(num_threads=usable_cores(), random_seed=0, min_model_size=3)
+    options.ba_refine_focal_length, options.ba_refine_extra_params = freedom.focal, freedom.distortion
+    options.max_extra_param = 100  # a long lens has large ones; the verdict judges the lens as a whole
+    options.mapper.abs_pose_min_num_inliers, options.mapper.abs_pose_max_error = 15, 6
+    options.mapper.filter_min_tri_angle = options.triangulation.min_angle = 1.0
+    # A walk straight ahead has no better pair to start from.
+    options.mapper.init_max_forward_motion, options.mapper.init_min_tri_angle = 1.0, 8
     # Fewer and shorter adjustments than COLMAP's own, which take most of a run.
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.4
     options.ba_global_max_refinements, options.ba_local_max_refinements = 2, 1
-    options.ba_global_function_tolerance, options.ba_local_function_tolerance = 1e-5, 1e-3
+    options.ba_global_function_tolerance, options.ba_local_function_tolerance = 1e-4, 1e-3
     options.ba_local_max_num_iterations = 10
     return options

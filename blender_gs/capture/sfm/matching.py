@@ -1,121 +1,138 @@
-"""Which photos to compare, and the features that they share.
+"""Which shots to compare: about seven others for each, so that the time grows in step with their number."""
 
-All descriptors are compared, by a matrix product. COLMAP's approximate search is faster on a CPU, but
-misses an eighth of the matches, and a plain room then falls into parts.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations, product
 
 import numpy as np
-import pycolmap
 from numpy.typing import NDArray
 
-from ...core.threads import map_ahead
-from .watcher import Watcher
+from ...core.files import replacing
+from ...core.progress import Observer
+from ..capture import sample
+from . import gps
+from .descriptors import Codebook, Matches, nearest
+from .features import read_descriptors
+from .graphs import components
+from .parallel import in_parallel
+from .shot import Shot
+from .sift import Floats
+from .workspace import Workspace
 
-type Pair = tuple[int, int]
-type Descriptors = NDArray[np.float32]
+type Pair = tuple[int, int]  # two shots, the earlier first
 
-ALL_PAIRS_UP_TO = 24  # photos
-GAPS = (1, 2, 3, 5, 8)  # photos are mostly named in the order that they were taken
-LOOKALIKES = 5  # for each photo, besides those neighbours: they close loops and join clips
-WORDS = 64
-RATIO, FARTHEST = 0.8, 0.7  # Lowe's test and the widest angle of a match, as in COLMAP
-LEAST_MATCHES = 15
-
-
-def match(database: Any, count: int, watcher: Watcher) -> None:
-    """Writes the verified matches among the images 1 to `count`."""
-
-    def descriptors(index: int) -> Descriptors:
-        rows: Descriptors = database.read_descriptors(index + 1).data.astype(np.float32).reshape(-1, 128)
-        return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1)
-
-    cameras = {
-        image.image_id - 1: database.read_camera(image.camera_id) for image in database.read_all_images()
-    }
-    options = pycolmap.TwoViewGeometryOptions()
-    options.ransac.random_seed = 0
-
-    def candidates() -> Iterator[tuple[Pair, list[Any], NDArray[np.uint32]]]:
-        # On this thread: the product uses all cores by itself, and the database is not for sharing.
-        for pair in watcher.through("Matching photos", pairs, len(pairs)):
-            matches = nearest(*map(descriptors, pair))
-            if len(matches) >= LEAST_MATCHES:
-                points = [database.read_keypoints(index + 1)[:, :2].astype(np.float64) for index in pair]
-                yield pair, [cameras[pair[0]], points[0], cameras[pair[1]], points[1]], matches
-
-    def verify(candidate: tuple[Pair, list[Any], NDArray[np.uint32]]) -> tuple[Pair, Any, Any]:
-        pair, sides, matches = candidate
-        return pair, matches, pycolmap.estimate_two_view_geometry(*sides, matches, options)
-
-    pairs = choose_pairs(count, descriptors, watcher)
-    with pycolmap.DatabaseTransaction(database):
-        for (first, second), matches, geometry in map_ahead(verify, candidates()):
-            database.write_matches(first + 1, second + 1, matches)
-            database.write_two_view_geometry(first + 1, second + 1, geometry)
+ALL_PAIRS_UP_TO = 14  # shots
+NEIGHBOURS = 3  # on each side in the order of taking
+LOOKALIKES, MORE_LOOKALIKES = 4, 16  # for each shot, and for one that has found too few partners
+SHUFFLED_LOOKALIKES = 12  # for a shot whose neighbours are no help
+CANDIDATES = 256  # the most alike shots that are remembered for each
+FEW, GOOD, PLENTY = 4, 25, 250  # clear matches: worth verifying, a partner, and a reason to look further
 
 
-def nearest(first: Descriptors, second: Descriptors) -> NDArray[np.uint32]:
-    """Pairs of rows that are clearly each other's nearest. No row is in two."""
-    if len(first) < 2 or len(second) < 2:
-        return np.empty((0, 2), np.uint32)
-    cosines, rows = first @ second.T, np.arange(len(first))
-    columns = cosines.argmax(axis=1)
-    angles = np.arccos(cosines[rows, columns].clip(max=1))
-    cosines[rows, columns] = 0
-    next_angles = np.arccos(cosines.max(axis=1).clip(max=1))
-    rows = np.flatnonzero((angles < RATIO * next_angles) & (angles < FARTHEST))
-    rows = rows[np.argsort(angles[rows], kind="stable")]
-    rows = rows[np.unique(columns[rows], return_index=True)[1]]
-    return np.column_stack([rows, columns[rows]]).astype(np.uint32)
+def match(shots: Sequence[Shot], space: Workspace, observer: Observer) -> dict[Pair, Matches]:
+    file = space.file("matches.npz")
+    if not file.exists():
+        found = match_all(
+            len(shots), lambda index: read_descriptors(space, index), gps.nearby(shots), observer
+        )
+        heads = [(*pair, each.clear, len(each.rows)) for pair, each in found.items()]
+        rows = np.vstack([np.empty((0, 2), np.uint16), *(each.rows for each in found.values())])
+        with replacing(file) as stream:
+            np.savez(stream, heads=np.array(heads, int).reshape(-1, 4), rows=rows)
+    with np.load(file) as stored:
+        heads, parts = stored["heads"].tolist(), np.split(stored["rows"], stored["heads"][:, 3].cumsum())
+    return {(head[0], head[1]): Matches(part, head[2]) for head, part in zip(heads, parts, strict=False)}
 
 
-def choose_pairs(count: int, descriptors: Callable[[int], Descriptors], watcher: Watcher) -> list[Pair]:
-    """About ten for each photo, so that the time grows in step with their number."""
+def match_all(
+    count: int, descriptors: Callable[[int], NDArray[np.uint8]], nearby: Iterable[Pair], observer: Observer
+) -> dict[Pair, Matches]:
+    """In rounds, each of which goes by what the earlier ones found."""
+    codebook = Codebook([descriptors(index)[::8] for index in sample(range(count), 60)])
+    short = lru_cache(128)(lambda index: codebook.shortened(descriptors(index)))
+    found: dict[Pair, Matches] = {}
+
+    def compare(what: str, pairs: Iterable[Pair]) -> None:
+        new = sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]} - found.keys())
+        if new:
+            results = in_parallel(lambda pair: nearest(*map(short, pair)), new, what, observer)
+            found.update(zip(new, results, strict=True))
+
     if count <= ALL_PAIRS_UP_TO:
-        return list(combinations(range(count), 2))
-    pairs = {(index, index + gap) for gap in GAPS for index in range(count - gap)}
-    words = _words([descriptors(index)[::8] for index in range(0, count, count // 60 + 1)])
-    indices = watcher.through("Looking for overlaps", range(count), count)
-    signatures = np.stack([_signature(descriptors(index), words) for index in indices])
+        compare("Matching photos", combinations(range(count), 2))
+    else:
+        gaps = range(1, NEIGHBOURS + 1)
+        compare("Matching photos", ((index, index + gap) for gap in gaps for index in range(count - gap)))
+        # Close frames say little about depth, so gaps are doubled while the matches hold out.
+        for gap in NEIGHBOURS * 2 ** np.arange(1, 6):
+            halves = ((index, index + int(gap) // 2) for index in range(0, count - gap, gap // NEIGHBOURS))
+            rich = [half[0] for half in halves if half in found and found[half].clear > PLENTY]
+            compare("Matching photos further apart", [(index, index + int(gap)) for index in rich])
+        signatures = in_parallel(
+            lambda index: codebook.signature(short(index)), range(count), "Looking for overlaps", observer
+        )
+        alike = _most_alike(np.array(signatures))
+        ends = product(range(2), range(count - 2, count))  # a walk often ends where it began
+        compare("Matching overlaps", [*_lookalikes(alike, found), *nearby, *ends])
+        compare("Matching lone photos", _for_the_lonely(alike, found))
+        compare("Matching separate groups", _between_groups(alike, found))
+    return {pair: matches for pair, matches in sorted(found.items()) if matches.clear >= FEW}
+
+
+def mark_shuffled(shots: Sequence[Shot], matches: Mapping[Pair, Matches]) -> list[Shot]:
+    """Files need not be named in the order of their taking, and then that order must not be trusted."""
+    is_shuffled = _shuffled(len(shots), matches).tolist()
+    return [
+        replace(shot, is_shuffled=shuffled and not shot.is_frame)
+        for shot, shuffled in zip(shots, is_shuffled, strict=True)
+    ]
+
+
+def _shuffled(count: int, found: Mapping[Pair, Matches]) -> NDArray[np.bool_]:
+    """The shots about which most do not match the next one."""
+    follows = [
+        (index, index + 1) in found and found[index, index + 1].clear >= GOOD for index in range(count - 1)
+    ]
+    return np.array([np.mean(follows[max(index - 10, 0) : index + 10]) < 0.5 for index in range(count)])
+
+
+def _most_alike(signatures: Floats) -> NDArray[np.intp]:
+    """For each shot, the others from the most alike down."""
     signatures -= signatures.mean(axis=0)
     signatures /= np.linalg.norm(signatures, axis=1, keepdims=True) + 1e-9
-    blocks = np.array_split(signatures, count // 256 + 1)  # all at once would grow with the count's square
-    for index, likeness in enumerate(row for block in blocks for row in block @ signatures.T):
-        ranked = (int(other) for other in np.argsort(-likeness) if abs(other - index) not in (0, *GAPS))
-        chosen: list[int] = []
-        for other in ranked:
-            # A video's frames resemble their own neighbours most, and those close no loop.
-            if abs(other - index) > GAPS[-1] or len(chosen) < 2:
-                chosen.append(other)
-            if len(chosen) == LOOKALIKES:
-                break
-        pairs |= {(min(index, other), max(index, other)) for other in chosen}
-    return sorted(pairs)
+    blocks = np.array_split(signatures, len(signatures) // 256 + 1)  # all at once would take much memory
+    return np.vstack([np.argsort(-block @ signatures.T)[:, 1 : CANDIDATES + 1].copy() for block in blocks])
 
 
-def _words(samples: Sequence[Descriptors]) -> Descriptors:
-    """k-means on the capture's own descriptors, so that no vocabulary need be downloaded."""
-    rows = np.vstack([*samples, np.eye(WORDS, 128, dtype=np.float32)])
-    words: Descriptors = rows[np.random.default_rng(0).choice(len(rows), WORDS, replace=False)]
-    for _ in range(8):
-        words = words + _members(rows, words) @ rows
-        words /= np.linalg.norm(words, axis=1, keepdims=True)
-    return words
+def _lookalikes(alike: NDArray[np.intp], found: dict[Pair, Matches]) -> Iterator[Pair]:
+    """They close loops and join clips. Each lies apart from the others, so that every lap gets its turn."""
+    reach = np.full(len(alike), NEIGHBOURS)
+    for first, second in found:
+        reach[first : second + 1] = reach[first : second + 1].clip(second - first)
+    is_shuffled = _shuffled(len(alike), found)
+    for index, others in enumerate(alike):
+        if is_shuffled[index]:
+            yield from product([index], others[:SHUFFLED_LOOKALIKES].tolist())
+            continue
+        others = others[np.abs(others - index) > reach[index]]
+        for _ in range(LOOKALIKES):
+            if len(others):
+                yield index, int(others[0])
+                others = others[np.abs(others - others[0]) > reach[others[0]] // 2]
 
 
-def _members(rows: Descriptors, words: Descriptors) -> Descriptors:
-    members: Descriptors = (np.arange(WORDS)[:, None] == (rows @ words.T).argmax(axis=1)).astype(np.float32)
-    return members
+def _partners(found: dict[Pair, Matches]) -> NDArray[np.intp]:
+    return np.array([pair for pair, matches in found.items() if matches.clear >= GOOD], int).reshape(-1, 2)
 
 
-def _signature(rows: Descriptors, words: Descriptors) -> Descriptors:
-    """VLAD (Jégou et al. 2010), normalised word by word (Arandjelović and Zisserman 2013)."""
-    members = _members(rows, words)
-    residuals = members @ rows - members.sum(axis=1, keepdims=True) * words
-    residuals -= (residuals * words).sum(axis=1, keepdims=True) * words  # the same in every photo
-    signature: Descriptors = (residuals / (np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-6)).ravel()
-    return signature
+def _for_the_lonely(alike: NDArray[np.intp], found: dict[Pair, Matches]) -> Iterator[Pair]:
+    for index in np.flatnonzero(np.bincount(_partners(found).ravel(), minlength=len(alike)) < 4).tolist():
+        around = range(max(index - 2 * NEIGHBOURS, 0), min(index + 2 * NEIGHBOURS + 1, len(alike)))
+        yield from product([index], [*alike[index, :MORE_LOOKALIKES].tolist(), *around])
+
+
+def _between_groups(alike: NDArray[np.intp], found: dict[Pair, Matches]) -> Iterator[Pair]:
+    groups = components(len(alike), _partners(found))
+    for index in np.flatnonzero(groups != np.bincount(groups).argmax()).tolist():
+        yield from product([index], alike[index][groups[alike[index]] != groups[index]][:3].tolist())

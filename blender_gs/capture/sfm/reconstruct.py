@@ -1,28 +1,31 @@
 """From photos and videos to a COLMAP capture."""
 
-import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import pycolmap
 
 from ...core.errors import UserError
+from ...core.progress import SILENT, Observer
 from ..capture import listed
 from ..finder import Finder
-from . import features, mapping, matching
-from .advice import advice
+from . import delivery, features, lenses, matching, staging
+from .advice import STEP_SIDEWAYS, advice
+from .descriptors import Matches
+from .fixtures import find_fixtures
+from .links import moving_matches
+from .shot import Shot
+from .solver import Solution, solve
 from .sources import Sources, gather
-from .staging import DATABASE, Shot, stage
-from .watcher import Watcher
+from .verdict import Reason
+from .workspace import workspace
 
 LEAST_PHOTOS = 3
 MOST_PHOTOS = 20_000
 FEW = 0.8  # of the photos placed
+NO_PARALLAX = 1.0  # pixels
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,12 @@ class Outcome:
     points: int
     error_pixels: float  # the mean distance of a point's projection from where it was seen
     seconds: float
+    left_out: dict[str, str]  # the reason for each photo that was not placed
 
 
-def reconstruct(paths: Sequence[Path], output: Path, watcher: Watcher | None = None) -> Outcome:
-    """Writes `output`'s images and sparse/0. After an error or a stop, it is as it was."""
-    started, watcher, output = time.perf_counter(), watcher or Watcher(), output.absolute()
+def reconstruct(paths: Sequence[Path], output: Path, observer: Observer = SILENT) -> Outcome:
+    """Writes `output`'s images and sparse/0. An error leaves it as it was; after a stop it can go on."""
+    started, output = time.perf_counter(), output.absolute()
     sources = gather(paths)
     copy = not _lie_in(sources, output / "images")
     for name in ("sparse", *(("images",) if copy else ())):
@@ -44,33 +48,76 @@ def reconstruct(paths: Sequence[Path], output: Path, watcher: Watcher | None = N
             raise UserError(f"{output / name} exists already. Choose a new folder for the capture.")
     _check_count(len(sources.photos), paths, can_grow=bool(sources.videos))
     pycolmap.logging.minloglevel = pycolmap.logging.FATAL  # it would write each step to the terminal
-    with _draft(output) as (capture, work):
-        shots = stage(sources, capture, work, watcher, copy=copy)
+    photos = staging.list_photos(sources)
+    inputs = [
+        *sources.videos.values(),
+        *(file for shot in photos for file in (shot.photo, shot.mask) if file),
+    ]
+    with workspace(output, inputs) as space:
+        shots = [*photos, *staging.choose_frames(sources, space, observer)]
         _check_count(len(shots), paths, can_grow=False)
-        # On Windows, pycolmap opens no database whose path has a letter from outside the code page.
-        with chdir(work):
-            model = _solve(shots, watcher)
-        mapping.write_model(model, shots, capture / "sparse" / "0")
+        shots = staging.stage(shots, space, observer, copy=copy)
+        fixtures = find_fixtures(shots, space, observer)
+        keypoints = features.extract(shots, fixtures, space, observer)
+        matches = moving_matches(matching.match(shots, space, observer), keypoints)
+        shots = matching.mark_shuffled(shots, matches)
+        solution = _solve(shots, keypoints, matches, observer)
+        observer.status("Writing the capture")
+        model = solution.model
+        for index in solution.verdict.left_out:
+            if model.image(index + 1).has_pose:
+                model.deregister_frame(index + 1)
+        delivery.color_points(model, keypoints)
+        delivery.write_overview(model, shots, delivery.orient(model, shots, observer), space)
+        if masked := delivery.write_masks(model, shots, fixtures, space, copy=copy):
+            observer.note(
+                f"What stays fixed in the frame is masked in {masked} photos: see {output / 'masks'}."
+            )
+        model = delivery.write_model(model, shots, space.capture / "sparse" / "0", copy=copy)
+    left_out = {
+        shots[index].name: reason.value for index, reason in sorted(solution.verdict.left_out.items())
+    }
     error, seconds = model.compute_mean_reprojection_error(), time.perf_counter() - started
-    return Outcome(len(shots), model.num_reg_images(), model.num_points3D(), error, seconds)
+    return Outcome(len(shots), model.num_reg_images(), model.num_points3D(), error, seconds, left_out)
 
 
-def _solve(shots: Sequence[Shot], watcher: Watcher) -> Any:
-    """The largest model of the working copies, which lie in the current folder."""
-    features.extract(shots, watcher)
-    with pycolmap.Database.open(DATABASE) as database:
-        matching.match(database, len(shots), watcher)
-    models = mapping.solve(len(shots), watcher)
-    placed = set(models[0].reg_image_ids()) if models else set()
-    if len(placed) < max(FEW * len(shots), LEAST_PHOTOS):
-        with pycolmap.Database.open(DATABASE) as database:
-            message = f"Only {len(placed)} of {len(shots)} photos were placed. {advice(database, models)}"
-        if len(placed) < LEAST_PHOTOS:
-            raise UserError(message)
-        watcher.note(message)
-    if left := [shot.name for key, shot in enumerate(shots, start=1) if key not in placed]:
-        watcher.note(f"Not placed: {listed(left)}")
-    return models[0]
+def _solve(
+    shots: Sequence[Shot],
+    keypoints: Sequence[features.Keypoints],
+    matches: Mapping[matching.Pair, Matches],
+    observer: Observer,
+) -> Solution:
+    cameras = lenses.first_cameras(shots, matches, keypoints, observer)
+    parallax = lenses.parallax(matches, keypoints, cameras)
+    if parallax < NO_PARALLAX:
+        raise UserError(f"None of the {len(shots)} photos was placed. {STEP_SIDEWAYS}")
+    solution = solve(shots, keypoints, matches, cameras, observer)
+    placed = len(solution.verdict.sound) if solution else 0
+    shortfall = f"Only {placed} of {len(shots)} photos were placed. {advice(keypoints, parallax)}"
+    if solution is None or placed < LEAST_PHOTOS:
+        raise UserError(shortfall)
+    if placed < FEW * len(shots):
+        observer.note(shortfall)
+    _report(solution, shots, observer)
+    return solution
+
+
+def _report(solution: Solution, shots: Sequence[Shot], observer: Observer) -> None:
+    verdict = solution.verdict
+    for reason in Reason:
+        if names := [shots[index].name for index, why in sorted(verdict.left_out.items()) if why == reason]:
+            observer.note(f"Not placed, since {reason.value}: {listed(names)}")
+    if verdict.jumps:
+        names = [shots[index].name for index in verdict.jumps]
+        observer.note(f"The camera jumps, as at a cut, before {listed(names)}")
+    cameras = [solution.model.image(index + 1).camera for index in verdict.sound]
+    if not (
+        solution.freedom.focal or all(each.is_spherical() or each.has_prior_focal_length for each in cameras)
+    ):
+        observer.note(
+            "The camera hardly turns, so the footage does not show its focal length, and a likely one was "
+            "taken. The scene may be somewhat too deep or too shallow. Look left and right as you walk."
+        )
 
 
 def _lie_in(sources: Sources, images: Path) -> bool:
@@ -91,26 +138,3 @@ def _check_count(count: int, paths: Sequence[Path], *, can_grow: bool) -> None:
             f"{source} gives {count} distinct pictures, and a scene takes at least {LEAST_PHOTOS}. "
             "Walk round the subject, and choose the whole folder or video."
         )
-
-
-@contextmanager
-def _draft(output: Path) -> Iterator[tuple[Path, Path]]:
-    """A folder whose content moves into `output` if all goes well, and one for scratch."""
-    is_new = not output.exists()
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".unfinished-", dir=output, ignore_cleanup_errors=True) as folder:
-            capture = Path(folder, "capture")
-            yield capture, Path(folder, "work")
-            for name in ("images", "masks", "sparse"):
-                with suppress(OSError):
-                    (output / name).rmdir()
-                # Masks that are there already are the ones that were copied.
-                if (capture / name).exists() and not (output / name).exists():
-                    shutil.move(capture / name, output / name)
-    except OSError as error:
-        raise UserError(f"Cannot write the capture {output}: {error.strerror or error}.") from error
-    finally:
-        if is_new:
-            with suppress(OSError):
-                output.rmdir()

@@ -10,6 +10,13 @@ from ...formats.names import folded, plain
 from ..finder import MASK_ENDINGS, PHOTO_FOLDER, PHOTO_SUFFIXES, VIDEO_SUFFIXES, files_below
 
 RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".exr"})
+# A 360 camera's own files hold two fisheye pictures, which only its maker's program can stitch well.
+UNSTITCHED = {
+    ".insv": "Insta360 Studio or the Insta360 app",
+    ".insp": "Insta360 Studio or the Insta360 app",
+    ".osv": "DJI Studio or DJI Mimo",
+    ".360": "GoPro Player or GoPro Quik",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,11 @@ def gather(paths: Sequence[Path]) -> Sources:
         else:
             sources.videos[name] = file
     if not (sources.photos or sources.videos):
+        if file_360 := next((file for file in files if file.suffix.lower() in UNSTITCHED), None):
+            raise UserError(
+                f"{file_360} is a 360 camera's unstitched file. In {UNSTITCHED[file_360.suffix.lower()]}, "
+                "export it as a 360 (equirectangular, 2:1) MP4 or JPEG, without reframing, and choose that."
+            )
         has_raw = any(file.suffix.lower() in RAW_SUFFIXES for file in files)
         advice = (
             "Develop raw files to JPEG first" if has_raw else "Choose JPEG, PNG or HEIC photos, or a video"

@@ -10,15 +10,16 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
 from ...core.errors import UserError
+from ...core.progress import Observer
 from ...core.threads import map_ahead
 from ...formats.refusals import check_not_lfs_pointer
 from . import hdr
 from .spacing import GREY_SIDE, Grey, well_spaced
-from .watcher import Watcher
 
 LEAST_FRAMES = 40  # a short clip takes smaller steps, to give about this many; a long one gives one a second
 # FFmpeg goes by a file's content, and would open whatever a playlist that is named .mp4 lists.
 ONLY_THE_FILE = {"format_whitelist": "mov,matroska,avi,mpegts,mxf", "protocol_whitelist": "file"}
+COMBED = 0.95  # in one moment's picture, neighbouring rows differ by 0.5 to 0.85 of what rows two apart do
 BT709, UNSPECIFIED = 1, 2  # in ITU-T H.273
 
 
@@ -30,9 +31,9 @@ def frame_count(path: Path) -> int:
         return max(int(stream.frames or seconds * (stream.average_rate or 30)), 1)
 
 
-def write_frames(path: Path, folder: Path, watcher: Watcher) -> list[Path]:
+def write_frames(path: Path, folder: Path, observer: Observer) -> list[Path]:
     """Each is named by its place in the clip."""
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     count = frame_count(path)
     with _open(path) as container:
         stream = container.streams.video[0]
@@ -45,10 +46,7 @@ def write_frames(path: Path, folder: Path, watcher: Watcher) -> list[Path]:
             _picture(numbered[1], aspect).save(photo, quality=95, subsampling=0)
             return photo
 
-        frames = watcher.through(
-            f"Choosing frames of {path.name}", _decode(path, container, count, watcher), count
-        )
-        photos = list(map_ahead(write, well_spaced(frames, patience)))
+        photos = list(map_ahead(write, well_spaced(_decode(path, container, count, observer), patience)))
     if not photos:
         raise UserError(f"The video {path} has no frame that can be read. Copy it from the camera again.")
     return photos
@@ -70,11 +68,14 @@ def _open(path: Path) -> Any:
 
 
 def _decode(
-    path: Path, container: Any, count: int, watcher: Watcher
+    path: Path, container: Any, count: int, observer: Observer
 ) -> Iterator[tuple[tuple[int, Any], Grey]]:
     reformatter, index, is_damaged = VideoReformatter(), 0, False
+    what = f"Choosing frames of {path.name}"
     try:
         for index, frame in enumerate(container.decode(video=0)):
+            if index % (count // 200 + 1) == 0 or observer.should_stop():
+                observer.advance(what, min(index, count), count)
             scale = min(1, GREY_SIDE / max(frame.width, frame.height))
             size = max(8, round(frame.width * scale)), max(8, round(frame.height * scale))
             if not frame.is_corrupt:
@@ -82,8 +83,9 @@ def _decode(
                 yield (index, frame), np.asarray(grey.to_ndarray(), np.uint8)
     except av.FFmpegError:
         is_damaged = True
+    observer.count(what, count, count)
     if is_damaged or index + 1 < 0.8 * count:
-        watcher.note(
+        observer.note(
             f"{path} ends after {index + 1} of about {count} frames. If it was cut short, copy it again."
         )
 
@@ -97,4 +99,34 @@ def _picture(frame: Any, aspect: float) -> Image.Image:
     )
     if frame.color_trc in {hdr.PQ, hdr.HLG}:
         picture = picture.filter(hdr.to_srgb(frame.color_trc))
-    return picture.rotate(90 * round(frame.rotation / 90), expand=True)
+    return _as_displayed(_deinterlaced(picture), frame)
+
+
+def _deinterlaced(picture: Image.Image) -> Image.Image:
+    """An interlaced frame holds two moments in alternate rows. Of those, the upper rows' is kept.
+
+    The pixels decide: converters drop the flag, and cameras set it on frames that hold one moment.
+    """
+    width, height = picture.size
+    grey = np.asarray(
+        picture.resize((width // 4 + 1, height), Image.Resampling.NEAREST).convert("L"), np.int16
+    )
+    if height < 8 or np.abs(grey[1:] - grey[:-1]).mean() <= COMBED * np.abs(grey[2:] - grey[:-2]).mean():
+        return picture
+    rows = np.array(picture)
+    field = np.pad(rows[::2], ((1, 2), (0, 0), (0, 0)), "edge").astype(np.int16)
+    between = (9 * (field[1:-2] + field[2:-1]) - field[:-3] - field[3:] + 8) >> 4  # a cubic's midpoint
+    rows[1::2] = between[: height // 2].clip(0, 255)
+    return Image.fromarray(rows)
+
+
+def _as_displayed(picture: Image.Image, frame: Any) -> Image.Image:
+    """Phones store frames as the sensor lies, with a matrix that turns them, or mirrors a selfie."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return picture
+    (x_to_x, x_to_y), (y_to_x, y_to_y) = np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2]
+    across, down = x_to_x, y_to_y
+    if abs(x_to_y) > abs(x_to_x):
+        picture, across, down = picture.transpose(Image.Transpose.TRANSPOSE), y_to_x, x_to_y
+    picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if across < 0 else picture
+    return picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM) if down < 0 else picture
