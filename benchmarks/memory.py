@@ -18,6 +18,10 @@ from blender_gs.formats.pieces import LazySplats
 from blender_gs.formats.ply import write_ply
 
 
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def write_ground(path: Path, count: int) -> None:
     colors = 0.1 * np.random.default_rng(0).standard_normal((2**14, 16, 3), np.float32)
 
@@ -50,15 +54,14 @@ def main() -> None:
 def measure(folder: Path, count: int, suffixes: list[str]) -> None:
     import bpy
 
-    def peak() -> int:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
     def report(stage: str) -> None:
-        each, seconds = (peak() - empty) / count, time.process_time()
-        print(f"{stage}: peak {peak() / 1e9:.2f} GB, {each:.0f} bytes a splat, {seconds:.0f} CPU s so far")
+        each, seconds = (peak_bytes() - empty) / count, time.process_time()
+        print(
+            f"{stage}: peak {peak_bytes() / 1e9:.2f} GB, {each:.0f} bytes a splat, {seconds:.0f} CPU s so far"
+        )
 
     bpy.ops.preferences.addon_enable(module="blender_gs")
-    scene, empty = bpy.context.scene, peak()
+    scene, empty = bpy.context.scene, peak_bytes()
     bpy.data.objects.remove(bpy.data.objects["Cube"])
     scene.camera.location *= 3  # to see them all
     bpy.ops.gs.import_splats(filepath=str(folder / "in.ply"))

@@ -11,7 +11,11 @@ from .options import add_splats, at_least, path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_splats(parser)
     add = parser.add_argument
-    add("output", type=path, help=".ply, .compressed.ply, .splat, .spz, .sog, meta.json, .glb or .gltf")
+    add(
+        "output",
+        type=path,
+        help=".ply, .compressed.ply, .splat, .spz, .sog, meta.json, lod-meta.json, .glb or .gltf",
+    )
     add("--sh-degree", type=int, choices=range(4), default=3, help="leave out the SH above this degree")
     add("--max-splats", type=at_least(1), metavar="N", help="merge those that add least to the picture")
     add("--flip", action="store_true", help="turn half round X, as SPZ files to and from SuperSplat need")

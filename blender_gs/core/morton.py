@@ -5,7 +5,25 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from .threads import map_ahead
+
 AXIS_BITS = 16
+SAMPLES, PIECE = 4096, 32768
+
+
+def morton_codes(positions: NDArray[np.float32]) -> NDArray[np.uint64]:
+    """The grid is even about the median and widens far from it, so that strays do not make it coarse."""
+    sample = positions[:: len(positions) // SAMPLES + 1].astype(np.float64)
+    centre = np.median(sample, axis=0)
+    spread = 4 * float(np.median(np.abs(sample - centre).max(axis=1))) or 1.0
+
+    @np.errstate(all="ignore")
+    def encode(start: int) -> NDArray[np.uint64]:
+        planes = (positions[start : start + PIECE].T.copy() - centre[:, None].astype(np.float32)) / spread
+        warped = (np.arcsinh(planes) / 16 + 0.5) * 2**AXIS_BITS
+        return interleaved(warped.clip(0, 2**AXIS_BITS - 1).astype(np.intp))
+
+    return np.concatenate(list(map_ahead(encode, range(0, len(positions), PIECE))))
 
 
 def interleaved(cells: NDArray[np.integer]) -> NDArray[np.uint64]:

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from ..core.camera import Camera
 from ..core.progress import SILENT, Observer
 from ..core.splats import SH_DC, Splats, sigmoid
+from ..lod.likeness import heirs, highest, merged, partners
 from ..raster.backends import Backend, open_backend
 from ..raster.contribution import contributions
 from ..raster.renderer import Renderer
-from .merging import heirs, merged, partners
 from .viewpoints import Spread, likely_cameras
 
 # Two splats that cover for each other both look dispensable, so they are removed a part at a time.
@@ -97,11 +97,6 @@ def apparent_bulk(splats: Splats, spread: Spread) -> NDArray[np.float64]:
         area = np.exp(np.maximum(np.maximum(x + y, y + z), x + z))
         angle = area / (np.einsum("ij,ij->i", offsets, offsets) + spread.distance**2)
         return np.asarray(np.nan_to_num(np.minimum(angle, 1) * sigmoid(splats.opacity_logits)))
-
-
-def highest(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:
-    """The rising indices of the `count` highest."""
-    return np.sort(np.argpartition(-values, min(count, len(values)) - 1)[:count])
 
 
 def _share_of(cameras: Sequence[Camera], turn: int) -> list[Camera]:

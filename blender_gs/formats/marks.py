@@ -45,7 +45,7 @@ def marked(splats: Splats, comments: Iterable[str], antialiased: bool = False, n
     `antialiased` is the format's own flag, if it has one.
     """
     lines = [" ".join(comment.casefold().split()) for comment in comments]
-    mode = _setting(lines, "splatrendermode") or "default"
+    mode = _setting(lines, "splatrendermode").replace("antialiased", "mip") or "default"
     if mode in SURFEL_MODES:
         splats.log_scales[:, 2] = FLAT
     elif mode not in ("default", "mip"):

@@ -29,6 +29,7 @@ EXTRAS = ("filter_3d", "child_count", "is_leaf", "parent", "id", "lod", "state",
 NOT_DRAWN = (*NORMAL, "nxx", "alpha")  # MeshLab adds an alpha to any colours.
 # The cameras that Apple's SHARP, MeshLab and PCL keep beside the points.
 CAMERA_TABLES = ("extrinsic", "intrinsic", "image_size", "frame", "disparity", "version", "camera")
+LINEAR_OPACITY = "opacity_linear"  # splat-transform's, which counts for more than any logit beside it
 DELETED = 4  # the bit of SuperSplat's `state`
 ENOUGH_SCALES, ENOUGH_OPACITIES = 16, 256  # splats that it takes to tell a quantity by its range
 
@@ -100,6 +101,7 @@ class Dialect:
         self._is_flat = SCALE[1] in names and SCALE[2] not in names
         self._is_unturned = self._is_round and ROTATION[0] not in names
         self._opacity = "alpha" if "alpha" in names and "opacity" not in names else "opacity"
+        self._opacity = LINEAR_OPACITY if LINEAR_OPACITY in names else self._opacity
         wanted = (
             POSITION,
             SCALE[:1] * 3 if self._is_round else (*SCALE[:2], SCALE[0]) if self._is_flat else SCALE,
@@ -114,7 +116,9 @@ class Dialect:
         self.extras = {name: names[name] for name in EXTRAS if name in names and names[name] not in used}
         if whole := [column for column in (*self.groups[1], *self.groups[4][3:]) if self._white(column)]:
             raise UserError(f"{ply.path} stores {whole[0]} as whole numbers, and does not say on what scale.")
-        known = [names[name] for name in names if name in NOT_DRAWN or name.startswith("f_rest_")]
+        known = [
+            names[name] for name in names if name in (*NOT_DRAWN, "opacity") or name.startswith("f_rest_")
+        ]
         note_other_columns(ply, {"vertex": [*used, *known, *self.extras.values()], "color_space": None}, note)
 
     def standardized(self, splats: Splats, extras: Extras) -> Splats:
@@ -161,6 +165,9 @@ class Dialect:
         fill 0 to 1 would make every opacity lie between 0.5 and 0.73. No training gives either.
         """
         scales, opacities = splats.log_scales, splats.opacity_logits
+        if self._opacity == LINEAR_OPACITY:
+            values.set_opacities(splats, opacities, self._note)
+            return
         least, most = np.fmin.reduce(opacities), np.fmax.reduce(opacities)
         white = self._white(self.groups[3][0])
         is_share = bool(white) or (least >= 0 and most <= 1 and self._opacity == "alpha")
@@ -168,7 +175,7 @@ class Dialect:
         is_linear = False
         if np.fmin.reduce(scales, axis=None) >= 0 and (sizes := scales[scales > 0]).size:
             is_enough = sizes.size >= 3 * ENOUGH_SCALES
-            is_linear = is_share or (is_enough and (may_be_share or np.median(sizes) < 0.25))
+            is_linear = bool(is_share or (is_enough and (may_be_share or np.median(sizes) < 0.25)))
         fills_range = np.count_nonzero(opacities) >= ENOUGH_OPACITIES and least < 0.1 and most > 0.9
         if is_linear:
             np.log(scales, out=scales)

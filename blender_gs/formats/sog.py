@@ -7,7 +7,7 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -28,7 +28,7 @@ from .marks import comments_of, marked
 from .names import companion, spelling
 from .ordering import file_order
 from .palette import codebook, palette
-from .pieces import SplatSource, bounds, decoded, first_of, in_pieces, without_higher_sh
+from .pieces import SplatSource, bounds, decoded, first_of, in_pieces, sampled, without_higher_sh
 from .refusals import (
     Note,
     check_count,
@@ -53,17 +53,18 @@ PALETTE_STEP = 1.0  # as a share of the error that the palette itself makes
 WEBP_EFFORT = {"method": 1, "quality": 0}  # less makes splats' images 7% larger, and more no smaller
 
 
-def read_sog(path: Path, note: Note) -> Splats:
+def read_sog(path: Path, note: Note, comments: Sequence[str] = ()) -> Splats:
+    """`comments` are those of a streamed scene that this file is a part of."""
     with reading(path, "SOG"):
         if path.suffix.lower() == ".json":
             meta = _meta(path, path.read_bytes())
             files = {name: companion(path, name).read_bytes() for name in _image_names(meta)}
-            return _decode(path, meta, files, sum(map(len, files.values())), note)
+            return _decode(path, meta, files, sum(map(len, files.values())), note, comments)
         size = path.stat().st_size
         with zipfile.ZipFile(path) as archive:
             check_unpacked(path, sum(member.file_size for member in archive.infolist()), size)
             if any(name.lower().endswith(STREAMED_META) for name in archive.namelist()):
-                raise streamed_scene(path)
+                raise UserError(f"{path} is a zipped streamed SOG. Unpack it, and open its {STREAMED_META}.")
             # A folder that was zipped by hand keeps its name in the archive.
             folders = [
                 name.parent
@@ -74,14 +75,7 @@ def read_sog(path: Path, note: Note) -> Splats:
                 raise ValueError(f"it should hold one {SOG_META}, and holds {len(folders)}")
             meta = _meta(path, _member(archive, folders[0] / SOG_META))
             files = {name: _member(archive, folders[0] / name) for name in _image_names(meta)}
-        return _decode(path, meta, files, size, note)
-
-
-def streamed_scene(path: Path) -> UserError:
-    return UserError(
-        f"{path} is a streamed SOG, with many parts at several levels of detail, and cannot be read whole. "
-        f"Open the {SOG_META} of a part, or export the scene as a single file."
-    )
+        return _decode(path, meta, files, size, note, comments)
 
 
 def loose_images(path: Path) -> list[Path]:
@@ -103,7 +97,7 @@ def _meta(path: Path, text: bytes) -> Any:
         raise ValueError(f"its {SOG_META} is over the limit of {MOST_META_BYTES // 10**6} MB")
     meta = json.loads(text)
     if "lodLevels" in meta:
-        raise streamed_scene(path)
+        raise UserError(f"{path} is the index of a streamed SOG. Name it {STREAMED_META}, and open that.")
     if meta.get("version", 1) not in (1, 2, 3):
         raise UserError(f"{path} is SOG version {meta['version']}. Versions 1 to 3 can be read.")
     return meta
@@ -115,7 +109,9 @@ def _image_names(meta: Any) -> list[str]:
     return [meta[group]["files"][index] for group, count in groups for index in range(count)]
 
 
-def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Note) -> Splats:
+def _decode(
+    path: Path, meta: Any, files: dict[str, bytes], size: int, note: Note, comments: Sequence[str]
+) -> Splats:
     version, names = meta.get("version", 1), _image_names(meta)
     count = meta["count"] if version > 1 else meta["means"]["shape"][0]
     for name in names:
@@ -135,7 +131,6 @@ def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Not
     warped = start + (end - start) * np.linspace(0, 1, 2**16)
     coordinates = (np.sign(warped) * np.expm1(np.abs(warped))).astype(np.float32)
     scale_of, color_of = _lookup(meta["scales"], 3), _lookup(meta["sh0"], 4)
-    logit_of = values.logits((np.arange(256) / 204) ** 2) if version == 3 else values.LOGIT_OF_BYTE
     palette = np.zeros((1, coefficient_count, 3), np.float32)
     if higher:
         entries = higher[0].reshape(-1, int(stored) - 1, 4)[:, : coefficient_count - 1]
@@ -154,16 +149,16 @@ def _decode(path: Path, meta: Any, files: dict[str, bytes], size: int, note: Not
             piece.log_scales[:, axis] = scale_of(scales[part, axis], axis)
             piece.sh[:, 0, axis] = color_of(colors[part, axis], axis)
         alphas = colors[part, 3]
-        piece.opacity_logits[:] = color_of(alphas, 3) if version == 1 else logit_of.take(alphas)
+        piece.opacity_logits[:] = color_of(alphas, 3) if version == 1 else values.LOGIT_OF_BYTE.take(alphas)
         piece.rotations[:] = _decode_rotations(quats[part], version)
 
     splats = decoded(count, coefficient_count, decode)
+    if version == 3:
+        values.set_opacities(splats, np.square(colors[:count, 3] / np.float32(204)), note)
     images = [name for name, group in meta.items() if isinstance(group, dict) and "files" in group]
     note_unread((name for name in images if name not in GROUPS), note)
-    model = str(meta.get("model", "default")).replace("antialiased", "mip")
-    return marked(
-        splats, [*meta.get("comments", ()), f"SplatRenderMode: {model}"], meta.get("antialias") is True, note
-    )
+    lines = [*meta.get("comments", ()), f"SplatRenderMode: {meta.get('model', 'default')}", *comments]
+    return marked(splats, lines, meta.get("antialias") is True, note)
 
 
 def _lookup(group: Any, channels: int) -> Callable[[Bytes, int], Floats]:
@@ -186,12 +181,12 @@ def _decode_rotations(pixels: Bytes, version: int) -> NDArray[Any]:
     return np.vstack([np.cos(np.pi / 2 * lengths), axes * np.sinc(lengths / 2) * (np.pi / 2)]).T
 
 
-def write_sog(path: Path, source: SplatSource) -> None:
+def write_sog(path: Path, source: SplatSource, *, keeps_order: bool = False) -> None:
     """Beside a meta.json the images lie loose. They share what its name begins with, to spare another's."""
     is_loose = path.name.lower().endswith(SOG_META)
     prefix = path.name[: -len(SOG_META)] if is_loose else ""
     splats = without_higher_sh(source)
-    order = file_order(splats)
+    order = np.arange(len(splats)) if keeps_order else file_order(splats)
     encoders: dict[str, Callable[[], Group]] = {
         "shN": partial(_encode_higher_sh, source, order),  # The slowest starts first.
         "means": partial(_encode_positions, splats, order),
@@ -224,16 +219,28 @@ def write_sog(path: Path, source: SplatSource) -> None:
             archive.writestr(zipfile.ZipInfo(name), data)
 
 
-def _encode_positions(splats: Splats, order: NDArray[np.intp]) -> Group:
-    def warped(positions: Floats) -> NDArray[np.float64]:
-        return np.asarray(np.copysign(np.log1p(np.abs(positions), dtype=np.float64), positions))
+def note_coarse_positions(source: SplatSource, note: Note) -> None:
+    """A SOG has 65,536 places along each axis, which a wide scene's small splats may need more of."""
+    sample = sampled(source, 4096)
+    steps = np.ptp(_warped(bounds(source)), axis=0) / 65535 * (1 + np.abs(sample.positions))
+    if (share := np.mean(steps.max(axis=1) > 2 * np.exp(sample.log_scales.max(axis=1).clip(max=40)))) > 0.1:
+        note(
+            f"The scene is too wide for one SOG: {share:.0%} of its splats move by about their own size. "
+            f"A streamed SOG ({STREAMED_META}) or a compressed PLY keeps their places better."
+        )
 
+
+def _warped(positions: Floats) -> NDArray[np.float64]:
+    return np.asarray(np.copysign(np.log1p(np.abs(positions), dtype=np.float64), positions))
+
+
+def _encode_positions(splats: Splats, order: NDArray[np.intp]) -> Group:
     def encode(part: slice) -> NDArray[np.uint16]:
         # Readers take equal bounds for a range of one, which level zero is right in too.
-        shares = (warped(splats.positions.take(order[part], axis=0)) - low) / np.maximum(high - low, 1e-30)
+        shares = (_warped(splats.positions.take(order[part], axis=0)) - low) / np.maximum(high - low, 1e-30)
         return np.asarray(np.rint(65535 * shares), np.uint16)
 
-    low, high = warped(bounds(splats))
+    low, high = _warped(bounds(splats))
     cells = np.concatenate(list(in_pieces(len(order), encode)))
     images = {"means_l.webp": _image(cells.astype(np.uint8)), "means_u.webp": _image(cells >> 8)}
     return {"mins": low.tolist(), "maxs": high.tolist()}, images

@@ -21,8 +21,9 @@ from .palette import palette_size
 from .pieces import PIECE, SplatSource, first_of, in_pieces, mapped, selected, with_sky_last
 from .ply import read_ply, write_ply
 from .refusals import Note, ignore
-from .sog import STREAMED_META, loose_images, read_sog, streamed_scene, write_sog
+from .sog import STREAMED_META, loose_images, note_coarse_positions, read_sog, write_sog
 from .spz import read_spz, write_spz
+from .streamed_sog import read_streamed_sog, streamed_files, write_streamed_sog
 from .values import FLAT, OPAQUE_LOGIT, half_turn_signs
 
 
@@ -51,10 +52,11 @@ FORMATS = {
     "SPLAT": Format("Splat", ".splat", read_dot_splat, write_dot_splat, 32, most_sh_degree=0),
     "SPZ": Format("SPZ", ".spz", read_spz, write_spz, 15, 0.35),
     "SOG": Format("SOG", ".sog", read_sog, write_sog, 11.8),
+    "STREAMED_SOG": Format("Streamed SOG", STREAMED_META, read_streamed_sog, write_streamed_sog, 25, 0.4),
     "GLB": Format("glTF Binary", ".glb", read_gltf, write_gltf, 60, 12),
     "GLTF": Format("glTF Embedded", ".gltf", read_gltf, write_gltf, 80, 16),
 }
-SUFFIXES = tuple(each.suffix for each in FORMATS.values())
+SUFFIXES = tuple(each.suffix for each in FORMATS.values() if each.suffix.startswith("."))
 UNREAD_SUFFIXES = (".ksplat", ".lcc", ".lcc2", ".rad", ".usdz")  # other programs' splats
 LOOSE_SOG = replace(FORMATS["SOG"], suffix=SOG_META)
 
@@ -64,8 +66,6 @@ def read_splats(path: Path, note: Note = ignore) -> Splats:
     path = _loose_sog_in(Path(path)) or Path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Choose a splat file in it.")
-    if path.name.lower() == STREAMED_META:
-        raise streamed_scene(path)
     splats = format_of(path).read(path, note)
     if (is_padding := _is_padding(splats)).any():
         if is_padding.all():
@@ -113,6 +113,8 @@ def write_splats(
         note("The scene's true coordinates were left out. To write them, use Keep Origin (--keep-origin).")
     if first.up is not None and not keeps_axes:
         note("The splats were stood upright, by the up axis that their file states.")
+    if chosen.write is write_sog:
+        note_coarse_positions(splats, note)
     if chosen is FORMATS["SPLAT"]:
         held = {
             "colours that change with the view": first.sh_degree,
@@ -123,8 +125,9 @@ def write_splats(
         if lost := [what for what, is_there in held.items() if is_there]:
             note(f"A .splat file has no place for {' or '.join(lost)}.")
     chosen.write(path, mapped(with_sky_last(splats), finished))
-    images = loose_images(path) if chosen is LOOSE_SOG else []
-    return sum(file.stat().st_size for file in (path, *images))
+    beside = loose_images(path) if chosen is LOOSE_SOG else []
+    beside += streamed_files(path) if chosen is FORMATS["STREAMED_SOG"] else []
+    return sum(file.stat().st_size for file in (path, *beside))
 
 
 def flipped(splats: Splats) -> Splats:
@@ -202,7 +205,7 @@ def _finite_rows(splats: SplatSource, note: Note) -> NDArray[np.intp] | None:
 
     if not (found := [rows for rows in in_pieces(len(splats), faults, 4 * PIECE) if len(rows)]):
         return None
-    kept = np.delete(np.arange(len(splats)), np.concatenate(found))
+    kept: NDArray[np.intp] = np.delete(np.arange(len(splats)), np.concatenate(found))
     note(f"Dropped {len(splats) - len(kept):,} of {len(splats):,} splats for a NaN or an infinite value.")
     return kept
 

@@ -14,6 +14,7 @@ type Floats = NDArray[np.float32]
 type Bytes = NDArray[np.uint8]
 
 FLAT = -20.0  # the log scale of an axis with no extent
+MOST_OPACITY = 1.25**2  # that PlayCanvas draws
 OPAQUE_LOGIT = 20.0  # its sigmoid is 1 in float32
 # The axes that each SH coefficient changes its sign with.
 _SH_AXES = ("", "y", "z", "x", "xy", "yz", "", "xz", "", "y", "xyz", "y", "z", "x", "z", "x")
@@ -29,6 +30,17 @@ def logits(opacities: NDArray[Any]) -> Floats:
     with np.errstate(divide="ignore"):
         result: Floats = np.log(shares / (1 - shares)).clip(-OPAQUE_LOGIT, OPAQUE_LOGIT)
     return result
+
+
+def set_opacities(splats: Splats, opacities: Floats, note: Note) -> None:
+    """In place, for opacities that may pass 1, as those of splat-transform's merged splats do.
+
+    PlayCanvas gives such a splat an opaque core. Here it is widened to cover as much.
+    """
+    if count := np.count_nonzero(opacities > 1):
+        splats.log_scales[:] += np.log(opacities.clip(1, MOST_OPACITY))[:, None] / 2
+        note(f"{count:,} splats have an opacity above 1. They were widened to cover the same area.")
+    splats.opacity_logits[:] = logits(opacities)
 
 
 LOGIT_OF_BYTE = logits(np.arange(256) / 255)

@@ -16,6 +16,7 @@ from ..raster.layout import LOG_SCALE, POSITION, ROTATION, packed_rows, unpacked
 type Rows = NDArray[np.float32]  # as `packed_rows` gives them
 type Indices = NDArray[np.intp]
 
+FEWEST_MEMBERS = 3  # Merging pairs would double the size of the tree, and save little.
 GRID_SHIFT = 0.37  # of a cell, so that a floor at zero lies within cells, and not on their border
 LEAST_ALPHA = 1 / 255  # that the rasterizer draws
 BATCH = 8192  # members whose temporaries stay in the processor's cache
@@ -25,9 +26,9 @@ OVERLAP_GAIN = 0.4  # fitted to the exact frames of trained models
 class Coarsening:
     """`rows` holds the given splats and then the merged ones. `alive` are those that no other stands for."""
 
-    def __init__(self, rows: Rows, sh_degree: int, antialiased: bool, fewest_members: int) -> None:
-        self._sh_degree, self._antialiased, self._fewest = sh_degree, antialiased, fewest_members
-        self.rows = np.empty((len(rows) + len(rows) // (fewest_members - 1), rows.shape[1]), np.float32)
+    def __init__(self, rows: Rows, sh_degree: int, antialiased: bool) -> None:
+        self._sh_degree, self._antialiased = sh_degree, antialiased
+        self.rows = np.empty((len(rows) + len(rows) // (FEWEST_MEMBERS - 1), rows.shape[1]), np.float32)
         self.positions = np.empty((3, len(self.rows)), np.float32)
         self.log_sizes = np.empty(len(self.rows), np.float32)  # each splat's largest log scale
         self.count = 0
@@ -43,7 +44,7 @@ class Coarsening:
 
     def useful_cells(self) -> tuple[float, float]:
         """The smallest and the largest size of a cell at which merging can do much."""
-        if len(self.alive) < self._fewest:
+        if len(self.alive) < FEWEST_MEMBERS:
             return 1.0, 0.5
         sizes = np.exp(self.log_sizes[self.alive].astype(np.float64))
         reach = np.abs(self.positions.take(self.alive, axis=1)).max(axis=0)
@@ -51,7 +52,7 @@ class Coarsening:
         smallest = max(float(np.quantile(sizes[::16], 0.05)), 1e-6 * float(np.median(reach[::16])), 1e-15)
         return smallest, min(max(4 * float(reach.max()), float(sizes.max()), smallest), 1e15)
 
-    def merge(self, cell: float, dilation: float = 0.0) -> tuple[Indices, Indices]:
+    def merge(self, cell: float, dilation: float) -> tuple[Indices, Indices]:
         """Gives the splats that were merged, and those that they became. Both are in Morton order.
 
         A splat whose largest scale is more than a cell waits for a later call. `dilation` is the variance,
@@ -59,7 +60,7 @@ class Coarsening:
         """
         is_small = self.log_sizes.take(self.alive) <= math.log(cell)
         small = self.alive[is_small]
-        if len(small) < self._fewest:
+        if len(small) < FEWEST_MEMBERS:
             return small[:0], small[:0]
         corners = np.floor(self.positions.take(small, axis=1) / np.float64(cell) + GRID_SHIFT)
         cells = corners.clip(-(2.0**62), 2.0**62).astype(np.int64)
@@ -68,8 +69,8 @@ class Coarsening:
         small, cells = small.take(order), cells.take(order, axis=1)
         firsts = np.flatnonzero(np.append(True, (cells[:, 1:] != cells[:, :-1]).any(axis=0)))
         counts = np.diff(firsts, append=len(small))
-        is_member = (counts >= self._fewest).repeat(counts)
-        members, bounds = small[is_member], np.append(0, counts[counts >= self._fewest].cumsum())
+        is_member = (counts >= FEWEST_MEMBERS).repeat(counts)
+        members, bounds = small[is_member], np.append(0, counts[counts >= FEWEST_MEMBERS].cumsum())
         batches = np.unique(np.append(bounds.searchsorted(range(0, len(members), BATCH)), len(bounds) - 1))
         first_born = self.count
         for start, stop in pairwise(batches):

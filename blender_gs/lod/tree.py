@@ -22,7 +22,6 @@ from .regions import Regions, RowSource
 
 DILATION = 0.3  # px², which drawing adds to a splat's variances
 USUAL_SHARE = 0.7  # of `cell_pixels`, which the cells in use have on average
-FEWEST_MEMBERS = 3  # Merging pairs would double the size of the tree, and save little.
 REGION_SPLATS = 2**17
 CHUNK_BLOCKS = 8
 CHUNK_SPLATS = CHUNK_BLOCKS * BLOCK_SPLATS
@@ -86,7 +85,7 @@ def levels_in(blocks: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.
 
 
 def _region_tree(rows: Rows, sh_degree: int, antialiased: bool) -> tuple[NDArray[np.int32], Chunks]:
-    coarsening = Coarsening(rows, sh_degree, antialiased, FEWEST_MEMBERS)
+    coarsening = Coarsening(rows, sh_degree, antialiased)
     levels = np.full((2, len(coarsening.rows)), [[ALWAYS], [NEVER]], np.uint8)
     smallest, largest = (math.ceil(math.log2(cell)) for cell in coarsening.useful_cells())
     merged = []

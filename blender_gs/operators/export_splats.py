@@ -24,6 +24,7 @@ PURPOSES = {
     "SPLAT": "For simple web viewers. Colours do not change with the view",
     "SPZ": "Small and quick to write, for Scaniverse, Babylon.js and Spark",
     "SOG": "The smallest for its quality, for the web",
+    "STREAMED_SOG": "For large scenes on the web: parts at several levels of detail, in folders",
     "GLB": "For engines that know KHR_gaussian_splatting",
     "GLTF": "The same as text, a third larger",
 }
@@ -89,7 +90,9 @@ class ExportSplats(bpy.types.Operator):
             self.file_format = next(key for key, each in FORMATS.items() if each.name == format_of(path).name)
         else:
             folder = self.filepath.removesuffix(path.name)
-            self.filepath = folder + model_name(path) + FORMATS[self.file_format].suffix
+            # PlayCanvas knows a streamed SOG by its whole name.
+            name = "" if self.file_format == "STREAMED_SOG" else model_name(path)
+            self.filepath = folder + name + FORMATS[self.file_format].suffix
         self._named_format = self.file_format
         return before != (self.filepath, self.file_format)
 
@@ -121,7 +124,9 @@ class ExportSplats(bpy.types.Operator):
         try:
             is_flipped = format_of(path) is FORMATS["SPZ"] and self.flip
             parts = export_parts.ExportParts.read(
-                context, self.original_coordinates or keep_origin, path.parent
+                context,
+                self.original_coordinates or keep_origin,
+                path.parent if path.parent.is_dir() else None,
             )
         except UserError as error:
             return background.refuse(self, str(error))

@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import struct
-import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -288,18 +287,6 @@ def test_a_sogs_flags(tmp_path):
     assert (splats.antialiased, splats.log_scales[:, 2].max(), "motion" in notes[0]) == (True, -20, True)
 
 
-def test_a_streamed_sog_is_not_taken_for_one_of_its_parts(tmp_path):
-    (tmp_path / "0_0").mkdir()
-    write_splats(tmp_path / "0_0/meta.json", scene(9))
-    (tmp_path / "lod-meta.json").write_text('{"lodLevels": 1}')
-    with zipfile.ZipFile(tmp_path / "a.sog", "w") as archive:
-        for file in (tmp_path / "lod-meta.json", *(tmp_path / "0_0").iterdir()):
-            archive.write(file, file.relative_to(tmp_path))
-    for chosen in (".", "lod-meta.json", "a.sog"):
-        with pytest.raises(UserError, match="streamed SOG"):
-            read_splats(tmp_path / chosen)
-
-
 def test_a_draft_gltf_with_settings_that_are_not_read(tmp_path):
     write_splats(path := tmp_path / "a.gltf", scene(9, 0))
     document = json.loads(path.read_text())
@@ -331,3 +318,26 @@ def test_a_palette_from_a_sample_serves_all_splats(monkeypatch):
     splats.sh[:] = splats.sh[random.integers(200, size=len(splats))] + random.normal(0, 0.01, splats.sh.shape)
     entries, labels, _ = palette.palette(splats)
     assert (entries[labels] - splats.sh[:, 1:].reshape(-1, 9)).std() < 0.01
+
+
+@pytest.mark.parametrize("keeps_logits", [False, True])
+def test_opacities_above_one_become_wider_splats(read, keeps_logits):
+    splats = scene(50)
+    columns = columns_of(splats) | {"opacity_linear": np.tile(np.float32([0.25, 1.44]), 25)}
+    found, notes = read(
+        columns if keeps_logits else {key: each for key, each in columns.items() if key != "opacity"}
+    )
+    np.testing.assert_allclose(expit(found.opacity_logits), np.tile([0.25, 1], 25), atol=1e-5)
+    np.testing.assert_allclose(
+        np.exp(found.log_scales - splats.log_scales)[:, 0], np.tile([1, 1.2], 25), 1e-5
+    )
+    assert notes == "25 splats have an opacity above 1. They were widened to cover the same area."
+
+
+@pytest.mark.parametrize(("width", "is_coarse"), [(10, False), (3000, True)])
+def test_a_scene_that_is_too_wide_for_one_sog(tmp_path, width, is_coarse):
+    splats = scene(degree=0)
+    write_splats(
+        tmp_path / "a.sog", replace(splats, positions=splats.positions * width), (notes := []).append
+    )
+    assert ["too wide for one SOG" in note for note in notes] == [True] * is_coarse

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from blender_gs.core.constants import ARRAYS
 from blender_gs.core.splats import joined
-from blender_gs.editing.merging import heirs, merged, partners
+from blender_gs.lod.likeness import heirs, merged, partners
 from tests.synthetic import random_splats
 
 

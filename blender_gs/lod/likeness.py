@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from ..core.constants import ARRAYS
 from ..core.moments import areas, covariances, merged_runs
-from ..core.splats import SH_DC, Splats
+from ..core.morton import morton_codes
+from ..core.splats import SH_DC, Splats, sigmoid
 from ..core.threads import map_ahead
-from ..formats.ordering import morton_codes
 
 type Floats = NDArray[np.float32]
 type Indices = NDArray[np.intp]
@@ -20,6 +20,22 @@ COLOR_SIGMA = 0.15
 LEAST_LIKENESS = 0.02
 LONGEST_CHAIN = 3
 UPPER = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])  # a covariance's six distinct entries
+
+
+def halved(splats: Splats) -> Splats:
+    """About half as many, for a view from anywhere. The faint ones that have a like neighbour go first."""
+    for seed in range(2):  # Two that cover for each other must not go at once.
+        # Size counts for little, or the finest parts of the scene would lose the most.
+        scores = sigmoid(splats.opacity_logits) * areas(splats.log_scales.clip(max=40)) ** 0.25
+        partner, likeness = partners(splats, scores, seed)
+        kept = highest(scores * (1.02 - likeness) ** 2, round(len(splats) * 0.5**0.5))
+        splats = merged(splats, kept, heirs(partner, kept))
+    return splats
+
+
+def highest(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+    """The rising indices of the `count` highest."""
+    return np.sort(np.argpartition(-values, min(count, len(values)) - 1)[:count])
 
 
 def partners(splats: Splats, scores: NDArray[np.floating], seed: int = 0) -> tuple[Indices, Floats]:
