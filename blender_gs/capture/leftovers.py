@@ -18,10 +18,10 @@ from .finder import MASK_FOLDER, MASK_LIKE, PHOTO_FOLDER, PHOTO_SUFFIXES
 
 DEEPEST, MOST_FILES = 5, 200_000
 PICTURE_SUFFIXES = PHOTO_SUFFIXES | {".exr", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".jxl", ".ppm"}
-POINTS_FILE = re.compile(r".*\.(ply|las|laz|e57|pcd|xyz|pts)|points3d.*\.(bin|txt)")
+POINTS_FILE = re.compile(r".*\.(ply|las|laz|e57|pcd|xyz|pts)|.*(points|cloud).*\.(bin|txt|csv|np[yz]|obj)")
 POSES_FILE = re.compile(
     r"images\.(bin|txt)|.*\.(xml|xmp|nvm|sfm|out|psx|r[cs]proj|r[cs]align)"
-    r"|.*(transforms|camera|pose|odometry|traj|extrinsic).*\.(json|csv|txt|np[yz]|log|pkl)"
+    r"|.*(transforms|camera|cams|pose|odometry|traj|extrinsic).*\.(json|csv|txt|np[yz]|log|pkl)"
 )
 POSES_FOLDER = re.compile(r"(corrected_)?(poses?|cams|cameras|extrinsics)")
 USUAL_CLOUD = re.compile(r".*(point|cloud|sparse|fused|pcd|lidar|init).*\.ply")
@@ -93,6 +93,8 @@ def kind_of(name: Path) -> str | None:
         name.suffix.lower() in (".npy", ".npz") and MASK_LIKE.search(text)
     ):
         return "masks" if MASK_LIKE.search(text) else None if MAP_LIKE.search(text) else "photos"
+    if name.suffix.lower() in (".zip", ".json") and MASK_LIKE.search(last):
+        return "masks"
     if POINTS_FILE.fullmatch(last):
         return "points"
     is_pose = POSES_FILE.fullmatch(last) or POSES_FOLDER.fullmatch(name.parent.name.lower())

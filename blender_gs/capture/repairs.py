@@ -8,18 +8,20 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.camera import Camera
-from .capture import View, listed
+from .capture import View, listed, sample
 from .photo_file import Size
 
+FEWEST_WITNESSES = 7  # other cameras, to tell that one does not belong among them
 # Neural solvers, such as VGGT and MASt3R, bring a photo's sides to a multiple of one of these.
 PATCH_SIZES = (14, 16)
 NETWORK_SIDES = range(224, 1100)  # the long side that they work at
 
 
-def unsolved(views: Sequence[View]) -> set[str]:
+def unsolved(views: Sequence[View], *, may_stand_alone: bool = True) -> set[str]:
     """The photos whose pose is a stand-in: the one that a solver starts with, or one that it repeats.
 
     Photos from a tripod or a fixed rig share their poses too, but then hardly any photo has its own.
+    Without `may_stand_alone`, a single camera at zero is known to be solved.
     """
     keys = [view.camera.world_to_camera.round(12) + 0.0 for view in views]
     counts = Counter(key.tobytes() for key in keys)
@@ -30,7 +32,19 @@ def unsolved(views: Sequence[View]) -> set[str]:
         view.name
         for view, key in zip(views, keys, strict=True)
         if counts[key.tobytes()] >= (2 if is_starting_pose(view.camera) else 3)
+        or (may_stand_alone and is_starting_pose(view.camera) and _stands_apart(view, views))
     }
+
+
+def _stands_apart(view: View, views: Sequence[View]) -> bool:
+    """Whether its place and direction are much further from any other's than theirs are from each other."""
+    poses = np.linalg.inv([each.camera.world_to_camera for each in views if each is not view])
+    if len(poses) < FEWEST_WITNESSES:
+        return False
+    spread = np.median(np.linalg.norm(poses[:, :3, 3] - np.median(poses[:, :3, 3], axis=0), axis=1)) or 1.0
+    others, own = (each[..., :3, :] / (1, 1, 1, spread) for each in (poses, view.camera.camera_to_world))
+    gaps = [np.partition(np.linalg.norm(others - each, axis=(1, 2)), 1)[1] for each in sample(others, 50)]
+    return bool(np.linalg.norm(others - own, axis=(1, 2)).min() > max(2 * np.quantile(gaps, 0.9), 0.5))
 
 
 def is_starting_pose(camera: Camera) -> bool:
@@ -88,7 +102,7 @@ def unstretched(view: View, size: Size) -> View | None:
             for patch in PATCH_SIZES
         )
     )
-    if (after < before / 3 and after < 0.03) or (is_rounded and before):
+    if (after < before / 3 and after < 0.06) or (is_rounded and before):
         if lens:  # Every model with two focal lengths starts with these four.
             pinhole = (stretched.fx, stretched.fy, stretched.cx, stretched.cy)
             lens = replace(lens, width=size[0], height=size[1], params=(*pinhole, *lens.params[4:]))

@@ -19,7 +19,7 @@ def assert_is_the_project(capture):
     cameras = ring_of_cameras(9)
     assert [view.name for view in capture.views] == list(cameras)
     for index, (view, camera) in enumerate(zip(capture.views, cameras.values(), strict=True)):
-        for field, value in vars(camera).items():
+        for field, value in (vars(camera) | {"from_photo": True}).items():
             assert getattr(view.camera, field) == pytest.approx(value, abs=1e-9)
         assert (load_photo(view)[1] == index).all()
     np.testing.assert_allclose(capture.points, POINTS)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pycolmap
@@ -81,6 +82,18 @@ def test_one_camera_at_zero_is_solved_if_it_sees_points(tmp_path, form, sees_poi
         model.delete_observation(1, index)
     getattr(model, f"write_{form}")(tmp_path)
     assert len(read_capture(tmp_path).views) == 4 + sees_points
+
+
+@pytest.mark.parametrize("is_the_origin", [False, True])
+def test_one_frame_at_zero_is_solved_if_it_fits_among_the_others(tmp_path, is_the_origin):
+    cameras = ring_of_cameras(72)
+    world = cameras["photo_05.png"].camera_to_world if is_the_origin else np.eye(4)
+    cameras = {
+        name: replace(each, world_to_camera=each.world_to_camera @ world) for name, each in cameras.items()
+    }
+    cameras["photo_05.png"] = replace(cameras["photo_05.png"], world_to_camera=np.eye(4))
+    write_transforms(tmp_path, cameras)
+    assert len(read_capture(tmp_path).views) == 71 + is_the_origin
 
 
 def test_a_fixed_rig_repeats_its_poses(tmp_path):
@@ -256,6 +269,8 @@ def test_copies_depth_maps_and_runs_get_no_note(project):
         ("sky_masks/photo_01.png", "masks"),
         ("masks/photo_01.npy", "masks"),
         ("mask.png", "masks"),
+        ("masks.zip", "masks"),
+        ("points.npy", "point clouds"),
         ("dense/fused.ply", "point clouds"),
         ("scan.e57", "point clouds"),
         ("transforms.json", "poses"),

@@ -40,6 +40,16 @@ def test_a_clip_comes_out_upright_and_in_srgb(tmp_path, transfer, rotation):
     np.testing.assert_allclose(pixels[height // 4 :: height // 2, width // 4 :: width // 2], PATCHES, atol=5)
 
 
+@pytest.mark.parametrize("shift", [0, 6])
+def test_an_interlaced_clip_gives_frames_of_one_moment(tmp_path, shift):
+    wall = (128 + 300 * gaussian_filter(np.random.default_rng(0).normal(size=(96, 200)), 2)).clip(0, 255)
+    frame = wall[:, :160].copy()
+    frame[1::2] = wall[1::2, shift : shift + 160]
+    write_clip(tmp_path / "a.mov", [np.dstack([frame] * 3).astype(np.uint8)] * 4)
+    (photo,) = write_frames(tmp_path / "a.mov", tmp_path / "frames", SILENT)
+    assert np.abs(np.asarray(Image.open(photo).convert("L")) - wall[:, :160]).mean() < 4
+
+
 def test_frames_are_sharp_and_spaced_by_movement_not_time():
     random = np.random.default_rng(0)
     noise = random.normal(size=(180, 1400))
