@@ -25,7 +25,7 @@ MANIFEST = "blender_manifest.toml"
 PINS = ROOT / "pins" / "addon.txt"
 WHEEL_CACHE = ROOT / "build" / "wheels"
 LICENCE_FILE = re.compile(r".*\.dist-info/(.*/)?(LICEN[CS]E|COPYING|NOTICE)[^/]*", re.IGNORECASE)
-BLENDER_HAS = ("numpy", "zstandard")
+BLENDER_HAS = ("attrs", "cattrs", "numpy", "typing-extensions", "zstandard")
 
 
 class Platform(NamedTuple):

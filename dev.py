@@ -141,7 +141,7 @@ def write_pins(*options: str) -> None:
     kernel_tools = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["build-system"]["requires"]
     with tempfile.TemporaryDirectory() as folder:
         (tools := Path(folder, "tools.txt")).write_text("\n".join([*kernel_tools, "editables"]))
-        run(*compile_list, tools, "--extra=train", "--group=dev", "--output-file", DEV_PINS)
+        run(*compile_list, tools, "--extra=torch", "--group=dev", "--output-file", DEV_PINS)
     run(*compile_list, "--constraint", DEV_PINS, "--output-file", ADDON_PINS)
 
 

@@ -21,9 +21,10 @@ PROVIDED = {
     "linux-x64": r"(ld-linux-x86-64|lib(c|dl|gcc_s|m|mvec|pthread|rt|stdc\+\+|z))\.so\.\d",
     "windows-x64": r"(api-ms-win-.*|advapi32|avicap32|bcrypt|crypt32|dbghelp|gdi32|iphlpapi|kernel32"
     r"|msvcrt|ncrypt|ole32|oleaut32|pdh|powrprof|psapi|secur32|shell32|shlwapi|user32|ws2_32"
+    r"|bcryptprimitives|ntdll|opengl32|setupapi"
     r"|python3|python313|vcruntime140|vcruntime140_1)\.dll",
     "macos-arm64": r"/system/library/frameworks/.*"
-    r"|/usr/lib/lib(system\.b|bz2\.1\.0|c\+\+\.1|compression|curl\.4|iconv\.2|objc\.a|z\.1)\.dylib",
+    r"|/usr/lib/lib(system\.b|bz2\.1\.0|c\+\+\.1|compression|curl\.4|ffi|iconv\.2|objc\.a|z\.1)\.dylib",
 }
 each_platform = pytest.mark.parametrize("platform", build_addon.PLATFORMS)
 
@@ -99,5 +100,7 @@ def test_every_linked_library_is_in_its_wheel_or_on_the_system(platform):
 @each_platform
 def test_there_is_one_openmp_runtime(platform):
     """Two in one process abort it on a Mac and on Windows. Blender's own Python loads none."""
+    # Linux loads a library once, however many wheels carry it under the same name. A Mac loads each copy.
     names = [name for wheel in build_addon.fetch_wheels(platform) for name in binaries(wheel)]
+    names = set(names) if platform == "linux-x64" else names
     assert len(list(filter(OPENMP.match, names))) == 1
