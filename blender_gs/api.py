@@ -24,6 +24,7 @@ from .editing import ranking
 from .editing.floaters import find_floaters
 from .film.stills import SplatRenderer
 from .formats import cameras_json, splat_files
+from .meshing.mesh import DEFAULT_FACES, DEFAULT_TEXTURE_SIZE, Mesh
 from .raster.backends import open_backend
 from .training.runs.results import TestScores, TrainResult
 from .training.runs.run_folder import splat_file
@@ -33,6 +34,7 @@ from .training.settings.run_settings import RunSettings
 __all__ = [
     "Camera",
     "Capture",
+    "Mesh",
     "SplatRenderer",
     "Splats",
     "UserError",
@@ -41,6 +43,7 @@ __all__ = [
     "find_floaters",
     "joined",
     "load_photo",
+    "make_mesh",
     "read_cameras",
     "read_capture",
     "read_splats",
@@ -48,6 +51,7 @@ __all__ = [
     "reduced",
     "train",
     "transformed",
+    "write_mesh",
     "write_splats",
 ]
 
@@ -132,8 +136,42 @@ def reduced(
     """At most `count` splats that look nearly the same from these cameras or, with none, from all round."""
     if count < 1:
         raise UserError(f"Cannot reduce to {count} splats: keep at least one.")
-    views = cameras.values() if isinstance(cameras, Mapping) else cameras or ()
-    return ranking.reduced(splats, count, list(views), open_backend(device))
+    return ranking.reduced(splats, count, _listed(cameras), open_backend(device))
+
+
+def make_mesh(
+    splats: Splats,
+    *,
+    cameras: Iterable[Camera] | Mapping[str, Camera] | None = None,
+    faces: int = DEFAULT_FACES,
+    texture_size: int = DEFAULT_TEXTURE_SIZE,
+    watertight: bool = False,
+    device: str = "auto",
+    progress: _OnProgress | None = None,
+) -> Mesh:
+    """A textured mesh of what these cameras see of the splats or, with none, of what likely ones do."""
+    from .meshing.make_mesh import make_mesh
+
+    return make_mesh(
+        splats,
+        _listed(cameras),
+        open_backend(device),
+        faces=faces,
+        texture_size=texture_size,
+        watertight=watertight,
+        observer=_Listener(progress),
+    )
+
+
+def write_mesh(path: _Place, mesh: Mesh) -> None:
+    """As .glb, .obj, .stl or .npz, by the name's ending."""
+    from .meshing.mesh_files import write_mesh
+
+    write_mesh(_path(path), mesh)
+
+
+def _listed(cameras: Iterable[Camera] | Mapping[str, Camera] | None) -> list[Camera]:
+    return list(cameras.values() if isinstance(cameras, Mapping) else cameras or ())
 
 
 def reconstruct(

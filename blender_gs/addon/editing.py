@@ -6,6 +6,7 @@ from bpy.app import handlers
 from ..operators import (
     clean_up,
     free_undo_memory,
+    make_mesh,
     place_splats,
     select_outline,
     select_splats,
@@ -23,6 +24,7 @@ PART = Part(
         clean_up.Reduce,
         clean_up.RemoveFloaters,
         free_undo_memory.FreeUndoMemory,
+        make_mesh.MakeMesh,
         place_splats.ApplyTransform,
         place_splats.Level,
         place_splats.SetScale,

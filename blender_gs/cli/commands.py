@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from ..core.errors import DeviceFailure, UserError
-from . import convert, doctor, evaluate, info, reconstruct, render, snapshot, train
+from . import convert, doctor, evaluate, info, mesh, reconstruct, render, snapshot, train
 from .process import RESTART_VARIABLE, ProcessObserver
 
 COMMANDS = {
@@ -18,6 +18,7 @@ COMMANDS = {
     "render": render,
     "eval": evaluate,
     "convert": convert,
+    "mesh": mesh,
     "reconstruct": reconstruct,
     "info": info,
     "doctor": doctor,

@@ -201,7 +201,7 @@ def _finite_rows(splats: SplatSource, note: Note) -> NDArray[np.intp] | None:
         finite = [np.isfinite(array) for array in (piece.positions, piece.rotations, piece.sh)]
         valid = [*finite, piece.log_scales < np.inf, ~np.isnan(piece.opacity_logits)]
         rows = [np.nonzero(~mask)[0] for mask in valid if not mask.all()]
-        return np.unique(np.concatenate([*rows, np.empty(0, np.intp)])) + int(part.start)
+        return np.unique(np.concatenate([*rows, np.empty(0, np.intp)]) + int(part.start))
 
     if not (found := [rows for rows in in_pieces(len(splats), faults, 4 * PIECE) if len(rows)]):
         return None

@@ -78,7 +78,7 @@ class ElementKernel:
 
 
 @cache
-def signature(kernel: type[Any]) -> Signature:
+def signature(kernel: type) -> Signature:
     hints = get_type_hints(kernel, include_extras=True)
     kinds = {
         field.name: _SCALARS.get(hints[field.name]) or get_args(hints[field.name])[1]

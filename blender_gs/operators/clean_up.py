@@ -1,14 +1,12 @@
 """Remove Floaters and Reduce, which work in the background on the splats that are shown."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 import bpy
 import numpy as np
 from bpy.props import BoolProperty, IntProperty
 from numpy.typing import NDArray
 
-from ..core.camera import Camera
 from ..core.constants import ARRAYS
 from ..core.errors import UserError
 from ..core.splats import Splats
@@ -16,7 +14,7 @@ from ..editing.floaters import find_floaters
 from ..editing.ranking import reduction
 from ..jobs.job import Job
 from ..raster.backends import shared_backend
-from ..scene import cameras, preferences
+from ..scene import preferences
 from ..scene.captures import capture_objects
 from ..scene.splats import attributes, selection, splat_objects
 from ..scene.splats.edit_settings import strength_property
@@ -131,7 +129,9 @@ class Reduce(_CleansUp, bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj, wanted = context.view_layer.objects.active, self.count
-        views = _photo_views(obj, context.evaluated_depsgraph_get()) if self.use_photos else None
+        views = (
+            capture_objects.photo_views(obj, context.evaluated_depsgraph_get()) if self.use_photos else None
+        )
         device = preferences.device()
 
         def reduce(job: Job, splats: Splats, shown: Mask) -> Reduced:
@@ -155,20 +155,3 @@ class Reduce(_CleansUp, bpy.types.Operator):
             return f"Reduced {before:,} splats to {len(kept):,}."
 
         return self.start(context, REDUCE_TITLE, reduce, finish, attributes.TYPES)
-
-
-def _photo_views(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[Camera]:
-    """In the coordinates of the object's data, wherever that has been moved since its training."""
-    if not (root := capture_objects.capture_of(obj)):
-        return []
-    to_capture = np.linalg.pinv(splat_objects.applied_matrix(obj))
-    # Hidden cameras are not evaluated, so their world matrices may be stale.
-    return [
-        replace(
-            cameras.photo_camera(camera, depsgraph),
-            world_to_camera=cameras.FLIP @ np.linalg.pinv(camera.matrix_basis.normalized()) @ to_capture,
-            near=root.gs_capture.near,
-            far=np.inf,
-        )
-        for camera in capture_objects.photo_cameras(root)
-    ]

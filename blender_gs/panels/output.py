@@ -27,5 +27,6 @@ class RenderPanel(InSidebar, bpy.types.Panel):
         layout.prop(scene.render, "filepath", text="Output")
         layout.operator("render.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
         layout.operator("gs.export_splats", text="Export Splats...", icon="EXPORT")
-        draw_jobs(layout, titles.EXPORT)
-        draw_messages(layout, titles.EXPORT)
+        layout.operator("gs.make_mesh", text="Make Mesh...", icon="MESH_ICOSPHERE")
+        draw_jobs(layout, titles.EXPORT, titles.MESH)
+        draw_messages(layout, titles.EXPORT, titles.MESH)

@@ -34,7 +34,7 @@ from .shadows import mesh_layer
 from .splat_cache import shot_visibility
 
 SIDE, PANORAMA_WIDTH = 128, 64  # pixels
-TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}  # well under one 8-bit level
+RELATIVE_TOLERANCE, TOLERANCE = 1e-3, 1e-4  # well under one 8-bit level
 RENDER_EVENTS = ("init", "pre", "post", "write", "stats", "complete", "cancel")
 
 # Gets each preview under its name, and tells whether more are wanted.
@@ -73,7 +73,7 @@ def are_unchanged(scene: bpy.types.Scene, path: Path) -> bool:
 def _are_alike(old: NDArray[Any], new: NDArray[Any]) -> bool:
     if (old.shape, old.dtype) != (new.shape, new.dtype):
         return False
-    return bool(old == new if old.dtype.kind == "U" else np.allclose(old, new, **TOLERANCE))
+    return bool(old == new if old.dtype.kind == "U" else np.allclose(old, new, RELATIVE_TOLERANCE, TOLERANCE))
 
 
 def _render(scene: bpy.types.Scene, frames: range, take: Take) -> None:

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..compositing.surface_nets import Surface
+from ..meshing.surface_nets import Surface
 from ..scene.splats.splat_objects import applied_matrix
 from .light import IS_PROXY
 from .shadows import mesh_layer

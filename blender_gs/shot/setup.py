@@ -6,8 +6,8 @@ import bpy
 import numpy as np
 
 from ..compositing.lighting import Probe
-from ..compositing.surface_nets import Surface
 from ..film.light import Pixels
+from ..meshing.surface_nets import Surface
 from ..raster.pipeline import BLACK
 from ..scene.appearance.colors import has_default_colors, world_color
 from ..scene.settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from blender_gs.compositing.depth_limit import depth_limit, nudged
 from blender_gs.compositing.lighting import fill_sky, main_light
-from blender_gs.compositing.surface_nets import island_sizes, zero_surface
+from blender_gs.meshing.surface_nets import island_sizes, zero_surface
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 99))

@@ -5,6 +5,7 @@ The children keep the capture's own coordinates. The empty's transform stands th
 
 import itertools
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -13,6 +14,7 @@ from mathutils import Matrix, Vector
 
 from ...capture import poses, upright
 from ...capture.capture import Capture, sample, scene_extent, strays, typical_depth
+from ...core.camera import Camera
 from .. import cameras
 from ..modifiers import thinning
 from ..settings import stamp_format
@@ -108,6 +110,23 @@ def current_capture(context: bpy.types.Context) -> bpy.types.Object | None:
 
 def photo_cameras(root: bpy.types.Object) -> list[bpy.types.Object]:
     return sorted(filter(cameras.is_photo_camera, root.children), key=lambda obj: obj.data.gs_photo.order)
+
+
+def photo_views(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[Camera]:
+    """The photos' cameras in the coordinates of a splat object's data, wherever that has been moved."""
+    if not (root := capture_of(obj)):
+        return []
+    to_capture = np.linalg.pinv(splat_objects.applied_matrix(obj))
+    # Hidden cameras are not evaluated, so their world matrices may be stale.
+    return [
+        replace(
+            cameras.photo_camera(camera, depsgraph),
+            world_to_camera=cameras.FLIP @ np.linalg.pinv(camera.matrix_basis.normalized()) @ to_capture,
+            near=root.gs_capture.near,
+            far=np.inf,
+        )
+        for camera in photo_cameras(root)
+    ]
 
 
 def camera_layer(root: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> bpy.types.LayerCollection | None:

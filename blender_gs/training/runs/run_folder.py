@@ -171,6 +171,12 @@ def finished_metrics(folder: Path) -> Metrics:
     return {} if metrics.get("stopped") else metrics
 
 
+def cameras_beside(splats: Path) -> Path | None:
+    """The cameras.json of the run that a splat file lies in, if it does."""
+    folder = run_of(splats)
+    return next(folder.glob("cameras.json"), None) if folder else None
+
+
 def metrics_beside(splats: Path) -> Metrics:
     """Those of the run that a splat file lies in, if it does."""
     with suppress(UserError):
