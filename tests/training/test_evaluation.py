@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from blender_gs.capture.reader import read_capture
+from blender_gs.core.errors import UserError
 from blender_gs.raster.backends import open_backend
 from blender_gs.training.scoring.evaluation import evaluate
 from blender_gs.training.scoring.lpips import open_lpips
@@ -37,5 +38,33 @@ def test_lpips_ranks_noise():
         np.linspace(0.3, 0.7, 3 * 32**2).reshape(32, 32, 3),
         np.random.default_rng(0).random((32, 32, 3)),
     )
-    lpips = open_lpips("cpu")
-    assert lpips(image, image) == 0 < lpips(image + 0.02 * noise, image) < lpips(image + 0.3 * noise, image)
+    with open_lpips("cpu") as lpips:
+        scores = [lpips(image + strength * noise, image) for strength in (0, 0.02, 0.3)]
+    assert 0 == scores[0] < scores[1] < scores[2]
+
+
+STAND_IN_NETWORK = """
+import sys, torch
+
+class LearnedPerceptualImagePatchSimilarity(torch.nn.Module):
+    def __init__(self, *arguments, **options):
+        super().__init__()
+        print("Downloading")
+
+    def forward(self, image, reference):
+        assert image.shape == (1, 3, 200, 300) and "pycolmap" not in sys.modules
+        return (image - reference).abs().mean()
+"""
+
+
+def test_lpips_runs_apart_from_pycolmap_and_its_failures_are_messages(tmp_path, monkeypatch):
+    (module := tmp_path / "torchmetrics/image/lpip.py").parent.mkdir(parents=True)
+    (tmp_path / "torchmetrics/__init__.py").touch()
+    module.write_text(STAND_IN_NETWORK)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    image = np.zeros((200, 300, 3))
+    with open_lpips("cpu") as lpips:
+        assert [lpips(image, image + gap) for gap in (0.25, 0.5)] == [0.25, 0.5]
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    with open_lpips("cpu") as lpips, pytest.raises(UserError, match="LPIPS is not installed"):
+        lpips(image, image)

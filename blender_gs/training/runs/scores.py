@@ -1,6 +1,7 @@
 """Scoring a run on its test photos: while it trains, or later from a splat file, in the same way."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import cast
@@ -58,7 +59,6 @@ def score_file(
     background = background or RunSettings().changed({"background": trained.get("background")}).color
     backend, done = open_backend(device), 0
     pictures = frame_paths(output, [view.name for view in views]) if output else {}
-    measure_lpips = open_lpips(backend.torch_device) if lpips else None
 
     def finish(comparison: Comparison) -> None:
         nonlocal done
@@ -69,7 +69,8 @@ def score_file(
         observer.count("Scoring", done := done + 1, len(views))
         observer.raise_if_stopping()
 
-    scores = evaluate(splats, views, backend, width, background or BLACK, empty, finish)
+    with open_lpips(backend.torch_device) if lpips else nullcontext() as measure_lpips:
+        scores = evaluate(splats, views, backend, width, background or BLACK, empty, finish)
     result = cast("TestScores", asdict(scores))
     if lpips:
         result["lpips"] = mean(scores.per_view, "lpips")
