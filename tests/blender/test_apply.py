@@ -55,6 +55,16 @@ def test_apply_keeps_the_picture_and_the_way_back(scene, degree, scale, parts):
     assert np.allclose(np.array(obj.matrix_world) @ splat_objects.applied_matrix(obj), before, atol=1e-5)
 
 
+def test_a_huge_object_is_applied_without_a_lasting_copy(scene, monkeypatch):
+    monkeypatch.setattr(apply, "HUGE", 0)
+    obj = add_splats(blobs(), **TURNED)
+    picture()
+    splat_objects.write_columns(obj.data, {"scale": 0.5 * splat_objects.read_columns(obj)["scale"]}, {})
+    wanted = picture()
+    bpy.ops.object.transform_apply()
+    assert_looks_like(wanted)
+
+
 def test_apply_transform_leaves_children_twins_and_crops_in_place(scene):
     obj = add_splats(
         **TURNED,

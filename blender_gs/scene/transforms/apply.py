@@ -26,6 +26,7 @@ from . import moved_centres
 
 SNAPSHOT_KEY = "gs_last_seen"
 PROBES = 8
+HUGE = 2_000_000  # points, beyond which sparing memory comes before a quick look
 # What a completion changes, so that none is done twice. A point reflection changes only the last.
 _SHAPES = {"scale": 3, "rotation": 4, attributes.HIGHER_SH[0]: 3}
 
@@ -43,7 +44,7 @@ class _Snapshot:
 
     @classmethod
     def of(cls, cloud: bpy.types.PointCloud, to_world: Array, start: int, count: int) -> Self:
-        indices = range(start, start + count, count // PROBES + 1)
+        indices = _probed(start, count)
         parts = [
             np.nan_to_num(read_rows(attribute, indices))
             if (attribute := cloud.attributes.get(name))
@@ -76,6 +77,11 @@ class _Snapshot:
 
 
 _unevaluated: dict[int, _Snapshot] = {}  # by the point cloud's session_uid
+_huge: dict[int, _Snapshot] = {}  # the same, of those with over HUGE points
+
+
+def _probed(start: int, count: int) -> range:
+    return range(start, start + count, count // PROBES + 1)
 
 
 def complete(
@@ -88,7 +94,7 @@ def complete(
         if point_count(obj.data):
             places.append((obj, to_world := np.array(_world_matrix(obj, depsgraph), np.float64)))
             if obj.data not in snapshots:
-                snapshots[obj.data] = _look_at(obj.data.evaluated_get(depsgraph), to_world)
+                snapshots[obj.data] = _look_at(obj, depsgraph, to_world)
 
     def now() -> list[str]:
         return [replace(snapshots[obj.data], to_world=to_world).store() for obj, to_world in places]
@@ -113,6 +119,7 @@ def complete(
             if any(not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-6) for _, matrix in pieces):
                 reshape(obj, pieces, snapshot.to_world)
                 rewritten[data] = pieces[0][1]
+                _huge.pop(data.session_uid, None)
                 snapshots[data] = _unevaluated[data.session_uid] = _Snapshot.of(
                     data, snapshot.to_world, 0, snapshot.count
                 )
@@ -131,10 +138,19 @@ def _world_matrix(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Matr
     return parent @ obj.matrix_basis
 
 
-def _look_at(cloud: bpy.types.PointCloud, to_world: Array) -> _Snapshot:
+def _look_at(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, to_world: Array) -> _Snapshot:
     """Reading an original makes the next undo step copy it, so one is read only after it has moved."""
+    cloud, evaluated = obj.data.evaluated_get(depsgraph), obj.evaluated_get(depsgraph)
     count, uid = point_count(cloud), cloud.original.session_uid
-    known = _unevaluated.pop(uid, None)
+    known, huge = _unevaluated.pop(uid, None), _huge.pop(uid, None)
+    if count > HUGE and evaluated.is_evaluated and not obj.modifiers and obj.mode == "OBJECT":
+        # Reading one row makes Blender copy its whole attribute. A geometry set frees those copies at once.
+        positions = np.nan_to_num(read_rows(cloud.attributes["position"], _probed(0, count)))
+        is_updated = any(update.id.original == obj.data for update in depsgraph.updates)
+        if not huge or is_updated or huge.count != count or not np.array_equal(huge.probes[:, :3], positions):
+            geometry = evaluated.evaluated_geometry()
+            huge = _Snapshot.of(geometry.pointcloud, to_world, 0, count)
+        return _huge.setdefault(uid, replace(huge, to_world=to_world))
     if cloud.is_evaluated:
         return _Snapshot.of(cloud, to_world, 0, count)
     if not (known and known.count == count and np.array_equal(known.to_world, to_world)):

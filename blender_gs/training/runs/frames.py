@@ -43,6 +43,8 @@ def render_frames(
         cameras = run / CAMERAS
     splats, by_name = read_splats(file, observer.note), read_cameras(cameras)
     paths, renderer = frame_paths(output, list(by_name)), SplatRenderer(splats, device=device)
+    count = len(splats)
+    del splats  # The renderer has its own copy, and a huge scene needs the room.
     behind = background or settings_beside(file).color or BLACK
     frames = (
         (
@@ -61,5 +63,5 @@ def render_frames(
     pace, done = Pace(0, time.perf_counter()), 0
     for done, _ in enumerate(map_ahead(lambda each: write_frame(*each), frames), start=1):
         seconds_left = pace.seconds_left(done, len(by_name), time.perf_counter())
-        observer.progress(Progress(done, len(by_name), len(splats), None, seconds_left))
+        observer.progress(Progress(done, len(by_name), count, None, seconds_left))
     return Rendered(folder=str(output.absolute()), images=done, stopped=done < len(by_name))
