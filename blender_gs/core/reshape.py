@@ -86,11 +86,20 @@ def rigid_part(linear: Floats) -> Floats:
     return np.asarray(left @ right)
 
 
+def turn_to_z(normal: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The least rotation that takes a unit vector to Z."""
+    if normal[2] < -0.999999:  # any half turn is as short as another
+        right = np.cross(normal, np.eye(3)[1]) / np.hypot(normal[0], normal[2])
+    else:
+        right = np.eye(3)[0] - normal[0] / (1 + normal[2]) * (normal + np.eye(3)[2])
+    return np.array([right, np.cross(normal, right), normal])
+
+
 def sh_mixing(linear: Floats, coefficient_count: int) -> Floats:
     """The matrix from old coefficients to new."""
     directions = np.random.default_rng(0).normal(size=(100, 3))
     new, old = (
-        _sh_basis(each)[:, :coefficient_count] for each in (directions, directions @ rigid_part(linear))
+        sh_basis(each)[:, :coefficient_count] for each in (directions, directions @ rigid_part(linear))
     )
     # Rounded, so that swapping and mirroring axes keeps every bit that it can.
     return np.linalg.lstsq(new, old)[0].round(10)
@@ -142,7 +151,7 @@ def principal_axes(axes: NDArray[np.float32]) -> tuple[Floats, Floats]:
     return (np.linalg.norm(rows, axis=1) * size).T, (quaternions / np.linalg.norm(quaternions, axis=0)).T
 
 
-def _sh_basis(directions: Floats) -> Floats:
+def sh_basis(directions: Floats) -> Floats:
     x, y, z = (directions / np.linalg.norm(directions, axis=1, keepdims=True)).T
     xx, yy, zz = x * x, y * y, z * z
     # Each polynomial with the square of its factor, in units of SH_DC.

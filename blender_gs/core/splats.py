@@ -73,6 +73,12 @@ class Splats:
         return replace(self, **arrays)
 
     @property
+    def is_finite(self) -> NDArray[np.bool_]:
+        """For each splat, whether its place and its shape are plain numbers."""
+        values = (self.positions, self.log_scales, self.rotations)
+        return np.isfinite(np.hstack(values)).all(axis=1) & ~np.isnan(self.opacity_logits)
+
+    @property
     def is_sky(self) -> NDArray[np.bool_]:
         return np.zeros(len(self), bool) if self.sky is None else self.sky
 

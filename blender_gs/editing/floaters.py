@@ -13,6 +13,7 @@ from ..core.constants import DEFAULT_FLOATER_STRENGTH
 from ..core.errors import UserError
 from ..core.reshape import mapped_axes
 from ..core.splats import Splats, sigmoid
+from .connected import components
 from .viewpoints import Spread
 
 type Indices = NDArray[np.intp]
@@ -54,7 +55,7 @@ def _loose(splats: Splats, across: int, solid_cover: float, large_body: float) -
     is_solid = cover >= solid_cover
     steps = [(x * side + y) * side + z for x, y, z in itertools.product((-1, 0, 1), repeat=3)]
 
-    bodies = _bodies(cells[is_solid], steps[14:], side**3)
+    bodies = components(cells[is_solid], side)
     sizes = np.bincount(bodies, cover[is_solid])
     firm = cells[is_solid][sizes[bodies] >= min(large_body * sizes.sum(), sizes.max(initial=0))]
     is_near = np.zeros(side**3, bool)
@@ -89,18 +90,3 @@ def _samples(splats: Splats, cell: float) -> tuple[Indices, NDArray[np.floating]
     distances = np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1)
     covers = opacities[owners] * (area[owners] / counts[owners]).clip(0.1 / SOLID_COUNT, 1)
     return owners, points * ((2 - 1 / distances) / distances / cell), covers
-
-
-def _bodies(cells: Indices, steps: list[int], cell_count: int) -> Indices:
-    """For each cell, the lowest index among those that it is connected to."""
-    index = np.full(cell_count, -1, np.int32)
-    index[cells] = labels = np.arange(len(cells))
-    neighbours = index[cells + np.array(steps)[:, None]]
-    first, second = np.nonzero(neighbours >= 0)[1], neighbours[neighbours >= 0].astype(np.intp)
-    while len(first):
-        np.minimum.at(labels, np.maximum(first, second), np.minimum(first, second))
-        while not np.array_equal(roots := labels[labels], labels):
-            labels = roots
-        first, second = labels[first], labels[second]
-        first, second = first[first != second], second[first != second]
-    return labels

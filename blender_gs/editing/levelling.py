@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import UserError
+from ..core.reshape import turn_to_z
 
 type Array = NDArray[np.float64]
 
@@ -20,14 +21,11 @@ def floor_matrix(points: Array, above: Array, *, align_x: bool = False) -> Array
     if not np.linalg.norm(normal) > THINNEST * np.square(edges).sum(axis=1).max():
         raise UserError("These three points lie on one line. Pick them far apart, in a triangle.")
     normal /= np.copysign(np.linalg.norm(normal), normal @ above)
+    matrix = np.eye(4)
+    matrix[:3, :3] = turn_to_z(normal)
     if align_x:
         right = edges[0] / np.linalg.norm(edges[0])
-    elif normal[2] < -0.999999:  # any half turn is as short as another
-        right = np.cross(normal, np.eye(3)[1]) / np.hypot(normal[0], normal[2])
-    else:
-        right = np.eye(3)[0] - normal[0] / (1 + normal[2]) * (normal + np.eye(3)[2])
-    matrix = np.eye(4)
-    matrix[:3, :3] = right, np.cross(normal, right), normal
+        matrix[:3, :3] = right, np.cross(normal, right), normal
     matrix[:3, 3] = -matrix[:3, :3] @ points[0]
     return matrix
 

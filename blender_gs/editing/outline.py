@@ -1,5 +1,8 @@
-"""A box or lasso on the screen, and the splats whose footprints reach into it."""
+"""A box, lasso or brush stroke on the screen, and the splats whose footprints reach into it."""
 
+import itertools
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -16,6 +19,7 @@ type Floats = NDArray[np.float32]
 # As in kernels/projection.h.
 DILATION, SLOPE_MARGIN, LEAST_ALPHA = 0.3, 0.15, 1 / 255
 REACH = 3.33  # standard deviations, at which an opaque splat falls to LEAST_ALPHA
+BRUSH_CORNERS = 8  # on half of its rim
 _CHUNK = 1 << 16
 
 
@@ -30,6 +34,12 @@ class Outline:
         left, top = np.floor(np.minimum(first, second))
         right, bottom = np.floor(np.maximum(first, second)) + 1
         return cls(np.array([(left, top), (right, top), (right, bottom), (left, bottom)]), camera)
+
+    @classmethod
+    def stroke(cls, path: Sequence[tuple[float, float]], radius: float, camera: Camera) -> Self:
+        """What a round brush covers: a loop round each step, joined by lines that go there and back."""
+        loops = [[start, *loop, loop[0], start] for start, loop in zip(path, dabs(path, radius), strict=True)]
+        return cls(np.array([*itertools.chain(*loops), *reversed(path)], np.float64), camera)
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
@@ -58,6 +68,17 @@ class Outline:
     @cached_property
     def _summed_mask(self) -> NDArray[np.int32]:
         return np.pad(self.mask, (1, 0)).cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
+
+
+def dabs(path: Sequence[tuple[float, float]], radius: float) -> list[list[tuple[float, float]]]:
+    """For each point of a brush's path, the convex loop round the step from it to the next."""
+    loops = []
+    for start, end in itertools.pairwise([*path, *path[-1:]]):
+        heading = math.atan2(end[1] - start[1], end[0] - start[0])
+        half = heading + np.linspace(-math.pi / 2, math.pi / 2, BRUSH_CORNERS)
+        rim = radius * np.column_stack([np.cos(half), np.sin(half)])
+        loops.append([(x, y) for x, y in np.vstack([end + rim, start - rim]).tolist()])
+    return loops
 
 
 class Reach(NamedTuple):

@@ -1,0 +1,1 @@
+"""Finding the subject of some splats, and camera moves that show it. Needs numpy alone."""

@@ -1,0 +1,58 @@
+"""How far each splat is from belonging to the subject."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.splats import Splats
+from .subject import Subject
+
+MARGIN = 0.03  # the gap up to which splats are kept, unless the user says otherwise
+CELLS = 40  # across the subject's radius
+BORDER = 12  # cells beyond its box, past which only the distance to the box counts
+LARGEST = 0.08  # of the subject's radius: a splat with a longer axis sticks out by the rest of it
+
+
+def gaps(splats: Splats, subject: Subject) -> NDArray[np.float32]:
+    """The distance from the subject, in its radii. Zero for a splat on it or inside it."""
+    cell = subject.radius / CELLS
+    shape = np.ceil(2 * subject.half_sizes / cell).astype(int) + 2 * BORDER
+
+    def placed(points: NDArray[np.floating]) -> tuple[tuple[NDArray[np.intp], ...], NDArray[np.floating]]:
+        """Their cells, and how many cells beyond the grid they are."""
+        places = np.nan_to_num((points - subject.centre) @ subject.axes / cell + shape / 2, nan=1e9)
+        within = places.clip(0, shape - 1)
+        return tuple(within.astype(np.intp).T), np.abs(places - within).max(axis=1)
+
+    filled = np.zeros(shape, bool)
+    cells, beyond = placed(subject.points)
+    filled[tuple(axis[beyond == 0] for axis in cells)] = True
+    filled = _grown(filled)
+    # What has the subject on all six sides is inside it.
+    sides = (np.flip(np.logical_or.accumulate(np.flip(filled, axis), axis), axis) for axis in range(3))
+    filled |= np.all([*sides, *(np.logical_or.accumulate(filled, axis) for axis in range(3))], axis=0)
+    steps = np.zeros(shape, np.float32)
+    for _ in range(2 * BORDER):
+        steps += ~filled
+        filled = _grown(filled)
+
+    cells, beyond = placed(splats.positions)
+    lengths = np.exp(splats.log_scales.max(axis=1).clip(max=40)) / subject.radius
+    result = (steps[cells] + beyond) / CELLS + np.maximum(lengths - LARGEST, 0)
+    return np.asarray(np.where(splats.is_sky, 1e9, np.nan_to_num(result, nan=1e9)), np.float32)
+
+
+def depths(splats: Splats, subject: Subject) -> NDArray[np.float32]:
+    """How far each splat lies below the height from which the subject stands clear, in its radii."""
+    if not subject.floor:
+        return np.full(len(splats), -1e9, np.float32)
+    return ((subject.cut - subject.floor.heights(splats.positions)) / subject.radius).astype(np.float32)
+
+
+def _grown(filled: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    for axis in range(3):
+        old = np.moveaxis(filled, axis, 0)
+        new = old.copy()
+        new[1:] |= old[:-1]
+        new[:-1] |= old[1:]
+        filled = np.moveaxis(new, 0, axis)
+    return filled
