@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
+import web_viewer
 from blender_gs.core.files import replacing
 from kernel_build.build import build as build_kernels
 from kernel_build.build import host_platform
@@ -51,7 +52,9 @@ def build(
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     project = settings["project"]
     wheels = fetch_wheels(platform, python_version)
-    package_files = sorted([*PACKAGE.rglob("*.py"), *build_kernels(platform)])
+    package_files = sorted(
+        [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html"), *build_kernels(platform), *web_viewer.fetch()]
+    )
     suffix = "" if python_version == BLENDER_PYTHON else f"-cp{python_version.replace('.', '')}"
     path = output / f"blender_gs-{project['version']}-{platform}{suffix}.zip"
     output.mkdir(parents=True, exist_ok=True)

@@ -54,7 +54,7 @@ LIBRARIES = {
     "Xrender": "libxrender1",
     "xkbcommon": "libxkbcommon0",
 }
-TEST_PROGRAMS = {"g++": "g++", "qemu-aarch64": "qemu-user", "npm": "npm"}
+TEST_PROGRAMS = {"g++": "g++", "qemu-aarch64": "qemu-user", "npm": "npm", "chromium": "chromium"}
 NODE_TOOLS = ROOT / "build" / "node"
 NODE_PACKAGES = ("@playcanvas/splat-transform@3.13.1", "gltf-validator@2.0.0-dev.3.10")
 
@@ -165,6 +165,7 @@ def perform(task: str, arguments: list[str]) -> None:
         install_node_packages()
     if task != "lint":
         run(program(ENVIRONMENT, "python"), "-m", "kernel_build")
+        run(program(ENVIRONMENT, "python"), "-m", "web_viewer")
     for name, *rest in TASKS[task]:
         run(program(ENVIRONMENT, name), *rest, *arguments)
 

@@ -1,4 +1,4 @@
-"""Builds the kernels into the wheel."""
+"""Builds the kernels into the wheel, and adds the viewer for web pages."""
 
 import os
 import sys
@@ -24,9 +24,11 @@ class KernelHook(BuildHookInterface):  # type: ignore[type-arg]
             )
         sys.path.insert(0, self.root)
         from kernel_build.build import build
+        from web_viewer import fetch_if_possible
 
         build_data["force_include"] = {
-            str(file): file.relative_to(Path(self.root).resolve()).as_posix() for file in build()
+            str(file): file.relative_to(Path(self.root).resolve()).as_posix()
+            for file in (*build(), *fetch_if_possible())
         }
         # The kernels are plain libraries: they depend on the platform, and not on Python's version.
         build_data["pure_python"] = False

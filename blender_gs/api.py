@@ -24,6 +24,7 @@ from .editing import ranking
 from .editing.floaters import find_floaters
 from .film.stills import SplatRenderer
 from .formats import cameras_json, splat_files
+from .framing.presentation import orbiting
 from .meshing.mesh import DEFAULT_FACES, DEFAULT_TEXTURE_SIZE, Mesh
 from .raster.backends import open_backend
 from .training.runs.results import TestScores, TrainResult
@@ -90,7 +91,7 @@ def write_splats(path: _Place, splats: Splats, *, keep_origin: bool = False) -> 
 
     A geo-referenced `origin` tells where the scene is, so it is written only with `keep_origin`.
     """
-    splat_files.write_splats(_path(path), splats, _log.warning, keep_origin=keep_origin)
+    splat_files.write_splats(_path(path), splats, _log.warning, keep_origin=keep_origin, present=orbiting)
 
 
 def read_cameras(path: _Place) -> dict[str, Camera]:

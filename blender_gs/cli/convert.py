@@ -1,11 +1,15 @@
 """Turn a splat file into another format, chosen by the ending of its name."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.files import size_text
 from ..core.progress import Observer
 from .options import add_splats, at_least, path
+
+if TYPE_CHECKING:
+    from ..core.splats import Splats
+    from ..formats.page import Presentation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "output",
         type=path,
-        help=".ply, .compressed.ply, .splat, .spz, .sog, meta.json, lod-meta.json, .glb or .gltf",
+        help=".ply, .compressed.ply, .splat, .spz, .sog, meta.json, lod-meta.json, .glb, .gltf, .usdc, "
+        ".usdz or .html",
     )
     add("--sh-degree", type=int, choices=range(4), default=3, help="leave out the SH above this degree")
     add("--max-splats", type=at_least(1), metavar="N", help="merge those that add least to the picture")
@@ -24,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
+    from ..formats.cameras_json import read_cameras
     from ..formats.splat_files import format_of, read_splats, write_splats
+    from ..framing.presentation import orbiting
     from ..training.runs.run_folder import splat_file
 
     chosen = format_of(options.output)
@@ -36,8 +43,20 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
 
         splats = reduced(splats, options.max_splats)
     splats = splats.with_sh_degree(min(splats.sh_degree, options.sh_degree))
+
+    def present(written: "Splats") -> "Presentation":
+        # A run knows where its photos were taken from, and so which way is up.
+        cameras = options.splats / "cameras.json"
+        has_photos = cameras.is_file() and not options.flip
+        return orbiting(written, list(read_cameras(cameras).values()) if has_photos else ())
+
     size = write_splats(
-        options.output, splats, observer.note, keep_origin=options.keep_origin, flip=options.flip
+        options.output,
+        splats,
+        observer.note,
+        keep_origin=options.keep_origin,
+        flip=options.flip,
+        present=present,
     )
     return {
         "path": str(options.output),

@@ -17,6 +17,7 @@ from .dot_splat import read_dot_splat, write_dot_splat
 from .gltf import read_gltf, write_gltf
 from .marks import upright_matrix
 from .names import child
+from .page import VIEWER_BYTES, Presenter, refuse_page, write_page
 from .palette import palette_size
 from .pieces import PIECE, SplatSource, first_of, in_pieces, mapped, selected, with_sky_last
 from .ply import read_ply, write_ply
@@ -24,7 +25,8 @@ from .refusals import Note, ignore
 from .sog import STREAMED_META, loose_images, note_coarse_positions, read_sog, write_sog
 from .spz import read_spz, write_spz
 from .streamed_sog import read_streamed_sog, streamed_files, write_streamed_sog
-from .values import FLAT, OPAQUE_LOGIT, half_turn_signs
+from .usd import read_usd, write_usd
+from .values import FLAT, OPAQUE_LOGIT, flipped
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ class Format:
     def estimated_bytes(self, count: int, sh_degree: int) -> int:
         higher = sh_coefficient_count(min(sh_degree, self.most_sh_degree)) - 1
         size = count * (self.splat_bytes + self.coefficient_bytes * higher)
-        if self.write is write_sog and higher:  # a label for each splat, and the palette
+        if self.write in {write_sog, write_page} and higher:  # a label for each splat, and the palette
             size += 2 * count + 1.4 * higher * palette_size(count)
-        return round(size)
+        return round(size) if self is not PAGE else round(4 / 3 * size) + VIEWER_BYTES
 
 
 FORMATS = {
@@ -55,10 +57,15 @@ FORMATS = {
     "STREAMED_SOG": Format("Streamed SOG", STREAMED_META, read_streamed_sog, write_streamed_sog, 25, 0.4),
     "GLB": Format("glTF Binary", ".glb", read_gltf, write_gltf, 60, 12),
     "GLTF": Format("glTF Embedded", ".gltf", read_gltf, write_gltf, 80, 16),
+    "USDC": Format("USD", ".usdc", read_usd, write_usd, 56, 12),
+    "USDZ": Format("USD Package", ".usdz", read_usd, write_usd, 56, 12),
+    "HTML": (PAGE := Format("Web Page", ".html", refuse_page, write_page, 11.8)),
 }
-SUFFIXES = tuple(each.suffix for each in FORMATS.values() if each.suffix.startswith("."))
-UNREAD_SUFFIXES = (".ksplat", ".lcc", ".lcc2", ".rad", ".usdz")  # other programs' splats
+# The endings that are read.
+SUFFIXES = tuple(each.suffix for each in FORMATS.values() if each.suffix.startswith(".") and each is not PAGE)
+UNREAD_SUFFIXES = (".ksplat", ".lcc", ".lcc2", ".rad")  # other programs' splats
 LOOSE_SOG = replace(FORMATS["SOG"], suffix=SOG_META)
+OTHER_NAMES = (LOOSE_SOG, *(replace(FORMATS["USDC"], suffix=suffix) for suffix in (".usd", ".usda")))
 
 
 def read_splats(path: Path, note: Note = ignore) -> Splats:
@@ -81,12 +88,19 @@ def read_splats(path: Path, note: Note = ignore) -> Splats:
 
 
 def write_splats(
-    path: Path, splats: SplatSource, note: Note = ignore, *, keep_origin: bool = False, flip: bool = False
+    path: Path,
+    splats: SplatSource,
+    note: Note = ignore,
+    *,
+    keep_origin: bool = False,
+    flip: bool = False,
+    present: Presenter | None = None,
 ) -> int:
     """Exports splats, and gives the size in bytes. A failure leaves an older file whole.
 
     A geo-referenced origin tells where on Earth the scene is, so it is written only with `keep_origin`.
     `flip` turns the splats as `flipped` does. `note` hears of what was left out or changed.
+    For a web page, `present` gets the splats as they are written, and chooses the camera.
     """
     path, first = Path(path), first_of(splats)
     chosen = format_of(path)
@@ -124,30 +138,20 @@ def write_splats(
         }
         if lost := [what for what, is_there in held.items() if is_there]:
             note(f"A .splat file has no place for {' or '.join(lost)}.")
-    chosen.write(path, mapped(with_sky_last(splats), finished))
+    if chosen is PAGE:
+        write_page(path, mapped(with_sky_last(splats), finished), present)
+    else:
+        chosen.write(path, mapped(with_sky_last(splats), finished))
     beside = loose_images(path) if chosen is LOOSE_SOG else []
     beside += streamed_files(path) if chosen is FORMATS["STREAMED_SOG"] else []
     return sum(file.stat().st_size for file in (path, *beside))
 
 
-def flipped(splats: Splats) -> Splats:
-    """Turned half round X, which is what programs disagree by on SPZ."""
-    signs, sh_signs = half_turn_signs("x", splats.sh.shape[1])
-    return replace(
-        splats,
-        positions=splats.positions * signs,
-        rotations=splats.rotations * np.array([1, *signs], np.float32),
-        sh=splats.sh * sh_signs,
-        origin=splats.origin * signs,
-    )
-
-
 def format_of(path: Path) -> Format:
     if found := _named_format(path):
         return found
-    raise UserError(
-        f"The name of a splat file ends in {', '.join(SUFFIXES)} or is {SOG_META}. {path} does not."
-    )
+    endings = ", ".join(each.suffix for each in FORMATS.values())
+    raise UserError(f"The name of a splat file ends in {endings} or is {SOG_META}. {path} does not.")
 
 
 def is_splat_file(path: Path) -> bool:
@@ -161,7 +165,7 @@ def model_name(path: Path) -> str:
 
 
 def _named_format(path: Path) -> Format | None:
-    fitting = [each for each in (*FORMATS.values(), LOOSE_SOG) if path.name.lower().endswith(each.suffix)]
+    fitting = [each for each in (*FORMATS.values(), *OTHER_NAMES) if path.name.lower().endswith(each.suffix)]
     return max(fitting, key=lambda each: len(each.suffix), default=None)
 
 

@@ -1,5 +1,6 @@
 """The ways of storing opacities, colours and rotations that several formats share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -99,3 +100,15 @@ def half_turn_signs(axis: str, coefficient_count: int) -> tuple[Floats, Floats]:
     position = [1 if name == axis else -1 for name in "xyz"]
     sh = [[(-1) ** len(axes.replace(axis, ""))] * 3 for axes in _SH_AXES[:coefficient_count]]
     return np.array(position, np.float32), np.array(sh, np.float32)
+
+
+def flipped(splats: Splats) -> Splats:
+    """Turned half round X, from Y down to Y up or back."""
+    signs, sh_signs = half_turn_signs("x", splats.sh.shape[1])
+    return replace(
+        splats,
+        positions=splats.positions * signs,
+        rotations=splats.rotations * np.array([1, *signs], np.float32),
+        sh=splats.sh * sh_signs,
+        origin=splats.origin * signs,
+    )

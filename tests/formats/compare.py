@@ -15,6 +15,8 @@ STEPS = {
     ".ply": EXACT,
     ".glb": EXACT,
     ".gltf": EXACT,
+    ".usdc": EXACT,
+    ".usdz": EXACT,
     ".compressed.ply": {
         "position": 4e-3,
         "scale": 2e-3,
