@@ -2,10 +2,12 @@
 
 from contextlib import ExitStack
 
-from . import capture, editing, files, film, shot, training, viewport
+from . import animation, capture, editing, files, film, shot, training, viewport
 
 # The side panel shows their panels in this order.
-PARTS = tuple(feature.PART for feature in (capture, training, viewport, editing, shot, film, files))
+PARTS = tuple(
+    feature.PART for feature in (capture, training, viewport, editing, animation, shot, film, files)
+)
 
 _undo = ExitStack()
 

@@ -12,4 +12,6 @@ PART = Part(
         (bpy.types.TOPBAR_MT_file_import, menus.draw_import),
         (bpy.types.TOPBAR_MT_file_export, menus.draw_export),
     ),
+    # Where Blender is a Python module, its copy of Pixar's library cannot be imported until this is called.
+    start=bpy.utils.expose_bundled_modules,
 )

@@ -1,5 +1,6 @@
 """File > Export > Gaussian Splats."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -8,13 +9,19 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from ..core.constants import MAX_SH_DEGREE
 from ..core.errors import UserError
 from ..core.files import size_text
+from ..core.splats import Splats
 from ..editing.ranking import reduced
 from ..engine.render_engine import free_render_data
+from ..formats.page import Presentation
 from ..formats.pieces import SplatSource, gathered, mapped
-from ..formats.splat_files import FORMATS, format_of, is_splat_file, model_name, write_splats
+from ..formats.splat_files import FORMATS, PAGE, format_of, is_splat_file, model_name, write_splats
+from ..framing.presentation import orbiting
 from ..jobs.job import Job
+from ..scene.appearance import colors
+from ..scene.presentation import scene_presentation
 from ..scene.splats import export_parts
 from . import background, titles
+from .export_sequence import export_frames
 from .file_browser import SPLAT_FILES, absolute, file_path_property
 
 MOST_BESIDE_A_RENDER = 4_000_000  # splats. An export of more needs the memory that a render has kept.
@@ -27,6 +34,9 @@ PURPOSES = {
     "STREAMED_SOG": "For large scenes on the web: parts at several levels of detail, in folders",
     "GLB": "For engines that know KHR_gaussian_splatting",
     "GLTF": "The same as text, a third larger",
+    "USDC": "OpenUSD's ParticleField3DGaussianSplat, for Houdini, Omniverse and other studio tools",
+    "USDZ": "The same, as a package",
+    "HTML": "One file with a viewer and the camera's move, which opens in a browser with no network",
 }
 
 
@@ -37,7 +47,7 @@ class ExportSplats(bpy.types.Operator):
     bl_label = "Export Splats"
 
     filepath: file_path_property()
-    filter_glob: StringProperty(default=SPLAT_FILES, options={"HIDDEN"})
+    filter_glob: StringProperty(default=f"{SPLAT_FILES};*{PAGE.suffix}", options={"HIDDEN"})
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
     file_format: EnumProperty(
         name="Format",
@@ -70,10 +80,15 @@ class ExportSplats(bpy.types.Operator):
         name="Y Down, for SuperSplat",
         description="Turn an SPZ half round X. SuperSplat takes its Y for down, and other viewers for up",
     )
+    animation: BoolProperty(
+        name="Animation",
+        description="Write a numbered file for each frame of the scene's range",
+        options={"SKIP_SAVE"},
+    )
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
         self._measures, self._named_format = export_parts.measure(context), self.file_format
-        if not self._measures[0]:
+        if not (self._measures[0] or self.animation):
             return background.refuse(self, export_parts.NOTHING_SHOWN)
         if not self.filepath:
             self.filepath = bpy.data.filepath.removesuffix(".blend") or "splats"
@@ -106,8 +121,11 @@ class ExportSplats(bpy.types.Operator):
         layout.prop(self, "max_splats")
         options = layout.column()
         options.use_property_split = False
-        options.prop(self, "original_coordinates")
-        options.prop(self, "keep_origin")
+        if chosen is not PAGE:
+            options.prop(self, "animation")
+            if not self.animation:
+                options.prop(self, "original_coordinates")
+                options.prop(self, "keep_origin")
         if self.file_format == "SPZ":
             options.prop(self, "flip")
         objects, count, degree = self._measures
@@ -117,28 +135,47 @@ class ExportSplats(bpy.types.Operator):
         summary.label(text=f"About {size_text(chosen.estimated_bytes(count, min(degree, self.sh_degree)))}")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        path, limit, degree = absolute(self.filepath), self.max_splats, self.sh_degree
-        keep_origin = self.keep_origin
         if export_parts.measure(context)[1] > MOST_BESIDE_A_RENDER:
             free_render_data(context.scene)
         try:
-            is_flipped = format_of(path) is FORMATS["SPZ"] and self.flip
-            parts = export_parts.ExportParts.read(
-                context,
-                self.original_coordinates or keep_origin,
-                path.parent if path.parent.is_dir() else None,
-            )
+            return self._export(context)
         except UserError as error:
             return background.refuse(self, str(error))
 
-        def write(job: Job) -> str:
-            splats: SplatSource = parts.merged(job.note)
+    def _export(self, context: bpy.types.Context) -> set[str]:
+        path, limit, degree = absolute(self.filepath), self.max_splats, self.sh_degree
+        is_flipped, is_page = format_of(path) is FORMATS["SPZ"] and self.flip, format_of(path) is PAGE
+        # A page and an animation are always upright, and never tell where on Earth the capture is.
+        keeps_axes = not (is_page or self.animation)
+        keep_origin = keeps_axes and self.keep_origin
+
+        def prepared(job: Job, splats: SplatSource) -> SplatSource:
             if 0 < limit < len(splats):
                 splats = reduced(gathered(splats), limit, observer=job)
-            splats = mapped(splats, lambda piece: piece.with_sh_degree(min(piece.sh_degree, degree)))
+            return mapped(splats, lambda piece: piece.with_sh_degree(min(piece.sh_degree, degree)))
+
+        def write_frame(job: Job, file: Path, splats: SplatSource) -> int:
+            return write_splats(file, prepared(job, splats), job.note, flip=is_flipped)
+
+        if self.animation and not is_page:
+            return export_frames(self, context, path, write_frame)
+        is_original = keep_origin or (keeps_axes and self.original_coordinates)
+        parts = export_parts.ExportParts.read(
+            context, is_original, path.parent if path.parent.is_dir() else None
+        )
+        backdrop = colors.film_background(context.scene) or (0, 0, 0)
+        shot = scene_presentation(context, backdrop) if is_page else None
+
+        def present(splats: Splats) -> Presentation:
+            return shot or replace(orbiting(splats), background=backdrop)
+
+        def write(job: Job) -> str:
+            splats = prepared(job, parts.merged(job.note))
             job.status(f"Writing {path.name}")
             job.raise_if_stopping()
-            size = write_splats(path, splats, job.note, keep_origin=keep_origin, flip=is_flipped)
+            size = write_splats(
+                path, splats, job.note, keep_origin=keep_origin, flip=is_flipped, present=present
+            )
             return f"Exported {len(splats):,} splats to {path} ({size_text(size)})"
 
         return background.run(self, titles.EXPORT, write, lambda message, *_: message)

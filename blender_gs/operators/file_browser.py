@@ -9,7 +9,9 @@ from bpy.props import StringProperty
 from ..formats.splat_files import SUFFIXES
 from ..training.settings import setting_values
 
-SPLAT_FILES = ";".join(["*meta.json", *(f"*{suffix}" for suffix in SUFFIXES if suffix.count(".") == 1)])
+SPLAT_FILES = ";".join(
+    ["*meta.json", "*.usd", "*.usda", *(f"*{suffix}" for suffix in SUFFIXES if suffix.count(".") == 1)]
+)
 
 
 def absolute(path: str) -> Path:

@@ -68,8 +68,27 @@ class LoadedSplats:
         return obj
 
 
+def add_to_scene(
+    models: list[tuple[str, LoadedSplats]], scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer
+) -> tuple[list[bpy.types.Object], str]:
+    """The new objects, and a sentence on which of the scene's settings were changed to show them."""
+    objects = [model.new_object(name) for name, model in models]
+    # The tiles of a geo-referenced scene each have their own origin.
+    origins = [np.array(model.provenance.origin) for _, model in models]
+    first = next((origin for origin in origins if origin.any()), 0)
+    for obj, (_, model), origin in zip(objects, models, origins, strict=True):
+        shift = Matrix.Translation((origin - first) * origin.any())
+        obj.matrix_world = capture_objects.Y_DOWN_TO_Z_UP @ Matrix(model.upright) @ shift
+        scene.collection.objects.link(obj)
+    display.make_active(objects[0], view_layer)
+    for obj in objects[1:]:
+        obj.select_set(True, view_layer=view_layer)
+    display.look_at(scene, *splat_objects.vantage(objects[0]))
+    return objects, display.prepare_for_splats(scene)
+
+
 class ImportSplats(bpy.types.Operator, ChoosesFile):
-    """Import Gaussian splats from PLY, compressed PLY, .splat, SPZ, SOG or glTF files"""
+    """Import Gaussian splats from PLY, compressed PLY, .splat, SPZ, SOG, glTF or USD files"""
 
     bl_idname = "gs.import_splats"
     bl_label = "Import Splats"
@@ -99,20 +118,10 @@ class ImportSplats(bpy.types.Operator, ChoosesFile):
 
         def add(models: list[LoadedSplats], scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
             names = [background.legible(model_name(path)) for path in paths]
-            objects = [model.new_object(name) for model, name in zip(models, names, strict=True)]
-            # The tiles of a geo-referenced scene each have their own origin.
-            origins = [np.array(model.provenance.origin) for model in models]
-            first = next((origin for origin in origins if origin.any()), 0)
-            for obj, model, origin in zip(objects, models, origins, strict=True):
-                shift = Matrix.Translation((origin - first) * origin.any())
-                obj.matrix_world = capture_objects.Y_DOWN_TO_Z_UP @ Matrix(model.upright) @ shift
-                scene.collection.objects.link(obj)
-            display.make_active(objects[0], view_layer)
-            for obj in objects[1:]:
-                obj.select_set(True, view_layer=view_layer)
-            display.look_at(scene, *splat_objects.vantage(objects[0]))
-            count = sum(splat_objects.point_count(obj.data) for obj in objects)
-            return f"Imported {count:,} splats.{display.prepare_for_splats(scene)}"
+            objects, changes = add_to_scene(list(zip(names, models, strict=True)), scene, view_layer)
+            return (
+                f"Imported {sum(splat_objects.point_count(obj.data) for obj in objects):,} splats.{changes}"
+            )
 
         return background.run(self, titles.IMPORT, read, add)
 

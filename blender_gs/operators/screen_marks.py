@@ -1,5 +1,6 @@
 """The lines and dots that a tool draws in the viewport while it runs, and the camera that it sees through."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import bpy
@@ -17,9 +18,15 @@ DOT_RADIUS = 5
 
 class ScreenMarks:
     def __init__(
-        self, context: bpy.types.Context, corners: Callable[[], Sequence[Point]], *, dots: int = 0
+        self,
+        context: bpy.types.Context,
+        corners: Callable[[], Sequence[Point]],
+        *,
+        dots: int = 0,
+        patches: Callable[[], Sequence[Sequence[Point]]] = tuple,
     ) -> None:
-        """Draws a loop through the corners, and a dot on each of the first `dots`."""
+        """Draws a loop through the corners, a dot on the first `dots` of them, and the convex `patches`."""
+        self._patches = patches
         self._region, self._corners, self.dots = context.region, corners, dots
         self._handle = bpy.types.SpaceView3D.draw_handler_add(self._draw, (), "WINDOW", "POST_PIXEL")
 
@@ -41,6 +48,10 @@ class ScreenMarks:
         )
         loops = [[(*corner, 0) for corner in (*loop, loop[0])] for loop in (corners, *diamonds)]
         gpu.state.blend_set("ALPHA")
+        if fans := [(patch[0], *edge) for patch in self._patches() for edge in itertools.pairwise(patch[1:])]:
+            flat = gpu.shader.from_builtin("UNIFORM_COLOR")
+            flat.uniform_float("color", (1, 0.5, 0, 0.15))
+            batch_for_shader(flat, "TRIS", {"pos": list(itertools.chain(*fans))}).draw(flat)
         shader.uniform_float("viewportSize", (self._region.width, self._region.height))
         for width, color in ((3.5, (0, 0, 0, 0.7)), (1.5, (1, 1, 1, 1))):  # so that it shows on any picture
             shader.uniform_float("lineWidth", width * scale)

@@ -1,4 +1,4 @@
-"""Selecting the splats that are seen under a box or a lasso."""
+"""Selecting the splats that are seen under a box, a lasso or a brush."""
 
 import math
 
@@ -7,12 +7,12 @@ import numpy as np
 from bpy.props import CollectionProperty, IntProperty
 
 from ..core.camera import Camera
-from ..editing.outline import Outline
+from ..editing.outline import Outline, dabs
 from ..editing.picking import splats_under
 from ..raster.backends import shared_backend
 from ..scene import preferences
 from ..scene.splats import selection
-from ..scene.splats.edit_settings import through_property
+from ..scene.splats.edit_settings import radius_property, through_property
 from ..scene.splats.point_data import point_count
 from ..scene.splats.selection import Mask
 from .screen_marks import Point, ScreenMarks, view_camera
@@ -32,7 +32,7 @@ class _SelectsOutline(SelectsSplats):
             return {"CANCELLED"}
         self.through = context.scene.gs_editing.through
         self._path: list[Point] = [(event.mouse_region_x, event.mouse_region_y)]
-        self._marks = ScreenMarks(context, self.drawn)
+        self._marks = ScreenMarks(context, self.drawn, patches=self.shaded)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
@@ -62,6 +62,9 @@ class _SelectsOutline(SelectsSplats):
 
     def drawn(self) -> list[Point]:
         raise NotImplementedError
+
+    def shaded(self) -> list[list[Point]]:
+        return []
 
     def remember(self) -> None:
         raise NotImplementedError
@@ -124,3 +127,37 @@ class SelectLasso(_SelectsOutline, bpy.types.Operator):
             if len(corners) > 2
             else Outline.box(corners[0], corners[-1], camera)
         )
+
+
+class SelectBrush(_SelectsOutline, bpy.types.Operator):
+    """Select the splats that are seen under a brush stroke, wherever their centres are"""
+
+    bl_idname = "gs.select_brush"
+    bl_label = "Brush Select Splats"
+
+    path: CollectionProperty(name="Path", type=bpy.types.OperatorMousePath, options=HIDDEN)
+    radius: radius_property(options={"SKIP_SAVE"})
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        self.radius = context.scene.gs_editing.radius
+        self._pointer = event.mouse_region_x, event.mouse_region_y
+        return _SelectsOutline.invoke(self, context, event)
+
+    def follow(self, pointer: Point) -> None:
+        self._pointer = pointer
+        if math.dist(pointer, self._path[-1]) >= max(self.radius / 2, LASSO_SPACING):
+            self._path.append(pointer)
+
+    def drawn(self) -> list[Point]:
+        return dabs([self._pointer], self.radius)[0]
+
+    def shaded(self) -> list[list[Point]]:
+        return dabs([*self._path, self._pointer], self.radius)
+
+    def remember(self) -> None:
+        for point in (*self._path, self._pointer):
+            self.path.add().loc = point
+
+    def outline(self, camera: Camera) -> Outline:
+        points = [(x + 0.5, camera.height - 0.5 - y) for x, y in (each.loc for each in self.path)]
+        return Outline.stroke(points or [(-2 * self.radius, 0)], self.radius, camera)

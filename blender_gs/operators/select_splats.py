@@ -9,6 +9,8 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProp
 from ..core.errors import UserError
 from ..core.splats import sigmoid
 from ..editing import traits
+from ..editing.connected import connected
+from ..scene import subjects
 from ..scene.appearance import display
 from ..scene.splats import selection
 from ..scene.splats.point_data import keep_points, point_count
@@ -113,6 +115,40 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
                 return sigmoid(part.splats.opacity_logits) < self.opacity
             case _:
                 return traits.color_distances(part.splats, self.color[:]) <= self.tolerance
+
+
+class SelectConnected(SelectsSplats, bpy.types.Operator):
+    """Add all the splats that hang together with the selected ones"""
+
+    bl_idname = "gs.select_connected"
+    bl_label = "Select Connected"
+
+    reach: FloatProperty(
+        name="Reach", description="Higher also bridges wider gaps", default=1, min=0.1, max=20, step=10
+    )
+    stop_at_floor: BoolProperty(
+        name="Stop at the Floor",
+        description="Do not spread along the floor to all that stands on it",
+        default=True,
+    )
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        self.layout.prop(self, "reach")
+        self.layout.prop(self, "stop_at_floor")
+
+    def choose(self, context: bpy.types.Context, obj: bpy.types.Object) -> Mask:
+        seeds = selection.selected(obj)
+        if not seeds.any():
+            if obj != context.view_layer.objects.active:
+                return seeds
+            raise UserError("Select a few splats first, with the brush for instance.")
+        splats, usable = subjects.world_splats(context, obj), selection.shown(context, obj)
+        if self.stop_at_floor and (floor := subjects.subject_of(context, obj).floor):
+            is_raised = floor.heights(splats.positions) > floor.thickness
+            if 2 * np.count_nonzero(seeds & is_raised) > np.count_nonzero(seeds):
+                usable &= is_raised
+        seeds[usable] = connected(splats.take(usable), seeds[usable], self.reach)
+        return seeds
 
 
 class SelectAll(EditsSplats, bpy.types.Operator):

@@ -4,6 +4,7 @@ import bpy
 from bpy.props import EnumProperty
 
 from ..core.errors import UserError
+from ..scene.sequences import playback
 from ..scene.splats import selection, splat_objects
 from ..scene.splats.selection import Mask
 from . import background
@@ -21,6 +22,8 @@ class EditsSplats:
             trouble = "Select a splat object"
         elif not obj.is_editable or (cls.changes_data and not obj.data.is_editable):
             trouble = "These splats are linked from another file. Make them local first"
+        elif cls.changes_data and playback.is_sequence(obj):
+            trouble = "A sequence's splats come from its files on each frame. Use Crop and Look on it"
         elif cls.needs_object_mode and obj.mode != "OBJECT":
             trouble = "Leave Edit Mode first"
         else:

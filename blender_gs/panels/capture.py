@@ -44,6 +44,7 @@ def _draw_sources(layout: bpy.types.UILayout) -> None:
     layout.operator("gs.reconstruct", text="From Photos or Video...", icon="FILE_MOVIE")
     layout.separator()
     layout.operator("gs.import_splats", text="Import Splats...", icon="POINTCLOUD_DATA")
+    layout.operator("gs.import_sequence", text="Import Sequence...", icon="SEQUENCE")
     layout.operator("gs.open_run", text="Open Run...", icon="FILE_FOLDER")
 
 

@@ -5,11 +5,11 @@ import numpy as np
 
 from ..operators import clean_up
 from ..scene.captures import capture_objects
-from ..scene.modifiers import crop, look, sky
+from ..scene.modifiers import crop, isolate, look, sky
 from ..scene.modifiers.node_builder import modifiers_of, settings_of
 from ..scene.splats import selection, splat_objects, undo_memory
 from . import select_tools
-from .widgets import InSidebar, draw_jobs, draw_messages
+from .widgets import InSidebar, draw_jobs, draw_messages, draw_modifier_switches
 
 
 class EditPanel(InSidebar, bpy.types.Panel):
@@ -25,6 +25,7 @@ class EditPanel(InSidebar, bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         if not splat_objects.has_splats(context.view_layer.objects.active):
             return
+        _draw_isolate(self.layout, context.view_layer.objects.active)
         column = self.layout.column(align=True)
         row = column.row(align=True)
         row.operator("gs.level", icon="VIEW_PERSPECTIVE")
@@ -60,7 +61,11 @@ class SelectPanel(_InEditPanel, bpy.types.Panel):
             button = row.operator("wm.tool_set_by_id", text=shape.title(), depress=is_on)
             button.name = "builtin.select_box" if is_on else name
         row.prop(settings, "through", text="", icon="XRAY")
-        column.operator_menu_enum("gs.select_by", "trait", text="Select By")
+        if tool and tool.idname == select_tools.tool_name("brush"):
+            column.prop(settings, "radius")
+        row = column.row(align=True)
+        row.operator("gs.select_connected", text="Connected")
+        row.operator_menu_enum("gs.select_by", "trait", text="Select By")
         row = column.row(align=True)
         for action, text in (("SELECT", "All"), ("DESELECT", "None"), ("INVERT", "Invert")):
             row.operator("gs.select_all", text=text).action = action
@@ -96,7 +101,7 @@ class CropPanel(InSidebar, bpy.types.Panel):
             column, settings = layout.box().column(), settings_of(modifier)
             row = column.row(align=True)
             row.prop(settings["Object"], "value", text="")
-            _draw_switches(row, modifier, removable=modifier.id_data == active)
+            draw_modifier_switches(row, modifier, removable=modifier.id_data == active)
             column.prop(settings["Keep Outside"], "value", text="Keep Outside")
 
 
@@ -117,16 +122,23 @@ class LookPanel(_InEditPanel, bpy.types.Panel):
 
     def draw_header_preset(self, context: bpy.types.Context) -> None:
         for modifier in modifiers_of(context.view_layer.objects.active, look.ROLE)[:1]:
-            _draw_switches(self.layout.row(align=True), modifier)
+            draw_modifier_switches(self.layout.row(align=True), modifier)
+
+
+def _draw_isolate(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
+    modifiers = modifiers_of(obj, isolate.ROLE)
+    if not modifiers:
+        layout.operator("gs.isolate_subject", icon="PIVOT_ACTIVE")
+    for modifier in modifiers:
+        column = layout.box().column(align=True)
+        row = column.row(align=True)
+        row.label(text="Isolated Subject")
+        draw_modifier_switches(row, modifier)
+        for name, setting in settings_of(modifier).items():
+            column.prop(setting, "value", text=name)
 
 
 def _cropped_by(shape: bpy.types.Object) -> list[bpy.types.Modifier]:
     """Clicking a crop's box makes it the active object, and its settings should not vanish for that."""
     crops = modifiers_of(shape.parent, crop.ROLE) if shape.parent else []
     return [modifier for modifier in crops if settings_of(modifier)["Object"].value == shape]
-
-
-def _draw_switches(row: bpy.types.UILayout, modifier: bpy.types.Modifier, *, removable: bool = True) -> None:
-    row.prop(modifier, "show_viewport", text="", emboss=False)
-    if removable:
-        row.operator("object.modifier_remove", text="", icon="X", emboss=False).modifier = modifier.name

@@ -5,16 +5,20 @@ import bpy
 from ..operators import background
 from .widgets import draw_progress
 
-SPLAT_FILE = "Gaussian Splats (.ply, .spz, .sog, .splat, .glb)"
+SPLAT_FILE = "Gaussian Splats (.ply, .spz, .sog, .splat, .glb, .usdz)"
 
 
 def draw_import(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
     menu.layout.operator("gs.import_capture", text="COLMAP Reconstruction")
     menu.layout.operator("gs.import_splats", text=SPLAT_FILE)
+    menu.layout.operator("gs.import_sequence", text="Gaussian Splat Sequence")
 
 
 def draw_export(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
     menu.layout.operator("gs.export_splats", text=SPLAT_FILE)
+    menu.layout.operator(
+        "gs.export_splats", text="Gaussian Splats as a Web Page (.html)"
+    ).file_format = "HTML"
 
 
 def draw_status(header: bpy.types.Header, _context: bpy.types.Context) -> None:

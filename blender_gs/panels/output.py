@@ -26,7 +26,9 @@ class RenderPanel(InSidebar, bpy.types.Panel):
             layout.operator("gs.show_splats", text=text, icon="SHADING_RENDERED")
         layout.prop(scene.render, "filepath", text="Output")
         layout.operator("render.render", text="Render Animation", icon="RENDER_ANIMATION").animation = True
-        layout.operator("gs.export_splats", text="Export Splats...", icon="EXPORT")
+        row = layout.row(align=True)
+        row.operator("gs.export_splats", text="Export...", icon="EXPORT")
+        row.operator("gs.export_splats", text="Web Page...").file_format = "HTML"
         layout.operator("gs.make_mesh", text="Make Mesh...", icon="MESH_ICOSPHERE")
         draw_jobs(layout, titles.EXPORT, titles.MESH)
         draw_messages(layout, titles.EXPORT, titles.MESH)

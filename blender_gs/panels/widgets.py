@@ -74,3 +74,11 @@ def section(layout: bpy.types.UILayout, owner: str, title: str) -> bpy.types.UIL
     header, body = layout.panel(f"gs_{owner} {title}", default_closed=True)
     header.label(text=title)
     return body
+
+
+def draw_modifier_switches(
+    row: bpy.types.UILayout, modifier: bpy.types.Modifier, *, removable: bool = True
+) -> None:
+    row.prop(modifier, "show_viewport", text="", emboss=False)
+    if removable:
+        row.operator("object.modifier_remove", text="", icon="X", emboss=False).modifier = modifier.name

@@ -1,45 +1,14 @@
 """An editable camera move: a camera that travels along a curve and looks at an empty."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import bpy
-import numpy as np
+from mathutils import Vector
 
-from ..capture import poses
-from ..capture.poses import Array
-from ..core.errors import UserError
+from ..framing.moves import Move
+from ..framing.routes import distances_along
 
-ORBIT_POINTS = 8  # with automatic handles, round to a tenth of a percent
 CURVE_RESOLUTION = 64  # the camera moves along the curve's polyline
-
-
-@dataclass(frozen=True)
-class Move:
-    eyes: Array  # (n, 3) in the world
-    targets: Array  # one for each eye, or one for all
-    closed: bool = False
-
-
-def move_through(camera_poses: Array, depth: float) -> Move:
-    distances = poses.distances_along(poses.positions(camera_poses))
-    if distances[-1] <= 1e-4 * depth:
-        raise UserError("A path through cameras needs two that stand in different places.")
-    # Two stops in one place would get one keyframe, and a kink in the curve.
-    apart = np.diff(distances, prepend=-math.inf) > 1e-6 * distances[-1]
-    stops = poses.stops(camera_poses[apart])
-    return Move(poses.positions(stops), poses.positions(stops) + depth * poses.forwards(stops))
-
-
-def orbit(centre: Array, eyes: Array) -> Move:
-    """A level circle at the eyes' typical distance and height, which starts on the first eye's side."""
-    offsets = eyes - centre
-    height = np.median(offsets[:, 2])
-    radius = max(np.median(np.hypot(offsets[:, 0], offsets[:, 1])), 0.2 * abs(height))
-    angles = math.atan2(offsets[0, 1], offsets[0, 0]) + np.arange(ORBIT_POINTS) * math.tau / ORBIT_POINTS
-    ring = np.column_stack([radius * np.cos(angles), radius * np.sin(angles), np.full(ORBIT_POINTS, height)])
-    return Move(centre + ring, centre[None], closed=True)
 
 
 def add_rig(scene: bpy.types.Scene, move: Move, subject: bpy.types.Object, size: float) -> bpy.types.Object:
@@ -59,14 +28,18 @@ def add_rig(scene: bpy.types.Scene, move: Move, subject: bpy.types.Object, size:
 
     follow = camera.constraints.new("FOLLOW_PATH")
     follow.target, follow.use_fixed_location = path, True
-    camera.constraints.new("TRACK_TO").target = target
+    track = camera.constraints.new("TRACK_TO")
+    # The target's own Z is the camera's up, for splats that lie askew.
+    track.target, track.use_target_z = target, bool(move.up[2] < 1)
+    target.rotation_euler = Vector((0, 0, 1)).rotation_difference(move.up).to_euler()
+    camera.data.sensor_fit, camera.data.lens = "HORIZONTAL", move.focal * camera.data.sensor_width
 
     # A loop ends one frame late, so that its first picture is not shown twice.
     first, last = scene.frame_start, max(scene.frame_end + move.closed, scene.frame_start + 1)
     _animate(camera, follow.path_from_id("offset_factor"), 0, [(first, 0), (last, 1)])
     target.location = move.targets[0]
     if len(move.targets) > 1:
-        distances = poses.distances_along(move.eyes)
+        distances = distances_along(move.eyes)
         frames = first + (last - first) * distances / distances[-1]
         for axis in range(3):
             _animate(target, "location", axis, zip(frames, move.targets[:, axis], strict=True))

@@ -1,4 +1,4 @@
-"""Lets a .blend move together with its captures and runs.
+"""Lets a .blend move together with its captures, runs and sequences.
 
 Blender does not remap an add-on's paths, so these are absolute. Each save also notes the way to them from
 the .blend, and opening the file takes that way wherever it leads to something.
@@ -14,6 +14,7 @@ from typing import Any
 import bpy
 
 from .. import cameras
+from ..sequences.playback import is_sequence
 from ..training.run_folders import RUN_KEY
 from . import capture_files, capture_objects
 
@@ -45,13 +46,16 @@ def after_loading(*_: object) -> None:
 
 def _owners() -> Iterator[bpy.types.Object]:
     for obj in bpy.data.objects:
-        if obj.is_editable and (RUN_KEY in obj or (obj.type == "EMPTY" and capture_objects.is_capture(obj))):
+        is_capture = obj.type == "EMPTY" and capture_objects.is_capture(obj)
+        if obj.is_editable and (RUN_KEY in obj or is_capture or is_sequence(obj)):
             yield obj
 
 
 def _paths(obj: bpy.types.Object) -> Iterator[tuple[str, str, Any]]:
     """Each one's name, value and setter. The photos come before the capture, in which they may lie."""
-    if RUN_KEY in obj:
+    if is_sequence(obj):
+        yield "sequence", obj.data.gs_sequence.folder, partial(setattr, obj.data.gs_sequence, "folder")
+    elif RUN_KEY in obj:
         yield "run", str(obj[RUN_KEY]), partial(obj.__setitem__, RUN_KEY)
     else:
         for group, name in (

@@ -1,15 +1,17 @@
 """The Crop modifier: keeps the splats whose centres lie inside, or outside, another object."""
 
 import bpy
+import numpy as np
 from mathutils import Matrix
 
-from ..splats import splat_objects
+from ...framing.subject import Subject
 from .node_builder import Nodes, add_modifier, settings_of
 from .node_graph import Socket, Value
 
 ROLE = "Crop"
 EMPTY_DISPLAYS = {"Box": "CUBE", "Sphere": "SPHERE"}
 SHAPES = (*EMPTY_DISPLAYS, "Mesh")
+ROOM = 0.08  # round the subject, in its radii
 MOST_CROSSINGS = 64
 # Along no axis or diagonal, so that it does not run in a modelled face or through rows of edges.
 RAY = (0.3178, 0.5413, 0.7785)
@@ -17,14 +19,22 @@ _WALK, _WALKING = "gs_crop_walk", "gs_crop_walking"
 
 
 def new_shape(obj: bpy.types.Object, shape: str) -> bpy.types.Object:
-    """An empty round the subject."""
     empty = bpy.data.objects.new(f"{obj.name} Crop", None)
     empty.empty_display_type, empty.show_in_front = EMPTY_DISPLAYS[shape], True
-    spread = splat_objects.spread_of(obj)
-    size = spread.distance * (0.8 if spread.is_place else 0.25)
-    empty.matrix_basis = Matrix.LocRotScale(spread.centre, None, (size,) * 3)
     obj.users_collection[0].objects.link(empty)
     return empty
+
+
+def fit_shape(empty: bpy.types.Object, subject: Subject) -> None:
+    """Puts a new shape round the subject, and round the piece of floor that it stands on."""
+    centre, sizes = subject.centre, subject.half_sizes + ROOM * subject.radius
+    if subject.floor and subject.is_distinct:
+        lacking = max(subject.floor.heights(centre) + subject.floor.thickness - sizes[2], 0)
+        centre, sizes = centre - subject.up * lacking / 2, sizes + np.array([0, 0, lacking / 2])
+    if empty.empty_display_type == EMPTY_DISPLAYS["Sphere"]:
+        reach = np.quantile(np.linalg.norm(subject.points - centre, axis=1), 0.998) + ROOM * subject.radius
+        sizes = np.full(3, max(reach, sizes.max()))
+    empty.matrix_basis = Matrix.LocRotScale(centre, Matrix(subject.axes), sizes)
 
 
 def add_crop(

@@ -1,13 +1,10 @@
 """The Look modifier: tint, exposure, saturation, opacity and size, written into the splats' attributes."""
 
-import itertools
-
 import bpy
 
 from ...core.splats import SH_DC
 from ..splats.attributes import BASE, HIGHER_SH
-from . import crop
-from .node_builder import Nodes, add_modifier, modifiers_of
+from .node_builder import Nodes, add_modifier
 from .node_graph import Socket
 
 ROLE = "Look"
@@ -16,34 +13,18 @@ LUMA = (0.2126, 0.7152, 0.0722)
 
 
 def add_look(obj: bpy.types.Object) -> bpy.types.Modifier:
-    modifier = add_modifier(obj, ROLE, _build)
-    keep_after_crops(obj)
-    return modifier
-
-
-def keep_after_crops(obj: bpy.types.Object) -> None:
-    """They save it work. It goes before all other nodes, which might hide the splats in instances."""
-    for modifier in modifiers_of(obj, ROLE)[:1]:
-        crops = modifiers_of(obj, crop.ROLE)
-        leading = itertools.takewhile(
-            crops.__contains__, (each for each in obj.modifiers if each != modifier)
-        )
-        obj.modifiers.move(obj.modifiers.find(modifier.name), len(list(leading)))
+    return add_modifier(obj, ROLE, _build)
 
 
 def _build(nodes: Nodes) -> Socket:
-    def number(name: str, default: float, low: float, high: float, description: str) -> Socket:
-        settings = {"default_value": default, "min_value": low, "max_value": high}
-        return nodes.input(name, "Float", description=description, force_non_field=True, **settings)
-
     geometry = nodes.input("Geometry", "Geometry")
     tint = nodes.input(
         "Tint", "Color", default_value=(1, 1, 1, 1), description="Multiplies the light", force_non_field=True
     )
-    exposure = number("Exposure", 0, -10, 10, "In stops")
-    saturation = number("Saturation", 1, 0, 4, "0 is grey")
-    opacity = number("Opacity", 1, 0, 10, "Multiplies each splat's opacity")
-    size = number("Size", 1, 0, 10, "Multiplies each splat's size")
+    exposure = nodes.number("Exposure", 0, -10, 10, "In stops")
+    saturation = nodes.number("Saturation", 1, 0, 4, "0 is grey")
+    opacity = nodes.number("Opacity", 1, 0, 10, "Multiplies each splat's opacity")
+    size = nodes.number("Size", 1, 0, 10, "Multiplies each splat's size")
 
     light = nodes.scaled(nodes.vector("MAXIMUM", tint, 0), nodes.math("POWER", 2, exposure))
     gain = nodes.vector("POWER", light, 1 / GAMMA)

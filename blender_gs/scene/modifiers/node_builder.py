@@ -22,6 +22,27 @@ class Nodes(Graph):
             setattr(socket, key, value)
         return self._inputs.outputs[name]
 
+    def number(self, name: str, default: float, low: float, high: float, description: str) -> Socket:
+        settings = {"default_value": default, "min_value": low, "max_value": high}
+        return self.input(name, "Float", description=description, force_non_field=True, **settings)
+
+    def factor(self, name: str, default: float, description: str) -> Socket:
+        self.number(name, default, 0, 1, description)
+        self.tree.interface.items_tree[name].subtype = "FACTOR"
+        return self._inputs.outputs[name]
+
+    def components(self, vector: Socket) -> list[Socket]:
+        return list(self.node("ShaderNodeSeparateXYZ", vector).outputs)
+
+    def capture(self, geometry: Socket, fields: list[tuple[str, Socket]]) -> tuple[Socket, list[Socket]]:
+        """Computes some fields together and once, on the geometry as it is here. Each comes with its type."""
+        node = self.tree.nodes.new("GeometryNodeCaptureAttribute")
+        names = [
+            node.capture_items.new(kind, f"Value {index}").name for index, (kind, _) in enumerate(fields)
+        ]
+        self.feed(node, geometry, None, *(field for _, field in fields))
+        return node.outputs["Geometry"], [node.outputs[name] for name in names]
+
     def scaled(self, vector: Value, factor: Value) -> Socket:
         return self.out("ShaderNodeVectorMath", vector, factor, operation="SCALE")
 
@@ -39,8 +60,10 @@ class Nodes(Graph):
         return self.out("GeometryNodeStoreNamedAttribute", geometry, where, name, value, data_type=data_type)
 
 
-def add_modifier(obj: bpy.types.Object, role: str, build: Callable[[Nodes], Socket]) -> bpy.types.Modifier:
-    """All modifiers of one role share one group."""
+def add_modifier(
+    obj: bpy.types.Object, role: str, build: Callable[[Nodes], Socket], *, asset: str = ""
+) -> bpy.types.Modifier:
+    """All modifiers of one role share one group. With a description in `asset`, that group is an asset."""
     trees = (tree for tree in bpy.data.node_groups if tree.get(FORMAT_KEY) == FORMAT_VERSION)
     tree = next((tree for tree in trees if tree.get(OWN_NODES_KEY) == role), None)
     if not tree:
@@ -49,6 +72,9 @@ def add_modifier(obj: bpy.types.Object, role: str, build: Callable[[Nodes], Sock
         tree = nodes.tree
         tree[OWN_NODES_KEY] = role
         stamp_format(tree)
+        if asset:
+            tree.asset_mark()
+            tree.description = tree.asset_data.description = asset
     modifier = obj.modifiers.new(role, "NODES")
     modifier.node_group, modifier.show_group_selector = tree, False
     return modifier

@@ -3,13 +3,20 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty
+from bpy.props import BoolProperty, FloatProperty, IntProperty
 
 from ...core.constants import DEFAULT_FLOATER_STRENGTH
 
 
 def through_property(**options: Any) -> Any:
     return BoolProperty(name="Through", description="Also select the splats that others hide", **options)
+
+
+def radius_property(**options: Any) -> Any:
+    description = "Of the selection brush. [ and ] change it"
+    return IntProperty(
+        name="Radius", description=description, default=30, min=1, max=1000, subtype="PIXEL", **options
+    )
 
 
 def strength_property(**options: Any) -> Any:
@@ -27,4 +34,5 @@ def strength_property(**options: Any) -> Any:
 
 class EditSettings(bpy.types.PropertyGroup):
     through: through_property(options=set())
+    radius: radius_property(options=set())
     strength: strength_property(options=set())

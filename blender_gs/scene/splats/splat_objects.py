@@ -23,6 +23,7 @@ __all__ = ["point_count", "read_attribute", "write_columns"]
 
 ORIGIN_KEY, VIGNETTE_KEY, PHOTO_SIZE_KEY = PROVENANCE_KEYS = "gs_origin", "gs_vignette", "gs_photo_size"
 APPLIED_KEY = "gs_applied"
+ERROR_KEY = "gs_error"  # why the points are not those that the frame should show
 POINT_COLOR = "color"
 SELECTION = ".selection"
 MANY_SPLATS = 500_000  # With more, sparing memory comes before saving a few steps.
@@ -84,6 +85,8 @@ def each_column(
     """As `read_columns`, but one at a time, so that the caller need not hold them all."""
     if obj.original.data:
         check_format(obj.original.data)
+        if error := obj.original.data.get(ERROR_KEY):
+            raise UserError(error)
     if obj.is_evaluated and moved_centres.has_moving_nodes(obj.original):
         columns = _read_cloud(obj.data, names, obj.name)
         moved_centres.complete_columns(obj.data, columns)
@@ -133,7 +136,11 @@ def read_selection(obj: bpy.types.Object) -> NDArray[np.bool_] | None:
 
 def applied_matrix(obj: bpy.types.Object) -> NDArray[np.float64]:
     """From the coordinates that the splats came in to those of the data, after each Apply Transform."""
-    return np.array((obj.original.data or {}).get(APPLIED_KEY, np.eye(4)), np.float64).reshape(4, 4)
+    return applied_to_cloud(obj.original.data)
+
+
+def applied_to_cloud(cloud: bpy.types.PointCloud | None) -> NDArray[np.float64]:
+    return np.array((cloud or {}).get(APPLIED_KEY, np.eye(4)), np.float64).reshape(4, 4)
 
 
 def read_provenance(obj: bpy.types.Object) -> Provenance:

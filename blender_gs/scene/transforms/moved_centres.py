@@ -105,6 +105,13 @@ def mark_afresh(cloud: bpy.types.PointCloud) -> None:
         _write(cloud, MARK, _marks(_placement(cloud)))
 
 
+def renew_marks(cloud: bpy.types.PointCloud) -> None:
+    """After all the splats have been replaced by others."""
+    mark_afresh(cloud)
+    if SOURCE in cloud.attributes:
+        _write(cloud, SOURCE, _sources(cloud))
+
+
 def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -> bool:
     """Brings SOURCE up to date. Tells whether it had to."""
     sources = _sources(cloud)
