@@ -1,6 +1,6 @@
 """The viewport's pace and quality while it moves, and its time to refine.
 
-The clock runs from a camera to a float32 frame and its depth in host memory, through the code that the add-on
+The clock runs from a camera to a packed frame and its depth in host memory, through the code that the add-on
 uses. Blender's own drawing, and reading and writing its buffers, are left out. Each frame is compared with
 all splats drawn at that frame's size.
 """
@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from blender_gs.core.camera import Camera
-from blender_gs.core.pixels import to_srgb
 from blender_gs.formats.cameras_json import read_cameras
 from blender_gs.formats.splat_files import read_splats
+from blender_gs.kernels.elements.packing import LEVEL_BITS, NORMAL_OFFSET
 from blender_gs.lod.renderer import LodRenderer
 from blender_gs.raster.backends import DEVICES, open_backend
-from blender_gs.raster.renderer import Frame, Instance
+from blender_gs.raster.renderer import Instance
+from blender_gs.viewing.packed_frame import PackedFrame
 from blender_gs.viewing.picture import REST_SECONDS, Picture, Subject
 
 COMPARED_EVERY = 6
@@ -32,9 +33,14 @@ def framed(camera: Camera, size: tuple[int, int], step_back: float) -> Camera:
     return Camera(width, height, camera.fx * scale, camera.fy * scale, width / 2, height / 2, pose)
 
 
+def colours_of(frame: PackedFrame) -> np.ndarray:
+    words = frame.colours[::-1, :, None].view(np.uint32) - NORMAL_OFFSET
+    return (words >> LEVEL_BITS * np.arange(3)) % 2**LEVEL_BITS / 255
+
+
 def measure(renderer: LodRenderer, instances: list[Instance], cameras: list[Camera]) -> dict[str, Any]:
     """A view at rest starts to move. Every frame counts, also those before its tree is built."""
-    frames: list[Frame] = []
+    frames: list[PackedFrame] = []
     picture, no_meshes = Picture(frames.append), np.ones((cameras[0].height, cameras[0].width), np.float32)
     picture.update(renderer, Subject(instances, cameras[-1]), lambda: no_meshes)
     seconds, kept = [], []
@@ -44,15 +50,14 @@ def measure(renderer: LodRenderer, instances: list[Instance], cameras: list[Came
         seconds.append(time.perf_counter() - started)
         frame = frames.pop()
         if index % COMPARED_EVERY == COMPARED_EVERY - 1:
-            kept.append((camera.resized(*frame.depth.shape[::-1]), frame.pixels[::-1].copy()))
+            kept.append((camera.resized(*frame.colours.shape[::-1]), colours_of(frame)))
     time.sleep(REST_SECONDS)
     started = time.perf_counter()
     picture.update(renderer, Subject(instances, cameras[-1]), lambda: no_meshes)
     refine_seconds = time.perf_counter() - started
 
     scores = []
-    for camera, pixels in kept:
-        drawn = to_srgb(pixels[..., :3] / np.maximum(pixels[..., 3:], 1e-10)) * pixels[..., 3:]
+    for camera, drawn in kept:
         error = drawn.clip(0, 1) - renderer.render(instances, camera)[..., :3].clip(0, 1)
         scores.append(-10 * np.log10(max(np.mean(error**2), 1e-10)))
     return {

@@ -12,17 +12,20 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.pixels import to_linear
-from ..raster.renderer import Frame
+from ..kernels.elements.packing import NORMAL_OFFSET
 from ..scene.appearance.colors import film_background, to_working_space
 from ..scene.settings import ENGINE_ID
 from ..scene.splats.splat_objects import has_splats
+from ..viewing.packed_frame import PackedFrame
 from ..viewing.surfaces import Depths, without_overlays
 from .splat_shader import Paint, splat_shader
 
 type Triple = tuple[float, float, float]
 
 CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
-EMPTY = Frame(np.zeros((1, 1, 4), np.float32), np.zeros((1, 1), np.float32))
+EMPTY = PackedFrame(
+    np.full((1, 1), NORMAL_OFFSET, np.uint32).view(np.float32), np.ones((1, 1), np.float32), 0.0
+)
 
 
 CURSOR_RADIUS = 11  # pixels: its ring, at interface scale 1
@@ -65,9 +68,11 @@ class Look:
 class Painter:
     def __init__(self) -> None:
         self._textures: dict[str, gpu.types.GPUTexture] = {}
+        self._depth_origin = 0.0
 
-    def take(self, frame: Frame) -> None:
-        self._textures = {"colors": texture(frame.pixels), "middles": texture(frame.depth)}
+    def take(self, frame: PackedFrame) -> None:
+        self._textures = {"colors": texture(frame.colours), "pairs": texture(frame.pairs)}
+        self._depth_origin = frame.depth_origin
 
     def paint(self, paint: Paint, drawn: Drawn, camera: Camera, look: Look, *, is_cut: bool) -> None:
         """A frame that `is_cut` ends at the meshes. Any other is hidden pixel by pixel, by its depth."""
@@ -88,6 +93,7 @@ class Painter:
             (*look.cursor, is_cut and look.x_ray is None),
             *((*tone, 0) for tone in look.selection),
             *primaries[0],
+            (self._depth_origin, 0, 0, 0),
         ]
         block = gpu.types.GPUUniformBuf(np.array(settings, np.float32).tobytes())
         textures = self._textures | {
@@ -117,7 +123,7 @@ def texture(values: NDArray[np.float32]) -> gpu.types.GPUTexture:
 def as_floats(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Blender uploads only floats. Without red's two lowest bits, a pixel fits one that is always normal."""
     words = pixels.view(np.uint32)[..., 0] >> 2
-    words += 0x20000000
+    words += NORMAL_OFFSET
     return words.view(np.float32)
 
 

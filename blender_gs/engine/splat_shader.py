@@ -30,6 +30,7 @@ struct Settings {
   vec4 working_red; /* the primaries, in the scene's working space */
   vec4 working_green;
   vec4 working_blue;
+  vec4 depth_origin; /* x is what the frame's depths are measured from */
 };
 """
 
@@ -59,6 +60,26 @@ FRAGMENT = """
 float gs_depth(ivec2 at)
 {
   return texelFetch(depths, clamp(at, ivec2(0), textureSize(depths, 0) - 1), 0).r;
+}
+
+/* Undoes kernels/elements/packing.h: premultiplied sRGB, and coverage. */
+vec4 gs_pixel(ivec2 place)
+{
+  ivec2 at = clamp(place, ivec2(0), textureSize(colors, 0) - 1);
+  uint word = floatBitsToUint(texelFetch(colors, at, 0).r) - 0x20000000u;
+  uint pair = floatBitsToUint(texelFetch(pairs, ivec2(at.x / 2, at.y), 0).r);
+  uint coverage = ((word >> 27u) << 5u) | (((at.x & 1) == 0 ? pair : pair >> 5u) & 31u);
+  return vec4(float(word & 511u), float((word >> 9u) & 511u), float((word >> 18u) & 511u), float(coverage)) /
+         255.0;
+}
+
+/* A frame that was drawn in a hurry has fewer pixels than the viewport. */
+vec4 gs_filtered(vec2 place)
+{
+  ivec2 at = ivec2(floor(place - 0.5));
+  vec2 way = place - 0.5 - vec2(at);
+  return mix(mix(gs_pixel(at), gs_pixel(at + ivec2(1, 0)), way.x),
+             mix(gs_pixel(at + ivec2(0, 1)), gs_pixel(at + ivec2(1, 1)), way.x), way.y);
 }
 
 /* Undoes painter.as_floats. */
@@ -97,13 +118,14 @@ bool gs_is_always_seen(vec3 tone, vec2 place)
 void main()
 {
   int paint = int(settings.planes.w);
-  vec4 splats = texture(colors, uv);
+  vec2 in_frame = uv * vec2(textureSize(colors, 0));
+  vec4 splats = gs_filtered(in_frame);
   if (splats.a <= 0.0 && paint != 1) {
     discard;
   }
   vec2 place = uv * vec2(textureSize(depths, 0));
   ivec2 at = ivec2(place);
-  float middle = min(texelFetch(middles, ivec2(uv * vec2(textureSize(middles, 0))), 0).r, 1e30);
+  float middle = settings.depth_origin.x + texelFetch(pairs, ivec2(in_frame) / ivec2(2, 1), 0).r;
   float surface = gs_depth(at);
   vec4 overlay = gs_overlay(at);
   vec3 overlay_tone = gs_linear(overlay.rgb);
@@ -154,7 +176,7 @@ void main()
   vec4 backdrop = surface == 1.0 ? settings.backdrop : vec4(0.0);
   vec3 guess = surface == 1.0 ? backdrop.rgb : vec3(0.1);
   guess = paint == 0 && under.r + under.g + under.b > 0.0 ? under : guess;
-  vec3 own = gs_srgb(splats.rgb / max(splats.a, 1e-10)) * splats.a;
+  vec3 own = splats.rgb;
   vec3 shown_under = paint == 1 ? gs_srgb(guess) : pow(max(guess, vec3(1e-20)), vec3(1.0 / 2.2));
   vec3 blended = gs_light(own + (1.0 - splats.a) * shown_under, paint == 1);
   /* Black says nothing of how much light passes, so the small term leaves that to the coverage. */
@@ -186,7 +208,7 @@ def splat_shader() -> gpu.types.GPUShader:
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(SETTINGS)
     info.uniform_buf(0, "Settings", "settings")
-    for slot, name in enumerate(("colors", "middles", "depths", "overlays")):
+    for slot, name in enumerate(("colors", "pairs", "depths", "overlays")):
         info.sampler(slot, "FLOAT_2D", name)
     info.vertex_in(0, "VEC2", "corner")
     info.vertex_out(between)

@@ -30,6 +30,7 @@ Counters = Annotated[Array, ArrayKind("Counters", _WORDS)]
 Signed = Annotated[int, ctypes.c_int32]
 # A few numbers that travel with the launch. Any other length is declared in the same way.
 Float3 = Annotated[ArrayLike, ctypes.c_float * 3]
+Float4 = Annotated[ArrayLike, ctypes.c_float * 4]
 Float9 = Annotated[ArrayLike, ctypes.c_float * 9]
 Float12 = Annotated[ArrayLike, ctypes.c_float * 12]
 

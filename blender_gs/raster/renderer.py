@@ -1,6 +1,5 @@
 """Frames from splats."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -9,12 +8,13 @@ from numpy.typing import NDArray
 
 from ..core.camera import Camera
 from ..core.splats import Splats
-from ..kernels.backend import Backend, Buffer
+from ..kernels.array import Array
+from ..kernels.backend import Backend
 from ..kernels.job import Deep, Order, Output, Status, Style
 from .layout import BLOCK_BYTES, block_count, pack
 from .pipeline import BLACK, Colour, Instance, Model, Pipeline, check_frame_size, plane_bytes
 
-__all__ = ["Frame", "Instance", "Model", "Renderer", "StyleName"]
+__all__ = ["DeviceFrame", "Frame", "Instance", "Model", "Renderer", "StyleName"]
 
 type StyleName = Literal["splats", "ellipsoids", "centres"]
 
@@ -26,6 +26,11 @@ class Frame(NamedTuple):
     # Along the camera's axis, where half of the light is gone. In a pixel that is less than half covered
     # it is the mean of the splats there, and with none it is infinite.
     depth: NDArray[np.float32]
+
+
+class DeviceFrame(NamedTuple):
+    pixels: Array
+    depth: Array
 
 
 class Renderer:
@@ -63,7 +68,7 @@ class Renderer:
         if camera.aperture_sigma:
             return self.render_deep(instances, camera, background, for_blender=for_blender).pixels
         with self.backend.lock:
-            return self._draw(instances, camera, background, for_blender)
+            return _floats(self._draw(instances, camera, background, for_blender), copy=not for_blender)
 
     def render_deep(
         self,
@@ -83,21 +88,44 @@ class Renderer:
         clouds of splats near it count as surfaces (kernels/depth_cut.h).
         `per_pixel_order` blends by those depths, and `by_distance` by the centres' distances.
         """
+        with self.backend.lock:
+            frame = self.draw_deep(
+                instances,
+                camera,
+                background,
+                for_blender=for_blender,
+                depth_limit=depth_limit,
+                style=style,
+                order=Order.PIXEL if per_pixel_order else Order.DISTANCE if by_distance else Order.DEPTH,
+            )
+            return Frame(*(_floats(each, copy=not for_blender) for each in frame))
+
+    def draw_deep(
+        self,
+        instances: Sequence[Instance],
+        camera: Camera,
+        background: Colour | None = BLACK,
+        *,
+        for_blender: bool = False,
+        depth_limit: NDArray[np.floating] | None = None,
+        style: StyleName = "splats",
+        order: Order = Order.DEPTH,
+    ) -> DeviceFrame:
+        """As `render_deep`, but the frame stays on the device, until this renderer's next."""
         shape = camera.height, camera.width
         if depth_limit is not None and depth_limit.shape != shape:
             raise ValueError(f"The depth limit's shape is {depth_limit.shape}, not the frame's {shape}")
         check_frame_size(camera)
         with self.backend.lock:
             depth = self.pipeline.buffer("depth", plane_bytes(camera))
-            deep = Deep(depth=depth.data_ptr(), style=Style[style.upper()])
-            deep.order = Order.PIXEL if per_pixel_order else Order.DISTANCE if by_distance else Order.DEPTH
+            deep = Deep(depth=depth.data_ptr(), style=Style[style.upper()], order=order)
             deep.aperture_sigma, deep.inverse_focus = camera.aperture_sigma, 1 / camera.focus_distance
             if depth_limit is not None:
                 limit = self.pipeline.buffer("depth_limit", plane_bytes(camera))
                 limit.write(np.ascontiguousarray(depth_limit, np.float32))
                 deep.limit = limit.data_ptr()
             pixels = self._draw(instances, camera, background, for_blender, deep)
-            return Frame(pixels, _floats(depth, shape, copy=not for_blender))
+            return DeviceFrame(pixels, Array(depth, shape, pixels.dtype))
 
     def _draw(
         self,
@@ -106,19 +134,19 @@ class Renderer:
         background: Colour | None,
         for_blender: bool,
         deep: Deep | None = None,
-    ) -> NDArray[np.float32]:
+    ) -> Array:
         output = Output.PIXELS
         if for_blender:
             output = Output.BLENDER_TRANSPARENT if background is None else Output.BLENDER_OPAQUE
         instances = self._drawn(instances, camera)
         image, self.status = self.pipeline.draw(instances, camera, background or BLACK, output, deep)
-        return _floats(image, (camera.height, camera.width, 4), copy=not for_blender)
+        return Array(image, (camera.height, camera.width, 4), np.dtype(np.float32))
 
     def _drawn(self, instances: Sequence[Instance], camera: Camera) -> Sequence[Instance]:
         """A subclass may put others in their place."""
         return instances
 
 
-def _floats(buffer: Buffer, shape: tuple[int, ...], copy: bool) -> NDArray[np.float32]:
-    values = buffer.read(4 * math.prod(shape)).view(np.float32).reshape(shape)
+def _floats(array: Array, copy: bool) -> NDArray[np.float32]:
+    values = array.buffer.read(array.nbytes).view(np.float32).reshape(array.shape)
     return values.copy() if copy else values

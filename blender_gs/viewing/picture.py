@@ -10,10 +10,11 @@ from enum import Enum, auto
 import numpy as np
 
 from ..core.camera import Camera
-from ..film.light import Vignette, add_vignette
+from ..film.light import Vignette
 from ..lod.renderer import LodRenderer
-from ..raster.renderer import Frame, Instance, StyleName
+from ..raster.renderer import Instance, StyleName
 from .detail import details, next_level
+from .packed_frame import PackedFrame, packed
 from .surfaces import Depths, depth_limit
 
 REST_SECONDS = 0.15  # changes that follow each other sooner are a movement
@@ -31,6 +32,12 @@ class Subject:
     camera: Camera
     style: StyleName = "splats"
     vignette: Vignette | None = None
+
+    def depth_origin(self) -> float:
+        """An orthographic eye is so far away that depths are better measured from the first object."""
+        if not (self.camera.orthographic and self.instances):
+            return 0.0
+        return float(self.camera.world_to_camera[2] @ self.instances[0].object_to_world[:, 3])
 
     def view_key(self) -> object:
         return vars(self.camera) | {"world_to_camera": self.camera.world_to_camera.tobytes()}
@@ -61,9 +68,9 @@ class Changes:
 
 class Picture:
     def __init__(
-        self, show: Callable[[Frame], object], clock: Callable[[], float] = time.perf_counter
+        self, show: Callable[[PackedFrame], object], clock: Callable[[], float] = time.perf_counter
     ) -> None:
-        """`show` gets each new frame, as `for_blender` lays it out. Its time counts as the frame's."""
+        """`show` gets each new frame. Its time counts as the frame's."""
         self.finish = Finish.EXACT  # of the last frame; any other wants a redraw once the view rests
         self._show, self._clock = show, clock
         self._is_slow = False  # whether the last exact frame was late
@@ -114,17 +121,14 @@ class Picture:
     def _draw(self, renderer: LodRenderer, subject: Subject, finish: Finish) -> None:
         started, camera, limit = self._clock(), subject.camera, None
         if finish is Finish.EXACT and self._surfaces is not None:
-            limit = depth_limit(self._surfaces, camera)
+            limit = depth_limit(self._surfaces[::-1], camera)
         ladder = details(camera.width, camera.height)
         level = min(self._level, len(ladder) - 1) if finish is Finish.COARSE else 0
         width, height, cell_pixels = ladder[level]
         camera, style = camera.resized(width, height), subject.style
         with renderer.hurried(cell_pixels):
-            frame = renderer.render_deep(
-                subject.instances, camera, None, for_blender=True, depth_limit=limit, style=style
-            )
-        add_vignette(frame.pixels, subject.vignette)
-        self._show(frame)
+            frame = renderer.draw_deep(subject.instances, camera, depth_limit=limit, style=style)
+        self._show(packed(renderer.pipeline, frame, subject.vignette, subject.depth_origin()))
 
         wanted = next_level(ladder, level, self._clock() - started)
         # Coarse frames know best how coarse they must be. An exact one gives the first guess.

@@ -14,7 +14,11 @@ from blender_gs.engine import comparison, mesh_pass, splat_shader
 from blender_gs.engine.native_drawing import hide_splats
 from blender_gs.engine.painter import Drawn, Look, Painter, as_floats
 from blender_gs.engine.splat_shader import Paint
-from blender_gs.raster.renderer import Frame
+from blender_gs.film.light import Vignette, add_vignette
+from blender_gs.raster.backends import shared_backend
+from blender_gs.raster.pipeline import Pipeline
+from blender_gs.raster.renderer import DeviceFrame
+from blender_gs.viewing.packed_frame import packed
 from tests.blender.helpers import (
     add_camera,
     add_nodes,
@@ -110,6 +114,46 @@ def test_hidden_splats_are_still_rendered_and_are_stored_as_they_were(scene):
     assert obj.evaluated_get(depsgraph).visible_camera
 
 
+def frame_of(pixels, depth=6, vignette=None, origin=0.0):
+    """The pixels are premultiplied sRGB, bottom row first."""
+    backend, pixels = shared_backend("cpu"), np.float32(pixels)
+    planes = pixels, np.broadcast_to(np.float32(depth), pixels.shape[:2])
+    frame = DeviceFrame(*(backend.array(each[::-1]) for each in planes))
+    return packed(Pipeline(backend), frame, vignette, origin)
+
+
+def painted_into_scene(frame, shape, surfaces=1, camera=CAMERA):
+    """As sRGB, over black."""
+    painter, target = Painter(), gpu.types.GPUOffScreen(*shape[::-1], format="RGBA32F")
+    painter.take(frame)
+    drawn = Drawn(np.full(shape, surfaces, np.float32), np.zeros((1, 1, 4), np.uint8))
+    with target.bind():
+        gpu.state.active_framebuffer_get().clear(color=(0, 0, 0, 1))
+        painter.paint(Paint.INTO_SCENE, drawn, camera, Look(backdrop=(0, 0, 0, 1)), is_cut=False)
+    return to_srgb(np.array(target.texture_color.read().to_list())[..., :3])
+
+
+def test_a_packed_frame_keeps_bright_colours_an_odd_width_and_the_vignette(scene, graphics):
+    pixels = np.random.default_rng(0).random((5, 7, 4), np.float32) * np.float32([1.9, 1, 1, 1])
+    assert painted_into_scene(frame_of(pixels), (5, 7)) == pytest.approx(pixels[..., :3], abs=0.51 / 255)
+    vignette, alpha = Vignette(0.8, -0.9, 0.7, -0.3, 0.6), pixels[..., 3:]
+    light = np.dstack([to_linear(pixels[..., :3] / 2) * alpha, alpha])
+    add_vignette(light, vignette)
+    shown = painted_into_scene(frame_of(np.dstack([pixels[..., :3] / 2 * alpha, alpha]), 6, vignette), (5, 7))
+    assert shown == pytest.approx(to_srgb(light[..., :3] / alpha) * alpha, abs=0.51 / 255)
+
+
+def test_a_small_frame_is_filtered(scene, graphics):
+    shown = painted_into_scene(frame_of([[[0, 0, 0, 1], [0.8, 0, 0, 1]]]), (1, 4))
+    assert shown[0, :, 0] == pytest.approx([0, 0.2, 0.6, 0.8], abs=1e-3)
+
+
+def test_a_distant_orthographic_eye_tells_millimetres_apart(scene, graphics):
+    camera = Camera(4, 1, 1, 1, 0, 0, np.eye(4), 1, 1001, orthographic=True)
+    frame = frame_of(np.ones((1, 4, 4)), [[500.999, 500.999, 501.001, 501.001]], origin=503)
+    assert painted_into_scene(frame, (1, 4), 0.5, camera)[0, :, 0] == pytest.approx([1, 1, 0, 0], abs=1e-3)
+
+
 @pytest.mark.parametrize("world", [(0, 0, 0), (0.2, 0.5, 1)])
 def test_splats_blend_as_srgb_values_and_a_nearer_mesh_hides_them(scene, graphics, world):
     random = np.random.default_rng(0)
@@ -117,7 +161,7 @@ def test_splats_blend_as_srgb_values_and_a_nearer_mesh_hides_them(scene, graphic
     depth = np.ones((SIDE, SIDE), np.float32)
     depth[:8] = 0.25
     painter, target = Painter(), gpu.types.GPUOffScreen(SIDE, SIDE, format="RGBA32F")
-    painter.take(Frame(np.dstack([to_linear(colors) * alpha, alpha]), np.full((SIDE, SIDE), 6, np.float32)))
+    painter.take(frame_of(np.dstack([colors * alpha, alpha])))
     look = Look(backdrop=(*to_linear(np.float32(world)), 1))
     with target.bind():
         gpu.state.active_framebuffer_get().clear(color=(1, 0, 0, 1))
@@ -125,7 +169,7 @@ def test_splats_blend_as_srgb_values_and_a_nearer_mesh_hides_them(scene, graphic
             Paint.INTO_SCENE, Drawn(depth, np.zeros((1, 1, 4), np.uint8)), CAMERA, look, is_cut=False
         )
     painted = to_srgb(np.array(target.texture_color.read().to_list())[..., :3])
-    assert painted[8:] == pytest.approx((colors * alpha + (1 - alpha) * world)[8:], abs=2e-3)
+    assert painted[8:] == pytest.approx((colors * alpha + (1 - alpha) * world)[8:], abs=1 / 255)
     assert painted[:8].reshape(-1, 3) == pytest.approx(np.tile((1, 0, 0), (8 * SIDE, 1)), abs=2e-3)
 
 
@@ -149,7 +193,7 @@ def test_a_line_shows_if_it_is_nearer_or_has_no_depth_or_is_selected(
     depth, overlays = np.ones((SIDE, SIDE), np.float32), np.zeros((SIDE, SIDE, 4), np.uint8)
     depth[9], overlays[9] = stored_depth, np.rint([*(255 * srgb), 255])
     painter, target = Painter(), gpu.types.GPUOffScreen(SIDE, SIDE, format="RGBA32F")
-    painter.take(Frame(np.float32([[[0, 0, 1, 1]]]), np.float32([[6]])))
+    painter.take(frame_of([[[0, 0, 1, 1]]]))
     tones = [
         to_linear(np.float32(each)) for each in (theme.view_3d.object_active, theme.view_3d.object_selected)
     ]
@@ -164,14 +208,14 @@ def test_a_line_shows_if_it_is_nearer_or_has_no_depth_or_is_selected(
 
 def test_thin_splats_over_a_black_viewport_keep_their_value(scene, graphics):
     painter, target = Painter(), gpu.types.GPUOffScreen(1, 1, format="RGBA32F")
-    painter.take(Frame(0.1 * np.float32([[[*to_linear(np.float32([0, 0.5, 1])), 1]]]), np.float32([[6]])))
+    painter.take(frame_of(np.float32([[[0, 13, 26, 26]]]) / 255))
     drawn = Drawn(np.ones((1, 1), np.float32), np.zeros((1, 1, 4), np.uint8))
     with target.bind():
         gpu.state.active_framebuffer_get().clear(color=(0, 0, 0, 0))
         painter.paint(Paint.AMONG_OVERLAYS, drawn, CAMERA, Look(), is_cut=True)
     painted = np.ravel(target.texture_color.read().to_list())
-    assert painted[:3] ** (1 / 2.2) == pytest.approx((0, 0.05, 0.1), abs=1e-3)
-    assert painted[3] == pytest.approx(0.1, abs=1e-3)
+    assert painted[:3] ** (1 / 2.2) == pytest.approx((0, 13 / 255, 26 / 255), abs=1e-3)
+    assert painted[3] == pytest.approx(26 / 255, abs=1e-3)
 
 
 def test_any_overlay_pixel_travels_as_a_normal_float():
@@ -181,8 +225,8 @@ def test_any_overlay_pixel_travels_as_a_normal_float():
 
 
 # Blender compiles GLSL for Metal as C++, with definitions for these.
-PORTABLE_CALLS = """abs clamp cross dFdx dFdy distance dot float floatBitsToUint for if int ivec2 length main
-    max min mix normalize pow return step texelFetch texture textureSize vec2 vec3 vec4"""
+PORTABLE_CALLS = """abs clamp cross dFdx dFdy distance dot float floatBitsToUint floor for if int ivec2 length
+    main max min mix normalize pow return step texelFetch texture textureSize vec2 vec3 vec4"""
 RESERVED_BY_METAL = (
     r"\b(constant|device|double|fragment|half|inout|kernel|new|out|thread|threadgroup|vertex)\b"
 )

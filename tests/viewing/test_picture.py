@@ -25,7 +25,7 @@ class Bench(LodRenderer):
     def __init__(self, seconds_per_pixel):
         super().__init__(open_backend("cpu"))
         self.seconds_per_pixel, self.now = seconds_per_pixel, 0.0
-        self.picture = Picture(lambda frame: self.sizes.append(frame.depth.shape[::-1]), lambda: self.now)
+        self.picture = Picture(lambda frame: self.sizes.append(frame.colours.shape[::-1]), lambda: self.now)
         pose = np.eye(4)
         pose[2, 3] = 5
         camera = Camera(*SIZE, 300, 300, WIDTH / 2, HEIGHT / 2, pose, 1, 100)
@@ -33,10 +33,10 @@ class Bench(LodRenderer):
         self.surfaces = np.ones((HEIGHT, WIDTH), np.float32)
         self.redraw()
 
-    def render_deep(self, instances, camera, *given, **named):
+    def draw_deep(self, instances, camera, *given, **named):
         self.now += self.seconds_per_pixel * camera.width * camera.height
         self.was_cut = named["depth_limit"] is not None
-        return super().render_deep(instances, camera, *given, **named)
+        return super().draw_deep(instances, camera, *given, **named)
 
     def redraw(self, after=0.01):
         """The size of the frame that was drawn, if one was."""

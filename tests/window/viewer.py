@@ -11,7 +11,7 @@ from mathutils import Euler
 from blender_gs.raster.renderer import Renderer
 from blender_gs.viewing import detail
 
-calls = {"upload": [], "render_deep": []}
+calls = {"upload": [], "draw_deep": []}
 
 
 def spy_on(name):
@@ -204,7 +204,7 @@ def slow_back_end():
     for turn in (10, 12, 14, 16, 18, 20):
         look(turn)
         yield from hands.settle(2)
-    hands.seen["moving_size"] = min([camera.width, camera.height] for _, _, camera, _ in calls["render_deep"])
+    hands.seen["moving_size"] = min([camera.width, camera.height] for _, _, camera, _ in calls["draw_deep"])
     yield from hands.settle(8)
     yield from hands.record_view("refined")
 
@@ -213,10 +213,10 @@ def stereo():
     """The two eyes take turns, which must not pass for a movement."""
     bpy.context.scene.render.use_multiview = True
     yield from hands.settle(20)
-    calls["render_deep"].clear()
+    calls["draw_deep"].clear()
     hands.area("VIEW_3D").tag_redraw()
     yield from hands.settle(10)
-    hands.seen["frames_in_still_stereo"] = len(calls["render_deep"])
+    hands.seen["frames_in_still_stereo"] = len(calls["draw_deep"])
     yield from hands.screenshot("stereo")
 
 

@@ -58,8 +58,8 @@ def main():
     yield from next_splats()
     yield from record("early")
 
-    models, draw = weakref.WeakSet(), Renderer.render_deep
-    Renderer.render_deep = lambda self, instances, *given, **named: (
+    models, draw = weakref.WeakSet(), Renderer.draw_deep
+    Renderer.draw_deep = lambda self, instances, *given, **named: (
         models.update(each.model for each in instances) or draw(self, instances, *given, **named)
     )
     seen["megabytes"] = []
