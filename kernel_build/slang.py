@@ -5,7 +5,6 @@ import ctypes
 import json
 import os
 import sys
-from collections.abc import Sequence
 from importlib.metadata import files
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ from typing import Any
 from .paths import INCLUDE_FOLDERS, PACKAGE
 
 
-def translate(source: Path, options: Sequence[str] = ()) -> dict[str, str]:
-    """A WGSL shader for each entry point, by its name."""
+def translate(source: Path, language: str = "wgsl") -> dict[str, str]:
+    """A shader for each entry point, by its name. Slang also writes `metal` and `hlsl`."""
     path = next(file for file in files("slangpy") or () if "slang-compiler" in file.name)
     library = ctypes.CDLL(str(path.locate()))
 
@@ -26,7 +25,7 @@ def translate(source: Path, options: Sequence[str] = ()) -> dict[str, str]:
 
     handle, text, number = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int
     includes = [f"-I{folder}" for folder in (PACKAGE / "gpu", *INCLUDE_FOLDERS)]
-    arguments = [*includes, *options, "-target", "wgsl", str(source)]
+    arguments = [*includes, "-target", language, str(source)]
     request = call("spCreateCompileRequest", handle, call("spCreateSession", handle, None))
     words = (text * len(arguments))(*map(os.fsencode, arguments))
     if call("spProcessCommandLineArguments", number, request, words, len(words)) or call(
@@ -37,7 +36,11 @@ def translate(source: Path, options: Sequence[str] = ()) -> dict[str, str]:
     for index in range(call("spReflection_getEntryPointCount", number, program)):
         entry = call("spReflection_getEntryPointByIndex", handle, program, ctypes.c_uint64(index))
         name = call("spReflectionEntryPoint_getName", text, entry).decode()
-        shaders[name] = call("spGetEntryPointSource", text, request, index).decode()
+        if language == "metal":  # which has one file for all entry points
+            code = call("spGetCompileRequestCode", text, request, ctypes.byref(ctypes.c_size_t()))
+        else:
+            code = call("spGetEntryPointSource", text, request, index)
+        shaders[name] = code.decode()
     return shaders
 
 

@@ -9,6 +9,7 @@ import wgpu
 from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from .backend import GpuBackend
+from .queue import Queue
 
 _NVIDIA = 0x10DE  # its number as a PCI vendor
 
@@ -20,8 +21,15 @@ class Adapter(NamedTuple):
     is_nvidia: bool
     handle: Any  # wgpu's
 
-    def open(self) -> GpuBackend:
-        return GpuBackend(self.handle, self.name)
+    def open(self, largest_binding: int | None = None) -> GpuBackend:
+        """A limit imitates a lesser card, with buffers of twice that. WebGPU's default is 128 MiB."""
+        sizes = {}
+        if largest_binding:
+            sizes = {
+                "max-storage-buffer-binding-size": largest_binding,
+                "max-buffer-size": 2 * largest_binding,
+            }
+        return GpuBackend(Queue(self.handle, sizes), self.name)
 
 
 @cache

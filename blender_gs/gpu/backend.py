@@ -4,10 +4,15 @@ import ctypes
 import math
 import struct
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..kernels.array import Array
 from ..kernels.backend import Backend, Buffer
-from ..kernels.constants import GRADIENT_WORDS, SPLAT_WORDS, STATISTIC_WORDS
+from ..kernels.constants import BLOCK_SPLATS, GRADIENT_WORDS, SPLAT_WORDS, STATISTIC_WORDS
 from ..kernels.element import ElementKernel, signature
 from ..kernels.grid import Grid
 from ..kernels.job import Address, BytePointer, Job, Stage
@@ -18,14 +23,14 @@ from .queue import MOST_GROUPS, SUBMISSION_SECONDS, Queue
 from .shaders import shader
 from .shapes import ELEMENT_GROUP, GROUP_THREADS
 
-# A dispatch over splats binds only its own part of these, which then fits the 128 MB that every card allows.
+# A dispatch over splats binds only its own run of these.
 _SPLAT_WORDS = {
     "parameters": SPLAT_WORDS,
     "moments": SPLAT_WORDS,
     "statistics": STATISTIC_WORDS,
     "gradients": GRADIENT_WORDS,
 }
-MOST_SPLAT_GROUPS = 2**19 // GROUP_THREADS
+_MOST_RUN_BLOCKS = 2**14  # whose gradients fit the 128 MiB that every card can bind
 _ELEMENT_SECONDS = 200e-9  # for some thousands of loads; see dispatches.py
 _NULL = 0xFFFFFFFF
 _HEAD = struct.Struct("4I")  # see dispatch.slang
@@ -48,20 +53,40 @@ class GpuBackend(Backend):
     name = "gpu"
     torch_device = "cpu"  # but no tensor reaches the kernels
 
-    def __init__(self, adapter: Any, description: str) -> None:
+    def __init__(self, queue: Queue, description: str) -> None:
         super().__init__()
         self.description = description
-        self._queue = Queue(adapter)
+        self._queue = queue
         self._memory = CardMemory(self._queue)
-        self._pool = BufferPool(self._memory.allocate)
+        self.largest_array = queue.largest_binding
+        fitting = self.largest_array // (4 * GRADIENT_WORDS * BLOCK_SPLATS)
+        self.run_blocks = min(_MOST_RUN_BLOCKS, 1 << fitting.bit_length() - 1)
+        # Only a model is both so large and allocated with no shape.
+        self._pool = BufferPool(partial(self._memory.allocate, piece_bytes=self._run_bytes(SPLAT_WORDS)))
         self._scratch: dict[str, Buffer] = {}
-        self.largest_array = self._queue.largest_binding
 
     def has_failed(self) -> bool:
         return self._queue.has_failed
 
     def allocate(self, nbytes: int) -> Buffer:
         return self._pool.allocate(nbytes)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+        if (
+            isinstance(shape, tuple)
+            and shape[2:] == (BLOCK_SPLATS,)
+            and 4 * math.prod(shape) > self.largest_array
+        ):
+            kind = np.dtype(dtype)
+            return Array(
+                self._memory.allocate(math.prod(shape) * kind.itemsize, self._run_bytes(shape[1])),
+                shape,
+                kind,
+            )
+        return super().zeros(shape, dtype)
+
+    def _run_bytes(self, splat_words: int) -> int:
+        return 4 * splat_words * BLOCK_SPLATS * self.run_blocks
 
     def run(self, job: Job, stages: tuple[Stage, ...]) -> None:
         with self.lock:
@@ -91,14 +116,7 @@ class GpuBackend(Backend):
     def _dispatch(self, job: Job, dispatch: Dispatch) -> None:
         kernel = shader("rasterizer", dispatch.kernel)
         constants = {"sh_degree": job.model.sh_degree, "variant": int(dispatch.variant)}
-        most_groups = MOST_SPLAT_GROUPS if dispatch.is_over_splats else MOST_GROUPS
-        parts = max(math.ceil(dispatch.seconds / SUBMISSION_SECONDS), -(-dispatch.groups // most_groups))
-        parts = min(parts, dispatch.groups)
-        for part in range(parts):
-            # Every part takes a like share of the long bins, which come first. Splats must be consecutive.
-            groups = range(part, dispatch.groups, parts)
-            if dispatch.is_over_splats:
-                groups = range(dispatch.groups * part // parts, dispatch.groups * (part + 1) // parts)
+        for groups in self._parts(dispatch):
             words, bindings = bytearray(job), []
             # PROJECT asks whether there is a depth, but does not bind it.
             struct.pack_into("I", words, _JOB_ADDRESSES["depth"][0], 0 if job.deep.depth else _NULL)
@@ -115,24 +133,42 @@ class GpuBackend(Backend):
                 struct.pack_into("I", words, place, early // item_bytes if address else _NULL)
                 bindings.append(binding)
             call = _HEAD.pack(groups.start, groups.step, dispatch.number, 0) + words
-            self._queue.dispatch(
-                kernel, constants, tuple(bindings), call, len(groups), dispatch.seconds / parts
-            )
+            seconds = dispatch.seconds * len(groups) / dispatch.groups
+            self._queue.dispatch(kernel, constants, tuple(bindings), call, len(groups), seconds)
+
+    def _parts(self, dispatch: Dispatch) -> list[range]:
+        """Its workgroups, in parts that each fit one submission and WebGPU's limits."""
+        count = dispatch.groups
+        most = max(1, int(count * SUBMISSION_SECONDS / max(dispatch.seconds, SUBMISSION_SECONDS)))
+        if not dispatch.is_over_splats:  # every part takes a like share of the long bins, which come first
+            parts = math.ceil(count / min(most, MOST_GROUPS))
+            return [range(part, count, parts) for part in range(parts)]
+        run = self.run_blocks * BLOCK_SPLATS // GROUP_THREADS
+        runs = (range(first, min(first + run, count)) for first in range(0, count, run))
+        return [each[first : first + most] for each in runs for first in range(0, len(each), most)]
 
     def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
         """The call's words are those that kernel_build/gpu.py reads."""
         declared, arrays = signature(type(kernel)), kernel.arrays()
         values = bytes(kernel.packed())[ctypes.sizeof(Address) * len(arrays) :]
         program = shader(declared.family, f"launch_{declared.function}")
-        bindings, starts = {}, []
-        for name, array in zip(declared.arrays, arrays, strict=True):
-            bindings[f"{declared.function}_{name}"], early = self._memory.bind(array.data_ptr(), array.nbytes)
-            starts.append(early // array.dtype.itemsize)
-        used = tuple(bindings[name] for name in program.bindings)
-        for first in range(0, grid.size, MOST_GROUPS * ELEMENT_GROUP):
-            count = min(grid.size - first, MOST_GROUPS * ELEMENT_GROUP)
+        # Splats that no one binding can hold are bound a run at a time, for the elements that have them.
+        own_blocks = -(-grid.size // BLOCK_SPLATS), BLOCK_SPLATS
+        by_runs = [each.nbytes > self.largest_array and each.shape[::2] == own_blocks for each in arrays]
+        most = self.run_blocks * BLOCK_SPLATS if any(by_runs) else MOST_GROUPS * ELEMENT_GROUP
+        for first in range(0, grid.size, most):
+            bindings, starts, block = {}, [], first // BLOCK_SPLATS
+            for name, array, is_by_runs in zip(declared.arrays, arrays, by_runs, strict=True):
+                part = array[block : block + self.run_blocks] if is_by_runs else array
+                bindings[f"{declared.function}_{name}"], early = self._memory.bind(
+                    part.data_ptr(), part.nbytes
+                )
+                # A run's array starts before its binding does, and the shader's sum wraps round.
+                starts.append((early - part.offset + array.offset) // array.dtype.itemsize % 2**32)
+            count = min(grid.size - first, most)
             numbers = (first, first + count, grid.width, grid.height, grid.depth, *starts)
             call = struct.pack(f"{len(numbers)}I", *numbers) + values
+            used = tuple(bindings[name] for name in program.bindings)
             self._queue.dispatch(
                 program, {}, used, call, -(-count // ELEMENT_GROUP), count * _ELEMENT_SECONDS
             )

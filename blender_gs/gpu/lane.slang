@@ -33,8 +33,18 @@ INLINE Word as_word(Real value) { return asuint(value); }
 INLINE Word to_word(Real value) { return Word(value); }
 INLINE Real to_real(Word word) { return Real(word); }
 
-// Slang's own conversions would ask the card for 16-bit arithmetic, which not all have.
-float2 unpack_halves(Word word) { __intrinsic_asm "unpack2x16float($0)"; }
-Word pack_halves(Real low, Real high) { __intrinsic_asm "pack2x16float(vec2<f32>($0, $1))"; }
+// In WGSL, Slang's own conversions would ask the card for 16-bit arithmetic, which not all have.
+float2 unpack_halves(Word word) {
+    __target_switch {
+        case wgsl: __intrinsic_asm "unpack2x16float($0)";
+        default: return f16tof32(uint2(word, word >> 16));
+    }
+}
+Word pack_halves(Real low, Real high) {
+    __target_switch {
+        case wgsl: __intrinsic_asm "pack2x16float(vec2<f32>($0, $1))";
+        default: return f32tof16(low) | f32tof16(high) << 16;
+    }
+}
 INLINE Real low_half(Word word) { return unpack_halves(word).x; }
 INLINE Real high_half(Word word) { return unpack_halves(word).y; }

@@ -2,6 +2,8 @@
 
 import itertools
 import weakref
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +12,20 @@ from ..core.errors import OutOfMemory
 from ..kernels.buffer import Buffer
 from .queue import BINDING_ALIGNMENT, Binding, Queue
 
-_OFFSET_BITS = 32
-_numbers = itertools.count(1 << 30)  # so high that no address of the host's is taken for one of these
+_OFFSET_BITS = 40
+_FIRST_NUMBER, _NUMBERS = 1 << 23, 1 << 23  # so high that no address of the host's is taken for one of these
+_counter = itertools.count()
 
 
 class CardBuffer(Buffer):
-    def __init__(self, queue: Queue, nbytes: int) -> None:
-        self.nbytes, self.number = nbytes, next(_numbers)
+    """One that is larger than the card allows is made of several of wgpu's, its pieces."""
+
+    def __init__(self, queue: Queue, number: int, nbytes: int, piece_bytes: int | None = None) -> None:
+        self.nbytes, self.number = nbytes, number
         self.padded_bytes = max(16, nbytes + -nbytes % 16)
-        self.handle = queue.create_buffer(self.padded_bytes)
+        self.piece_bytes = piece_bytes or self.padded_bytes
+        starts = range(0, self.padded_bytes, self.piece_bytes)
+        self.pieces = [queue.create_buffer(min(self.piece_bytes, self.padded_bytes - at)) for at in starts]
         self._queue = queue
         weakref.finalize(self, queue.forget_bindings).atexit = False
 
@@ -34,34 +41,51 @@ class CardBuffer(Buffer):
         if offset % 4 or end % 4:
             after = np.zeros(-end % 4, np.uint8) if end == self.nbytes else self.fetch(end, -end % 4)
             content = np.concatenate([self.fetch(offset & -4, offset % 4), content, after])
-        self._queue.write(self.handle, offset & -4, content)
+        for piece, start, part in self._spans(offset & -4, len(content)):
+            self._queue.write(piece, start, content[part])
 
     def clear(self, offset: int, nbytes: int) -> None:
         end = self.padded_bytes if offset + nbytes == self.nbytes else offset + nbytes
         if offset % 4 or end % 4:
             self.write(np.zeros(nbytes, np.uint8), offset)
         elif nbytes:
-            self._queue.clear(self.handle, offset, end - offset)
+            for piece, start, part in self._spans(offset, end - offset):
+                self._queue.clear(piece, start, part.stop - part.start)
 
     def fetch(self, offset: int, nbytes: int) -> NDArray[np.uint8]:
         if not nbytes:
             return np.empty(0, np.uint8)
         skipped = offset % 4
-        words = self._queue.read(self.handle, offset - skipped, (skipped + nbytes + 3) & -4)
+        words = np.empty((skipped + nbytes + 3) & -4, np.uint8)
+        for piece, start, part in self._spans(offset - skipped, len(words)):
+            self._queue.read(piece, start, words[part])
         return words[skipped : skipped + nbytes]
+
+    def _spans(self, offset: int, nbytes: int) -> Iterator[tuple[Any, int, slice]]:
+        """Each piece that holds some of these bytes, where in it they start, and which of them they are."""
+        done = 0
+        while done < nbytes:
+            index, start = divmod(offset + done, self.piece_bytes)
+            length = min(nbytes - done, self.piece_bytes - start)
+            yield self.pieces[index], start, slice(done, done + length)
+            done += length
 
 
 class CardMemory:
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
         self._buffers: weakref.WeakValueDictionary[int, CardBuffer] = weakref.WeakValueDictionary()
-        self._placeholder = CardBuffer(queue, 16)
-        self.nothing = Binding(self._placeholder.handle, 0, 16)  # for a null address
+        self._placeholder = CardBuffer(queue, 0, 16)
+        self.nothing = Binding(self._placeholder.pieces[0], 0, 16)  # for a null address
 
-    def allocate(self, nbytes: int) -> Buffer:
-        _check_size(nbytes, self._queue.largest_buffer - 16)
-        buffer = CardBuffer(self._queue, nbytes)
-        self._buffers[buffer.number] = buffer
+    def allocate(self, nbytes: int, piece_bytes: int) -> Buffer:
+        """The pieces have that size if one buffer cannot hold it all. No binding can span two."""
+        numbers = (_FIRST_NUMBER + count % _NUMBERS for count in _counter)
+        number = next(each for each in numbers if each not in self._buffers)
+        fits = nbytes <= self._queue.largest_buffer - 16
+        buffer = self._buffers[number] = CardBuffer(
+            self._queue, number, nbytes, None if fits else piece_bytes
+        )
         return buffer
 
     def bind(self, address: int, nbytes: int | None = None) -> tuple[Binding, int]:
@@ -74,12 +98,13 @@ class CardMemory:
             raise ValueError("A kernel was given memory that is not this card's")
         if offset >= buffer.nbytes or nbytes == 0:
             return self.nothing, 0
-        early = offset % BINDING_ALIGNMENT
-        if nbytes is None:
-            size = min(buffer.padded_bytes - offset + early, self._queue.largest_binding)
-        else:
-            self.check_binding(size := (early + nbytes + 3) & -4)
-        return Binding(buffer.handle, offset - early, size), early
+        index, start = divmod(offset, buffer.piece_bytes)
+        early = start % BINDING_ALIGNMENT
+        left = min(buffer.piece_bytes - start, buffer.padded_bytes - offset)
+        size = most = min(early + left, self._queue.largest_binding)
+        if nbytes is not None:
+            _check_size(size := (early + nbytes + 3) & -4, most)
+        return Binding(buffer.pieces[index], start - early, size), early
 
     def check_binding(self, nbytes: int) -> None:
         _check_size(nbytes, self._queue.largest_binding)

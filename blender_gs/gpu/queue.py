@@ -42,12 +42,12 @@ class Binding(NamedTuple):
 
 
 class Queue:
-    def __init__(self, adapter: Any) -> None:
+    def __init__(self, adapter: Any, sizes: Mapping[str, int]) -> None:
         self.has_failed = False
         self._lock = threading.RLock()
         with self._guarded():
-            self._device = adapter.request_device_sync(required_limits=_LIMITS)
-            # The sizes are the card's own. The shaders index with 32 bits.
+            self._device = adapter.request_device_sync(required_limits={**_LIMITS, **sizes})
+            # Unless given, the sizes are the card's own. The shaders index with 32 bits.
             self.largest_buffer = min(self._device.limits["max-buffer-size"], 2**32 - BINDING_ALIGNMENT)
             largest_binding = min(self._device.limits["max-storage-buffer-binding-size"], self.largest_buffer)
             self.largest_binding: int = largest_binding & -BINDING_ALIGNMENT
@@ -83,10 +83,9 @@ class Queue:
         with self._guarded():
             self._commands().clear_buffer(buffer, offset, nbytes)
 
-    def read(self, buffer: Any, offset: int, nbytes: int) -> NDArray[np.uint8]:
-        content = np.empty(nbytes, np.uint8)
+    def read(self, buffer: Any, offset: int, content: NDArray[np.uint8]) -> None:
         with self._guarded():
-            for start in range(0, nbytes, _STAGING_BYTES):
+            for start in range(0, len(content), _STAGING_BYTES):
                 part = content[start : start + _STAGING_BYTES]
                 if self._staging is None or self._staging.size < len(part):
                     self._staging = self._create(len(part), _Usage.MAP_READ | _Usage.COPY_DST)
@@ -97,7 +96,6 @@ class Queue:
                     part[:] = np.frombuffer(self._staging.read_mapped(0, len(part), copy=False), np.uint8)
                 finally:
                     self._staging.unmap()
-        return content
 
     def dispatch(
         self,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .array import Array
 from .buffer import Buffer, HostBuffer, Memory
+from .constants import BLOCK_SPLATS
 from .element import ElementKernel
 from .grid import Grid
 from .job import Job, Stage
@@ -23,6 +24,7 @@ class Backend(ABC):
     description: str
     torch_device: str  # where tensors must live for the kernels to reach them
     largest_array = 2**63  # the bytes that one argument of an element kernel may have
+    run_blocks = 2**31  # of splats, which fit that whatever their words
 
     def __init__(self) -> None:
         # Held for a whole frame: Blender draws the viewport and renders on different threads.
@@ -60,6 +62,11 @@ class Backend(ABC):
         array = self.zeros(values.shape, values.dtype)
         array.write(values)
         return array
+
+    def runs(self, blocks: Array) -> list[tuple[int, Array]]:
+        """Blocks of splats in parts that a kernel can reach at random, each with its first splat's number."""
+        length = self.run_blocks if blocks.nbytes > self.largest_array else max(len(blocks), 1)
+        return [(at * BLOCK_SPLATS, blocks[at : at + length]) for at in range(0, len(blocks), length)]
 
     def launch(self, kernel: ElementKernel, shape: int | tuple[int, ...]) -> None:
         """Queue the kernel for each element of a shape of up to three axes, of which the last is x."""

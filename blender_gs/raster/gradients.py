@@ -10,8 +10,8 @@ from ..kernels.backend import Backend, Memory
 from ..kernels.constants import BLOCK_SPLATS, GRADIENT_WORDS, SPLAT_WORDS
 from ..kernels.elements.radii import ScreenRadii
 from ..kernels.job import Output, Stage
-from .layout import unpack_gradients
-from .pipeline import BLACK, Colour, Instance, Model, Pipeline, slot_count
+from .layout import block_count, unpack_gradients
+from .pipeline import BLACK, Colour, Instance, Model, Pipeline
 
 
 def splat_gradients(
@@ -27,20 +27,21 @@ def splat_gradients(
     pipeline, model = Pipeline(backend), instance.model
     planes = np.ascontiguousarray(frame_gradient.transpose(2, 0, 1), np.float32)
     colour, coverage = backend.upload(planes[:3]), backend.upload(planes[3])
-    gradients = backend.allocate(4 * GRADIENT_WORDS * slot_count(model))
+    gradients = backend.zeros((block_count(model.count), GRADIENT_WORDS, BLOCK_SPLATS))
     job = pipeline.job
     job.image_gradient, job.coverage_gradient = colour.data_ptr(), coverage.data_ptr()
     job.gradients = gradients.data_ptr()
     with backend.lock:
         pipeline.draw([instance], camera, background, Output.PLANES)
         backend.run(job, (Stage.BLEND_BACKWARD, Stage.WRITE_GRADIENTS))
-    blocks = gradients.read(gradients.nbytes).view(np.float32).reshape(-1, GRADIENT_WORDS, BLOCK_SPLATS)
-    return unpack_gradients(blocks, model.count, model.sh_degree)
+    return unpack_gradients(gradients.read(), model.count, model.sh_degree)
 
 
 def screen_radii(backend: Backend, model: Model, camera: Camera, radii: Array) -> None:
     """Queue each splat's radius in a pinhole camera, in pixels. It is zero for those that are not drawn."""
-    parameters = Array.borrow(model.parameters, (SPLAT_WORDS * slot_count(model),), np.uint32)
+    parameters = Array.borrow(
+        model.parameters, (block_count(model.count), SPLAT_WORDS, BLOCK_SPLATS), np.uint32
+    )
     view = (camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy, camera.near, camera.far)
     backend.launch(
         ScreenRadii(parameters, radii, camera.world_to_camera[:3], model.antialiased, *view), model.count

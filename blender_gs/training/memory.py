@@ -12,13 +12,13 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 from ..kernels.constants import BLOCK_SPLATS
-from ..kernels.elements.splat_state import SUM_WORDS
 from ..raster.backends import Backend
 
 # Parameters, moments and statistics take 316; their average 240; the rest is the kernels' and a growth's.
 BYTES_PER_SPLAT = 1200
 HELD_PER_SPLAT = 450  # of those, between one growth and the next
 BYTES_PER_STEREO_PIXEL = 24  # of each photo with a depth map, while the maps are joined
+SUM_BYTES = 48  # of a splat in the backward pass: the largest array that a GPU must bind whole
 FRAME_BYTES = 2**28  # for drawing and scoring, however few the splats are
 MOST_PHOTO_BYTES = 2**30  # on the device
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -36,7 +36,7 @@ GROUP_FILES = {
 def room_for_splats(backend: Backend, held: int = 0) -> int:
     """The splats that fit in all, while `held` are in training."""
     free = free_bytes(backend) + held * HELD_PER_SPLAT
-    in_one_array = backend.largest_array // (4 * SUM_WORDS * BLOCK_SPLATS) * BLOCK_SPLATS  # the average's
+    in_one_array = backend.largest_array // (SUM_BYTES * BLOCK_SPLATS) * BLOCK_SPLATS
     return max(1, min((free - min(FRAME_BYTES, free // 2)) // BYTES_PER_SPLAT, in_one_array))
 
 

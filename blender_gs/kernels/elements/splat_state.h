@@ -4,10 +4,13 @@
 constexpr float CLEAR_LOGIT = -20.0f;
 
 INLINE void gather_splats(IN(GatherSplats) given, IN(Element) at) {
-    const Word first = place_of(gather(given.sources, lesser(at.index, Word(given.count - 1))), 0, SPLAT_WORDS);
+    const Word source = gather(given.sources, lesser(at.index, Word(given.count - 1))) - given.run_start;
+    const Mask is_in_run = (source < given.run_length) & (at.index < given.count);
+    if (!any_lane(is_in_run)) return;
+    const Word first = place_of(select(is_in_run, source, Word(0u)), 0, SPLAT_WORDS);
     for (uint32_t word = 0; word < SPLAT_WORDS; ++word) {
-        const Word value = gather(given.source, first + word * BLOCK_SPLATS);
-        write(given.target, at, block_row(at, word, SPLAT_WORDS), select(at.index < given.count, value, Word(0u)));
+        const uint32_t row = block_row(at, word, SPLAT_WORDS);
+        write(given.target, at, row, select(is_in_run, gather(given.run, first + word * BLOCK_SPLATS), read(given.target, at, row)));
     }
 }
 
@@ -41,7 +44,7 @@ INLINE void replace_broken(IN(ReplaceBroken) given, IN(Element) at) {
     if (!any_lane(is_broken)) return;
     for (uint32_t word = 0; word < SPLAT_WORDS; ++word) {
         Word bits = as_word(Real(CLEAR_LOGIT));
-        if (word != OPACITY_WORD) bits = gather(given.parameters, place_of(Word(given.sound), word, SPLAT_WORDS));
+        if (word != OPACITY_WORD) bits = Word(given.sound_block[word * BLOCK_SPLATS + given.sound_lane]);
         scatter(given.parameters, place_of(at.index, word, SPLAT_WORDS), bits, is_broken);
         scatter(given.moments, place_of(at.index, word, SPLAT_WORDS), Word(0u), is_broken);
     }
@@ -96,18 +99,23 @@ INLINE Word source_of(Word slot, Words parents, uint32_t count) {
 }
 
 INLINE void morton_codes(IN(MortonCodes) given, IN(Element) at) {
-    const Word splat = source_of(at.x, given.parents, given.count);
     const float cells = float(1u << MORTON_AXIS_BITS);
     Word low = Word(0u), high = Word(0u);
     UNROLL
     for (uint32_t axis = 0; axis < 3; ++axis) {
-        const Real offset = parameter(given.parameters, splat, POSITION_WORD + axis) - given.centre[axis];
+        const Real offset = parameter(given.parameters, at.x, POSITION_WORD + axis) - given.centre[axis];
         const Word cell = to_word(clamp(offset * given.cells_per_unit + 0.5f * cells, Real(0.0f), Real(cells - 1.0f)));
         low = low | (spread_bits(cell) << axis);
         high = high | (spread_bits(cell >> 10) << axis);
     }
     write(given.low, at, low);
-    write(given.high, at, select(gather(given.stays, splat) > 0.0f, high, Word(0xFFFFFFFFu)));
+    write(given.high, at, select(read(given.stays, at) > 0.0f, high, Word(0xFFFFFFFFu)));
+}
+
+INLINE void copy_codes(IN(CopyCodes) given, IN(Element) at) {
+    const Word parent = read(given.parents, at);
+    write(given.low, at, given.count, gather(given.low, parent));
+    write(given.high, at, given.count, gather(given.high, parent));
 }
 
 INLINE void resolve_copies(IN(ResolveCopies) given, IN(Element) at) {

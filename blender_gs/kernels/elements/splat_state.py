@@ -1,4 +1,4 @@
-"""The splats between training steps. All but the last two are launched over (blocks, BLOCK_SPLATS)."""
+"""The splats between training steps. All but the last three are launched over (blocks, BLOCK_SPLATS)."""
 
 from .. import constants
 from ..element import ElementKernel, Float3, Floats, FloatsOut, Words, WordsOut
@@ -9,12 +9,14 @@ SUM_WORDS = 2 * constants.SPLAT_WORDS - constants.SH_REST_WORD - 1
 
 
 class GatherSplats(ElementKernel):
-    """Splat i of the target becomes splat sources[i]. For parameters or moments."""
+    """Splat i of the target becomes splat sources[i], if that is in this run. For parameters or moments."""
 
-    source: Words
+    run: Words
     sources: Words
-    target: WordsOut
+    target: WordsOut  # zero at first
     count: int
+    run_start: int
+    run_length: int
 
 
 class CapOpacities(ElementKernel):
@@ -42,7 +44,8 @@ class ReplaceBroken(ElementKernel):
     moments: WordsOut
     statistics: FloatsOut
     is_broken: Floats
-    sound: int
+    sound_block: Words
+    sound_lane: int
 
 
 class AddToSums(ElementKernel):
@@ -57,20 +60,27 @@ class SetToMeans(ElementKernel):
 
 
 class MortonCodes(ElementKernel):
-    """Launched over the splats, followed by one more copy of each parent. Those that go get the last code."""
+    """Launched over the splats. Those that go get the last code."""
 
     parameters: Words
     stays: Floats  # positive for those that do
-    parents: Words
     low: WordsOut  # each half of a code has 3 x MORTON_AXIS_BITS / 2 bits
     high: WordsOut
     centre: Float3
     cells_per_unit: float
-    count: int
+
+
+class CopyCodes(ElementKernel):
+    """Launched over the parents, whose codes then follow those of the splats."""
+
+    parents: Words
+    low: WordsOut
+    high: WordsOut
+    count: int  # of the splats
 
 
 class ResolveCopies(ElementKernel):
-    """Launched over the new splats, each of which is an element of MortonCodes."""
+    """Launched over the new splats, each of which has one of the Morton codes."""
 
     order: Words
     parents: Words

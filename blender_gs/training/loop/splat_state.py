@@ -122,7 +122,8 @@ class SplatState:
         low, high = backend.zeros(slots, np.uint32), backend.zeros(slots, np.uint32)
         # Far outliers would make a grid over the bounding box coarse, so the median and the extent set it.
         curve = self._median_position(), CELLS_PER_EXTENT / extent
-        backend.launch(kernels.MortonCodes(self.parameters, stays, parents, low, high, *curve, count), slots)
+        backend.launch(kernels.MortonCodes(self.parameters, stays, low, high, *curve), count)
+        backend.launch(kernels.CopyCodes(parents, low, high, count), len(parents))
         order, is_parent = sorted_order(backend, low, high), backend.zeros(count)
         fill(backend, is_parent, parents, 1)
 
@@ -150,17 +151,28 @@ class SplatState:
         if broken > MOST_BROKEN * self.count:
             raise Diverged
         if broken:
-            backend.launch(kernels.ReplaceBroken(*arrays, sound=int(is_broken.read().argmin())), self.grid)
+            block, lane = divmod(int(is_broken.read().argmin()), BLOCK_SPLATS)
+            sound = backend.array(self.parameters[block].read())
+            backend.launch(kernels.ReplaceBroken(*arrays, sound, lane), self.grid)
         return broken > 0
 
     def _gathered(self, blocks: Array, sources: Array) -> Array:
         gathered = self.new_blocks(SPLAT_WORDS, np.int32)
-        self.backend.launch(kernels.GatherSplats(blocks, sources, gathered, self.count), self.grid)
+        for start, run in self.backend.runs(blocks):
+            length = len(run) * BLOCK_SPLATS
+            self.backend.launch(
+                kernels.GatherSplats(run, sources, gathered, self.count, start, length), self.grid
+            )
         return gathered
 
     def _median_position(self) -> NDArray[np.float32]:
-        block, lane = np.divmod(np.arange(0, self.count, self.count // MEDIAN_SAMPLES + 1), BLOCK_SPLATS)
-        places = (block * SPLAT_WORDS + POSITION_WORD + np.arange(3)[:, None]) * BLOCK_SPLATS + lane
-        positions = take(self.backend, self.parameters, self.backend.array(places, np.uint32))
-        median: NDArray[np.float32] = np.median(np.nan_to_num(positions.view(np.float32).read()), axis=1)
+        samples, positions = np.arange(0, self.count, self.count // MEDIAN_SAMPLES + 1), []
+        for start, run in self.backend.runs(self.parameters):
+            block, lane = np.divmod(
+                samples[(start <= samples) & (samples < start + len(run) * BLOCK_SPLATS)] - start,
+                BLOCK_SPLATS,
+            )
+            places = (block * SPLAT_WORDS + POSITION_WORD + np.arange(3)[:, None]) * BLOCK_SPLATS + lane
+            positions.append(take(self.backend, run, self.backend.array(places, np.uint32)).read())
+        median: NDArray[np.float32] = np.median(np.nan_to_num(np.hstack(positions).view(np.float32)), axis=1)
         return median
