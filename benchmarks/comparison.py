@@ -1,14 +1,13 @@
 """Our times beside gsplat's best, on the same models in the same process."""
 
 import math
-import sys
+import time
 import traceback
 
 from blender_gs.raster.renderer import Instance, Renderer
 from blender_gs.training.scoring.metrics import psnr
 
 from .bench import Bench
-from .paths import PACKED
 from .profiling import kernel_us
 from .workloads import Round, Steps, Workload, standard_workloads, time_rounds
 
@@ -55,8 +54,15 @@ def _compare(bench: Bench, workload: Workload) -> Round:
     return round_with(best)
 
 
+def build(bench: Bench) -> None:
+    """gsplat compiles itself at its first use, which takes minutes."""
+    started = time.perf_counter()
+    from gsplat.cuda._backend import _C  # type: ignore[import-not-found]
+
+    bench.emit("gsplat", ok=_C is not None, seconds=time.perf_counter() - started)
+
+
 def run(bench: Bench) -> None:
-    sys.path.append(str(PACKED / "peers"))  # a gsplat built ahead of time, for a machine that has none
     best = [(w.name, len(w.cameras), _compare(bench, w)) for w in standard_workloads(bench)]
     for name, items, theirs in best:
         kernels = kernel_us(theirs, items, bench.backend.torch_device)

@@ -11,8 +11,8 @@ from blender_gs.training.settings.recipe import Recipe
 
 from .bench import Bench, Shot, held_out_shots
 from .models import Stored
-from .profiling import stage_ms
 from .speed import measure
+from .stage_times import stage_ms
 from .workloads import Steps, Workload, standard_workloads
 
 

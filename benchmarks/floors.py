@@ -11,7 +11,8 @@ from blender_gs.kernels.job import Stage
 
 from .bench import Bench
 from .fragments import fragments_per_pixel
-from .profiling import KernelTimes, kernel_us, kernels_by_stage, stage_ms, start_profiler
+from .profiling import KernelTimes, kernel_us, kernels_by_stage, start_profiler
+from .stage_times import stage_ms
 from .workloads import Workload, standard_workloads, time_rounds
 
 RECORD_BYTES, SUM_BYTES, PAIR_BYTES = 32, 36, 8

@@ -1,6 +1,6 @@
-"""Packs garden and the golden data for a machine that has no pycolmap and takes 64 MiB at a time.
+"""Packs garden, the golden data and some packages for a machine that takes 64 MiB at a time.
 
-Copy packed/part1 and packed/part2 there; `python -m benchmarks.gpu` joins them.
+Copy packed/part1, packed/part2 and packed/tools there; `python -m benchmarks.gpu` joins them.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.errors import UserError
 
+from .carried import pack_tools
 from .paths import PACKED, SHARED_DATA
 from .portable import write_transforms
 
@@ -53,9 +54,12 @@ def join(folder: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=SHARED_DATA, help="holds captures/garden and golden")
-    data = parser.parse_args().data
-    pack(data / "captures/garden", data / "golden", PACKED)
-    for name in PARTS:
+    parser.add_argument("--python-version", default="3.12", help="that machine's (default: %(default)s)")
+    options = parser.parse_args()
+    pack(options.data / "captures/garden", options.data / "golden", PACKED)
+    shutil.rmtree(PACKED / "site", ignore_errors=True)
+    pack_tools(PACKED / "tools", options.python_version)
+    for name in (*PARTS, "tools"):
         print(f"{PACKED / name}: {size((PACKED / name).rglob('*')) / 1e6:.1f} MB")
 
 

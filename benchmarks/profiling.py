@@ -1,6 +1,5 @@
-"""Where a round's time goes: by stage on any back end, and by kernel on a GPU."""
+"""Each CUDA kernel's time, from torch's profiler."""
 
-import time
 from collections import defaultdict
 
 import numpy as np
@@ -8,10 +7,9 @@ import torch
 from torch.autograd import DeviceType  # type: ignore[attr-defined]
 from torch.profiler import ProfilerActivity, profile
 
-from blender_gs.kernels.backend import Backend, Buffer
-from blender_gs.kernels.job import Job, Stage
+from blender_gs.kernels.job import Stage
 
-from .workloads import Round, Workload
+from .workloads import Round
 
 # Any other kernel belongs to BIN. Copies belong to no stage.
 KERNEL_STAGES = {
@@ -23,34 +21,6 @@ KERNEL_STAGES = {
 }
 
 type KernelTimes = dict[str, list[float]]
-
-
-class _StageTimer(Backend):
-    """Runs one stage at a time, and waits for each."""
-
-    def __init__(self, inner: Backend) -> None:
-        super().__init__()
-        self._inner, self._probe = inner, inner.allocate(4)
-        self.seconds: dict[Stage, float] = defaultdict(float)
-
-    def allocate(self, nbytes: int) -> Buffer:
-        return self._inner.allocate(nbytes)
-
-    def run(self, job: Job, stages: tuple[Stage, ...]) -> None:
-        for stage in stages:
-            started = time.perf_counter()
-            self._inner.run(job, (stage,))
-            self._probe.read(4)
-            self.seconds[stage] += time.perf_counter() - started
-
-
-def stage_ms(backend: Backend, workload: Workload) -> dict[Stage, float]:
-    timer = _StageTimer(backend)
-    run = workload.round_on(timer)
-    run()
-    timer.seconds.clear()
-    run()
-    return {stage: 1e3 * seconds / len(workload.cameras) for stage, seconds in timer.seconds.items()}
 
 
 def kernel_us(run: Round, items: int, device: str) -> KernelTimes:

@@ -33,7 +33,7 @@ def run(folder, *arguments):
 
 
 def test_the_timed_sections(tmp_path, tiny_capture):
-    sections = ["train", "speed", "host_frame", "stages", "sweep", "scale", "paper"]
+    sections = ["train", "speed", "host_frame", "far", "stages", "sweep", "scale", "paper"]
     process, rows = run(tmp_path, *sections, "--capture", tiny_capture)
     assert process.returncode == 0, process.stdout + process.stderr
     assert {section for section, _ in rows} == set(sections)

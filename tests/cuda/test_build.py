@@ -2,10 +2,8 @@ import re
 
 import pytest
 
+from benchmarks.launched import rasterizer_kernels
 from blender_gs.cuda.driver import image_path
-from blender_gs.cuda.launches import Sizes, stage_launches
-from blender_gs.cuda.scratch import Shapes
-from blender_gs.kernels.job import Stage
 from kernel_build import cuda
 from kernel_build.build import build
 from kernel_build.elements import families
@@ -18,16 +16,10 @@ def images():
     return {path.stem: path for path in build(backends=["cuda"]) if path.parent.name == "lib"}
 
 
-def launched_kernels():
-    shapes, sizes = Shapes(*[4] * len(Shapes._fields_)), Sizes(*[100] * len(Sizes._fields))
-    kinds = [(sizes._replace(detailed=detailed), stage) for detailed in (False, True) for stage in Stage]
-    return {launch.kernel for kind in kinds for launch in stage_launches(shapes, *kind)}
-
-
 @pytest.mark.parametrize("target", [target for target in cuda.TARGETS if target.startswith("sm_")])
 def test_every_kernel_compiles_without_spills(images, target):
     report = images[target].with_suffix(".log").read_text()
-    assert set(re.findall(r"entry function '(\w+)'", report)) == launched_kernels()
+    assert set(re.findall(r"entry function '(\w+)'", report)) == rasterizer_kernels()
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}
     assert max(map(int, re.findall(r"(\d+) bytes smem", report))) <= SMALLEST_SHARED_MEMORY
     assert "warning" not in report
@@ -42,7 +34,7 @@ def test_element_kernels_compile_without_spills(images, family):
 
 
 def test_the_ptx_has_every_kernel(images):
-    assert set(re.findall(r"\.entry (\w+)", images["compute_75"].read_text())) == launched_kernels()
+    assert set(re.findall(r"\.entry (\w+)", images["compute_75"].read_text())) == rasterizer_kernels()
 
 
 @pytest.mark.parametrize(

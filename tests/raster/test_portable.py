@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -112,6 +113,8 @@ def test_pictures_gradients_and_training_at_another_subgroup_width():
 
 @pytest.mark.parametrize(("language", "mark"), [("metal", "[[kernel]]"), ("hlsl", "[numthreads(")])
 def test_every_kernel_translates(language, mark):
+    if not find_spec("slangpy"):
+        pytest.skip("Slang is not installed")
     headers.write_headers()
     for rule in gpu.rules():
         shaders = slang.translate(rule.inputs[0], language)

@@ -204,7 +204,7 @@ def slow_back_end():
     for turn in (10, 12, 14, 16, 18, 20):
         look(turn)
         yield from hands.settle(2)
-    hands.seen["moving_size"] = min([camera.width, camera.height] for _, _, camera, _ in calls["draw_deep"])
+    hands.seen["moving_size"] = min([camera.width, camera.height] for _, _, camera in calls["draw_deep"])
     yield from hands.settle(8)
     yield from hands.record_view("refined")
 
