@@ -7,12 +7,13 @@ import bpy
 import numpy as np
 
 from ..core.errors import UserError
-from ..film.exposure import draw, expose
+from ..film.exposure import Background, draw, expose
 from ..film.light import Pixels
 from ..film.shutter import ByOwner, held
-from ..scene.appearance.colors import film_background, to_working_space
+from ..scene.appearance.colors import film_background, from_working_space, has_textured_world, to_working_space
 from .samples import Geometry, Samples, frame_quality, frame_samples
 from .splat_cache import SplatCache
+from .world import shade_world
 
 # Blender allocates each part anew. Small ones come from warm memory; a whole frame costs its page faults.
 STRIP_PIXELS = 128 * 1024
@@ -28,10 +29,8 @@ def render_frame(
 ) -> None:
     scene, layer, renderer = depsgraph.scene, depsgraph.view_layer.name, cache.renderer
     samples, keep_going = engine_samples(engine, depsgraph, cache, sync)
-    quality, background = (
-        frame_quality(depsgraph, engine.camera_override, samples.sharp.camera),
-        film_background(depsgraph.scene_eval),
-    )
+    quality = frame_quality(depsgraph, engine.camera_override, samples.sharp.camera)
+    background = _background(engine, depsgraph, len(samples))
     with_depth = depsgraph.view_layer.use_pass_z
     if with_depth:
         engine.add_pass("Depth", 1, "Z", layer=layer)
@@ -56,6 +55,16 @@ def render_frame(
     if depth is not None:
         passes["Depth"] = np.minimum(depth[crop], NO_DEPTH, out=depth[crop])
     deliver(engine, layer, passes)
+
+
+def _background(engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, samples: int) -> Background:
+    scene = depsgraph.scene_eval
+    if scene.render.film_transparent or not has_textured_world(scene):
+        return film_background(scene)
+    world = np.zeros((engine.resolution_y, engine.resolution_x, 4), np.float32)
+    world[region(engine, scene.render)] = shade_world(engine, depsgraph, samples)
+    from_working_space(world)
+    return world
 
 
 def engine_samples(

@@ -13,9 +13,12 @@ from ..raster.panorama import render_panorama
 from ..raster.pipeline import BLACK, Colour
 from ..raster.renderer import Instance, Renderer
 from .holdout import Triangles, mesh_coverage, with_white_holdouts
-from .light import Pixels, add_vignette, make_linear
+from .light import Pixels, add_vignette, make_linear, put_over
 from .quality import Quality
 from .views import Panorama, View, same_view
+
+# What lies behind the splats: one sRGB colour, a picture that is laid out as `draw` gives it, or nothing.
+type Background = Colour | Pixels | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ def expose(
     renderer: Renderer,
     samples: Iterable[Sample],
     quality: Quality,
-    background: Colour | None,
+    background: Background,
     keep_going: Callable[[int], bool] = lambda done: True,
 ) -> Pixels | None:
     """The mean of the samples' `draw`. None if `keep_going`, which hears how many are done, ends it."""
@@ -61,13 +64,17 @@ def expose(
 
 
 def draw(
-    renderer: Renderer, sample: Sample, quality: Quality, background: Colour | None, with_depth: bool = False
+    renderer: Renderer, sample: Sample, quality: Quality, background: Background, with_depth: bool = False
 ) -> Picture:
-    """Linear Rec. 709, bottom row first: opaque over an sRGB background, or premultiplied over None.
+    """Linear Rec. 709, bottom row first: opaque over a background, or premultiplied over None.
 
     It is valid until the renderer's next frame.
     """
-    picture = _draw_splats(renderer, sample, quality, background, with_depth)
+    if isinstance(background, np.ndarray):
+        picture = _draw_splats(renderer, sample, quality, None, with_depth)
+        put_over(picture.pixels, background, picture.holdout)
+    else:
+        picture = _draw_splats(renderer, sample, quality, background, with_depth)
     if sample.holdout_mesh is not None:
         picture = _cut_by_mesh(picture, renderer, sample, sample.holdout_mesh, quality)
     add_vignette(picture.pixels, quality.vignette)

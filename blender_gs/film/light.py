@@ -41,6 +41,15 @@ def make_linear(pixels: Pixels) -> None:
     _recolour(pixels, lambda colours, _: to_linear(colours))
 
 
+def put_over(pixels: Pixels, background: Pixels, holdout: Pixels | None) -> None:
+    """In place, in linear light. The blend itself is of sRGB values, as it was in training."""
+    alpha, hole = pixels[..., 3:], 0 if holdout is None else holdout[..., None]
+    own = to_srgb(pixels[..., :3] / np.maximum(alpha, 1e-10)) * alpha
+    kept = np.maximum(1 - hole, 1e-10)
+    pixels[..., :3] = kept * to_linear((own + (kept - alpha) * to_srgb(background[..., :3])) / kept)
+    alpha[:] = 1 - hole
+
+
 def add_vignette(pixels: Pixels, vignette: Vignette | None) -> None:
     """In place, on premultiplied linear pixels whose bottom row comes first."""
     if vignette and vignette.strength:

@@ -23,7 +23,7 @@ from ..engine.splat_cache import SplatCache
 from ..film.exposure import Sample, draw
 from ..film.quality import Quality
 from ..scene import preferences
-from ..scene.appearance.colors import world_color
+from ..scene.appearance.colors import has_textured_world, world_color
 from ..scene.cameras import camera_lens
 from ..scene.modifiers.node_graph import Graph, new_group
 from ..scene.transforms.handlers import mark_for_nodes
@@ -172,7 +172,7 @@ def _animated_settings(evaluated: bpy.types.Scene) -> str:
     render = [getattr(evaluated.render, name) for name in splat_scene.COPIED]
     film = [getattr(evaluated.gs_film, name) for name in splat_scene.film_names(evaluated)]
     background = splat_scene.has_colored_world(evaluated) and world_color(evaluated.world)
-    return repr((render, film, background, splat_scene.has_textured_world(evaluated)))
+    return repr((render, film, background, has_textured_world(evaluated)))
 
 
 @contextmanager

@@ -7,12 +7,13 @@ import re
 
 import bpy
 
+from ..scene.appearance.colors import has_textured_world
 from ..scene.modifiers.node_graph import Socket
 from ..scene.temporary_settings import set_temporarily
 from . import compositor_trees
 from .compositor_group import INPUTS, Options, write_group
 from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers
-from .splat_scene import BAKED, PASSES, has_textured_world
+from .splat_scene import BAKED, PASSES
 from .tags import add_tagged_node, source_of, tagged_nodes
 
 GROUP, MESHES = "Splat Shot", "Meshes"

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..compositing.lighting import Probe
 from ..film.light import Pixels
-from ..scene.appearance.colors import to_working_space
+from ..scene.appearance.colors import has_textured_world, to_working_space
 from ..scene.modifiers.node_graph import Graph, Socket, new_group
 from ..scene.temporary_settings import restore, set_temporarily
-from .splat_scene import has_colored_world, has_textured_world
+from .splat_scene import has_colored_world
 from .tags import TAG, add_tagged_node, source_of, tagged_nodes
 
 # Custom properties that EEVEE's shaders read: on the proxy, and on the view layers that find its shadows.

@@ -9,7 +9,7 @@ import bpy
 
 from ..core.camera import Camera
 from ..core.errors import UserError
-from ..scene.appearance.colors import is_default_grey, plain_shader, world_color
+from ..scene.appearance.colors import has_textured_world, is_default_grey, world_color
 from ..scene.cameras import render_camera
 from ..scene.temporary_settings import assign
 
@@ -71,10 +71,6 @@ def shot_camera(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Camer
 def film_names(scene: bpy.types.Scene) -> list[str]:
     fields = scene.gs_film.bl_rna.properties
     return [each.identifier for each in fields if each.is_runtime and not each.is_hidden]
-
-
-def has_textured_world(scene: bpy.types.Scene) -> bool:
-    return scene.world is not None and plain_shader(scene.world) is None
 
 
 def has_colored_world(scene: bpy.types.Scene) -> bool:

@@ -1,5 +1,7 @@
 """Colour management and the world, as far as they bear on splats."""
 
+from collections.abc import Callable
+
 import bpy
 import numpy as np
 from mathutils import Color
@@ -57,8 +59,17 @@ def follow_engine(scene: bpy.types.Scene, *_: object) -> None:
 
 def to_working_space(pixels: Pixels) -> None:
     """In place, from linear Rec. 709."""
+    _convert(pixels, Color.from_rec709_linear_to_scene_linear)
+
+
+def from_working_space(pixels: Pixels) -> None:
+    """In place, to linear Rec. 709."""
+    _convert(pixels, Color.from_scene_linear_to_rec709_linear)
+
+
+def _convert(pixels: Pixels, conversion: Callable[[Color], Color]) -> None:
     primaries = np.eye(4, dtype=np.float32)
-    primaries[:3, :3] = [Color(row).from_rec709_linear_to_scene_linear() for row in np.eye(3)]
+    primaries[:3, :3] = [conversion(Color(row)) for row in np.eye(3)]
     if not np.allclose(primaries, np.eye(4), atol=1e-3):
         for rows in np.array_split(pixels, len(pixels) // 16 + 1):  # a few at a time stay in the cache
             rows[:] = rows @ primaries
@@ -87,6 +98,10 @@ def world_color(world: bpy.types.World) -> Colour:
     elif is_default_grey(world.color):
         return BLACK
     return red, green, blue
+
+
+def has_textured_world(scene: bpy.types.Scene) -> bool:
+    return scene.world is not None and plain_shader(scene.world) is None
 
 
 def plain_shader(world: bpy.types.World) -> bpy.types.Node | None:
