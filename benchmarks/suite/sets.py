@@ -1,4 +1,4 @@
-"""Two scenes built in Blender, and the paths of a hand-held camera through them. Lengths are in metres."""
+"""Scenes built in Blender, and the paths of a hand-held camera through them. Lengths are in metres."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -165,4 +165,40 @@ def _sky() -> None:
     scene.world.cycles_visibility.diffuse = scene.world.cycles_visibility.glossy = False
 
 
-SETS = {"room": room, "terrace": terrace}
+def _without_glow_or_gloss() -> None:
+    for material in bpy.data.materials:
+        tree: Any = material.node_tree
+        surface = tree.nodes["Principled BSDF"].inputs
+        surface["Emission Strength"].default_value = surface["Specular IOR Level"].default_value = 0
+        for stop in next(node for node in tree.nodes if node.type == "VALTORGB").color_ramp.elements:
+            stop.color = np.minimum(stop.color, 0.9)
+
+
+def matt_room() -> list[Shot]:
+    """The room, lit only by its lamp and the bounces of that, in half as many photos of one exposure."""
+    shots = [Shot(shot.eye, shot.target) for shot in room()[::2]]
+    _without_glow_or_gloss()
+    return shots
+
+
+def yard() -> list[Shot]:
+    """Matt things between low walls, under an even sky and a weak sun. No photo looks up."""
+    _box((0, 0, -0.05), (9, 9, 0.1), _paint((0.3, 0.27, 0.22), 0.4, 5))
+    for side in (-1, 1):
+        _box((4 * side, 0, 0.9), (0.2, 8, 1.8), _paint((0.45, 0.25, 0.18), 0.4, 4))
+        _box((0, 4 * side, 0.9), (8, 0.2, 1.8), _paint((0.55, 0.52, 0.45), 0.3, 4))
+    _table(0, 0, 0.5)
+    _box((-0.4, 1.2, 0.3), (0.6, 0.5, 0.6), _paint((0.65, 0.65, 0.6), 0.2))
+    _ball((-0.9, -0.9, 0.3), (0.6, 0.6, 0.6), _paint((0.1, 0.3, 0.08), 0.8, 12))
+    _without_glow_or_gloss()
+    _light("SUN", 0.8, rotation=(0.7, 0.3, -0.5))
+    scene: Any = bpy.context.scene
+    scene.world = bpy.data.worlds.new("sky")
+    scene.world.node_tree.nodes["Background"].inputs[0].default_value = (0.45, 0.5, 0.6, 1)
+    turns = np.linspace(0, 2 * np.pi, PHOTOS // 2, endpoint=False)
+    return [
+        Shot((2.8 * np.cos(at), 2.8 * np.sin(at), 1.6 + 0.3 * np.sin(5 * at)), (0, 0, 0.3)) for at in turns
+    ]
+
+
+SETS = {"room": room, "terrace": terrace, "matt_room": matt_room, "yard": yard}

@@ -38,19 +38,21 @@ def _camera(shot: Shot) -> Camera:
     return Camera(WIDTH, HEIGHT, FOCAL, FOCAL, WIDTH / 2, HEIGHT / 2, np.linalg.inv(pose))
 
 
-def _set_up(scene: Any) -> None:
+def set_up(scene: Any, bounces: int) -> None:
     bpy.ops.object.camera_add()
     scene.camera = bpy.context.object
     scene.camera.data.lens, scene.camera.data.clip_end = 36 * FOCAL / WIDTH, 1e4
-    render, cycles = scene.render, scene.cycles
-    render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0
-    render.resolution_x, render.resolution_y, render.image_settings.color_mode = WIDTH, HEIGHT, "RGB"
-    cycles.samples, cycles.max_bounces = SAMPLES, 0
-    cycles.use_denoising = cycles.use_adaptive_sampling = False
+    frame, cycles = scene.render, scene.cycles
+    frame.engine, frame.use_persistent_data, frame.dither_intensity = "CYCLES", True, 0
+    frame.resolution_x, frame.resolution_y, frame.image_settings.color_mode = WIDTH, HEIGHT, "RGB"
+    cycles.samples, cycles.max_bounces = SAMPLES, bounces
+    # Light that bounces leaves more noise than any sensor does.
+    cycles.use_denoising, cycles.use_adaptive_sampling = bounces > 0, False
+    cycles.denoising_prefilter, cycles.denoising_quality = "NONE", "FAST"
     scene.view_settings.view_transform = "Standard"
 
 
-def _render(scene: Any, shot: Shot, file: Path) -> Camera:
+def render(scene: Any, shot: Shot, file: Path) -> Camera:
     camera = _camera(shot)
     scene.camera.matrix_world = Matrix((camera.camera_to_world * (1, -1, -1, 1)).tolist())
     scene.view_settings.exposure, scene.render.filepath = shot.stops, str(file)
@@ -76,15 +78,15 @@ def _corners(photo: NDArray[np.uint8]) -> NDArray[np.int64]:
     return np.argwhere((response > LEAST_CORNER) & (response == ndimage.maximum_filter(response, 3)))
 
 
-def shoot(name: str, folder: Path) -> None:
+def shoot(name: str, folder: Path, bounces: int = 0) -> None:
     bpy.ops.wm.read_factory_settings(use_empty=True)
     scene, shots, random = bpy.context.scene, SETS[name](), np.random.default_rng(0)
-    _set_up(scene)
+    set_up(scene, bounces)
     (folder / TRUE_DEPTH).mkdir(parents=True, exist_ok=True)
     cameras, points, colors = {}, [], []
     for number, shot in enumerate(shots):
         file = folder / "images" / f"{number:03}.png"
-        cameras[file.name] = camera = _render(scene, shot, file)
+        cameras[file.name] = camera = render(scene, shot, file)
         photo = np.asarray(Image.open(file))
         corners = random.permutation(_corners(photo))[:CORNERS_PER_PHOTO]
         found, owners = _cast(scene, camera, corners)
@@ -102,10 +104,10 @@ def shoot(name: str, folder: Path) -> None:
         for number, shot in enumerate(shots[3 :: len(shots) // DETOURS_EACH + 1]):
             eye = np.add(shot.eye, (0, 0, rise)) + approach * np.subtract(shot.target, shot.eye)
             file = folder / OFF_PATH / "images" / f"{kind}_{number}.png"
-            detours[file.name] = _render(scene, Shot(eye.tolist(), shot.target), file)
+            detours[file.name] = render(scene, Shot(eye.tolist(), shot.target), file)
     write_colmap_text(folder / OFF_PATH / "sparse" / "0", detours, [], [])
     write_colmap_text(folder / "sparse" / "0", cameras, np.vstack(points), np.vstack(colors))
 
 
 if __name__ == "__main__":
-    shoot(sys.argv[1], Path(sys.argv[2]).absolute())
+    shoot(sys.argv[1], Path(sys.argv[2]).absolute(), *map(int, sys.argv[3:]))

@@ -2,25 +2,27 @@
 
 import bpy
 
-from ..operators import shot
+from ..operators import bake_light, shot
 from ..panels.shot import ShotPanel
 from ..shot.engine import ShotEngine
 from ..shot.handlers import before_saving, begin, begin_frame, draw_live, end, follow_edits, prepare_frame
-from ..shot.settings import ShotSettings
+from ..shot.settings import ObjectSettings, ShotSettings
 from ..shot.splat_cache import free_cache
 from .part import Part
 
 PART = Part(
     classes=(
         ShotSettings,
+        ObjectSettings,
         ShotEngine,
         shot.SetUpShot,
         shot.RemoveShot,
         shot.BakeLayers,
         shot.FreeBake,
+        bake_light.BakeLight,
         ShotPanel,
     ),
-    properties=((bpy.types.Scene, "gs_shot", ShotSettings),),
+    properties=((bpy.types.Scene, "gs_shot", ShotSettings), (bpy.types.Object, "gs_shot", ObjectSettings)),
     handlers=(
         (bpy.app.handlers.depsgraph_update_post, follow_edits),
         (bpy.app.handlers.render_init, begin),

@@ -1,11 +1,13 @@
 """Splats in the 3D viewport."""
 
+from itertools import product
+
 import bpy
 
 from ..engine.viewport import draw_after_overlays, draw_error, forget_all, stop
 from ..engine.viewport_scene import note_update
-from ..operators import pick_object, show_splats, view_photo
-from ..panels import preferences
+from ..operators import drop_to_surface, pick_object, place_cursor, show_splats, view_photo
+from ..panels import menus, preferences
 from ..panels.viewport import ViewportPanel
 from ..scene import devices
 from ..scene.appearance import view_settings
@@ -20,6 +22,10 @@ def _add_keys() -> None:
         add = keymap.keymap_items.new
         items = [add("gs.pick_object", button, "CLICK", shift=-1) for button in ("LEFTMOUSE", "RIGHTMOUSE")]
         _keys.extend((keymap, item) for item in (*items, add("gs.flip_photo", "F", "PRESS")))
+        for name in ("3D View", "3D View Tool: Cursor"):
+            keymap = config.keymaps.new(name=name, space_type="VIEW_3D")
+            for button, value in product(("LEFTMOUSE", "RIGHTMOUSE"), ("PRESS", "CLICK")):
+                _keys.append((keymap, keymap.keymap_items.new("gs.place_cursor", button, value, any=True)))
 
 
 def _remove_keys() -> None:
@@ -34,6 +40,8 @@ PART = Part(
         view_settings.ViewSettings,
         view_settings.ComparisonSettings,
         pick_object.PickObject,
+        place_cursor.PlaceCursor,
+        drop_to_surface.DropToSurface,
         show_splats.ShowSplats,
         view_photo.ViewPhoto,
         view_photo.FlipPhoto,
@@ -49,6 +57,7 @@ PART = Part(
         (bpy.app.handlers.load_pre, forget_all),
     ),
     viewport_drawers=((draw_after_overlays, "POST_VIEW"), (draw_error, "POST_PIXEL")),
+    menu_entries=((bpy.types.VIEW3D_MT_snap, menus.draw_snap),),
     releases=(stop, devices.stop),
     start=_add_keys,
     stop=_remove_keys,

@@ -55,7 +55,7 @@ def fill_sky(pixels: Pixels, sunlight: float = 0.0) -> None:
 
     `sunlight` is the irradiance on level ground that the scene's own lamps already give.
     """
-    upward = _directions(len(pixels), 1)[:, 0, 2]
+    upward = directions_of(len(pixels), 1)[:, 0, 2]
     fade = np.interp(np.arcsin(upward), SKY_FADE, (0, 1))
     rows = pixels.mean(axis=1)
     brightness, coverage = rows[:, :3].mean(axis=1), rows[:, 3]
@@ -73,13 +73,13 @@ def main_light(pixels: Pixels) -> tuple[Vector, float]:
     """Where the light on level ground mostly comes from, and its irradiance there."""
     step = len(pixels) // 128 + 1
     brightness = pixels[step // 2 :: step, step // 2 :: step, :3].mean(axis=-1)
-    directions = _directions(*brightness.shape)
+    directions = directions_of(*brightness.shape)
     shares = np.pi * brightness * _level_weights(directions[..., 2])
     toward = np.tensordot(shares, directions) + np.array([0, 0, 1e-9])  # up, under a black sky
     return toward / np.linalg.norm(toward), float(shares.sum())
 
 
-def _directions(height: int, width: int) -> NDArray[np.float64]:
+def directions_of(height: int, width: int) -> NDArray[np.float64]:
     latitude = ((np.arange(height) + 0.5) / height - 0.5)[:, None] * np.pi
     longitude = (0.5 - (np.arange(width) + 0.5) / width) * 2 * np.pi
     level = np.cos(latitude)

@@ -5,6 +5,7 @@ ground far behind it.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from ..core.progress import SILENT, Observer
 from ..meshing.depth_maps import DepthMap, render_depth
 from ..meshing.fusion import Fusion
 from ..meshing.grid import VoxelGrid
+from ..meshing.mesh import vertex_normals
 from ..meshing.surface_nets import Surface, island_sizes, smoothed, with_quads, zero_surface
 from ..raster.renderer import Instance, Renderer
 from .lighting import Probe, Vector, looking
@@ -21,11 +23,22 @@ from .lighting import Probe, Vector, looking
 VIEW_SIDE = 640  # splats are widened by a part of a pixel, which lifts a surface seen at a slant
 COATS = 3  # A shadow must not fall into the pits that gloss would leave.
 RINGS = ((0.15, 8), (0.55, 8), (1.1, 4))  # of viewpoints around the place: radians above it, and how many
+# Of a viewpoint's distance. Large splats beside a camera give wild depths, which would dig pits in a floor.
+NEAR_SHARE = 0.4
 GRID_SIDE = 160
 # In viewing distances: how far from the place the cells stay at their finest, and where the grid ends.
 CORE, EXTENT = 0.25, 4.0
 POINT_STEP = 3  # pixels between the seen points that mark where the surface is
+SAME_DEPTH = 0.04  # as a share of it
+EXPOSED_SHARE = 0.25  # of the views that frame a point
 SMALLEST_ISLAND = 40  # quads
+
+
+class Proxy(NamedTuple):
+    surface: Surface
+    ceiling: Surface  # It is kept apart, so that it casts no shadow.
+    is_exposed: NDArray[np.bool_]  # for each vertex of the surface. Others are scraps under it, or in nooks.
+    reach: float  # from the place to the end of the grid
 
 
 def build_proxy(
@@ -34,7 +47,7 @@ def build_proxy(
     probe: Probe,
     cameras: Sequence[Camera],
     observer: Observer = SILENT,
-) -> Surface:
+) -> Proxy:
     """`cameras` are the shot's, whose distance from the probe sets the scale."""
     distance = float(np.median([np.linalg.norm(camera.position - probe.place) for camera in cameras]))
     distance = max(distance, 10 * probe.radius)
@@ -51,7 +64,7 @@ def build_proxy(
     for outward in _ring_directions():
         # Never from inside a wall.
         away = min(distance, 0.8 * _free_distance(from_probe, outward))
-        look(_camera(probe.place + away * outward, -outward, max(probe.radius, 0.1 * away)))
+        look(_camera(probe.place + away * outward, -outward, max(probe.radius, NEAR_SHARE * away)))
     for camera in cameras:
         shrink = 1.5 * VIEW_SIDE / max(camera.width, camera.height)
         look(camera.resized(round(camera.width * shrink) or 1, round(camera.height * shrink) or 1))
@@ -60,8 +73,30 @@ def build_proxy(
     points = np.concatenate([each.surface_points(POINT_STEP)[0] for each in maps])
     surface = zero_surface(Fusion(renderer.backend, maps, observer).field(grid, points))
     surface = smoothed(Surface(grid.to_world(surface.vertices), surface.quads))
-    surface = with_quads(surface, ~_is_ceiling(surface, probe.place[2] + CORE * distance))
-    return with_quads(surface, island_sizes(surface) >= SMALLEST_ISLAND)
+    # Fusion also closes what no view shows, with sheets under the ground and a bulge under a table.
+    surface = with_quads(surface, (_shares_showing(surface, maps) > 0)[surface.quads].any(axis=1))
+    is_ceiling = _is_ceiling(surface, probe.place[2] + CORE * distance)
+    parts = (with_quads(surface, kept) for kept in (~is_ceiling, is_ceiling))
+    below, above = (with_quads(part, island_sizes(part) >= SMALLEST_ISLAND) for part in parts)
+    return Proxy(below, above, _shares_showing(below, maps) >= EXPOSED_SHARE, EXTENT * distance)
+
+
+def _shares_showing(surface: Surface, maps: Sequence[DepthMap]) -> NDArray[np.float64]:
+    """Of the views that frame each vertex, the share that face it and have their own surface there."""
+    points, normals = surface.vertices, vertex_normals(surface.vertices, surface.triangles)
+    framed, seen = np.zeros((2, len(points)))
+    for camera, depth in maps:
+        x, y, z = camera.world_to_camera[:3, :3] @ points.T + camera.world_to_camera[:3, 3:]
+        spread = 1 if camera.orthographic else np.maximum(z, camera.near)
+        columns, rows = x / spread * camera.fx + camera.cx, y / spread * camera.fy + camera.cy
+        is_inside = (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
+        inside = np.flatnonzero(is_inside & (z > camera.near))
+        shown = depth[rows[inside].astype(np.intp), columns[inside].astype(np.intp)]
+        faces = np.einsum("ij,ij->i", normals, camera.position - points) > 0
+        framed[inside] += 1
+        seen[inside] += faces[inside] & (np.abs(shown - z[inside]) < SAME_DEPTH * z[inside])
+    shares: NDArray[np.float64] = seen / np.maximum(framed, 1)
+    return shares
 
 
 def _ring_directions() -> Iterator[Vector]:

@@ -10,7 +10,12 @@ from ..core.errors import UserError
 from ..film.exposure import Background, draw, expose
 from ..film.light import Pixels
 from ..film.shutter import ByOwner, held
-from ..scene.appearance.colors import film_background, from_working_space, has_textured_world, to_working_space
+from ..scene.appearance.colors import (
+    film_background,
+    from_working_space,
+    has_textured_world,
+    to_working_space,
+)
 from .samples import Geometry, Samples, frame_quality, frame_samples
 from .splat_cache import SplatCache
 from .world import shade_world

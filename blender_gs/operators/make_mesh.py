@@ -8,7 +8,9 @@ import bpy
 import numpy as np
 from bpy.props import BoolProperty, IntProperty
 
+from ..core.camera import Camera
 from ..core.reshape import mapped_points
+from ..core.splats import Splats
 from ..formats.cameras_json import write_cameras
 from ..formats.ply import write_ply
 from ..jobs import worker
@@ -66,22 +68,11 @@ class MakeMesh(bpy.types.Operator):
             str(index): replace(view, world_to_camera=view.world_to_camera @ contents.applied)
             for index, view in enumerate(views)
         }
-        options = {key: getattr(self, key) for key in ("faces", "texture_size")} | {
-            "device": preferences.device()
-        }
-        switches, matrix_world = ["--watertight"] * self.watertight, obj.matrix_world.copy()
+        options = preferences.device(), self.faces, self.texture_size, self.watertight
+        matrix_world = obj.matrix_world.copy()
 
-        # The libraries that decimate and unwrap would freeze Blender's interface, so they run in the worker.
         def work(job: Job) -> Mesh:
-            job.status("Handing the splats over")
-            with tempfile.TemporaryDirectory() as scratch:
-                splats, views_file, result = (Path(scratch, each) for each in ("a.ply", "a.json", "a.npz"))
-                write_ply(splats, contents.in_capture())
-                write_cameras(views_file, cameras)
-                flags = worker.flags(options | {"cameras": views_file, "output": result})
-                worker.run(job, None, ["mesh", splats, *flags, *switches])
-                with np.load(result) as arrays:
-                    mesh = Mesh(**arrays)
+            mesh = mesh_in_worker(job, contents.in_capture(), cameras, *options)
             if np.linalg.det(contents.applied) < 0:  # A mirror would turn the faces inside out.
                 mesh = replace(mesh, faces=mesh.faces[:, ::-1], uvs=mesh.uvs[:, ::-1])
             return replace(mesh, vertices=mapped_points(contents.applied, mesh.vertices))
@@ -98,3 +89,25 @@ class MakeMesh(bpy.types.Operator):
             return f"Made {made.name}, with {len(made.data.polygons):,} faces."
 
         return background.run(self, titles.MESH, work, finish)
+
+
+def mesh_in_worker(
+    job: Job,
+    splats: Splats,
+    cameras: dict[str, Camera],
+    device: str,
+    faces: int,
+    texture_size: int,
+    watertight: bool = False,
+) -> Mesh:
+    """The libraries that decimate and unwrap would freeze Blender's interface, even from a thread."""
+    job.status("Handing the splats over")
+    with tempfile.TemporaryDirectory() as scratch:
+        splats_file, views_file, result = (Path(scratch, each) for each in ("a.ply", "a.json", "a.npz"))
+        write_ply(splats_file, splats)
+        write_cameras(views_file, cameras)
+        options = {"faces": faces, "texture_size": texture_size, "device": device}
+        flags = worker.flags(options | {"cameras": views_file, "output": result})
+        worker.run(job, None, ["mesh", splats_file, *flags, *["--watertight"] * watertight])
+        with np.load(result) as arrays:
+            return Mesh(**arrays)

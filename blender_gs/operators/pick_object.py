@@ -30,7 +30,7 @@ class PickObject(bpy.types.Operator):
         if event.type != f"{getattr(keys, 'select_mouse', 'LEFT')}MOUSE" or not context.region_data:
             return {"PASS_THROUGH"}
         try:
-            hit = _splats_at(context, *pointer)
+            hit = splats_at(context, *pointer, only_selectable=True)
         except UserError:  # the viewport shows it
             hit = None
         if not hit:
@@ -57,13 +57,15 @@ class PickObject(bpy.types.Operator):
         return {"FINISHED"}
 
 
-def _splats_at(context: bpy.types.Context, x: int, y: int) -> tuple[float, bpy.types.Object] | None:
-    """The nearest selectable splat object that is seen at the pixel, and its distance."""
+def splats_at(
+    context: bpy.types.Context, x: int, y: int, *, only_selectable: bool = False
+) -> tuple[float, bpy.types.Object] | None:
+    """The depth of the nearest splat object that is seen at the pixel, and that object."""
     region, depsgraph = context.region, context.evaluated_depsgraph_get()
     scene, view = scene_of(depsgraph), viewport.view_of(context)
     by_owner: dict[bpy.types.Object, list[Shown]] = {}
     for each in scene.shown(context, depsgraph):
-        if not each.owner.hide_select and each.owner.name in context.view_layer.objects:
+        if not (only_selectable and each.owner.hide_select) and each.owner.name in context.view_layer.objects:
             by_owner.setdefault(each.owner, []).append(each)
     if not (by_owner and scene.cache):
         return None

@@ -1,6 +1,7 @@
 """Set Up Shot, its removal, and the bake for farms."""
 
 import threading
+from collections.abc import Callable
 from functools import partial
 
 import bpy
@@ -8,19 +9,24 @@ import numpy as np
 
 from ..compositing.lighting import Probe, environment
 from ..compositing.proxy import build_proxy
+from ..compositing.relighting import light_of_object, light_of_place
 from ..core.errors import UserError
+from ..core.reshape import mapped_points
 from ..jobs.job import Job
 from ..scene import preferences
-from ..scene.splats.splat_objects import has_splats, point_count
-from ..shot import bake, handlers, probe, proxy_object, setup
+from ..scene.modifiers.sky import has_sky
+from ..scene.splats.attributes import SKY
+from ..scene.splats.splat_objects import has_splats, point_count, read_attribute, read_for_drawing
+from ..shot import bake, handlers, probe, proxy_object, setup, stand_ins
 from ..shot.light import light_digest, sunlight_for_sky
-from ..shot.setup import Survey
+from ..shot.setup import CapturedObject, Survey
 from ..shot.shadows import mesh_layer
 from ..shot.splat_cache import ShotCache, free_cache, hide_splats_from_rays
 from ..shot.splat_scene import shot_camera
 from . import background
+from .make_mesh import mesh_in_worker
 
-SET_UP, BAKE = "Set Up Shot", "Bake Splat Layers"
+SET_UP, BAKE, BAKE_LIGHT = "Set Up Shot", "Bake Splat Layers", "Bake Light"
 
 
 class SetUpShot(bpy.types.Operator):
@@ -32,7 +38,7 @@ class SetUpShot(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return _is_free(cls, context, context.mode == "OBJECT", "Switch to Object Mode")
+        return is_free(cls, context, context.mode == "OBJECT", "Switch to Object Mode")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
@@ -44,20 +50,29 @@ class SetUpShot(bpy.types.Operator):
                 )
             cache, camera = ShotCache(preferences.device()), shot_camera(scene, depsgraph)
             cache.start_frame(depsgraph, context.view_layer)
-            if not cache.lighting:
+            if not cache.placed:
                 raise UserError("There are no visible splats in this scene. Import or train some first.")
         except UserError as error:
             return background.refuse(self, str(error))
         subject = probe.choose_subject(context.view_layer, shot.proxy, shot.subject)
-        lone = Probe(np.array(scene.cursor.location, np.float64), probe.LONE_RADIUS)
-        place = probe.probe_in(subject) if subject else lone
+        place = probe.probe_in(subject) if subject else probe.probe_before(scene.cursor.location, camera)
+        things = stand_ins.captured_objects(depsgraph, camera, place if subject else None)
+        splats_of = {obj.original.session_uid: read_for_drawing(obj).without_sky() for obj in things}
+        cache.captured_objects, sky_distance = set(splats_of), _sky_distance(depsgraph, place)
         subject_name, look = subject and subject.name, (shot.light_width, sunlight_for_sky(scene, depsgraph))
-        digest = light_digest(place, *look, cache.content())
+        digest, device = light_digest(place, *look, cache.content()), preferences.device()
 
         def work(job: Job) -> Survey:
-            surface = build_proxy(cache.renderer, cache.lighting, place, [camera], job)
+            renderer, size = cache.renderer, (stand_ins.FACES, stand_ins.TEXTURE_SIZE)
+            proxy = build_proxy(renderer, cache.lighting, place, [camera], job)
+            objects = [
+                CapturedObject(uid, mesh_in_worker(job, splats, {}, device, *size), light_of_object(splats))
+                for uid, splats in splats_of.items()
+            ]
             job.status("Taking the light")
-            return Survey(place, environment(cache.renderer, cache.lighting, place, *look), digest, surface)
+            light = light_of_place(renderer, cache.lighting, place)
+            panorama = environment(renderer, cache.lighting, place, *look)
+            return Survey(place, panorama, digest, proxy, light, sky_distance, objects)
 
         def finish(survey: Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
             return _finish(scene, survey, scene.objects.get(subject_name or ""))
@@ -74,7 +89,7 @@ class RemoveShot(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return _is_free(cls, context, context.scene.gs_shot.is_set_up, "This scene has no shot")
+        return is_free(cls, context, context.scene.gs_shot.is_set_up, "This scene has no shot")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
@@ -92,36 +107,22 @@ class BakeLayers(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return _is_free(cls, context, context.scene.gs_shot.is_intact, "Set the shot up first")
+        return is_free(cls, context, context.scene.gs_shot.is_intact, "Set the shot up first")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
             name = bake.begin(context.scene).name
         except UserError as error:
             return background.refuse(self, str(error))
-        rendered = threading.Event()
-
-        def watch() -> float | None:
-            if bpy.app.is_job_running("RENDER"):
-                return background.POLL_SECONDS
-            rendered.set()
-            return None
-
-        def wait(job: Job) -> None:
-            while not (rendered.wait(background.POLL_SECONDS) or job.is_abandoned):
-                job.status("Baking")
-
         try:
             way = "INVOKE_DEFAULT" if background.is_interactive(self) else "EXEC_DEFAULT"
             bpy.ops.render.render(way, animation=True, scene=name)
         except RuntimeError as error:
             self.report({"ERROR"}, str(error))
-        if watch():
-            bpy.app.timers.register(watch)
         return background.run(
             self,
             BAKE,
-            wait,
+            waiting_for("RENDER"),
             lambda _, scene, _layer: bake.finish(scene, bpy.data.scenes[name], handlers.failures),
         )
 
@@ -135,11 +136,30 @@ class FreeBake(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return _is_free(cls, context, bool(context.scene.gs_shot.bake_folder), "Nothing is baked")
+        return is_free(cls, context, bool(context.scene.gs_shot.bake_folder), "Nothing is baked")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
         return {"FINISHED"}
+
+
+def waiting_for(kind: str) -> Callable[[Job], None]:
+    """Work that lasts until Blender's own job of this kind has ended. Only the main thread may ask that."""
+    ended = threading.Event()
+
+    def watch() -> float | None:
+        if bpy.app.is_job_running(kind):
+            return background.POLL_SECONDS
+        ended.set()
+        return None
+
+    def wait(job: Job) -> None:
+        while not (ended.wait(background.POLL_SECONDS) or job.is_abandoned):
+            job.status("Baking")
+
+    if watch():
+        bpy.app.timers.register(watch)
+    return wait
 
 
 def show_failures(*_: object) -> None:
@@ -148,21 +168,35 @@ def show_failures(*_: object) -> None:
         bpy.app.timers.register(partial(background.pop_up, "Render", "\n".join(handlers.failures)))
 
 
-def _is_free(
+def is_free(
     operator: type[bpy.types.Operator], context: bpy.types.Context, is_ready: bool, otherwise: str
 ) -> bool:
     if not context.scene.is_editable:
         return background.unavailable(operator, "This scene is linked from another file")
-    if background.is_running(SET_UP, BAKE) or bpy.app.is_job_running("RENDER"):
+    if background.is_running(SET_UP, BAKE, BAKE_LIGHT) or bpy.app.is_job_running("RENDER"):
         return background.unavailable(operator, "Wait for the render or the set-up to end")
     return is_ready or background.unavailable(operator, otherwise)
+
+
+def _sky_distance(depsgraph: bpy.types.Depsgraph, place: Probe) -> float:
+    """To the nearest dome of splats that are marked as sky, or zero if there is none."""
+    distances = []
+    for obj in depsgraph.objects:
+        if has_sky(obj) and (is_sky := read_attribute(obj.data.attributes[SKY])).any():
+            points = mapped_points(
+                np.array(obj.matrix_world), read_attribute(obj.data.attributes["position"])[is_sky]
+            )
+            distances.append(float(np.median(np.linalg.norm(points - place.place, axis=1))))
+    return min(distances, default=0.0)
 
 
 def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None) -> str:
     clouds = [obj for obj in scene.objects if has_splats(obj) and not obj.hide_render]
     bake.free(scene)
     keeps_proxy = scene.gs_shot.proxy and proxy_object.is_edited(scene.gs_shot.proxy)
-    setup.set_up(scene, survey, subject, max(clouds, key=lambda obj: point_count(obj.data), default=None))
+    things = {each.session_uid for each in survey.objects}
+    places = [obj for obj in clouds if obj.session_uid not in things]
+    setup.set_up(scene, survey, subject, max(places, key=lambda obj: point_count(obj.data), default=None))
     layer = mesh_layer(scene)
     layer.update()
     hide_splats_from_rays(layer.depsgraph)
@@ -171,7 +205,12 @@ def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | 
     if keeps_proxy:
         message += ". Your edited proxy stays: for a new one, delete it and set up again."
     else:
-        message += f" and a proxy of {len(survey.surface.quads):,} faces."
+        message += f" and a proxy of {len(survey.proxy.surface.quads):,} faces."
+    for obj in clouds:
+        if obj.session_uid in things:
+            message += (
+                f' "{obj.name}" counts as a captured object, and has a stand-in for mirrors and shadows.'
+            )
     if setup.hide_startup_lamp(scene):
         message += " Hid the start-up light."
     if (transform := scene.view_settings.view_transform) != "Standard":

@@ -28,3 +28,7 @@ def draw_status(header: bpy.types.Header, _context: bpy.types.Context) -> None:
         row.ui_units_x = 11
         draw_progress(row, job)
         row.operator("gs.stop", text="", icon="X").title = job.title
+
+
+def draw_snap(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
+    menu.layout.operator("gs.drop_to_surface", text="Drop to Splat Surface")

@@ -30,6 +30,11 @@ def users_value(owner: Owner, path: str) -> Any:
     return record["was"] if record and record["is"] == now else now
 
 
+def is_borrowed(owner: Owner, path: str) -> bool:
+    """Also if the user has changed it since."""
+    return path in owner.get(KEY, {})
+
+
 def restore(owner: Owner) -> None:
     """A setting that the user has changed since stays as it is."""
     if KEY in owner:

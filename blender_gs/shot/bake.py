@@ -17,7 +17,7 @@ import bpy
 from ..core.errors import UserError
 from ..core.files import replacing
 from ..scene.modifiers.node_graph import Graph, new_group
-from ..scene.temporary_settings import KEY as TEMPORARY
+from ..scene.temporary_settings import is_borrowed
 from . import bake_previews, compositor, compositor_trees, setup
 from .compositor_group import add_file_output, use_exr
 from .splat_scene import BAKED, MESH_DEPTH, PASSES
@@ -37,7 +37,8 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
         raise UserError("Save the .blend first: the layers go into a folder beside it.")
     if scene.frame_start < 0:
         raise UserError("Blender cannot play an image sequence before frame 0. Start the scene later.")
-    if linked := next((obj for obj in bpy.data.objects if TEMPORARY in obj and not obj.is_editable), None):
+    hidden = (obj for obj in bpy.data.objects if is_borrowed(obj, "visible_camera"))
+    if linked := next((obj for obj in hidden if not obj.is_editable), None):
         raise UserError(
             f'Make "{linked.name}" local or override it: another Blender would draw it as points.'
         )

@@ -23,12 +23,13 @@ from ..engine.splat_cache import SplatCache
 from ..film.exposure import Sample, draw
 from ..film.quality import Quality
 from ..scene import preferences
-from ..scene.appearance.colors import has_textured_world, world_color
+from ..scene.appearance.colors import has_colored_world, world_color
 from ..scene.cameras import camera_lens
 from ..scene.modifiers.node_graph import Graph, new_group
 from ..scene.transforms.handlers import mark_for_nodes
 from . import compositor_trees, light, splat_scene
 from .compositor_group import use_exr
+from .lamps import shows_world_apart
 from .probe import read_probe
 from .shadows import mesh_layer
 from .splat_cache import shot_visibility
@@ -171,8 +172,8 @@ def _fixed_settings(scene: bpy.types.Scene) -> str:
 def _animated_settings(evaluated: bpy.types.Scene) -> str:
     render = [getattr(evaluated.render, name) for name in splat_scene.COPIED]
     film = [getattr(evaluated.gs_film, name) for name in splat_scene.film_names(evaluated)]
-    background = splat_scene.has_colored_world(evaluated) and world_color(evaluated.world)
-    return repr((render, film, background, has_textured_world(evaluated)))
+    background = has_colored_world(evaluated) and world_color(evaluated.world)
+    return repr((render, film, background, shows_world_apart(evaluated)))
 
 
 @contextmanager

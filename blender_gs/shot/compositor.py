@@ -7,11 +7,12 @@ import re
 
 import bpy
 
-from ..scene.appearance.colors import has_textured_world
 from ..scene.modifiers.node_graph import Socket
 from ..scene.temporary_settings import set_temporarily
 from . import compositor_trees
 from .compositor_group import INPUTS, Options, write_group
+from .lamp_nodes import Lamps
+from .lamps import LAMPS, TINT, shows_world_apart
 from .shadows import SHADOWED, UNSHADOWED, denoises_shadows, mesh_layer, shadow_layers
 from .splat_scene import BAKED, PASSES
 from .tags import add_tagged_node, source_of, tagged_nodes
@@ -41,7 +42,7 @@ def splice(scene: bpy.types.Scene) -> None:
     elif shot.built_for == plan and len(tagged_nodes(tree)) == 1 + sources:
         return
     shot.built_for = plan
-    if light := write_group(shot.compositor_nodes, options):
+    if light := write_group(shot.compositor_nodes, options, scene):
         light.image = next(node.image for node in shot.world_nodes.nodes if hasattr(node, "image"))
         play_bake(light, shot)
     group = tagged_nodes(tree)[GROUP]
@@ -73,6 +74,8 @@ def splice(scene: bpy.types.Scene) -> None:
         feed(render_of(SHADOWED, scene, layers[SHADOWED]), **{catcher: "Shadowed"}, Depth="Proxy Depth")
     if UNSHADOWED in layers:
         feed(render_of(UNSHADOWED, scene, layers[UNSHADOWED]), Image="Unshadowed")
+    if LAMPS in layers:
+        feed(render_of(LAMPS, scene, layers[LAMPS]), Image="Lamps", Depth="Lamp Depth")
     if shot.uses_bake:
         for each in BAKED:
             node = source(each.role, "CompositorNodeImage")
@@ -132,13 +135,20 @@ def _options(scene: bpy.types.Scene) -> Options:
         name = re.split(r"[/\\]", scene.render.filepath)[-1]
         stem = re.sub(r"#|\.[a-zA-Z]\w{1,3}$", "", name).rstrip("_.")
         layers_file = scene.render.filepath.removesuffix(name), f"{stem}_layers_####".removeprefix("_")
+    layers, lamps = (
+        shadow_layers(scene),
+        Lamps(shot.brightness / shot.lamp_strength, shot.reach, shot.sky_distance),
+    )
     return Options(
-        shadow_layers=len(shadow_layers(scene)),
+        shadow_layers=len(layers.keys() - {LAMPS}),
+        lamps=lamps if LAMPS in layers else None,
+        has_tint=TINT in scene,
+        has_floor_reflection=shot.floor_reflection > 0,
         denoises_shadows=denoises_shadows(scene),
         is_blurred=scene.render.use_motion_blur or any(each.dof.use_dof for each in bpy.data.cameras),
         has_margin=scene.render.use_border and not scene.render.use_crop_to_border,
         is_baked=shot.uses_bake,
-        has_world=has_textured_world(scene) and not shot.use_transparent,
+        has_world=shows_world_apart(scene) and not shot.use_transparent,
         is_transparent=shot.use_transparent,
         has_soft_highlights=shot.use_soft_highlights and clips,
         layers_file=layers_file,

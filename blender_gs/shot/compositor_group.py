@@ -6,6 +6,9 @@ import bpy
 
 from ..compositing.depth_limit import NO_DEPTH
 from ..scene.modifiers.node_graph import Graph, Socket, new_group
+from .drivers import copy_value
+from .lamp_nodes import Lamps, added_light
+from .lamps import TINT
 
 INPUTS = {
     "Meshes": "Color",
@@ -19,6 +22,8 @@ INPUTS = {
     "Shadowed": "Color",
     "Unshadowed": "Color",
     "Proxy Depth": "Float",
+    "Lamps": "Color",
+    "Lamp Depth": "Float",
 }
 OUTPUTS = {"Image": "Color", "Alpha": "Float", "Depth": "Float"}
 KNEE = 0.76  # the meshes' light is unchanged up to here, and then nears 1 without reaching it
@@ -28,6 +33,7 @@ GRAIN_PIXELS, SPECK_PIXELS = 5, 8
 FAINT = (0.04, 0.1)  # changes of light in which no edge shows
 DARK = 1e-3  # light so faint that its ratios are noise
 MOST_GAIN = 4.0  # by light that the meshes throw on the splats: in a dark corner the ratio has no bound
+MOST_MIRRORED = 50.0  # by the reflection of a bright mesh in a dark floor
 # A mesh has moved where its depth is off by this share, throughout an area of about this radius.
 MOVED_DEPTH, MOVED_PIXELS = 0.02, 12
 MOVED_SHARE = 2e-5  # of the frame: the blur leaves a few noisy pixels along its border
@@ -36,6 +42,9 @@ MISSING = (1.0, 0.0, 1.0)
 
 class Options(NamedTuple):
     shadow_layers: int
+    lamps: Lamps | None
+    has_tint: bool
+    has_floor_reflection: bool
     denoises_shadows: bool
     is_blurred: bool
     is_baked: bool
@@ -50,9 +59,10 @@ def new_shot_group() -> bpy.types.NodeTree:
     return new_group("Splat Shot", "CompositorNodeTree", INPUTS, OUTPUTS)
 
 
-def write_group(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | None:
+def write_group(tree: bpy.types.NodeTree, options: Options, scene: bpy.types.Scene) -> bpy.types.Node | None:
     """For a bake, it gives an Image node that must get the baked light."""
     _add_missing_inputs(tree)
+    tree.animation_data_clear()
     graph = Graph(tree)
     given = graph.node("NodeGroupInput").outputs
     # Colours are mixed as vectors, which takes the compositor a fifth of the time.
@@ -70,7 +80,15 @@ def write_group(tree: bpy.types.NodeTree, options: Options) -> bpy.types.Node | 
     meshes = _softened(graph, given["Meshes"]) if options.has_soft_highlights else given["Meshes"]
     meshes = graph.mix(front_cover, meshes, (0, 0, 0), "VECTOR")
     shadow = _shadow(graph, given, options) if options.shadow_layers else graph.vector("ADD", 1, 0)
-    layers = {"splats": splats, "shadow": shadow, "meshes": meshes}
+    if options.has_tint:
+        shadow = graph.vector("MULTIPLY", shadow, _tint(graph, scene))
+    layers: dict[str, Socket] = {}
+    if options.lamps:
+        layers["lamps"] = added_light(
+            graph, given, options.lamps, denoises=options.denoises_shadows, is_blurred=options.is_blurred
+        )
+        shadow = graph.vector("ADD", shadow, layers["lamps"])
+    layers = {"splats": splats, "shadow": shadow, **layers, "meshes": meshes}
     colour = graph.vector("MULTIPLY_ADD", splats, shadow, meshes)
     if options.has_world:
         layers["world"] = graph.mix(splat_cover, given["World"], (0, 0, 0), "VECTOR")
@@ -137,13 +155,23 @@ def _softened(graph: Graph, light: Socket) -> Socket:
     return graph.vector("ADD", graph.vector("MINIMUM", light, KNEE), squeezed)
 
 
+def _tint(graph: Graph, scene: bpy.types.Scene) -> Socket:
+    node = graph.node("CompositorNodeRGB")
+    node.outputs[0].default_value = *scene[TINT], 1
+    for channel in range(3):
+        copy_value(node.outputs[0], "default_value", scene, f'["{TINT}"]', channel)
+    return node.outputs[0]
+
+
 def _shadow(graph: Graph, given: bpy.types.NodeOutputs, options: Options) -> Socket:
     ratio = given["Shadowed"]
     if options.shadow_layers > 1:
         ratio = graph.vector(
             "DIVIDE", *(graph.vector("ADD", each, DARK) for each in (ratio, given["Unshadowed"]))
         )
-    ratio = graph.vector("MINIMUM", ratio, MOST_GAIN)
+    # Lamplight that the meshes throw on the splats is in the lamps' layer, and must not count twice.
+    most = MOST_MIRRORED if options.has_floor_reflection else 1 if options.lamps else MOST_GAIN
+    ratio = graph.vector("MINIMUM", ratio, most)
     if options.denoises_shadows:
         # The denoiser keeps lone specks and tints a plain image's border, so it counts only near a shadow.
         blurred = graph.out("CompositorNodeBlur", ratio, (SPECK_PIXELS, SPECK_PIXELS))

@@ -19,7 +19,7 @@ from ..core.errors import UserError
 from ..scene import preferences
 from ..scene.settings import check_format
 from ..scene.temporary_settings import assign
-from . import bake, light, setup, splat_scene
+from . import bake, glow_lamps, light, setup, splat_scene, stand_ins
 from .probe import read_probe
 from .shadows import mesh_layer
 from .splat_cache import ShotCache, hide_splats_from_rays, plain_checksums, shared_cache
@@ -110,6 +110,8 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
             raise UserError("This scene's shot is a copy, or has lost a part. Click Set Up Shot again.")
         bake.use(scene, False)
         setup.keep_in_step(scene)
+        if scene.is_editable and not bake.is_baking(scene):
+            glow_lamps.renew(scene)
         if not mesh_layer(scene).use:
             raise UserError("No view layer of the meshes is rendered. Turn Use for Rendering on for one.")
         if not shot.uses_bake:  # a linked scene cannot be switched
@@ -141,6 +143,7 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
             hide_splats_from_rays(depsgraph)
             cache = shared_cache(preferences.device())
             cache.start_frame(depsgraph, layer, run.checksums)
+            cache.captured_objects = stand_ins.owners(scene.gs_shot)
             has_changed = _relight(scene, depsgraph, cache)
             if bake.is_baking(scene):
                 bake.write_light(scene, has_changed)
@@ -169,6 +172,7 @@ def before_saving(*_: object) -> None:
         for scene in baked:
             bake.use(scene, False)
             setup.keep_in_step(scene)
+            glow_lamps.renew(scene)
             scene.gs_shot.bake_fits = bake.fits(scene)
             if not scene.gs_shot.bake_fits:
                 print(f'Warning: the baked splats of "{scene.name}" are out of date.', file=sys.stderr)

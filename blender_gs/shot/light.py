@@ -8,14 +8,22 @@ import numpy as np
 
 from ..compositing.lighting import Probe
 from ..film.light import Pixels
-from ..scene.appearance.colors import has_textured_world, to_working_space
+from ..scene.appearance.colors import has_colored_world, has_textured_world, to_working_space
 from ..scene.modifiers.node_graph import Graph, Socket, new_group
 from ..scene.temporary_settings import restore, set_temporarily
-from .splat_scene import has_colored_world
+from .lamps import TINT, is_added
 from .tags import TAG, add_tagged_node, source_of, tagged_nodes
 
 # Custom properties that EEVEE's shaders read: on the proxy, and on the view layers that find its shadows.
 IS_PROXY, SHOWS_PROXY, MESHES_CAST = "gs_is_proxy", "gs_shows_proxy", "gs_meshes_cast"
+IS_STAND_IN = "gs_is_stand_in"  # on a captured object's stand-in
+# Added to the panorama's coverage. The lamps' view layer has 1, or -1 if the user's world is the new sky.
+HIDES_WORLD = "gs_hides_world"
+# On the shot's view layers, for the floor's reflections in Cycles.
+GLOSS, ROUGHNESS, BRIGHTNESS = "gs_floor_gloss", "gs_floor_roughness", "gs_brightness"
+LEAST_ALBEDO = 0.01
+LEVEL = (0.85, 0.95)  # the upward part of a normal, from a slope to a floor
+LEAST_GLOSS = 0.04  # that of varnish. With less, the rise toward grazing views fades out too.
 REFLECTS_SHADE = "gs_reflects_shade"  # on the user's view layer, for Cycles
 DEEPEST_SHADE = 0.85  # the meshes give some light back
 # EEVEE's world casts no shadows, so in those layers a wide sun lamp carries this share of its light.
@@ -43,14 +51,15 @@ def fill_panorama(shot: bpy.types.PropertyGroup, pixels: Pixels, digest: str) ->
 
 
 def sunlight_for_sky(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> float | None:
-    """What the sun lamps cast on level ground, or None if the sky is not to be filled."""
-    if not scene.gs_shot.use_sky or has_textured_world(scene) or has_colored_world(scene):
+    """What the capture's own sun lamps cast on level ground, or None if the sky is not to be filled."""
+    shot = scene.gs_shot
+    if not shot.use_sky or shot.use_world_as_sky or has_textured_world(scene) or has_colored_world(scene):
         return None
     lamps = (obj for obj in depsgraph.objects if obj.type == "LIGHT" and not obj.original.hide_render)
     return sum(
         sun.data.energy * sum(sun.data.color) / 3 * max(sun.matrix_world.col[2].xyz.normalized().z, 0)
         for sun in lamps
-        if sun.data.type == "SUN"
+        if sun.data.type == "SUN" and TAG not in sun.original and not is_added(scene, sun)
     )
 
 
@@ -71,9 +80,11 @@ def new_world_nodes(panorama: bpy.types.Image) -> bpy.types.NodeTree:
     graph = Graph(new_group(GROUP, "ShaderNodeTree", {"World": "Shader"}, {"World": "Shader"}))
     theirs = graph.out("NodeGroupInput")
     direction = graph.out("ShaderNodeTexCoord")
-    gaps = graph.out("ShaderNodeMixShader", _coverage(graph, panorama, direction), theirs)
-    capture = graph.out("ShaderNodeBackground", graph.out("ShaderNodeTexEnvironment", image=panorama))
-    dimming = graph.math("MULTIPLY", _attribute(graph, "VIEW_LAYER", SHOWS_PROXY), SUN_SHARE)
+    hides = attribute(graph, "VIEW_LAYER", HIDES_WORLD)
+    hidden = graph.math("ADD", _coverage(graph, panorama, direction), hides, clamp=True)
+    gaps = graph.out("ShaderNodeMixShader", hidden, theirs)
+    capture = graph.out("ShaderNodeBackground", _tinted(graph, panorama, direction))
+    dimming = graph.math("MULTIPLY", attribute(graph, "VIEW_LAYER", SHOWS_PROXY), SUN_SHARE)
     light = graph.out("ShaderNodeAddShader", gaps, graph.out("ShaderNodeMixShader", dimming, capture))
     graph.node(
         "NodeGroupOutput", graph.out("ShaderNodeMixShader", graph.out("ShaderNodeLightPath"), light, theirs)
@@ -83,30 +94,66 @@ def new_world_nodes(panorama: bpy.types.Image) -> bpy.types.NodeTree:
 
 def new_proxy_material(panorama: bpy.types.Image, probe: bpy.types.Object) -> bpy.types.Material:
     material = bpy.data.materials.new("Splat Proxy")
+    material[TAG], material.cycles.use_bump_map_correction = True, False
     graph = Graph(material.node_tree)
     rays, matte = graph.node("ShaderNodeLightPath").outputs, graph.out("ShaderNodeBsdfDiffuse", CATCHER_GREY)
 
     # With the panorama projected on it, near things reflect and refract in their right places.
     direction = graph.node("ShaderNodeTexCoord", object=probe).outputs["Object"]
-    colour = graph.out("ShaderNodeTexEnvironment", direction, image=panorama)
+    colour = _tinted(graph, panorama, direction)
     # A ball that reflected the ground beneath it unshaded would seem to float.
     is_shaded = graph.math(
-        "MULTIPLY", rays["Is Reflection Ray"], _attribute(graph, "VIEW_LAYER", REFLECTS_SHADE)
+        "MULTIPLY", rays["Is Reflection Ray"], attribute(graph, "VIEW_LAYER", REFLECTS_SHADE)
     )
     glows = (graph.out("ShaderNodeEmission", colour, strength) for strength in (1, _open_share(graph)))
     glow = graph.out("ShaderNodeMixShader", is_shaded, *glows)
-    surface = graph.out("ShaderNodeMixShader", rays["Is Camera Ray"], glow, matte)
+    surface = graph.out("ShaderNodeMixShader", rays["Is Camera Ray"], glow, _catcher(graph, colour))
     graph.node("ShaderNodeOutputMaterial", surface, target="CYCLES")
     material.cycles.emission_sampling = "NONE"  # or each triangle would be a lamp
 
     # EEVEE has no shadow catcher. This stands in for every material in the layers that find its shadows.
-    is_proxy = _attribute(graph, "OBJECT", IS_PROXY)
-    is_seen = graph.math("MULTIPLY", is_proxy, _attribute(graph, "VIEW_LAYER", SHOWS_PROXY))
-    casts = graph.math("MAXIMUM", is_proxy, _attribute(graph, "VIEW_LAYER", MESHES_CAST))
+    is_proxy = attribute(graph, "OBJECT", IS_PROXY)
+    # A stand-in glows alike in both layers, so that the shadow behind a captured object does not lie on it.
+    is_stand_in = attribute(graph, "OBJECT", IS_STAND_IN)
+    matte = graph.out(
+        "ShaderNodeMixShader", is_stand_in, matte, graph.out("ShaderNodeEmission", CATCHER_GREY)
+    )
+    is_shown = graph.math("MAXIMUM", is_proxy, is_stand_in)
+    is_seen = graph.math("MULTIPLY", is_shown, attribute(graph, "VIEW_LAYER", SHOWS_PROXY))
+    casts = graph.math("MAXIMUM", is_proxy, attribute(graph, "VIEW_LAYER", MESHES_CAST))
     opacity = graph.mix(rays["Is Shadow Ray"], is_seen, casts)
     surface = graph.out("ShaderNodeMixShader", opacity, graph.out("ShaderNodeBsdfTransparent"), matte)
     graph.node("ShaderNodeOutputMaterial", surface, target="EEVEE")
     return material
+
+
+def _catcher(graph: Graph, colour: Socket) -> Socket:
+    """Its albedo cancels in a shadow's ratio, but a reflection counts for more on a dark floor."""
+    share = floor_gloss(graph)
+    albedo = graph.vector("DIVIDE", colour, attribute(graph, "VIEW_LAYER", BRIGHTNESS))
+    albedo = graph.vector("MAXIMUM", graph.vector("SUBTRACT", albedo, share), LEAST_ALBEDO)
+    albedo = graph.mix(graph.math("GREATER_THAN", share, 0), CATCHER_GREY[:3], albedo, "VECTOR")
+    matte = graph.out("ShaderNodeBsdfDiffuse", albedo)
+    return graph.out("ShaderNodeAddShader", matte, level_mirror(graph, share))
+
+
+def floor_gloss(graph: Graph) -> Socket:
+    """The share of the light that a surface mirrors: the shot's Floor Reflection, where it is level."""
+    geometry, gloss = graph.node("ShaderNodeNewGeometry").outputs, attribute(graph, "VIEW_LAYER", GLOSS)
+    upward, steepness = (
+        graph.node("ShaderNodeSeparateXYZ", geometry[name]).outputs["Z"] for name in ("Normal", "Incoming")
+    )
+    # Schlick's approximation: the flatter the view, the more any smooth surface reflects.
+    grazing = graph.math("POWER", graph.math("SUBTRACT", 1, steepness, clamp=True), 5)
+    share = graph.mix(grazing, gloss, graph.math("DIVIDE", gloss, LEAST_GLOSS, clamp=True))
+    return graph.math("MULTIPLY", share, graph.out("ShaderNodeMapRange", upward, *LEVEL))
+
+
+def level_mirror(graph: Graph, colour: Socket) -> Socket:
+    """Exactly level, since the proxy's bumps would shatter a mirror image."""
+    mirror = graph.node("ShaderNodeBsdfAnisotropic", colour, attribute(graph, "VIEW_LAYER", ROUGHNESS))
+    graph.tree.links.new(graph.out("ShaderNodeCombineXYZ", 0, 0, 1), mirror.inputs["Normal"])
+    return mirror.outputs[0]
 
 
 def light_world(scene: bpy.types.Scene) -> None:
@@ -191,5 +238,11 @@ def _coverage(graph: Graph, panorama: bpy.types.Image, direction: Socket) -> Soc
     return texture.outputs["Alpha"]
 
 
-def _attribute(graph: Graph, owner: str, name: str) -> Socket:
-    return graph.node("ShaderNodeAttribute", attribute_type=owner, attribute_name=name).outputs["Factor"]
+def _tinted(graph: Graph, panorama: bpy.types.Image, direction: Socket) -> Socket:
+    colour = graph.out("ShaderNodeTexEnvironment", direction, image=panorama)
+    return graph.vector("MULTIPLY", colour, attribute(graph, "VIEW_LAYER", TINT, "Color"))
+
+
+def attribute(graph: Graph, owner: str, name: str, output: str = "Factor") -> Socket:
+    """A custom property, or zero. Where a view layer lacks it, Blender takes the scene's."""
+    return graph.node("ShaderNodeAttribute", attribute_type=owner, attribute_name=name).outputs[output]

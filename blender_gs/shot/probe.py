@@ -5,11 +5,13 @@ import numpy as np
 from mathutils import Vector
 
 from ..compositing.lighting import Probe
+from ..core.camera import Camera
+from .tags import TAG
 
 SOLID_TYPES = {"MESH", "CURVE", "SURFACE", "META", "FONT", "CURVES"}
 # In half diagonals of the subject. The probe stays clear of a surface that the subject is half sunk in.
 LIFT, CLEARANCE = 0.3, 0.15
-LONE_RADIUS = 0.05
+LONE_RADIUS, TOWARD_CAMERA = 0.05, 0.2
 
 
 def choose_subject(
@@ -23,6 +25,7 @@ def choose_subject(
         and (obj.type in SOLID_TYPES or obj.instance_collection)
         and not obj.hide_render
         and obj != proxy
+        and TAG not in obj
         and not _is_path(obj)
     ]
 
@@ -63,6 +66,12 @@ def probe_in(subject: bpy.types.Object) -> Probe:
     low, high = np.min(corners, axis=0).astype(np.float64), np.max(corners, axis=0)
     size = float(np.linalg.norm(high - low)) / 2
     return Probe((low + high) / 2 + (0, 0, LIFT * size), CLEARANCE * size or LONE_RADIUS)
+
+
+def probe_before(cursor: Vector, camera: Camera) -> Probe:
+    """For a shot with no mesh. The cursor often lies in a surface, from where little can be seen."""
+    place = np.array(cursor, np.float64)
+    return Probe(place + TOWARD_CAMERA * (camera.position - place), LONE_RADIUS)
 
 
 def follow(empty: bpy.types.Object, subject: bpy.types.Object | None) -> None:

@@ -6,16 +6,18 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
+from ..compositing.proxy import Proxy
 from ..meshing.surface_nets import Surface
 from ..scene.splats.splat_objects import applied_matrix
 from .light import IS_PROXY
 from .shadows import mesh_layer
 
 NAME = "Splat Proxy"
+IS_EXPOSED = "gs_is_exposed"  # an attribute: where baking takes the light
 CHECKSUM_KEY, PLACE_KEY = "gs_built_checksum", "gs_built_place"  # on the mesh: how it was before any edit
 
 
-def place(scene: bpy.types.Scene, surface: Surface, splats: bpy.types.Object | None) -> None:
+def place(scene: bpy.types.Scene, proxy: Proxy, splats: bpy.types.Object | None) -> None:
     """Gives the shot's proxy this surface, unless the user has edited it."""
     shot = scene.gs_shot
     if shot.proxy and is_edited(shot.proxy):
@@ -23,7 +25,8 @@ def place(scene: bpy.types.Scene, surface: Surface, splats: bpy.types.Object | N
             shot.proxy.data.materials.clear()  # of the one that a broken shot has lost
             shot.proxy.data.materials.append(shot.material)
     else:
-        mesh = _new_mesh(surface, shot.material)
+        mesh = new_mesh(proxy.surface, shot.material)
+        mesh.attributes.new(IS_EXPOSED, "BOOLEAN", "POINT").data.foreach_set("value", proxy.is_exposed)
         if shot.proxy:
             old, shot.proxy.data = shot.proxy.data, mesh
             _remove_mesh(old)
@@ -82,7 +85,7 @@ def _remove_mesh(mesh: bpy.types.Mesh) -> str:
     return f'The file keeps the mesh "{mesh.name}", in case you had edited it.'
 
 
-def _new_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
+def new_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
     mesh = bpy.data.meshes.new(NAME)
     mesh.vertices.add(len(surface.vertices))
     mesh.loops.add(surface.quads.size)

@@ -1,14 +1,17 @@
 """What a scene stores of its shot."""
 
 import bpy
-from bpy.props import BoolProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 
+from ..scene.modifiers import sky
 from .probe import follow
 
 PARTS = (
     *("splat_scene", "collection", "casters", "sky_light", "probe"),
     *("panorama", "material", "world_nodes", "compositor_nodes"),
 )
+# A shot of release 0.1.0 has none of these.
+RELIGHTING_PARTS = ("lit_surfaces", "lit_material", "all_but_proxy", "all_but_lit")
 HIDDEN = {"HIDDEN"}
 
 
@@ -20,6 +23,35 @@ def _follow_subject(shot: "ShotSettings", _context: bpy.types.Context) -> None:
 def _touch(shot: "ShotSettings", _context: bpy.types.Context) -> None:
     """The handler that keeps the shot in step runs only after a tagged change."""
     shot.id_data.update_tag()
+
+
+def hide_trained_skies(shot: "ShotSettings", _context: bpy.types.Context | None = None) -> None:
+    for obj in shot.id_data.objects:
+        if obj.is_editable and sky.has_sky(obj):
+            sky.set_hidden(obj, shot.use_world_as_sky)
+    shot.id_data.update_tag()
+
+
+class ObjectSettings(bpy.types.PropertyGroup):
+    """What an object is to a shot."""
+
+    kind: EnumProperty(
+        name="Captured",
+        description="What these splats show. Set the shot up again after a change",
+        items=[
+            ("AUTO", "Automatic", "An object, unless the camera or the subject is among the splats"),
+            ("PLACE", "Place", "The surroundings: they light the meshes, and take their shadows"),
+            ("OBJECT", "Object", "A thing among the meshes: it shows in their mirrors, and casts a shadow"),
+        ],
+        options=set(),
+    )
+    is_captured_light: BoolProperty(
+        name="Already in the Photos",
+        description="This stands for a light that shone on the capture, such as its sun. "
+        "It lights the meshes and casts their shadows, but does not brighten the splats",
+        options=set(),
+        update=_touch,
+    )
 
 
 class ShotSettings(bpy.types.PropertyGroup):
@@ -50,9 +82,51 @@ class ShotSettings(bpy.types.PropertyGroup):
         options=set(),
         update=_touch,
     )
+    use_lamps: BoolProperty(
+        name="Lamps Light Splats",
+        description="Let lamps and glowing meshes add their light to the splats",
+        default=True,
+        options=set(),
+        update=_touch,
+    )
+    lamp_strength: FloatProperty(
+        name="Lamp Strength",
+        description="How much the lamps light the splats, against how much they light the meshes",
+        default=1,
+        min=0.001,
+        soft_max=4,
+        options=set(),
+        update=_touch,
+    )
+    use_world_as_sky: BoolProperty(
+        name="Replace Sky",
+        description="Hide the captured sky. The scene's world shows in its place, and lights the splats",
+        options=set(),
+        update=hide_trained_skies,
+    )
+    floor_reflection: FloatProperty(
+        name="Floor Reflection",
+        description="The share of light that level surfaces of the capture mirror, so that meshes reflect "
+        "in them. Varnish has about 0.05. It needs Cycles and Shadows",
+        min=0,
+        max=0.9,
+        subtype="FACTOR",
+        options=set(),
+        update=_touch,
+    )
+    floor_roughness: FloatProperty(
+        name="Floor Roughness",
+        description="How blurred the floor's reflections are",
+        default=0.1,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+        options=set(),
+        update=_touch,
+    )
     shadow_samples: IntProperty(
         name="Shadow Samples",
-        description="Samples for the shadows. With 0 they get the scene's, or fewer if Cycles denoises",
+        description="Samples for shadows and lamps on the splats. 0 is the scene's, or fewer if denoised",
         min=0,
         soft_max=256,
         options=set(),
@@ -95,7 +169,16 @@ class ShotSettings(bpy.types.PropertyGroup):
     material: PointerProperty(type=bpy.types.Material, options=HIDDEN)
     world_nodes: PointerProperty(type=bpy.types.NodeTree, options=HIDDEN)
     compositor_nodes: PointerProperty(type=bpy.types.NodeTree, options=HIDDEN)
+    lit_surfaces: PointerProperty(type=bpy.types.Collection, options=HIDDEN)
+    lit_material: PointerProperty(type=bpy.types.Material, options=HIDDEN)
+    # The receivers of added lamps, and those of lamps that are already in the photos.
+    all_but_proxy: PointerProperty(type=bpy.types.Collection, options=HIDDEN)
+    all_but_lit: PointerProperty(type=bpy.types.Collection, options=HIDDEN)
 
+    # As Set Up Shot found them. See lamp_nodes.Lamps.
+    brightness: FloatProperty(default=1, options=HIDDEN)
+    reach: FloatProperty(options=HIDDEN)
+    sky_distance: FloatProperty(options=HIDDEN)
     is_set_up: BoolProperty(options=HIDDEN)
     lit_for: StringProperty(options=HIDDEN)  # a digest of what the panorama shows
     built_for: StringProperty(options=HIDDEN)  # and of what the compositor's nodes depend on
@@ -109,4 +192,6 @@ class ShotSettings(bpy.types.PropertyGroup):
     @property
     def is_intact(self) -> bool:
         """False once a part was deleted, and for a copy of the scene, whose parts are the original's."""
-        return all(getattr(self, part) for part in PARTS) and self.splat_scene.background_set == self.id_data
+        present = {bool(getattr(self, part)) for part in RELIGHTING_PARTS}
+        has_parts = all(getattr(self, part) for part in PARTS) and len(present) == 1
+        return has_parts and self.splat_scene.background_set == self.id_data

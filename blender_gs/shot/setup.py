@@ -6,19 +6,20 @@ import bpy
 import numpy as np
 
 from ..compositing.lighting import Probe
+from ..compositing.proxy import Proxy
+from ..compositing.relighting import CapturedLight
 from ..film.light import Pixels
-from ..meshing.surface_nets import Surface
+from ..meshing.mesh import Mesh
 from ..raster.pipeline import BLACK
 from ..scene.appearance.colors import has_default_colors, world_color
 from ..scene.settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
 from ..scene.splats.splat_objects import has_splats
 from ..scene.splats.visibility import hide_from_rays
-from ..scene.temporary_settings import KEY as TEMPORARY
-from ..scene.temporary_settings import assign, restore, set_temporarily
-from . import compositor, compositor_trees, light, proxy_object, shadows
+from ..scene.temporary_settings import assign, is_borrowed, restore, set_temporarily
+from . import compositor, compositor_trees, lamps, light, lit_surfaces, proxy_object, shadows, stand_ins
 from .compositor_group import new_shot_group
 from .probe import SOLID_TYPES, choose_subject
-from .settings import PARTS
+from .settings import PARTS, RELIGHTING_PARTS
 from .splat_scene import allow_render, new_splat_scene
 from .tags import TAG, tagged_nodes
 
@@ -27,13 +28,22 @@ ALPHA_THRESHOLD = 0.01
 STARTUP_LAMP_LOCATION = (4.0762, 1.0055, 5.9039)
 
 
+class CapturedObject(NamedTuple):
+    session_uid: int
+    mesh: Mesh
+    light: CapturedLight
+
+
 class Survey(NamedTuple):
     """What the splats gave, from one place."""
 
     probe: Probe
     panorama: Pixels
     light_digest: str
-    surface: Surface
+    proxy: Proxy
+    light: CapturedLight
+    sky_distance: float
+    objects: list[CapturedObject]
 
 
 def set_up(
@@ -42,7 +52,7 @@ def set_up(
     """In a scene that has a shot, this renews its light, and its proxy unless that was edited."""
     shot = scene.gs_shot
     check_format(scene)
-    if not scene.gs_shot.is_intact:
+    if not (shot.is_intact and shot.lit_surfaces):
         _discard_parts(scene)
         _make_parts(scene)
     if not shot.is_set_up:
@@ -59,10 +69,28 @@ def set_up(
         shot.probe.constraints.new("COPY_LOCATION")  # for the first object to come
     shadows.aim_sky_light(shot.sky_light.objects[0], survey.panorama)
     light.fill_panorama(shot, survey.panorama, survey.light_digest)
-    proxy_object.place(scene, survey.surface, splats)
+    lit_surfaces.clear(shot)
+    stand_ins.remove(stand_ins.stand_ins(shot))
+    proxy_object.place(scene, survey.proxy, splats)
+    _add_surfaces(scene, survey)
     stamp_format(scene)
     shot.is_set_up = True
     keep_in_step(scene)
+
+
+def _add_surfaces(scene: bpy.types.Scene, survey: Survey) -> None:
+    shot, has_place = scene.gs_shot, len(scene.gs_shot.proxy.data.polygons) > 0
+    shot.brightness = (survey if has_place or not survey.objects else survey.objects[0]).light.brightness
+    shot.reach, shot.sky_distance = survey.proxy.reach * has_place, survey.sky_distance
+    lit_surfaces.add_copy(shot, shot.proxy, survey.light)
+    if has_place:
+        lit_surfaces.add_surroundings(shot, survey.proxy.ceiling, survey.probe.place, survey.light)
+    by_uid = {obj.session_uid: obj for obj in scene.objects}
+    for uid, mesh, captured_light in survey.objects:
+        if uid in by_uid:  # unless the user has deleted it meanwhile
+            stand_in = stand_ins.add(shot, by_uid[uid], mesh)
+            stand_in.hide_set(True, view_layer=shadows.mesh_layer(scene))
+            lit_surfaces.add_copy(shot, stand_in, captured_light)
 
 
 def keep_in_step(scene: bpy.types.Scene) -> None:
@@ -82,22 +110,34 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     for obj in scene.objects:
         if has_splats(obj):
             hide_from_rays(obj)
-        elif TEMPORARY in obj and obj.type == "LIGHT" and not _is_startup_lamp(obj):
+        elif obj.type == "LIGHT" and is_borrowed(obj, "hide_render") and not _is_startup_lamp(obj):
             _show_lamp_again(obj, scene)  # the user has made it a lamp of the shot
         elif shot.use_shadows and _is_rival_catcher(obj, shot.proxy):
             set_temporarily(obj, "hide_render", True)  # it would keep the meshes' shadows from the proxy
     lacks_subject = shot.probe.constraints and not (shot.subject and shot.subject.users_collection)
     if lacks_subject and (subject := choose_subject(layer, shot.proxy, None)):
         shot.subject = subject
+    if orphans := [
+        obj for obj in stand_ins.stand_ins(shot) if not (obj.parent and obj.parent.users_collection)
+    ]:
+        stand_ins.remove(orphans)
+    if shot.lit_surfaces:
+        lamps.add_tint(scene)
+        lamps.link_lights(scene)
     light.light_world(scene)
     shadows.arrange_layers(scene)
     compositor.splice(scene)
+    shadows.resync_layers(scene)
 
 
 def remove(scene: bpy.types.Scene) -> str:
     """Says what it has kept, if anything."""
     shot, world = scene.gs_shot, scene.world
     shot.is_set_up = False
+    if shot.use_world_as_sky:
+        shot.use_world_as_sky = False
+    if not _is_copy(scene):
+        lit_surfaces.clear(shot)  # or the proxy would seem to be in use
     kept = "" if _is_copy(scene) else proxy_object.remove(scene)
     for obj in scene.objects:
         _show_lamp_again(obj, scene)
@@ -119,19 +159,19 @@ def remove(scene: bpy.types.Scene) -> str:
             scene.world = world
     scene.property_unset("gs_shot")
     scene.pop(FORMAT_KEY, None)
+    lamps.remove_tint(scene)
     return kept
 
 
 def hide_startup_lamp(scene: bpy.types.Scene) -> bool:
     """The user never placed it, and it would add its light to the capture's. Tells whether there was one."""
     layer = shadows.mesh_layer(scene)
-    lamps = [
-        obj for obj in layer.objects if _is_startup_lamp(obj) and not (obj.hide_render or TEMPORARY in obj)
-    ]
-    for lamp in lamps:
+    found = [obj for obj in layer.objects if _is_startup_lamp(obj)]
+    found = [obj for obj in found if not (obj.hide_render or is_borrowed(obj, "hide_render"))]
+    for lamp in found:
         set_temporarily(lamp, "hide_render", True)
         lamp.hide_set(True, view_layer=layer)
-    return bool(lamps)
+    return bool(found)
 
 
 def _is_startup_lamp(obj: bpy.types.Object) -> bool:
@@ -143,7 +183,7 @@ def _is_startup_lamp(obj: bpy.types.Object) -> bool:
 
 
 def _show_lamp_again(obj: bpy.types.Object, scene: bpy.types.Scene) -> None:
-    if obj.type == "LIGHT" and TEMPORARY in obj:
+    if obj.type == "LIGHT" and is_borrowed(obj, "hide_render"):
         restore(obj)
         if obj.name in (layer := shadows.mesh_layer(scene)).objects:
             obj.hide_set(False, view_layer=layer)
@@ -156,15 +196,23 @@ def _is_copy(scene: bpy.types.Scene) -> bool:
 
 def _is_rival_catcher(obj: bpy.types.Object, proxy: bpy.types.Object | None) -> bool:
     """Every lamp has that flag. One that the user has enabled again stays so."""
-    return bool(obj.is_shadow_catcher and obj.type in SOLID_TYPES and obj != proxy and TEMPORARY not in obj)
+    return bool(
+        obj.is_shadow_catcher
+        and obj.type in SOLID_TYPES
+        and obj != proxy
+        and not is_borrowed(obj, "hide_render")
+    )
 
 
 def _make_parts(scene: bpy.types.Scene) -> None:
     shot = scene.gs_shot
     shot.splat_scene = new_splat_scene(scene)
-    shot.collection, shot.casters, shot.sky_light = collections = [
-        bpy.data.collections.new(name) for name in ("Splat Shot", "Splat Shadow Casters", "Splat Sky Light")
-    ]
+    names = "Splat Shot", "Splat Shadow Casters", "Splat Sky Light", "Splat Lit Surfaces"
+    collections = [bpy.data.collections.new(name) for name in names]
+    shot.collection, shot.casters, shot.sky_light, shot.lit_surfaces = collections
+    shot.all_but_proxy = lamps.new_receivers("All but the Splat Proxy", shot.collection)
+    shot.all_but_lit = lamps.new_receivers("All but the Splat Lit Surfaces", shot.lit_surfaces)
+    shot.lit_material = lit_surfaces.new_material()
     for collection in collections:
         scene.collection.children.link(collection)
     shot.probe = bpy.data.objects.new("Splat Light Probe", None)
@@ -172,6 +220,7 @@ def _make_parts(scene: bpy.types.Scene) -> None:
     shot.probe.lock_rotation = shot.probe.lock_scale = True, True, True
     shot.collection.objects.link(shot.probe)
     shot.sky_light.objects.link(bpy.data.objects.new("Splat Sky", bpy.data.lights.new("Splat Sky", "SUN")))
+    shot.sky_light.objects[0][TAG] = True
     shot.panorama = light.new_panorama()
     shot.material = light.new_proxy_material(shot.panorama, shot.probe)
     shot.world_nodes, shot.compositor_nodes = light.new_world_nodes(shot.panorama), new_shot_group()
@@ -206,8 +255,15 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
     for layer in scene.view_layers:
         layer.pop(light.REFLECTS_SHADE, None)
 
+    if not is_copy:
+        lit_surfaces.clear(shot)
+        stand_ins.remove(stand_ins.stand_ins(shot))
     suns = list(shot.sky_light.objects) if shot.sky_light else []
-    parts = {*(getattr(shot, part) for part in PARTS), *suns, *(sun.data for sun in suns)}
+    parts = {
+        *(getattr(shot, part) for part in (*PARTS, *RELIGHTING_PARTS)),
+        *suns,
+        *(sun.data for sun in suns),
+    }
     if shot.collection and not is_copy:
         for obj in set(shot.collection.objects) - parts - set(scene.collection.objects):
             scene.collection.objects.link(obj)
@@ -217,5 +273,5 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
         scene.collection.children.unlink(collection)
     if not is_copy:
         bpy.data.batch_remove(parts - {None})
-    for name in (*PARTS, "bake_folder", "uses_bake", "built_for", "lit_for"):
+    for name in (*PARTS, *RELIGHTING_PARTS, "bake_folder", "uses_bake", "built_for", "lit_for"):
         shot.property_unset(name)

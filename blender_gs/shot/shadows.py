@@ -1,6 +1,6 @@
-"""The view layers in which the proxy catches the meshes' shadows.
+"""The view layers in which the proxy catches the meshes' shadows, and its copy takes the lamps' light.
 
-In the user's layer the camera does not see it: it is rough, and would hide meshes that the splats do not.
+In the user's layer the camera sees neither: the proxy is rough, and would hide meshes that the splats do not.
 """
 
 import math
@@ -13,7 +13,17 @@ from ..compositing.lighting import main_light
 from ..film.light import Pixels
 from ..scene.temporary_settings import assign
 from .compositor_trees import main_tree, pictures_taken
-from .light import MESHES_CAST, REFLECTS_SHADE, SHOWS_PROXY, SUN_SHARE
+from .lamps import LAMPS, TINT, WHITE, has_added_light
+from .light import (
+    BRIGHTNESS,
+    GLOSS,
+    HIDES_WORLD,
+    MESHES_CAST,
+    REFLECTS_SHADE,
+    ROUGHNESS,
+    SHOWS_PROXY,
+    SUN_SHARE,
+)
 from .tags import TAG
 
 SHADOWED, UNSHADOWED = "Splat Shadows", "Splat Unshadowed"
@@ -51,7 +61,11 @@ def arrange_layers(scene: bpy.types.Scene) -> None:
         if shot.proxy.name not in shot.collection.objects:
             shot.collection.objects.link(shot.proxy)
         home.objects.unlink(shot.proxy)
-    wanted = ENGINE_LAYERS.get(scene.render.engine, ()) if shot.use_shadows and homes else ()
+    has_proxy = homes and len(shot.proxy.data.polygons)
+    wanted = ENGINE_LAYERS.get(scene.render.engine, ()) if shot.use_shadows and has_proxy else ()
+    has_shadows = bool(wanted)
+    if scene.render.engine in ENGINE_LAYERS and has_added_light(scene):
+        wanted = (*wanted, LAMPS)
     for role, layer in shadow_layers(scene).items():
         if role not in wanted:
             scene.view_layers.remove(layer)
@@ -66,22 +80,32 @@ def arrange_layers(scene: bpy.types.Scene) -> None:
 
     theirs = mesh_layer(scene).layer_collection
     for layer in scene.view_layers:
-        is_ours = TAG in layer
+        is_ours, is_for_lamps = TAG in layer, layer.get(TAG) == LAMPS
         for child in layer.layer_collection.children:
             if child.collection == shot.collection:
                 assign(child, "indirect_only", not is_ours)
+                if is_for_lamps:
+                    assign(child, "exclude", True)
+            elif child.collection == shot.lit_surfaces:
+                assign(child, "exclude", not is_for_lamps)
             elif child.collection == shot.casters:
                 assign(child, "exclude", not is_ours)
                 assign(child, "indirect_only", True)
             elif child.collection == shot.sky_light:
-                assign(child, "exclude", is_cycles or not is_ours)
+                assign(child, "exclude", is_cycles or is_for_lamps or not is_ours)
             elif is_ours:
                 _cast_only(child, theirs.children[child.name])
         if is_ours:
-            _configure(layer, None if is_cycles else shot.material)
+            _configure(layer, shot, is_cycles)
             assign(layer, "samples", shot.shadow_samples or _automatic_samples(scene))
         else:
-            _tell_shaders(layer, REFLECTS_SHADE, bool(wanted))
+            _tell_shaders(layer, REFLECTS_SHADE, has_shadows)
+
+
+def resync_layers(scene: bpy.types.Scene) -> None:
+    """Call it after changing collections. A render that starts while a layer lags behind them crashes."""
+    for layer in scene.view_layers:
+        _ = layer.objects.active  # Blender catches up when it is asked for this.
 
 
 def _automatic_samples(scene: bpy.types.Scene) -> int:
@@ -103,19 +127,27 @@ def _cast_only(ours: bpy.types.LayerCollection, theirs: bpy.types.LayerCollectio
         _cast_only(*pair)
 
 
-def _configure(layer: bpy.types.ViewLayer, override: bpy.types.Material | None) -> None:
-    is_shadowed = layer[TAG] == SHADOWED
+def _configure(layer: bpy.types.ViewLayer, shot: bpy.types.PropertyGroup, is_cycles: bool) -> None:
+    role = layer[TAG]
     assign(layer, "use", True)
-    assign(layer, "use_pass_z", is_shadowed)
-    assign(layer, "material_override", override)
-    if not override:
-        assign(layer.cycles, "use_pass_shadow_catcher", True)
+    assign(layer, "use_pass_z", role != UNSHADOWED)
+    override = shot.lit_material if role == LAMPS else shot.material
+    assign(layer, "material_override", None if is_cycles else override)
+    if is_cycles:
+        assign(layer.cycles, "use_pass_shadow_catcher", role == SHADOWED)
         # Cycles would also denoise the layer's picture and its guides. The compositor does the one pass.
         assign(layer.cycles, "use_denoising", False)
-    _tell_shaders(layer, SHOWS_PROXY, bool(override))
-    _tell_shaders(layer, MESHES_CAST, is_shadowed)
+    _tell_shaders(layer, SHOWS_PROXY, not is_cycles and role != LAMPS)
+    _tell_shaders(layer, MESHES_CAST, role == SHADOWED)
+    _tell_shaders(layer, HIDES_WORLD, (-1 if shot.use_world_as_sky else 1) * (role == LAMPS))
+    _tell_shaders(layer, BRIGHTNESS, shot.brightness)
+    _tell_shaders(layer, GLOSS, shot.floor_reflection)
+    _tell_shaders(layer, ROUGHNESS, shot.floor_roughness)
+    # The shadows are a ratio within the captured light, whatever its tint. The lamps' layer has none of it.
+    if TINT not in layer:
+        layer[TINT] = (0.0, 0.0, 0.0) if role == LAMPS else WHITE
 
 
-def _tell_shaders(layer: bpy.types.ViewLayer, name: str, is_so: bool) -> None:
-    if layer.get(name) != is_so:
-        layer[name] = float(is_so)
+def _tell_shaders(layer: bpy.types.ViewLayer, name: str, value: float) -> None:
+    if layer.get(name) != value:
+        layer[name] = float(value)

@@ -29,11 +29,12 @@ class ShotCache(SplatCache):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         self._checksums: dict[Upload, str] = {}
+        self.captured_objects: set[int] = set()  # by session_uid. Their stand-ins give their light.
 
     @property
     def lighting(self) -> list[Instance]:
-        """All splats that light the meshes, also those that the camera does not see."""
-        return [each.instance for each in self.placed]
+        """The splats of the panorama and the proxy, also those that the camera does not see."""
+        return [each.instance for each in self.placed if each.owner not in self.captured_objects]
 
     def start_frame(
         self, depsgraph: bpy.types.Depsgraph, layer: bpy.types.ViewLayer, known: Mapping[int, str] = {}
@@ -68,7 +69,8 @@ class ShotCache(SplatCache):
     def content(self) -> bytes:
         """The same for the same splats in the same places, in any process."""
         places = np.round([each.object_to_world for each in self.lighting], 5) + 0.0
-        return "".join(self._checksums[each.upload] for each in self.placed).encode() + places.tobytes()
+        uploads = (each.upload for each in self.placed if each.owner not in self.captured_objects)
+        return "".join(map(self._checksums.__getitem__, uploads)).encode() + places.tobytes()
 
 
 _kept = lru_cache(maxsize=1)(ShotCache)

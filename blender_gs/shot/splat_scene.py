@@ -9,9 +9,10 @@ import bpy
 
 from ..core.camera import Camera
 from ..core.errors import UserError
-from ..scene.appearance.colors import has_textured_world, is_default_grey, world_color
+from ..scene.appearance.colors import has_colored_world
 from ..scene.cameras import render_camera
 from ..scene.temporary_settings import assign
+from .lamps import shows_world_apart
 
 SHOT_ENGINE_ID = "GAUSSIAN_SPLAT_SHOT"
 COPIED = (
@@ -73,14 +74,6 @@ def film_names(scene: bpy.types.Scene) -> list[str]:
     return [each.identifier for each in fields if each.is_runtime and not each.is_hidden]
 
 
-def has_colored_world(scene: bpy.types.Scene) -> bool:
-    """Of one colour. Blender's default grey is nobody's choice, and training had black behind the splats."""
-    if scene.world is None or has_textured_world(scene):
-        return False
-    color = world_color(scene.world)
-    return any(color) and not is_default_grey(color)
-
-
 def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.ViewLayer) -> None:
     """Gives the hidden scene this frame's camera and settings."""
     shot = scene.gs_shot
@@ -93,7 +86,7 @@ def match(scene: bpy.types.Scene, evaluated: bpy.types.Scene, layer: bpy.types.V
     assign(hidden.view_layers[0], "use_motion_blur", layer.use_motion_blur)
     _copy_curve(scene.render.motion_blur_shutter_curve, hidden.render.motion_blur_shutter_curve)
     # Splats blend over one colour as they do in their own engine.
-    assign(hidden.render, "film_transparent", shot.use_transparent or has_textured_world(scene))
+    assign(hidden.render, "film_transparent", shot.use_transparent or shows_world_apart(scene))
     assign(hidden, "world", scene.world if has_colored_world(evaluated) else None)
 
 

@@ -1,5 +1,7 @@
 """Telling the shot's nodes, layers and data from the user's."""
 
+from collections.abc import Iterable
+
 import bpy
 
 from ..scene.modifiers.node_graph import Socket
@@ -21,3 +23,13 @@ def tagged_nodes(tree: bpy.types.NodeTree | None) -> dict[str, bpy.types.Node]:
 
 def source_of(socket: Socket) -> Socket | None:
     return socket.links[0].from_socket if socket.is_linked else None
+
+
+def remove_objects(objects: Iterable[bpy.types.Object]) -> None:
+    """With their data and their modifiers' nodes, unless something else uses those."""
+    if not (objects := list(objects)):
+        return
+    groups = (each.node_group for obj in objects for each in obj.modifiers if each.type == "NODES")
+    used = {*(obj.data for obj in objects), *groups}
+    bpy.data.batch_remove(objects)
+    bpy.data.batch_remove([each for each in used if each and not each.users])

@@ -26,6 +26,7 @@ def shot(scene, monkeypatch):
     monkeypatch.setattr(proxy, "VIEW_SIDE", 64)
     aim(add_camera(), (0, -5, 3), (0, 0, 0))
     scene.gs_shot.light_width, scene.gs_shot.use_shadows = 128, False
+    scene.gs_shot.use_lamps = False
     scene.gs_film.use_auto_supersampling, scene.gs_film.samples = False, 4
     scene.cycles.samples = scene.eevee.taa_render_samples = 16
     scene.cycles.use_denoising = scene.cycles.use_adaptive_sampling = False

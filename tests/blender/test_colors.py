@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 import pytest
 
+from tests.blender import shots
 from tests.blender.film import encoded, linear, move_steadily, render_light, set_world
 from tests.blender.helpers import (
     add_camera,
@@ -86,10 +87,27 @@ def test_the_worlds_color_lies_behind_the_splats(scene):
     set_world(scene, (0.1, 0.2, 0.4), strength=2)
     shown = shot()
     assert_shows(render(scene), scene, shown, encoded(np.array([0.2, 0.4, 0.8])))
-    tree = scene.world.node_tree
-    tree.links.new(tree.nodes.new("ShaderNodeTexSky").outputs[0], tree.nodes["Background"].inputs["Color"])
-    scene.world.color = (0.5, 0, 0.1)
-    assert_shows(render(scene), scene, shown, encoded(np.array([0.5, 0, 0.1])))
+
+
+@pytest.mark.parametrize("has_region", [False, True])
+def test_a_textured_world_lies_behind_the_splats_in_every_frame(scene, has_region):
+    set_world(scene, (1, 0, 0))
+    shown, tree = shot(), scene.world.node_tree
+    paint = tree.nodes.new("ShaderNodeVectorMath")
+    paint.operation, paint.inputs[1].default_value = "MULTIPLY_ADD", (0.3, 0.3, 0.3)
+    tree.links.new(tree.nodes.new("ShaderNodeTexCoord").outputs["Generated"], paint.inputs[0])
+    tree.links.new(paint.outputs[0], tree.nodes["Background"].inputs["Color"])
+    move_steadily(paint.inputs[2], "default_value", (0.4, 0.4, 0.4), (0.6, 0.6, 0.6))
+    shots.add_cube((0, 0, 0), (5, 0, 0))  # which this engine leaves out
+    scene.frame_end, scene.render.use_border, scene.render.border_min_x = 3, has_region, 0.5
+    bpy.ops.render.render(animation=True)
+    splats, directions = expected(scene, shown), shots.rays(scene)[1]
+    directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
+    for frame in (1, 2, 3):
+        wanted = splats[..., :3] + (1 - splats[..., 3:]) * encoded(0.3 * directions + 0.3 + 0.1 * frame)
+        picture, part = read_png(scene.render.frame_path(frame=frame)), np.s_[:, 45 * has_region :]
+        assert psnr(picture[part][..., :3], wanted[part]) > 50
+    assert bpy.context.object.visible_camera
 
 
 def test_an_animated_world_of_color_and_value_nodes(scene):

@@ -107,7 +107,7 @@ def test_a_shadow_falls_over_a_tables_edge_onto_the_ground(shot, engine):
     shots.add_cube((low + high) / 2, (0, 0, 0)).scale = high - low
     bpy.context.view_layer.update()
     sun = add_object("Sun", bpy.data.lights.new("Sun", "SUN"), rotation_euler=(0, -math.pi / 4, 0))
-    sun.data.energy = 10
+    sun.data.energy, sun.gs_shot.is_captured_light, shot.gs_shot.use_lamps = 10, True, True
     bpy.ops.gs.setup_shot()
     layers = shots.render_layers(shot)
 

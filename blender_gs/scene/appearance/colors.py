@@ -104,6 +104,14 @@ def has_textured_world(scene: bpy.types.Scene) -> bool:
     return scene.world is not None and plain_shader(scene.world) is None
 
 
+def has_colored_world(scene: bpy.types.Scene) -> bool:
+    """Of one colour. Blender's default grey is nobody's choice, and training had black behind the splats."""
+    if scene.world is None or has_textured_world(scene):
+        return False
+    color = world_color(scene.world)
+    return any(color) and not is_default_grey(color)
+
+
 def plain_shader(world: bpy.types.World) -> bpy.types.Node | None:
     output = world.node_tree and world.node_tree.get_output_node("ALL")
     links = output.inputs["Surface"].links if output else ()
