@@ -20,20 +20,17 @@ LEAST_CELL = 0.004  # of the splats' typical distance from their middle
 
 
 def components(cells: Indices, side: int) -> Indices:
-    """The lowest index that each cell is connected to. `cells` rise, and are (x side + y) side + z."""
-    labels, pairs = np.arange(len(cells)), []
+    """A number for each cell, shared by connected ones. `cells` rise, and are (x side + y) side + z."""
+    from scipy import sparse  # here, because it would slow the add-on's start
+
+    pairs = []
     for step in NEIGHBOURS[14:] @ (side * side, side, 1):
         found = np.searchsorted(cells, cells + step).clip(max=len(cells) - 1)
         touches = np.flatnonzero(cells[found] == cells + step)
         pairs.append([touches, found[touches]])
     first, second = np.concatenate(pairs, axis=1)
-    while len(first):
-        np.minimum.at(labels, np.maximum(first, second), np.minimum(first, second))
-        while not np.array_equal(roots := labels[labels], labels):
-            labels = roots
-        first, second = labels[first], labels[second]
-        first, second = first[first != second], second[first != second]
-    return labels
+    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(len(cells), len(cells)))
+    return np.asarray(sparse.csgraph.connected_components(graph, directed=False)[1], np.intp)
 
 
 def face_areas(splats: Splats) -> Floats:

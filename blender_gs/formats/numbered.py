@@ -46,6 +46,8 @@ def file_for_each_frame(files: dict[int, str]) -> list[str]:
 
 def numbered(path: Path, frame: int) -> Path:
     """As in Blender's output paths, the number takes the place of the last run of #, or goes at the end."""
+    if not format_of(path).suffix.startswith("."):
+        raise UserError(f"Each frame needs a file of its own, and {path.name} stands for a folder. Use .sog.")
     stem = model_name(path)
     ending = path.name[len(stem) :]
     if marks := re.fullmatch(r"(.*?)(#+)([^#]*)", stem):

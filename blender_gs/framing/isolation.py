@@ -14,6 +14,8 @@ LARGEST = 0.08  # of the subject's radius: a splat with a longer axis sticks out
 
 def gaps(splats: Splats, subject: Subject) -> NDArray[np.float32]:
     """The distance from the subject, in its radii. Zero for a splat on it or inside it."""
+    from scipy import ndimage  # here, because it would slow the add-on's start
+
     cell = subject.radius / CELLS
     shape = np.ceil(2 * subject.half_sizes / cell).astype(int) + 2 * BORDER
 
@@ -26,14 +28,11 @@ def gaps(splats: Splats, subject: Subject) -> NDArray[np.float32]:
     filled = np.zeros(shape, bool)
     cells, beyond = placed(subject.points)
     filled[tuple(axis[beyond == 0] for axis in cells)] = True
-    filled = _grown(filled)
+    filled = ndimage.maximum_filter(filled, 3)
     # What has the subject on all six sides is inside it.
     sides = (np.flip(np.logical_or.accumulate(np.flip(filled, axis), axis), axis) for axis in range(3))
     filled |= np.all([*sides, *(np.logical_or.accumulate(filled, axis) for axis in range(3))], axis=0)
-    steps = np.zeros(shape, np.float32)
-    for _ in range(2 * BORDER):
-        steps += ~filled
-        filled = _grown(filled)
+    steps = ndimage.distance_transform_cdt(~filled, "chessboard")
 
     cells, beyond = placed(splats.positions)
     lengths = np.exp(splats.log_scales.max(axis=1).clip(max=40)) / subject.radius
@@ -46,13 +45,3 @@ def depths(splats: Splats, subject: Subject) -> NDArray[np.float32]:
     if not subject.floor:
         return np.full(len(splats), -1e9, np.float32)
     return ((subject.cut - subject.floor.heights(splats.positions)) / subject.radius).astype(np.float32)
-
-
-def _grown(filled: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    for axis in range(3):
-        old = np.moveaxis(filled, axis, 0)
-        new = old.copy()
-        new[1:] |= old[:-1]
-        new[:-1] |= old[1:]
-        filled = np.moveaxis(new, 0, axis)
-    return filled

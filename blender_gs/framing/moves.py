@@ -17,16 +17,17 @@ from .clearance import Clearance
 from .subject import Array, Subject
 
 PLACES = 24  # that are tried along each ring
-STOP_ANGLE = math.radians(
-    45
-)  # with automatic handles, a curve through these is round to a tenth of a percent
+# With automatic handles, a curve through stops this far apart is round to a tenth of a percent.
+STOP_ANGLE = math.radians(45)
 WIDEST_GAP = math.radians(80)  # between photos, that a full circle may cross
-LEAST_ARC = math.radians(6)
+LEAST_ARC = math.radians(1)
+ARC_END = 0.1  # of the photos' arc, left out at each end: few photos see what lies there
 CLEAR = 0.2  # the obstruction up to which a place is usable
 FILL = 0.88  # of the frame, by the subject
 USUAL_FOCAL, LEAST_FOCAL = 1.0, 0.4  # in widths of the frame
 # What is tried without photos, best first: distances as shares of that for the usual lens, and elevations.
 DISTANCES, ELEVATIONS = (1, 0.8, 0.65, 0.5, 0.35), tuple(map(math.radians, (18, 8, 30, 45)))
+LOW_ELEVATIONS = tuple(map(math.radians, (0, 8, 18)))  # a facade is photographed from the ground
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,13 @@ class Move:
     up: Array
     focal: float  # in widths of the frame
     closed: bool = False
+
+    def cameras(self, width: int, height: int) -> list[Camera]:
+        """One at each eye."""
+        lens = (self.focal * width, self.focal * width, width / 2, height / 2)
+        pairs = zip(self.eyes, np.broadcast_to(self.targets, self.eyes.shape), strict=True)
+        poses = (looking_at(eye, target, self.up) for eye, target in pairs)
+        return [Camera(width, height, *lens, np.linalg.inv(pose)) for pose in poses]
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,13 +137,15 @@ def _best_arc(subject: Subject, photos: Sequence[Camera], aspect: float) -> Arc:
 def _rings_of_photos(subject: Subject, photos: Sequence[Camera], aspect: float) -> list[tuple[Arc, float]]:
     """Each with a cost: for leaving the photos' places, and for needing a wider lens than theirs."""
     angles, radii, heights = _polar(subject, np.array([camera.position for camera in photos]))
-    start, span = _covered(angles)
+    start, span = _well_covered(angles)
     if math.tau - span < WIDEST_GAP:
         start, span = angles[0], math.tau
     elif span < LEAST_ARC:
         start, span = start + (span - LEAST_ARC) / 2, LEAST_ARC
     usual, rings = _usual_focal(photos, aspect), []
-    for zoom, level in itertools.product((1, 1.15, 1.3, 0.85, 0.7), (0.5, 0.7, 0.3, 0.9)):
+    # A ring may leave the photos' places by no more than those lie apart.
+    zooms = [zoom for zoom in (1, 1.15, 1.3, 0.85, 0.7) if abs(zoom - 1) < span]
+    for zoom, level in itertools.product(zooms, (0.5, 0.7, 0.3, 0.9)):
         height = float(np.quantile(heights, level))
         # Photos on a dome stand closer in where they are higher up.
         radius = np.median(radii[np.argsort(np.abs(heights - height))[: len(radii) // 2 + 1]])
@@ -147,9 +157,8 @@ def _rings_of_photos(subject: Subject, photos: Sequence[Camera], aspect: float) 
 
 def _rings_of_splats(subject: Subject, aspect: float) -> list[tuple[Arc, float]]:
     start, span, rings = *_seen_side(subject), []
-    for (rank, share), (other_rank, elevation) in itertools.product(
-        enumerate(DISTANCES), enumerate(ELEVATIONS)
-    ):
+    elevations = enumerate(ELEVATIONS if span >= math.tau else LOW_ELEVATIONS)
+    for (rank, share), (other_rank, elevation) in itertools.product(enumerate(DISTANCES), elevations):
         unit = Arc(subject, math.cos(elevation), math.sin(elevation), start, span)
         distance = share * _fitting_distance(subject, unit.eyes(8) - subject.centre, aspect)
         if share > 0.4 or not subject.is_distinct:
@@ -175,7 +184,7 @@ def _seen_side(subject: Subject) -> tuple[float, float]:
 
 def _among(subject: Subject, angles: Array, radii: Array, heights: Array) -> Array:
     """Places that are each an average of the nearby photos', from the lower of those to the higher."""
-    start, span = _covered(angles)
+    start, span = _well_covered(angles)
     count = max(math.ceil(1.5 * span / STOP_ANGLE) + 1, 5)
     stops, levels = (
         np.linspace(start, start + span, count),
@@ -255,6 +264,13 @@ def _covered(angles: Array) -> tuple[float, float]:
     rising = np.sort(angles)
     gaps = np.diff(rising, prepend=rising[-1] - math.tau)
     return float(rising[gaps.argmax()]), float(math.tau - gaps.max())
+
+
+def _well_covered(angles: Array) -> tuple[float, float]:
+    """As `_covered`, but without the ends of an arc that does not go all round."""
+    start, span = _covered(angles)
+    end = 0 if math.tau - span < WIDEST_GAP else min(ARC_END * span, STOP_ANGLE / 3)
+    return start + end, span - 2 * end
 
 
 def _longest_run(flags: np.typing.NDArray[np.bool_], *, wraps: bool) -> tuple[int, int]:

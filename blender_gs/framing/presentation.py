@@ -10,26 +10,30 @@ from ..core.camera import Camera
 from ..core.reshape import transformed, turn_to_z
 from ..core.splats import Splats
 from ..formats.page import Presentation
-from .moves import looking_at, orbit
-from .subject import find_subject
+from .moves import orbit
+from .subject import Array, find_subject
 
 FRAMES, WIDTH, HEIGHT = 288, 1600, 1200
 
 
 def orbiting(splats: Splats, photos: Sequence[Camera] = ()) -> Presentation:
-    """Without the photos' cameras, -Y is taken to be roughly up."""
+    upright, views = stood_up(splats, photos)
+    subject = find_subject(transformed(splats.with_sh_degree(0), upright), views)
+    move = orbit(subject, views, WIDTH / HEIGHT, FRAMES)
+    cameras = [
+        replace(camera, world_to_camera=camera.world_to_camera @ upright)
+        for camera in move.cameras(WIDTH, HEIGHT)
+    ]
+    return Presentation(cameras, move.up @ upright[:3, :3])
+
+
+def stood_up(splats: Splats, photos: Sequence[Camera]) -> tuple[Array, list[Camera]]:
+    """The 4x4 turn that makes Z up, and the photos' cameras after it. With none, -Y is taken to be up."""
     up = np.array([0.0, -1, 0])
     if photos:
         poses = np.array([photo.camera_to_world for photo in photos]) * [1, -1, -1, 1]
-        depth = np.linalg.norm(poses[:, :3, 3] - np.nanmedian(splats.positions, axis=0), axis=1).mean()
-        up = up_direction(poses, [1] * len(photos), float(depth))
+        offsets = poses[:, :3, 3] - np.nanmedian(splats.positions, axis=0)
+        up = up_direction(poses, [1] * len(photos), float(np.linalg.norm(offsets, axis=1).mean()))
     upright = np.eye(4)
     upright[:3, :3] = turn_to_z(up)
-    views = [replace(photo, world_to_camera=photo.world_to_camera @ upright.T) for photo in photos]
-    subject = find_subject(transformed(splats.with_sh_degree(0), upright), views)
-    move = orbit(subject, views, WIDTH / HEIGHT, FRAMES)
-    lens = (move.focal * WIDTH, move.focal * WIDTH, WIDTH / 2, HEIGHT / 2)
-    to_cameras = (np.linalg.inv(looking_at(eye, subject.centre, move.up)) @ upright for eye in move.eyes)
-    return Presentation(
-        [Camera(WIDTH, HEIGHT, *lens, pose) for pose in to_cameras], move.up @ upright[:3, :3]
-    )
+    return upright, [replace(photo, world_to_camera=photo.world_to_camera @ upright.T) for photo in photos]

@@ -28,6 +28,7 @@ ATTENTION_SPREAD = 0.4  # of half a frame
 CUTS = (0, 0.01, 0.025, 0.05, 0.08, 0.12, 0.17, 0.23, 0.3)  # heights over the floor, in radii of the region
 LEVEL = np.cos(np.radians(3))  # a floor that is tilted less than this leaves Z as up
 REGION_GROWTHS = (1, 1.6, 2.4)
+LEAST_BASELINE = 0.04  # the spread of the photos' places, as a share of their distance to a subject
 TRIMMED = 0.002  # of the subject's splats, on each side of its box
 
 
@@ -68,7 +69,8 @@ def find_subject(splats: Splats, cameras: Sequence[Camera] = ()) -> Subject:
             chosen, cut = _without_strays(sample, radius), 0.0
         if chosen.any():
             break
-    if floor and chosen.any() and _is_room(points, chosen, floor):
+    is_room = floor and chosen.any() and _is_room(points, chosen, floor)
+    if is_room or (cameras and _is_view(cameras, radius)):
         chosen[:] = False
     is_distinct = bool(chosen.any())
     if not is_distinct:
@@ -161,6 +163,12 @@ def _main_body(
             chosen[indices] = _with_loose_parts(splats.positions[indices], labels, is_main, up)
             return chosen, cut
     return np.zeros(len(splats), bool), 0.0
+
+
+def _is_view(cameras: Sequence[Camera], distance: float) -> bool:
+    """Whether the photos look out from one spot, as from a balcony, and do not go round anything."""
+    places = np.array([camera.position for camera in cameras])
+    return bool(np.linalg.norm(places.std(axis=0)) < LEAST_BASELINE * distance)
 
 
 def _is_room(points: Array, chosen: Mask, floor: Floor) -> bool:

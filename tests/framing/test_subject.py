@@ -82,7 +82,16 @@ def test_a_move_stays_on_the_side_that_was_photographed(plan):
     move = plan(find_subject(yard()[0], cameras), cameras, 1.5)
     angles = np.degrees(np.arctan2(*(move.eyes - STATUE).T[1::-1])) % 360
     assert not move.closed
-    assert np.allclose([angles.min(), angles.max()], [150, 238], atol=3)
+    assert np.allclose([angles.min(), angles.max()], [159, 229], atol=3)
+
+
+def test_a_view_from_one_spot_has_no_subject_and_the_orbit_stays_there():
+    cameras = photos(np.linspace(178, 182, 9), radius=30)
+    subject = find_subject(yard()[0], cameras)
+    assert not subject.is_distinct
+    places = np.array([camera.position for camera in cameras])
+    eyes = moves.orbit(subject, cameras, 1.5, 12).eyes
+    assert np.linalg.norm(eyes[:, None] - places, axis=2).min(axis=1).max() < 0.6
 
 
 def test_a_walk_is_followed_without_its_sway():
