@@ -1,5 +1,6 @@
 """Arrays that are put aside for later: in memory while they are small, and in a nameless file after that."""
 
+import os
 import tempfile
 import threading
 import weakref
@@ -19,11 +20,10 @@ MOST_BYTES_IN_MEMORY = 2**27
 class Spool:
     """Any thread may add and read. The system deletes the file with this object, even after a crash."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        """By default in the user's cache folder, because the temporary folder often lies in memory."""
-        self._folder = folder or cache_folder()
-        self._file = tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY, dir=str(self._folder))  # noqa: SIM115
-        self._is_cache, self._lock, self._size = not folder, threading.Lock(), 0
+    def __init__(self, folder: Path | None = None, most_in_memory: int | None = None) -> None:
+        self._folder, self._lock, self._size = folder or _roomy_folder(), threading.Lock(), 0
+        self._most_in_memory = min(MOST_BYTES_IN_MEMORY, most_in_memory or MOST_BYTES_IN_MEMORY)
+        self._file = tempfile.SpooledTemporaryFile(dir=str(self._folder))  # noqa: SIM115
         weakref.finalize(self, _discard, self._file)
 
     def add(self, values: NDArray[Any]) -> int:
@@ -32,9 +32,7 @@ class Spool:
         with self._lock:
             offset, self._size = self._size, self._size + len(content)
             try:
-                if offset <= MOST_BYTES_IN_MEMORY < self._size:
-                    if self._is_cache:
-                        self._folder.mkdir(parents=True, exist_ok=True)
+                if self._size > self._most_in_memory:
                     self._file.rollover()
                 self._file.seek(offset)
                 self._file.write(content.data)
@@ -50,6 +48,15 @@ class Spool:
         with self._lock:
             self._file.seek(offset)
             self._file.readinto(target.reshape(-1).view(np.uint8).data)
+
+
+def _roomy_folder() -> Path:
+    """The temporary folder often lies in memory, so it serves only where there is no home, as on a farm."""
+    with suppress(OSError):
+        (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+    return Path(tempfile.gettempdir())
 
 
 def _discard(file: tempfile.SpooledTemporaryFile[bytes]) -> None:

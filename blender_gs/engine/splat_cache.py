@@ -62,6 +62,8 @@ class SplatCache:
     def read(self, depsgraph: bpy.types.Depsgraph, visibility_of: VisibilityOf) -> None:
         """Uploads what is not on the device yet. `visibility_of` is asked once for each owner."""
         self.placed = []
+        clouds = {obj.data for obj in depsgraph.objects if obj.type == "POINTCLOUD"}
+        self.renderer.expected_splats = sum(map(splat_objects.point_count, clouds))
         known, self._uploads = self._uploads, {}
         by_address: dict[int, Upload] = {}  # objects that share their data evaluate to one point cloud
         drawable: dict[int, bool] = {}

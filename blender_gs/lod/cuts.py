@@ -6,6 +6,7 @@ does not depend on which cut is drawn, and one cut serves a camera for several f
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from ..kernels.backend import Backend, Buffer
 from ..kernels.constants import BLOCK_SPLATS, FADES_PER_LEVEL, SPLAT_WORDS, UNIT_LEVEL
 from ..raster.layout import BLOCK_BYTES
 from ..raster.renderer import Instance, Model
-from .tree import CHUNK_BLOCKS, CHUNK_SPLATS, Tree, levels_in
+from .tree import CHUNK_BLOCKS, CHUNK_SPLATS, Chunks, Tree, levels_in
 
 type Floats = NDArray[np.floating]
 
@@ -26,6 +27,7 @@ SPARE_FRAME, SPARE_CELL = 0.08, 0.05
 MOST_WASTE = 1.5  # A cut that holds this many times what is needed is made again.
 MOST_SHARED_SPLATS = 8_000_000  # of a tree whose instances draw the same copies, whole
 MOST_SHARED_LEVELS = 3  # An instance that spans more draws all of them, so that the copies stay few.
+SHELL_RADII = (3, 10)  # as multiples of the radius that holds half of the chunks
 LOADED_CHUNKS = 64  # at a time, which stay in the processor's cache
 
 
@@ -38,18 +40,41 @@ class _Cut:
     count: int
 
 
+class _Shells(NamedTuple):
+    """Balls of growing size round a model's middle. Each chunk belongs to the smallest that holds it.
+
+    A few floaters, or a sky, reach over many levels. The rest of an instance need not be drawn at them all.
+    """
+
+    centres: Floats
+    radii: Floats
+    sizes: Floats
+    numbers: NDArray[np.intp]  # of each chunk's shell
+
+    @classmethod
+    def of(cls, chunks: Chunks) -> Self:
+        if not len(chunks.radii):
+            return cls(*chunks[:3], np.empty(0, np.intp))
+        centre = np.median(chunks.centres, axis=1, keepdims=True)
+        reach = np.linalg.norm(chunks.centres - centre, axis=0) + chunks.radii
+        _, numbers = np.unique(
+            (np.median(reach) * np.array(SHELL_RADII)).searchsorted(reach), return_inverse=True
+        )
+        members = [numbers == each for each in range(numbers.max() + 1)]
+        radii, sizes = (
+            np.array([values[each].max() for each in members]) for values in (reach, chunks.sizes)
+        )
+        return cls(centre.repeat(len(members), axis=1), radii, sizes, numbers)
+
+
 class Cuts:
     """One tree on one device."""
 
     def __init__(self, tree: Tree, antialiased: bool, backend: Backend) -> None:
         self._tree, self._antialiased, self._backend = tree, antialiased, backend
         self._own: dict[int, _Cut] = {}
-        self._shared: dict[tuple[int, int], Model] = {}
-        chunks = tree.chunks
-        low, high = chunks.centres.min(axis=1, initial=np.inf), chunks.centres.max(axis=1, initial=-np.inf)
-        self._centre = (low + high)[:, None] / 2 if len(chunks.radii) else np.zeros((3, 1))
-        reach = np.linalg.norm(chunks.centres - self._centre, axis=0) + chunks.radii
-        self._radius, self._size = (each.max(initial=0, keepdims=True) for each in (reach, chunks.sizes))
+        self._shared: dict[tuple[int, int, int], Model] = {}
+        self._shells = _Shells.of(tree.chunks)
 
     def instances(
         self, places: Sequence[NDArray[np.float64]], camera: Camera, pixels: float
@@ -58,20 +83,17 @@ class Cuts:
         to_camera = camera.world_to_camera @ np.array(places)
         stretches = np.linalg.matrix_norm(np.nan_to_num(to_camera[:, :3, :3]), ord=2)
         cells = np.clip(pixels / (max(camera.fx, camera.fy) * stretches + 1e-30), 1e-30, 1e30)
-        is_seen, lowest, highest = (
-            each[:, 0] for each in _seen(self._centre, self._radius, self._size, to_camera, camera, cells)
-        )
-        shares = len(places) > 1 and CHUNK_SPLATS * len(self._tree.chunks.radii) <= MOST_SHARED_SPLATS
-        seen = np.flatnonzero(is_seen).tolist()
-        self._own = {} if shares else {index: cut for index, cut in self._own.items() if index in seen}
-        ranges = np.array([np.floor(lowest - 1 / FADES_PER_LEVEL), np.floor(highest)]).T.astype(int).tolist()
-        models = {
-            index: self._shared_cut(*ranges[index])
-            if shares
-            else self._own_cut(index, to_camera[index], camera, cells[index])
-            for index in seen
-        }
-        return [Instance(model, places[at], float(cells[at])) for at, model in models.items() if model.count]
+        is_seen, lowest, highest = _seen(*self._shells[:3], to_camera, camera, cells)
+        if len(places) > 1 and CHUNK_SPLATS * len(self._tree.chunks.radii) <= MOST_SHARED_SPLATS:
+            self._own = {}
+            levels = np.floor([lowest[is_seen] - 1 / FADES_PER_LEVEL, highest[is_seen]]).astype(int)
+            wanted = np.vstack([*np.nonzero(is_seen), levels]).T.tolist()
+            models = [(index, self._shared_cut(*key)) for index, *key in wanted]
+        else:
+            seen = np.flatnonzero(is_seen.any(axis=1)).tolist()
+            self._own = {index: cut for index, cut in self._own.items() if index in seen}
+            models = [(index, self._own_cut(index, to_camera[index], camera, cells[index])) for index in seen]
+        return [Instance(model, places[index], float(cells[index])) for index, model in models if model.count]
 
     def _own_cut(self, index: int, to_camera: Floats, camera: Camera, cell: float) -> Model:
         needed = self._needed(to_camera, camera, cell)
@@ -95,21 +117,21 @@ class Cuts:
         is_wanted = _overlap(chunks.first_levels, chunks.last_levels, lowest - 2 * spare, highest + 2 * spare)
         return np.asarray((is_seen & is_wanted)[0])
 
-    def _shared_cut(self, first: int, last: int) -> Model:
-        """All splats of these levels, wherever they lie."""
+    def _shared_cut(self, shell: int, first: int, last: int) -> Model:
+        """All of the shell's splats of these levels, whether they are in view or not."""
         # Levels below the first merge are all alike, and so are those above the last.
         finest, coarsest = self._tree.levels
         first, last = (min(max(each, finest), coarsest) for each in (first, last))
-        key = (first, last) if last - first < MOST_SHARED_LEVELS else (finest, coarsest)
+        key = (shell, first, last) if last - first < MOST_SHARED_LEVELS else (shell, finest, coarsest)
         if key not in self._shared:
             self._shared[key] = self._levels(*key)
         return self._shared[key]
 
-    def _levels(self, first: int, last: int) -> Model:
+    def _levels(self, shell: int, first: int, last: int) -> Model:
         def holds(appears: NDArray[np.integer], is_merged: NDArray[np.integer]) -> NDArray[np.bool_]:
             return (appears <= last) & (is_merged > first)
 
-        chunks = np.flatnonzero(holds(*self._tree.chunks[3:]))
+        chunks = np.flatnonzero(holds(*self._tree.chunks[3:]) & (self._shells.numbers == shell))
         buffer = self._backend.allocate(len(chunks) * CHUNK_BLOCKS * BLOCK_BYTES)
         # A far instance needs only a few of a chunk's blocks, and there may be thousands of instances.
         blocks = (each[holds(*levels_in(each)).any(axis=1)] for each in self._batches(chunks))

@@ -49,12 +49,13 @@ class LodRenderer(Renderer):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
         self.is_exact = False  # True merges nothing, except in a hurry.
+        self.expected_splats = 0  # of all models, if that is known before they are uploaded
         self._hurried_pixels = 0.0
         self._levels: WeakKeyDictionary[Memory, _Levels] = WeakKeyDictionary()
 
     def upload_from(self, take: Callable[[slice], Splats], count: int) -> Model:
-        """A model of over MOST_EXACT_SPLATS becomes a tree at once, and only its cuts reach the device."""
-        if count <= MOST_EXACT_SPLATS:
+        """With over MOST_EXACT_SPLATS in all, it becomes a tree, and only its cuts reach the device."""
+        if max(count, self.expected_splats) <= MOST_EXACT_SPLATS or count < FEWEST_SPLATS:
             return super().upload_from(take, count)
         first = take(slice(0, 1))
         model = Model(_OnlyAsTree(), count, first.sh_degree, first.antialiased)
@@ -84,7 +85,10 @@ class LodRenderer(Renderer):
                 _beyond(len(own) * model.count, MOST_EXACT_INSTANCED_SPLATS),
             )
             pixels = (
-                0.0 if self.is_exact else cell_pixels(model.antialiased) * max(in_scene, instanced, is_tree)
+                0.0
+                if self.is_exact
+                else cell_pixels(model.antialiased)
+                * max(in_scene, instanced, model.count > MOST_EXACT_SPLATS)
             )
             is_wanted = (pixels or self._hurried_pixels) and model.count >= FEWEST_SPLATS
             if (is_tree or is_wanted) and (cuts := self._cuts(model, waits=bool(pixels))):

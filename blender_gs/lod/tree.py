@@ -23,6 +23,7 @@ from .regions import Regions, RowSource
 DILATION = 0.3  # px², which drawing adds to a splat's variances
 USUAL_SHARE = 0.7  # of `cell_pixels`, which the cells in use have on average
 REGION_SPLATS = 2**17
+MOST_TREE_BYTES = 2**25  # in memory. A scene may be made of many models, each with its tree.
 CHUNK_BLOCKS = 8
 CHUNK_SPLATS = CHUNK_BLOCKS * BLOCK_SPLATS
 ALWAYS, NEVER = 0, 255  # the level at which a given splat appears, and that at which a root is merged
@@ -65,7 +66,7 @@ def cell_pixels(antialiased: bool) -> float:
 def build_tree(source: RowSource, count: int, sh_degree: int, antialiased: bool) -> Tree:
     """Only a few regions are in memory at a time. `count` is at least one."""
     regions = Regions(lambda part: source(part)[:, : used_words(sh_degree)], count, REGION_SPLATS)
-    spool, chunks, levels = Spool(), [], set[int]()
+    spool, chunks, levels = Spool(most_in_memory=MOST_TREE_BYTES), [], set[int]()
 
     def build(index: int) -> tuple[NDArray[np.int32], Chunks]:
         return _region_tree(regions.read(index), sh_degree, antialiased)

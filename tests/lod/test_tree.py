@@ -11,14 +11,15 @@ from scipy.spatial.transform import Rotation
 from blender_gs.core.camera import Camera
 from blender_gs.core.constants import ARRAYS
 from blender_gs.core.splats import joined
-from blender_gs.kernels.constants import OPACITY_WORD
+from blender_gs.kernels.backend import Buffer
+from blender_gs.kernels.constants import BLOCK_SPLATS, OPACITY_WORD, SPLAT_WORDS
 from blender_gs.lod import renderer as lod_renderer
 from blender_gs.lod import tree as lod_tree
 from blender_gs.lod.cuts import Cuts
 from blender_gs.lod.renderer import LodRenderer
 from blender_gs.raster.backends import open_backend
-from blender_gs.raster.layout import packed_rows
-from blender_gs.raster.renderer import Instance, Renderer
+from blender_gs.raster.layout import packed_rows, used_words
+from blender_gs.raster.renderer import Instance, Model, Renderer
 from tests.raster.conftest import element_backend  # noqa: F401
 from tests.synthetic import random_splats
 
@@ -105,7 +106,10 @@ def test_a_cut_draws_what_the_whole_tree_does(scene, seed, orthographic, count):
     for place in places:
         place[:3] += random.normal(scale=0.3, size=(3, 4))
     cuts, pixels = Cuts(tree, True, CPU), random.uniform(0.3, 4)
-    whole = cuts._levels(lod_tree.ALWAYS, lod_tree.NEVER - 1)
+    blocks = np.pad(
+        tree.read(np.arange(len(tree.chunks.radii))), ((0, 0), (0, SPLAT_WORDS - used_words(1)), (0, 0))
+    )
+    whole = Model(CPU.upload(blocks), len(blocks) * BLOCK_SPLATS, 1, antialiased=True)
     distance, turn, shift = 2 ** random.uniform(-3, 5), random.normal(size=3), random.normal(size=2) / 2
     for step in (0, 0.01, 0.3):  # The second frame reuses the first one's cut.
         camera = camera_at(distance * (1 - step), turn + step, shift, near=0.01, orthographic=orthographic)
@@ -152,13 +156,15 @@ def test_splats_that_no_plane_parts(monkeypatch, position):
 
 def test_far_instances_cost_what_their_pixels_do():
     renderer, places = LodRenderer(CPU), np.tile(np.eye(4), (100, 1, 1))
-    model = renderer.upload(ground(antialiased=False))
+    splats = ground(antialiased=False)
+    splats.positions[:20] *= 100  # Floaters reach past the camera.
+    model = renderer.upload(splats)
     places[:, :2, 3] = 3 * (np.indices((10, 10)).reshape(2, -1).T - 4.5)
     instances, slots = [Instance(model, place) for place in places], []
     for size in (48, 96):
         frame = renderer.render(instances, camera := camera_at(40).resized(size, size))
         slots.append(renderer.pipeline.job.slot_count)
-    assert slots[0] < slots[1] < 100 * model.count / 20
+    assert slots[0] < slots[1] < 100 * model.count / 5
     renderer.is_exact = True
     np.testing.assert_allclose(
         frame.mean(axis=(0, 1)), renderer.render(instances, camera).mean(axis=(0, 1)), 0.1
@@ -179,6 +185,21 @@ def test_a_huge_model_is_only_a_tree_and_can_still_be_drawn_exactly(scene, monke
     assert psnr(renderer.render(instances, camera), exact) > 60
     with pytest.raises(TypeError, match="kept as a tree"):
         plain.render(instances, camera)
+
+
+def test_the_tiles_of_a_huge_scene_are_only_trees_and_look_the_same(scene, monkeypatch, tmp_path):
+    monkeypatch.setattr(lod_renderer, "MOST_EXACT_SPLATS", 10_000)
+    monkeypatch.setattr(lod_tree, "MOST_TREE_BYTES", 1)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("BLENDER_GS_CACHE", str(tmp_path / "file/no home"))
+    frames = []
+    for expected in (0, 20_000):
+        renderer = LodRenderer(CPU)
+        renderer.expected_splats = expected
+        tiles = [Instance(renderer.upload(scene[0].take(slice(start, None, 4)))) for start in range(4)]
+        assert isinstance(tiles[0].model.parameters, Buffer) == (not expected)
+        frames.append([renderer.render(each, camera_at(6)) for each in (tiles, tiles[:1])])
+    assert psnr(*np.array(frames)) > 50
 
 
 def test_a_moving_view_gets_its_tree_from_a_thread_and_a_resting_one_is_exact(scene):
