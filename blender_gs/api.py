@@ -194,6 +194,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     device: str = "auto",
+    cluster: str | None = None,
     progress: _OnProgress | None = None,
     **settings: Any,
 ) -> TrainResult:
@@ -208,6 +209,7 @@ def train(
             resume=resume,
             overwrite=overwrite,
             device=device,
+            cluster=cluster,
             observer=_Listener(progress),
             **settings,
         )

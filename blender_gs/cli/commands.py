@@ -62,6 +62,6 @@ def execute(
     except DeviceFailure as failure:
         if arguments is not None:
             raise
-        from ..training.runs.run_folder import CHECKPOINT, newest_run
+        from ..training.runs.run_folder import last_saved, newest_run
 
-        process.restart(failure, newest_run(options.output) / CHECKPOINT)
+        process.restart(failure, last_saved(newest_run(options.output)))

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 from typing import Any, NoReturn
 
 from ..core.errors import DeviceFailure, Stopped, UserError
@@ -49,11 +48,11 @@ class ProcessObserver(Observer):
     def hand_over(self) -> None:
         """Leaves the standard streams as a successor expects them."""
 
-    def restart(self, failure: DeviceFailure, checkpoint: Path) -> NoReturn:
+    def restart(self, failure: DeviceFailure, saved_at: int) -> NoReturn:
         """Runs this process's command again: after most of its errors, CUDA works only in a new one."""
         if self.should_stop():
             raise Stopped from failure
-        progress = str(checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0)
+        progress = str(saved_at)
         count, _, earlier = os.environ.get(RESTART_VARIABLE, "").partition(" ")
         restarts = int(count) if earlier == progress else 0
         if restarts == MOST_RESTARTS:

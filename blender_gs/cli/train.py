@@ -27,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the run in RUN, once this one ends")
     add_device(parser)
+    parser.add_argument(
+        "--cluster", metavar="ADDRESS", help="train the blocks on the workers of this Dask scheduler"
+    )
     for name, setting in RUN_FIELDS.items():
         if name != "images":  # which comes with the capture
             kind = {"metavar": setting.metadata["placeholder"], "nargs": "+" if name in LISTS else None}
@@ -70,6 +73,7 @@ def run(options: argparse.Namespace, observer: Observer) -> results.TrainResult:
         resume=options.resume,
         overwrite=options.overwrite,
         device=options.device,
+        cluster=options.cluster,
         observer=observer,
         **given,
     )

@@ -24,7 +24,7 @@ def expected_seconds(folder: Path, device: str, run_cost: float) -> float:
 
 
 def remember(folder: Path, metrics: Metrics) -> None:
-    if metrics["stopped"] or metrics["loop_seconds"] < SHORTEST_LESSON:
+    if metrics["stopped"] or "blocks" in metrics or metrics["loop_seconds"] < SHORTEST_LESSON:
         return
     run_cost = cost(Recipe(**metrics["recipe"]), metrics["width"] * metrics["height"], metrics["splat_steps"])
     content = {"format_version": FORMAT_VERSION, "seconds": metrics["loop_seconds"] / run_cost}

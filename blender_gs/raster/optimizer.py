@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.camera import Camera
 from ..kernels.backend import Backend, Memory
@@ -50,6 +50,7 @@ class Step:
     beta2: float = 0.999
     size_power: float = 0.0  # a splat's position rate is multiplied by its size to this power
     detailed: bool = False  # also gathers the absolute gradient and the sensitivity, at some cost
+    surroundings: Model | None = None  # drawn among the splats, and left as they are
     mask: Memory | None = None  # uint8, (height, width); zero where the photo teaches nothing
     # Three gains and three offsets, from the render's values to the photo's. With them, a render may be
     # brighter than a clipped highlight at no loss.
@@ -104,8 +105,8 @@ class Optimizer:
 
     def _queue(self, step: Step) -> None:
         pipeline, job = self.pipeline, self.pipeline.job
-        pipeline.set_frame(step.camera, slot_count(step.model), step.background, Output.PLANES)
-        pipeline.set_model(step.model, step.camera.world_to_camera)
+        slots = slot_count(step.model) + (slot_count(step.surroundings) if step.surroundings else 0)
+        pipeline.set_frame(step.camera, slots, step.background, Output.PLANES)
         job.image_gradient = pipeline.buffer("image_gradient", 3 * plane_bytes(step.camera)).data_ptr()
         job.photo = step.photo.data_ptr()
         job.moments = step.moments.data_ptr()
@@ -113,12 +114,21 @@ class Optimizer:
         job.ssim_weight, job.l2_weight, job.detailed = step.ssim_weight, step.l2_weight, step.detailed
         job.adam, job.correction = _adam(step), _correction(step)
         with self.backend.lock:
-            self.backend.run(job, _stages(step))
+            self._run(step, _stages(step), step.model)
             if step.inverse_depth is not None and step.depth_weight:
                 job.inverse_depth, job.depth_weight = step.inverse_depth.data_ptr(), step.depth_weight
                 job.deep, job.detailed, job.view.background = Deep(style=Style.INVERSE_DEPTH), False, BLACK
-                job.model.sh_degree = 0
-                self.backend.run(job, _DEPTH_STAGES)
+                self._run(step, _DEPTH_STAGES, replace(step.model, sh_degree=0))
+
+    def _run(self, step: Step, stages: tuple[Stage, ...], model: Model) -> None:
+        """The first stage projects, and only the model that was projected last gets the gradients."""
+        pipeline, first_slot = self.pipeline, 0
+        if step.surroundings:
+            pipeline.set_model(step.surroundings, step.camera.world_to_camera)
+            self.backend.run(pipeline.job, stages[:1])
+            first_slot = slot_count(step.surroundings)
+        pipeline.set_model(model, step.camera.world_to_camera, first_slot)
+        self.backend.run(pipeline.job, stages)
 
 
 def _stages(step: Step) -> tuple[Stage, ...]:

@@ -82,9 +82,9 @@ class Pipeline:
         job.image = image.data_ptr()
         return image
 
-    def set_model(self, model: Model, to_camera: NDArray[np.float64]) -> None:
-        """Describe the only splats that the next PROJECT stage reads. Call it after set_frame."""
-        self._place(model, self._poses(to_camera[None])[0], 0)
+    def set_model(self, model: Model, to_camera: NDArray[np.float64], first_slot: int = 0) -> None:
+        """Describe the splats that the next PROJECT stage reads. Call it after set_frame."""
+        self._place(model, self._poses(to_camera[None])[0], first_slot)
 
     def _poses(self, to_camera: NDArray[np.float64]) -> list[list[float]]:
         """The job's `to_camera` and `eye`, for all instances at once: there may be thousands."""

@@ -104,7 +104,7 @@ def test_a_lower_limit_on_resume_reduces_the_splats(train, setting):
 
 
 def test_a_run_keeps_within_its_address_space(start, rendered_capture, run):
-    options = ["--steps", 8, "--stereo-photos", 0, "--budget", 5_000_000]
+    options = ["--steps", 8, "--stereo-photos", 0, "--budget", 5_000_000, "--blocks", 1]
     worker = start("worker", ["train", rendered_capture, "-o", run, *options], partial(limit_memory, 2**30))
     status, output, _ = worker.finish()
     notes = " ".join(message.get("message", "") for message in map(json.loads, output))

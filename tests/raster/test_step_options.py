@@ -4,13 +4,23 @@ import numpy as np
 import pytest
 import torch
 
-from blender_gs.kernels.constants import ABSOLUTE_GRADIENT_SUM_WORD, SENSITIVITY_SUM_WORD
+from blender_gs.kernels.constants import (
+    ABSOLUTE_GRADIENT_SUM_WORD,
+    SENSITIVITY_SUM_WORD,
+    SH_REST_WORD,
+    SPLAT_WORDS,
+)
+from blender_gs.kernels.elements.seams import NarrowAtWalls
+from blender_gs.raster.layout import pack, unpack
 from blender_gs.raster.optimizer import Rates
+from blender_gs.raster.renderer import Renderer
+from blender_gs.training.blocks.partition import Cell
 from tests.raster import oracle, oracle_training
 from tests.raster.cases import case
-from tests.raster.device import Training
+from tests.raster.device import Training, read
 from tests.raster.measures import relative_error
 from tests.raster.scenes import random_photo
+from tests.synthetic import random_splats
 
 FROZEN = Rates(*[0.0] * 6)
 L2_WEIGHT = 5.0
@@ -74,3 +84,43 @@ def test_size_power_scales_each_splat_s_move(backend):
 
     sizes = np.exp(np.sort(splats.log_scales)[:, 1:].mean(axis=1, keepdims=True))
     assert relative_error(moves(0.5), moves(0.0) * np.sqrt(sizes)) < 1e-3
+
+
+@pytest.mark.parametrize("depth_weight", [0.0, 0.5])
+def test_surroundings_count_in_the_picture_but_are_not_trained(element_backend, depth_weight):
+    splats, camera = case("degree_1")
+    camera, count = camera.resized(40, 27), len(splats) // 2
+    depth = element_backend.upload(np.full((camera.height, camera.width), 0.3, np.float32))
+    options = {"inverse_depth": depth, "depth_weight": depth_weight, "detailed": True}
+    surroundings = Renderer(element_backend).upload(splats.take(slice(count, None)))
+    before = surroundings.parameters.read(surroundings.parameters.nbytes).tobytes()
+    whole, part = Training(element_backend, splats), Training(element_backend, splats.take(slice(count)))
+    for _ in range(2):  # The second step would show any sums that the first has left behind.
+        whole.step(camera, random_photo(camera), FROZEN, **options)
+        part.step(camera, random_photo(camera), FROZEN, surroundings=surroundings, **options)
+
+    assert part.optimizer.flush().loss == pytest.approx(whole.optimizer.flush().loss, rel=1e-5)
+    assert relative_error(part.statistics(), whole.statistics()[:, :count]) < 1e-3
+    moments = [np.hstack(read(each.moments, np.int32, (-1, SPLAT_WORDS, 32))) for each in (part, whole)]
+    means = [(each[:SH_REST_WORD, :count] << 16).view(np.float32) for each in moments]
+    assert relative_error(*means) < 0.01
+    part.step(camera, random_photo(camera), surroundings=surroundings)
+    part.optimizer.flush()
+    assert part.changes()["positions"].any()
+    assert surroundings.parameters.read(surroundings.parameters.nbytes).tobytes() == before
+
+
+def test_no_splat_reaches_far_across_a_wall(element_backend):
+    random = np.random.default_rng(0)
+    splats = random_splats(70)
+    splats.positions[:] = random.uniform(-8, 8, (70, 3))
+    splats.log_scales[:] = random.uniform(-3, 2, (70, 3))
+    cell = Cell(np.eye(3), np.array([1, -np.inf, -np.inf]), np.full(3, np.inf))
+    blocks, walls = element_backend.array(pack(splats)), element_backend.array(cell.walls(), np.float32)
+    element_backend.launch(NarrowAtWalls(blocks, walls, 2, 0.5, (0, 0, 0), 3, 0.1), (len(blocks), 32))
+
+    margins = np.maximum(0.5, 0.1 * (np.linalg.norm(splats.positions, axis=1) - 3))
+    limits = np.log((abs(splats.positions[:, 0] - 1) + margins) / 2)[:, None]
+    assert (splats.log_scales > limits).any()
+    narrowed = unpack(blocks.read(), 70, 3).log_scales
+    np.testing.assert_allclose(narrowed, np.minimum(splats.log_scales, limits), atol=1e-4)

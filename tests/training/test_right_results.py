@@ -85,7 +85,7 @@ def test_a_turn_on_the_spot_trains_to_its_photos(tmp_path, place):
 
 
 def test_a_broken_verdict_does_not_end_the_run(train, monkeypatch):
-    monkeypatch.setattr(attempt, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(attempt, "judge_splats", lambda *_: 1 / 0)
     result = train(PAPER, steps=2, observer=(observer := Until(None)))
     assert ("verdict" in result, Path(result["ply"]).exists()) == (False, True)
     assert "the verdict" in observer.notes[-1]

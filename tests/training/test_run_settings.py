@@ -19,6 +19,8 @@ CHOICES = {
     "preset": "best",
     "width": 320,
     "budget": 1234,
+    "blocks": 3,
+    "check_poses": False,
     "background": (0.25, 1.0, 0.0),
     "images": "my photos",
     "depths": "-глубина",

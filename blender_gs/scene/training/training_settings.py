@@ -14,7 +14,7 @@ from ...core.errors import UserError
 from ...training.settings.estimate import Estimate
 from ...training.settings.presets import DEFAULT_PRESET, PRESETS
 from ...training.settings.recipe import RECIPE_FIELDS
-from ...training.settings.run_settings import LEAST_WIDTH, RUN_FIELDS, RunSettings
+from ...training.settings.run_settings import LEAST_WIDTH, MOST_BLOCKS, RUN_FIELDS, RunSettings
 from ..captures import capture_files
 
 LARGEST = 2**31 - 1
@@ -186,6 +186,7 @@ def _properties() -> dict[str, Any]:
         "budget": props.IntProperty(
             default=1, min=1, max=RECIPE_FIELDS["max_splats"].default, **_following(RUN_FIELDS["budget"], int)
         ),
+        "blocks": props.IntProperty(default=1, min=1, max=MOST_BLOCKS, **texts["blocks"]),
         "seed": props.IntProperty(min=0, **texts["seed"]),
         "depths": props.StringProperty(**texts["depths"] | folder),
         "background": props.EnumProperty(items=_items(BACKGROUNDS), default="auto", **texts["background"]),

@@ -20,7 +20,7 @@ from ..preparation.preparation import Preparation
 from ..settings.recipe import Recipe
 from ..settings.schedule import StepPlan
 
-MOST_CACHED_BYTES = 2**28  # of shrunk photos that are kept for the next epoch
+CACHED_SHARE = 0.25  # of the photos' allowance, for shrunk photos that are kept for the next epoch
 MOST_LOST = 0.2  # share of the photos; beyond it, a whole drive or folder has gone
 
 
@@ -131,7 +131,7 @@ class PhotoSampler:
         if index in self._shrunk:
             return self._shrunk[index]
         photo = _shrunk(self._photos.backend, self._photos[index], downscale)
-        if downscale != 1 and self._cached_bytes < MOST_CACHED_BYTES:
+        if downscale != 1 and self._cached_bytes < CACHED_SHARE * self._photos.allowance:
             self._shrunk[index] = photo
             self._cached_bytes += photo.nbytes
         return photo

@@ -89,6 +89,7 @@ class Trainer:
         background: Colour | None = None,
         observer: Observer | None = None,
         saved: SavedTrainer | None = None,
+        surroundings: Model | None = None,
         prepared: Preparation | None = None,
         width: int | None = None,
         box: Box | None = None,
@@ -98,7 +99,8 @@ class Trainer:
         """`views` defaults to all that have a photo; `start` and `background` to the recipe's own.
 
         With what `saved()` gave in a training of the same arguments, this one goes on from there. The last
-        four are for the `Preparation`, unless one is given.
+        four are for the `Preparation`, unless one is given. `surroundings` are drawn with the splats, and
+        are neither trained nor part of the result.
         """
         views, observer = capture.photographed() if views is None else views, observer or Observer()
         if start is not None and not len(start):
@@ -130,6 +132,7 @@ class Trainer:
 
         random = np.random.default_rng(seed)
         self._optimizer, self._queued_bytes = Optimizer(self.backend), 0
+        self._surroundings = surroundings
         self._sampler = PhotoSampler(prepared, recipe, random, observer)
         self._background = background or (None if recipe.random_background else BLACK)
         growth_seed = int(random.integers(2**62))
@@ -280,6 +283,7 @@ class Trainer:
             target.photo,
             rates,
             background=target.background,
+            surroundings=self._surroundings,
             mask=target.mask,
             correction=target.correction,
             inverse_depth=target.inverse_depth,

@@ -13,7 +13,7 @@ from ...core.errors import UserError
 from ...core.progress import Observer
 from ...core.threads import map_ahead
 from ...raster.backends import Backend
-from ..memory import room_for_photos
+from ..memory import MOST_PHOTO_BYTES, room_for_photos
 from .blank_border import blank_border
 from .depth_files import depth_width, load_depth
 from .disk_cache import ArchiveReader, Form, Layers, SwapFile, has_room, write_archive
@@ -32,6 +32,7 @@ class PhotoSet:
         backend: Backend,
         depth_files: Sequence[Path | None] = (),
         archive: Path | None = None,
+        most_bytes: int = MOST_PHOTO_BYTES,
     ) -> None:
         """`archive` is the file for `save`. Photos that do not fit in memory are swapped into its folder."""
         self.backend, self.cameras = backend, [fitted_camera(view, width) for view in views]
@@ -39,11 +40,9 @@ class PhotoSet:
         self._depth_files = depth_files or [None] * len(views)
         self._masked: set[int] = set()
         self._bordered: set[int] = set()
-        self._room, self._nbytes, self._swap = (
-            room_for_photos(backend),
-            0,
-            SwapFile(archive and archive.parent),
-        )
+        # For the photos in memory. Caches of their smaller copies take shares of this besides.
+        self.allowance = min(room_for_photos(backend), most_bytes)
+        self._room, self._nbytes, self._swap = self.allowance, 0, SwapFile(archive and archive.parent)
         self._resident: dict[int, Photo] = {}
         self._stamps: dict[int, str] = {}  # of the files of each photo that has been read
         self._developed: set[int] = set()  # those from the archive

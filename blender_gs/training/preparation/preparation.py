@@ -13,6 +13,7 @@ from ...core.progress import Observer
 from ...core.splats import Splats
 from ...raster.backends import Backend
 from ...raster.pipeline import Colour
+from ..memory import MOST_PHOTO_BYTES
 from ..photos.cutouts import interpreted
 from ..photos.depth_files import find_depth_files
 from ..photos.photo_set import PhotoSet
@@ -44,8 +45,9 @@ class Preparation:
         archive: Path | None = None,
         known_vignette: float | None = None,
         calibration: Calibration | None = None,
+        photo_bytes: int = MOST_PHOTO_BYTES,
     ) -> None:
-        """`archive` is the file for `archive_photos`.
+        """`archive` is the file for `archive_photos`, and `photo_bytes` limits the photos in memory.
 
         A `known_vignette` is that of splats to start from, and a `calibration` that of a run to resume. With
         either, there is no `start`.
@@ -54,7 +56,7 @@ class Preparation:
             raise UserError("There are no photos to train on.")
         self.capture, self.box, self.width = capture, box, width
         depth_files = find_depth_files(capture, views, depths) if depths else []
-        self.photos = photos = PhotoSet(views, width, backend, depth_files, archive)
+        self.photos = photos = PhotoSet(views, width, backend, depth_files, archive, photo_bytes)
         self.facing = [i for i, camera in enumerate(photos.cameras) if not box or survey.faces(camera, box)]
         if not self.facing:
             raise UserError("No photo shows any of the box. Move it into the scene, or train without it.")

@@ -42,13 +42,24 @@ _converter.register_unstructure_hook_func(lambda kind: get_origin(kind) in {np.n
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    write_tree(path, _converter.unstructure(checkpoint))
+    write_value(path, checkpoint)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
     version, tree = read_tree(path)
     with distrusted(path):
         return _converter.structure(_from_version_1(tree) if version == 1 else tree, Checkpoint)
+
+
+def write_value(path: Path, value: object) -> None:
+    """Any dataclass of arrays, plain values and such dataclasses, in a checkpoint's format."""
+    write_tree(path, _converter.unstructure(value))
+
+
+def read_value[Value](path: Path, kind: type[Value]) -> Value:
+    tree = read_tree(path)[1]
+    with distrusted(path):
+        return _converter.structure(tree, kind)
 
 
 def write_tree(path: Path, tree: object) -> None:

@@ -44,6 +44,7 @@ class Metrics(TestScores, total=False):
     seed: int
     recipe: dict[str, Any]  # the fields of `Recipe`
     tests: dict[str, dict[str, float | None]]
+    blocks: int
     kept_step: int
     verdict: Verdict
 

@@ -11,6 +11,7 @@ from ...capture.pose_check.check import check_poses
 from ...capture.reader import read_capture
 from ...core.errors import Stopped, UserError
 from ...core.progress import Observer
+from ..blocks.training import planned_blocks, train_in_blocks, workers_at
 from ..settings.recipe import Recipe
 from ..settings.run_settings import RunSettings
 from . import run_folder
@@ -19,7 +20,7 @@ from .context import RunContext
 from .curves import require_tensorboard
 from .recovery import recovering
 from .results import Metrics, TrainResult
-from .run_folder import CHECKPOINT, SETTINGS, Record, newest_run
+from .run_folder import SETTINGS, Record, newest_run
 from .saving import Saver
 from .scores import unreadable_photos
 from .working_folder import check_and_repair, replace_old_run, working_folder
@@ -33,13 +34,15 @@ def train_capture(
     resume: bool = False,
     overwrite: bool = False,
     device: str = "auto",
+    cluster: str | None = None,
     observer: Observer | None = None,
     **given: Any,
 ) -> TrainResult:
     """Returns the run's metrics, and the paths of the run and its PLY.
 
     `given` are fields of `RunSettings` and of `Recipe`, and `recipe` takes the place of the preset's.
-    With `resume`, any run in `folder` goes on, and keeps each setting that is not given.
+    With `resume`, any run in `folder` goes on, and keeps each setting that is not given. `cluster` is the
+    address of a Dask scheduler. No run stores it, so that resuming a stranger's run connects to nothing.
     """
     started, observer, folder = time.perf_counter(), observer or Observer(), Path(folder).absolute()
     if resume and overwrite:
@@ -81,9 +84,7 @@ def train_capture(
         if not earlier:
             run_folder.save_record(place, record)
         metrics = _left_as_it_is(run, earlier.settings) if earlier else Metrics()
-        if not metrics:
-            saver = Saver(place, observer, started)
-            metrics = recovering(partial(attempt, run, saver), saver, observer)
+        metrics = metrics or _trained(run, cluster)
         if place != folder and metrics["stopped"]:
             observer.note(f"{folder} now holds two runs: the old one, and this stopped one in {place}.")
         elif place != folder:
@@ -91,6 +92,14 @@ def train_capture(
             place = folder
     ply = run_folder.model_path(place, metrics["steps"])
     return cast("TrainResult", {**metrics, "run": str(place), "ply": str(ply)})
+
+
+def _trained(run: RunContext, cluster: str | None) -> Metrics:
+    with workers_at(cluster, run.observer) as workers:
+        if count := planned_blocks(run, workers):
+            return train_in_blocks(run, count, workers)
+    saver = Saver(run.folder, run.observer, run.started)
+    return recovering(partial(attempt, run, saver), saver, run.observer)
 
 
 def _with_checked_poses(capture: Capture, observer: Observer) -> tuple[Capture, bool]:
@@ -132,7 +141,7 @@ def _left_as_it_is(run: RunContext, before: RunSettings) -> Metrics:
     settings = run.record.settings
     if settings.start != before.start:
         return {}
-    if settings.depths and not before.depths and (run.folder / CHECKPOINT).exists():
+    if settings.depths and not before.depths and run_folder.can_resume(run.folder):
         raise UserError("This run began without depth maps. Leave them out, or begin a new run.")
     metrics = run_folder.finished_metrics(run.folder)
     if not metrics or settings.changes.get("steps", 0) > metrics["steps"]:

@@ -11,11 +11,11 @@ from typing import Any, cast
 from ...capture.capture import Capture
 from ...core.errors import UserError
 from ...core.files import write_text
-from ...core.splats import Splats
+from ...formats.pieces import SplatSource
 from ...formats.ply import write_ply
 from ...formats.refusals import check_not_lfs_pointer
 from ..settings.recipe import Recipe
-from ..settings.run_settings import RUN_FIELDS, RunSettings
+from ..settings.run_settings import MOST_BLOCKS, RUN_FIELDS, RunSettings
 from .results import Metrics, TestScores
 
 FORMAT_VERSION = 1
@@ -23,6 +23,8 @@ MODELS = "point_cloud/iteration_*/point_cloud.ply"
 SETTINGS, CHECKPOINT, METRICS = "run_settings.json", "checkpoint.npz", "metrics.json"
 PHOTOS = "photos.zip"  # decoded, for as long as there is a checkpoint
 STEREO = "stereo.npz"  # only release 0.1.0 wrote it
+BLOCKS = "training_blocks"  # with a subfolder for the coarse model, and one for each block
+BLOCK_PLAN = f"{BLOCKS}/plan.json"  # While it is there, the run is unfinished.
 CAMERAS = "cameras.json"
 UNFINISHED = "unfinished"  # the subfolder of a run that is to overwrite this one
 
@@ -80,7 +82,31 @@ def read_record(folder: Path) -> Record:
 
 def can_resume(folder: Path) -> bool:
     """Whether a run has left work that it could go on from."""
-    return (folder / CHECKPOINT).exists() or (folder / STEREO).exists()
+    return _is_unfinished(folder) or (folder / STEREO).exists()
+
+
+def _is_unfinished(folder: Path) -> bool:
+    return (folder / CHECKPOINT).exists() or (folder / BLOCK_PLAN).exists()
+
+
+def last_saved(folder: Path) -> int:
+    """The time of the run's latest checkpoint or finished block, or zero."""
+    files = (*folder.glob(CHECKPOINT), *folder.glob(f"{BLOCKS}/*/*.npz"))
+    return max((file.stat().st_mtime_ns for file in files), default=0)
+
+
+def save_block_count(folder: Path, count: int) -> None:
+    (folder / BLOCKS).mkdir(exist_ok=True)
+    _write(folder / BLOCK_PLAN, {"blocks": count})
+
+
+def read_block_count(folder: Path) -> int:
+    """Zero unless the run is in the middle of a training in blocks."""
+    if not (folder / BLOCK_PLAN).exists():
+        return 0
+    if not (isinstance(count := _read(folder / BLOCK_PLAN).get("blocks"), int) and 0 < count <= MOST_BLOCKS):
+        raise UserError(f"{folder / BLOCK_PLAN} is damaged.")
+    return count
 
 
 def model_path(folder: Path, step: int) -> Path:
@@ -90,13 +116,13 @@ def model_path(folder: Path, step: int) -> Path:
 def splat_file(path: Path, note: Callable[[str], object]) -> Path:
     """The latest splats of the run in that folder, or the path itself if it is no run."""
     newest = newest_run(path)
-    if newest != path and (_saved_steps(newest) or (newest / CHECKPOINT).exists()) and _saved_steps(path):
+    if newest != path and (_saved_steps(newest) or _is_unfinished(newest)) and _saved_steps(path):
         raise UserError(
             f"{path} holds two runs: {_latest_model(path)}, and an unfinished one in {newest} that is to "
             "overwrite it. Name one of those two, or finish the new run with --resume."
         )
-    folder = newest if _saved_steps(newest) or (newest / CHECKPOINT).exists() else path
-    is_unfinished = (folder / CHECKPOINT).exists()
+    folder = newest if _saved_steps(newest) or _is_unfinished(newest) else path
+    is_unfinished = _is_unfinished(folder)
     if not (file := _latest_model(folder)):
         if is_unfinished:
             raise UserError(f"The run in {folder} has not saved any splats yet. Finish it with --resume.")
@@ -131,7 +157,7 @@ def _latest_model(folder: Path) -> Path | None:
     return None if step is None else model_path(folder, step)
 
 
-def save_model(folder: Path, splats: Splats, step: int) -> None:
+def save_model(folder: Path, splats: SplatSource, step: int) -> None:
     path = model_path(folder, step)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -164,7 +190,7 @@ def read_metrics(folder: Path) -> Metrics:
 
 def finished_metrics(folder: Path) -> Metrics:
     """Empty unless the run has come to its end."""
-    metrics = Metrics() if (folder / CHECKPOINT).exists() else read_metrics(folder)
+    metrics = Metrics() if _is_unfinished(folder) else read_metrics(folder)
     kinds = {"stopped": bool, "steps": int, "splats": int, "total_seconds": float}
     if metrics and not all(isinstance(metrics.get(name), kind) for name, kind in kinds.items()):
         raise UserError(f"{folder / METRICS} is damaged. Delete it, and the run resumes from its beginning.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...core.errors import UserError
 from ...core.progress import Observer
-from ...core.splats import Splats
+from ...formats.pieces import SplatSource
 from ...formats.ply import write_ply
 from .checkpoint import Checkpoint, write_checkpoint
 from .run_folder import CHECKPOINT, NotSaved, save_model
@@ -50,7 +50,7 @@ class Saver:
             self._has_warned = True
             self._observer.note(f"{error} Free some space there. Training goes on, and will try again.")
 
-    def save_result(self, splats: Splats, step: int) -> None:
+    def save_result(self, splats: SplatSource, step: int) -> None:
         """If the run's disk stays full, long work is saved on another before the run gives up."""
         try:
             self.insist(partial(save_model, self.folder, splats, step))
@@ -74,7 +74,7 @@ class Saver:
             time.sleep(SECONDS_BETWEEN_TRIES)
 
 
-def _saved_elsewhere(splats: Splats) -> Path | None:
+def _saved_elsewhere(splats: SplatSource) -> Path | None:
     for parent in (Path.home(), None):  # None is the temporary folder.
         with suppress(OSError):
             file = Path(tempfile.mkdtemp(prefix="blender-gs-rescued-", dir=parent), "point_cloud.ply")

@@ -1,7 +1,7 @@
 """The last word on a run: whether the splats show what their photos do, and which photos they miss."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...capture.capture import View, listed
 from ...capture.photos import WHOLE, fitted_camera, load_layers
+from ...core.camera import Camera
 from ...core.errors import UserError
 from ...core.splats import Splats
 from ...core.threads import map_ahead
@@ -33,8 +34,7 @@ class PhotoFit(NamedTuple):
     unexplained: float  # the squared error over the photo's variance
 
 
-def judge(run: RunContext, splats: Splats, device: str) -> Verdict | None:
-    """None if the user asks for a stop meanwhile, or no photo can be compared."""
+def judge_splats(run: RunContext, splats: Splats, device: str) -> Verdict | None:
     settings, renderer = run.record.settings, SplatRenderer(splats, device=device)
     draw = partial(
         renderer.render,
@@ -42,15 +42,22 @@ def judge(run: RunContext, splats: Splats, device: str) -> Verdict | None:
         supersampling=1 if splats.antialiased else None,  # Other splats swell when they are drawn small.
         vignette=True,
     )
-    width = min(WIDTH, settings.photo_width or WIDTH)
-    renders = ((view, draw(fitted_camera(view, width))) for view in run.views)
+    return judge(run, run.views, draw, min(WIDTH, settings.photo_width or WIDTH))
+
+
+def judge(
+    run: RunContext, views: Sequence[View], draw: Callable[[Camera], NDArray[np.float32]], width: int | None
+) -> Verdict | None:
+    """None if the user asks for a stop meanwhile, or no photo can be compared."""
+    settings = run.record.settings
+    renders = ((view, draw(fitted_camera(view, width))) for view in views)
     is_cropped = bool(settings.start) and settings.keep_edits
     compared = map_ahead(lambda each: _fit(*each, is_cropped=is_cropped), renders)
     fits: dict[str, PhotoFit] = {}
-    for done, (view, fit) in enumerate(zip(run.views, compared, strict=True), start=1):
+    for done, (view, fit) in enumerate(zip(views, compared, strict=True), start=1):
         if run.observer.should_stop():
             return None
-        run.observer.count("Comparing the splats with the photos", done, len(run.views))
+        run.observer.count("Comparing the splats with the photos", done, len(views))
         if fit:
             fits[view.name] = fit
     return verdict_of(fits) if fits else None

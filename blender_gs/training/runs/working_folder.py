@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from ...core.errors import DeviceFailure, UserError
 from .curves import EVENT_FILES, PICTURE, TABLE
 from .run_folder import (
+    BLOCK_PLAN,
+    BLOCKS,
     CAMERAS,
     CHECKPOINT,
     METRICS,
@@ -33,6 +35,8 @@ WORK = (
     MODELS,
     CHECKPOINT,
     PHOTOS,
+    BLOCK_PLAN,
+    f"{BLOCKS}/*/*",
     STEREO,
     "cfg_args",
     CAMERAS,

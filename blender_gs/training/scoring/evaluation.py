@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...capture.capture import View
 from ...capture.photos import WHOLE, fitted_camera, load_layers
+from ...core.camera import Camera
 from ...core.errors import UserError
 from ...core.pixels import to_8_bit
 from ...core.splats import Splats
@@ -53,13 +55,26 @@ def evaluate(
 ) -> Scores:
     """The mean scores of 8-bit renders, through the splats' vignette. Splats and views share one origin."""
     renderer = Renderer(backend)
-    scene = [Instance(renderer.upload(splats))]
+    draw = partial(renderer.render, [Instance(renderer.upload(splats))], background=background)
+    return score_frames(draw, splats.vignette, views, width, background, empty, compared)
+
+
+def score_frames(
+    draw: Callable[[Camera], NDArray[np.float32]],
+    vignette: float,
+    views: Sequence[View],
+    width: int | None,
+    background: Colour,
+    empty: Sequence[bool],
+    compared: Callable[[Comparison], None] = lambda _: None,
+) -> Scores:
+    """As `evaluate`, for whatever `draw` shows over the background."""
 
     def compare(view: View, render: NDArray[np.float32]) -> Comparison | None:
         photo, kept = _reference(view, width, background, empty)
         if kept is not None and not kept.any():
             return None
-        image, plain = (_rounded(each, kept) for each in (vignetted(render, splats.vignette), render))
+        image, plain = (_rounded(each, kept) for each in (vignetted(render, vignette), render))
         scores = {
             "psnr": psnr(image, photo, kept),
             "ssim": ssim(image, photo, kept),
@@ -68,7 +83,7 @@ def evaluate(
         }
         return Comparison(view.name, photo, image, scores)
 
-    renders = (renderer.render(scene, fitted_camera(view, width), background)[..., :3] for view in views)
+    renders = (draw(fitted_camera(view, width))[..., :3] for view in views)
     per_view = {}
     for each in filter(None, map_ahead(lambda pair: compare(*pair), zip(views, renders, strict=True))):
         compared(each)

@@ -10,6 +10,7 @@ class Preset:
     description: str
     recipe: Recipe
     width: int | None = None  # that photos are shrunk to, unless another is given
+    limits_each_block: bool = False  # Its max_splats is no limit for a wide capture, which is split instead.
 
 
 # Found with benchmarks.recipes. docs/reference/training.md gives what each part is worth.
@@ -73,8 +74,8 @@ BEST = replace(
 
 PRESETS = {
     "preview": Preset("A quick look, at 480 pixels wide", PREVIEW, width=480),
-    "standard": Preset("High quality in little time", STANDARD),
-    "best": Preset("Twice the splats, for about six times as long", BEST),
+    "standard": Preset("High quality in little time", STANDARD, limits_each_block=True),
+    "best": Preset("Twice the splats, for about six times as long", BEST, limits_each_block=True),
     "paper": Preset("The recipe of Kerbl et al. 2023: 30,000 steps", Recipe()),
 }
 DEFAULT_PRESET = "standard"

@@ -13,12 +13,12 @@ from .recipe import RECIPE_FIELDS, Recipe, with_implied_growth
 
 # ruff: noqa: RUF009  (`_setting` makes fields)
 
-LEAST_WIDTH = 16
+LEAST_WIDTH, MOST_BLOCKS = 16, 4096
 REFINING_STEPS, REFINING_AVERAGE_STEPS = 300, 120
 REFINING_DECAY = 0.25  # of the position rate, which ends where the training's did
 # A checkpoint holds what was learnt from these.
 FIXED_ONCE_BEGUN = (
-    *("preset", "width", "hold_out", "seed", "background", "box", "refine", "antialias"),
+    *("preset", "width", "hold_out", "seed", "background", "box", "blocks", "refine", "antialias"),
     *(name for name, setting in RECIPE_FIELDS.items() if setting.metadata["group"] in {"Photos", "Start"}),
 )
 
@@ -48,6 +48,12 @@ class RunSettings:
     )
     budget: int | None = _setting(
         None, values.at_least(1), "SPLATS", "the splats to grow to; by default it follows the photos"
+    )
+    blocks: int | None = _setting(
+        None,
+        values.at_least(1, MOST_BLOCKS),
+        "N",
+        "train the scene in this many parts, to save memory; by default as many as the splats need",
     )
     background: Colour | Literal["random"] | None = _setting(
         None,

@@ -14,11 +14,13 @@ from .presets import PRESETS
 RANDOM: Literal["random"] = "random"
 
 
-def at_least(least: int) -> Callable[[Any], int]:
+def at_least(least: int, most: int | None = None) -> Callable[[Any], int]:
     def whole_number(value: Any) -> int:
         text = str(value).strip().replace("_", "")
         if not text.isdecimal() or int(text) < least:
             raise UserError(f"{value!r} is not a whole number of at least {least}")
+        if most is not None and int(text) > most:
+            raise UserError(f"{value!r} is more than {most}")
         return int(text)
 
     return whole_number

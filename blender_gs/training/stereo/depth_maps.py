@@ -18,7 +18,7 @@ from ..photos.photo_set import PhotoSet
 from .plane_sweep import Pyramid, build_pyramid, find_depth
 from .view_selection import SOURCE_VIEWS, Match, plan_matches, to_frame
 
-CACHED_PIXELS = 2**25  # of the pyramids that are kept for later matches, at ten bytes each
+ALLOWANCE_PER_PIXEL = 32  # bytes of the photos', for each ten-byte pixel of the pyramids that are kept
 PROBES, PROBE_PHOTOS, PROBE_PIXELS = 3, 5, 30_000
 FIRST_PROBE = 3  # times the cameras' spacing
 
@@ -53,7 +53,7 @@ def depth_maps(
     """Matching ends on copies of about so many `pixels`, and a map has a quarter of them."""
     backend = photos.backend
 
-    @lru_cache(maxsize=max(2 * SOURCE_VIEWS, CACHED_PIXELS // pixels))
+    @lru_cache(maxsize=max(2 * SOURCE_VIEWS, photos.allowance // ALLOWANCE_PER_PIXEL // pixels))
     def pyramid(index: int) -> Pyramid:
         photo = interpreted(backend, photos[index], meanings)
         return build_pyramid(backend, photos.cameras[index], photo, pixels)

@@ -1,0 +1,117 @@
+"""The finished blocks as one scene, with the coarse model for the rest. It is never all in memory at once."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.camera import Camera
+from ...core.splats import Splats, joined
+from ...formats.pieces import LazySplats
+from ...formats.ply import read_ply
+from ...raster.backends import Backend
+from ...raster.pipeline import Colour, Instance, Model
+from ...raster.renderer import Renderer
+from ..memory import room_for_splats
+from ..runs.checkpoint import read_value
+from ..stereo.view_selection import to_frame
+from .layout import Layout
+from .part import SPLATS, SUMMARY, Cost, is_finished
+
+SIGMAS = 3.4  # beyond which an opaque splat is fainter than the rasterizer draws
+DRAWN_PER_TRAINED = 4  # splats that fit in the same memory
+FRAME_MARGIN = 1.05  # for the blur that the rasterizer adds
+
+
+class Assembly:
+    def __init__(self, coarse: Splats, layout: Layout | None, folders: Mapping[int, Path]) -> None:
+        """`folders` are the blocks', by their numbers. The scene has the coarse model's marks."""
+        self._coarse, self._layout = coarse, layout
+        self.vignette, self.sh_degree = coarse.vignette, coarse.sh_degree
+        self._finished = [(number, folder) for number, folder in folders.items() if is_finished(folder)]
+        self.costs = [read_value(folder / SUMMARY, Cost) for _, folder in self._finished]
+        is_left = np.ones(len(coarse), bool)
+        if layout:
+            for number, _ in self._finished:
+                is_left &= ~layout.cells[number].contains(coarse.positions)
+            is_left |= layout.is_lasting(coarse)
+        self._rest = coarse.take(is_left)
+        # The rest comes last, since a file marks only its last splats as the sky.
+        self.counts = [*(cost.splats for cost in self.costs), len(self._rest)]
+
+    def limited(self, most: int) -> "Assembly":
+        """With only the last blocks, as many as have no more than `most` splats together."""
+        fitting = np.count_nonzero(np.cumsum(self.counts[-2::-1]) <= most)
+        return Assembly(self._coarse, self._layout, dict(self._finished[len(self._finished) - fitting :]))
+
+    def part(self, number: int) -> Splats:
+        if number == len(self._finished):
+            return self._rest
+        if not self.counts[number]:
+            return self._rest.take(slice(0))
+        splats = read_ply(self._finished[number][1] / SPLATS).with_sh_degree(self.sh_degree)
+        return replace(splats, vignette=self.vignette, photo_size=self._rest.photo_size)
+
+    def splats(self) -> LazySplats:
+        starts, lock = np.cumsum([0, *self.counts]), threading.Lock()
+        part = lru_cache(maxsize=2)(self.part)  # A writer's threads ask a little ahead of each other.
+        has_sky = self._rest.sky is not None
+
+        def take(wanted: slice) -> Splats:
+            pieces = []
+            for number in np.flatnonzero((starts[:-1] < wanted.stop) & (starts[1:] > wanted.start)).tolist():
+                with lock:
+                    whole = part(number)
+                own = slice(max(wanted.start - starts[number], 0), wanted.stop - starts[number])
+                pieces.append(whole.take(own))
+            splats = joined(pieces or [self._rest.take(slice(0))])
+            return replace(splats, sky=splats.is_sky) if has_sky else splats
+
+        return LazySplats(int(starts[-1]), take)
+
+
+class AssemblyRenderer:
+    """Draws only the blocks that a camera can see, and keeps the latest ones on the device while they fit."""
+
+    def __init__(self, assembly: Assembly, backend: Backend) -> None:
+        self._assembly, self._renderer = assembly, Renderer(backend)
+        self._room = DRAWN_PER_TRAINED * room_for_splats(backend)
+        self._models: dict[int, Model] = {}
+        self._corners = {
+            number: _corners(assembly.part(number)) for number, count in enumerate(assembly.counts) if count
+        }
+
+    def needed(self, camera: Camera) -> list[int]:
+        """Cameras that are sorted by this need few blocks read again."""
+        projection = to_frame(camera).T
+        return [number for number, corners in self._corners.items() if _may_show(corners @ projection)]
+
+    def render(self, camera: Camera, background: Colour) -> NDArray[np.float32]:
+        needed, counts = self.needed(camera), self._assembly.counts
+        for number in [each for each in self._models if each not in needed]:
+            if sum(counts[each] for each in {*self._models, *needed}) > self._room:
+                del self._models[number]
+        for number in needed:
+            model = self._models.pop(number, None) or self._renderer.upload(self._assembly.part(number))
+            self._models[number] = model
+        return self._renderer.render(
+            [Instance(self._models[number]) for number in needed], camera, background
+        )
+
+
+def _corners(splats: Splats) -> NDArray[np.float64]:
+    """Of a box around all that the splats draw, each with a one as its fourth coordinate."""
+    reach = SIGMAS * np.exp(splats.log_scales.max(axis=1, keepdims=True))
+    ends = (splats.positions - reach).min(axis=0), (splats.positions + reach).max(axis=0)
+    return np.array([(*corner, 1.0) for corner in product(*np.transpose(ends))])
+
+
+def _may_show(corners: NDArray[np.float64]) -> bool:
+    """False if all these projected corners lie beyond one and the same side of the frame."""
+    limits = FRAME_MARGIN * corners[:, 2:3]
+    return not ((corners[:, :2] > limits).all(axis=0) | (corners[:, :2] < -limits).all(axis=0)).any()

@@ -1,0 +1,103 @@
+"""The coarse model: the whole scene, trained briefly on small photos, and what the blocks share."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...capture.photos import fitted_camera
+from ...core.progress import Device, Observer
+from ...core.splats import Splats
+from ...formats.pieces import with_sky_last
+from ...formats.ply import read_ply, write_ply
+from ...raster.backends import Backend
+from ..loop.trainer import SavedTrainer, Trainer
+from ..preparation.calibration import Calibration
+from ..preparation.preparation import Preparation
+from ..runs.checkpoint import read_checkpoint, read_value
+from ..runs.recovery import Backoff
+from ..runs.run_folder import CHECKPOINT, PHOTOS
+from ..settings.run_settings import LEAST_WIDTH
+from .demand import Demand
+from .part import PHOTO_BYTES_PER_SPLAT, SPLATS, SUMMARY, Cost, Job, part_folder, save_result, train_part
+
+COARSE = "coarse"
+# These are shares of what a training in one piece would have.
+WIDTH_SHARE, STEP_SHARE, SPLAT_SHARE = 1 / 2, 1 / 3, 1 / 12
+LEAST_SPLATS = 2000
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What must be the same in all blocks, or their seams would show."""
+
+    photos: list[str]  # the names, in the order of the calibration's tables
+    calibration: Calibration
+    extent: float
+    sh_rate: float  # as it was fitted to the photos' overlap
+    cost: Cost
+
+
+def read_coarse(run: Path) -> Splats:
+    return read_ply(part_folder(run, COARSE) / SPLATS)
+
+
+def read_shared(run: Path) -> Shared:
+    return read_value(part_folder(run, COARSE) / SUMMARY, Shared)
+
+
+def train_coarse(job: Job, demand: Demand, blocks: int, observer: Observer) -> None:
+    job.require_run()
+    settings, capture, file = job.settings, job.capture, job.folder / CHECKPOINT
+    if file.exists():  # A photo may have gone since, and the checkpoint counts on its place in the order.
+        by_name = {view.name: view for view in capture.views}
+        absent = replace(capture.views[0], photo=None)
+        views = (by_name.get(name, replace(absent, name=name)) for name in read_checkpoint(file).photos)
+        capture = replace(capture, views=tuple(views))
+    widest = max(fitted_camera(view, settings.photo_width).width for view in capture.views)
+    budget = min(demand.splats, max(round(min(SPLAT_SHARE, 1 / blocks) * demand.splats), LEAST_SPLATS))
+    recipe = replace(
+        demand.recipe.lasting(max(1, round(STEP_SHARE * demand.recipe.steps))),
+        least_budget=budget,
+        max_splats=budget,
+        stereo_pixels=max(1000, round(demand.recipe.stereo_pixels * WIDTH_SHARE**2)),
+    )
+
+    def begin(backend: Backend, backoff: Backoff, saved: SavedTrainer | None) -> Trainer:
+        prepared = Preparation(
+            capture,
+            capture.views,
+            backoff.applied(recipe),
+            backend,
+            observer,
+            width=max(LEAST_WIDTH, round(WIDTH_SHARE * widest)),
+            depths=settings.depths,
+            archive=job.folder / PHOTOS,
+            calibration=saved.calibration if saved else None,
+            photo_bytes=PHOTO_BYTES_PER_SPLAT * demand.splats // blocks,
+        )
+        trainer = Trainer(
+            capture,
+            device=backend,
+            seed=settings.seed,
+            background=settings.color,
+            observer=observer,
+            saved=saved,
+            prepared=prepared,
+        )
+        for note in (*backend.notes, *trainer.notes):
+            observer.note(note)
+        return trainer
+
+    def save_splats(trainer: Trainer) -> None:
+        write_ply(job.folder / SPLATS, with_sky_last(trainer.splats()))
+
+    def finish(trainer: Trainer, device: Device) -> None:
+        shared = Shared(
+            [view.name for view in capture.views],
+            trainer.prepared.calibration,
+            trainer.extent,
+            trainer.recipe.sh_rate,
+            Cost(device, trainer.splat_count, trainer.splat_steps, trainer.loop_seconds),
+        )
+        save_result(job.folder, with_sky_last(trainer.splats()), shared)
+
+    train_part(job, observer, begin, finish, pause=save_splats)
