@@ -36,6 +36,9 @@ def _pytest(bench: Bench, name: str, backend: str, paths: Sequence[Path], prefix
         "no:cacheprovider",
         *["-pbenchmarks.launched"] * bool(prefix),
     ]
+    command.append(
+        "--continue-on-collection-errors"
+    )  # a missing package then fails only the files that need it
     # A machine's own plugins can take longer to load than the tests to run.
     variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "200"}
     status, output = run_limited(command, SECONDS * bench.options.patience, **variables)

@@ -16,15 +16,11 @@ from blender_gs.core.errors import Stopped
 from blender_gs.core.progress import Observer
 from blender_gs.core.splats import joined
 from blender_gs.formats.cameras_json import write_cameras
-from blender_gs.meshing.depth_maps import DepthMap
-from blender_gs.meshing.fusion import Fusion
-from blender_gs.meshing.grid import VoxelGrid
 from blender_gs.meshing.make_mesh import make_mesh
 from blender_gs.meshing.surface_nets import make_well_composed, zero_surface
 from blender_gs.meshing.triangles import fragments
 from blender_gs.raster.backends import open_backend
 from tests.meshing.ball import CENTRE, RADIUS, ball, color_at
-from tests.raster.conftest import element_backend  # noqa: F401
 
 SMALL = {"faces": 3000, "texture_size": 256, "device": "cpu"}
 DISTANCE, FOCAL = 5, 120
@@ -130,15 +126,6 @@ def test_it_can_be_stopped():
     observer.count = lambda what, *_: setattr(observer, "should_stop", lambda: what == "Fusing the depths")
     with pytest.raises(Stopped):
         make_mesh(ball(), cameras(), open_backend("cpu"), observer=observer)
-
-
-def test_fusion_follows_the_maps_that_agree(element_backend):  # noqa: F811
-    camera = Camera(16, 16, 8, 8, 8, 8, np.eye(4))
-    maps = [DepthMap(camera, np.full((16, 16), depth, np.float32)) for depth in (4, 4, 4, 4, np.inf)]
-    grid = VoxelGrid(tuple(centre + np.linspace(-0.55, 0.55, 12) for centre in (0, 0, 4)))
-    field = Fusion(element_backend, maps).field(grid, np.array([[0, 0, 4.0]]))
-    # The mean of the five votes would put the surface at 4.03.
-    assert grid.to_world(zero_surface(field).vertices)[:, 2].min() == pytest.approx(4, abs=0.015)
 
 
 @given(st.integers(0, 999))

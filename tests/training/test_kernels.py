@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from blender_gs.kernels.elements.photos import MapLevels
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.photos.photo import resample, resample_depth, resample_mean
 from blender_gs.training.settings.box import Box
@@ -55,6 +56,16 @@ def test_resampling_is_pillows(device, height, width, rows, columns):
     np.testing.assert_array_equal(enlarged.read(), planes[0].repeat(3, axis=0).repeat(2, axis=1))
 
 
+def test_levels_are_looked_up_in_their_channel_s_table(device):
+    random = np.random.default_rng(0)
+    levels, table = random.integers(256, size=(3, 5, 37)), random.integers(-9, 270, size=(3, 256))
+    mapped = device.zeros(levels.shape, np.uint8)
+    device.launch(
+        MapLevels(device.array(levels, np.uint8), device.array(table, np.float32), mapped), levels.shape
+    )
+    np.testing.assert_array_equal(mapped.read(), table[np.arange(3)[:, None, None], levels].clip(0, 255))
+
+
 @pytest.mark.parametrize("kind", ["mask", "alpha"])
 def test_every_device_prepares_and_trains_as_the_cpu_does(device, tmp_path, kind):
     if device is CPU:
@@ -77,6 +88,9 @@ def test_every_device_prepares_and_trains_as_the_cpu_does(device, tmp_path, kind
     )
     for ours, theirs in zip(own.surfaces.maps, usual.surfaces.maps, strict=True):
         assert np.isclose(ours.matched.read(), theirs.matched.read(), rtol=1e-3).mean() > 0.97
+    ours, theirs = (np.array(each.surfaces.verdicts(capture.points)) for each in (own, usual))
+    assert theirs.any()
+    assert (ours == theirs).mean() > 0.95
     start = start_of(usual, recipe)
     assert np.median(start_of(own, recipe).log_scales) == pytest.approx(np.median(start.log_scales), abs=0.1)
     trainers = [
