@@ -48,6 +48,7 @@ class View:
     turn: int = 1  # the EXIF orientation that takes the decoded photo to the camera's grid
     orientation: int = 1  # and the one that would show that grid upright
     warp: NDArray[np.float32] | None = None  # `lens.photo_warp`, in a capture read from a snapshot
+    refined: Camera | None = None  # what a training made of its `photos.fitted_camera`, at any size
 
     @property
     def photo_name(self) -> str:

@@ -37,6 +37,12 @@ def fitted_camera(view: View, width: int | None = None) -> Camera:
     return camera.resized(width, max(1, round(camera.height * width / camera.width)))
 
 
+def refined_camera(view: View, width: int | None = None) -> Camera:
+    """The camera through which splats lie on `load_photo`'s pixels: the fitted one, unless it was refined."""
+    camera = fitted_camera(view, width)
+    return view.refined.resized(camera.width, camera.height) if view.refined else camera
+
+
 def load_photo(
     view: View, width: int | None = None, background: tuple[float, float, float] = (0, 0, 0)
 ) -> tuple[Camera, NDArray[np.uint8]]:

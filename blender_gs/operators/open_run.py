@@ -13,10 +13,10 @@ from ..jobs.job import Job
 from ..jobs.runs import Run
 from ..scene import preferences
 from ..scene.appearance import display
-from ..scene.captures import capture_files, capture_objects
+from ..scene.captures import capture_files, capture_objects, refined_cameras
 from ..scene.training import run_folders, trained_objects, training_settings
 from ..scene.training.trained_objects import Destination
-from ..training.runs.run_folder import fingerprint, model_path, newest_run
+from ..training.runs.run_folder import fingerprint, metrics_beside, model_path, newest_run
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
 from .import_capture import add_to_scene
@@ -82,9 +82,9 @@ def _add(run: Run, found: Found, scene: bpy.types.Scene, view_layer: bpy.types.V
         training_settings.adopt(root, run.settings)
     if loaded and run.step:
         destination = Destination(root, trained_objects.last_result(root, view_layer), follows=False)
-        run_folders.note(
-            destination.put(loaded.columns, loaded.provenance, scene, view_layer), run.folder, run.step
-        )
+        obj = destination.put(loaded.columns, loaded.provenance, scene, view_layer)
+        run_folders.note(obj, run.folder, run.step)
+        refined_cameras.follow_run(obj, metrics_beside(model_path(run.folder, run.step)))
     else:
         display.make_active(root, view_layer)
         unsaved_runs.note(preferences.user_folder(), run.folder)  # which is how Continue finds it

@@ -15,7 +15,7 @@ from ..jobs.job import Job
 from ..jobs.process import Crashed
 from ..scene import preferences
 from ..scene.appearance import display
-from ..scene.captures import capture_files
+from ..scene.captures import capture_files, refined_cameras
 from ..scene.settings import check_format
 from ..scene.training import run_folders, trained_objects
 from ..scene.training.trained_objects import Contents, Destination
@@ -110,6 +110,7 @@ class _Training:
             loaded.columns, loaded.provenance, scene, view_layer, may_replace=bool(self._resumed)
         )
         run_folders.note(obj, Path(result["run"]), result["steps"])
+        refined_cameras.follow_run(obj, result)
         pace.remember(self._user_folder, result)
         score = f" The test photos score {result['psnr']:.2f} dB." if "psnr" in result else ""
         verdict = result.get("verdict")

@@ -66,10 +66,14 @@ class _Block:
         radius = max(self._shared.extent, float(np.median(np.linalg.norm(coarse.positions - middle, axis=1))))
         surroundings = coarse.take(is_shown & ~is_own)
         del lookout, coarse
+        # A review would miss the surroundings, and cameras that one block refined would not fit the next.
+        recipe = replace(
+            self._recipe(capture.views), refine_cameras=False, find_blur=False, find_transients=False
+        )
         prepared = Preparation(
             capture,
             capture.views,
-            backoff.applied(self._recipe(capture.views)),
+            backoff.applied(recipe),
             backend,
             self._observer,
             width=max(view.camera.width for view in capture.views),

@@ -59,6 +59,7 @@ def train_coarse(job: Job, demand: Demand, blocks: int, observer: Observer) -> N
         least_budget=budget,
         max_splats=budget,
         stereo_pixels=max(1000, round(demand.recipe.stereo_pixels * WIDTH_SHARE**2)),
+        refine_cameras=False,  # the blocks train with the given ones
     )
 
     def begin(backend: Backend, backoff: Backoff, saved: SavedTrainer | None) -> Trainer:

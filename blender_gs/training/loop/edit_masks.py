@@ -8,7 +8,7 @@ from ...core.camera import Camera
 from ...kernels.array import Array
 from ...raster.backends import Backend
 from ...raster.renderer import Instance, Model, Renderer
-from ..photos.photo import intersection, resample
+from ..photos.photo import narrowed, resample
 from .photo_sampler import Target
 from .splat_state import HostModel
 
@@ -36,9 +36,7 @@ class EditMasks:
         shown = self._thumbnails[key].astype(np.float32)
         wanted = resample(backend, target.photo, shown.shape[1:]).read() / np.float32(255)
         cells = backend.array(np.where(_edited_cells(shown, wanted, target.background), 0, 255), np.uint8)
-        # Any plane of the photo reaches level zero, so it stands in for a mask that keeps everything.
-        own = intersection(backend, target.photo[0], cells, 0) if target.mask is None else target.mask
-        return intersection(backend, own, cells, 255)
+        return narrowed(backend, target.mask, target.photo, cells)
 
     def _thumbnail(self, camera: Camera) -> NDArray[np.float16]:
         """The given splats as RGBA, (4, rows, columns)."""

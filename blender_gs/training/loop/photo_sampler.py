@@ -1,7 +1,6 @@
 """Which photo each training step uses, and that photo at the step's size with all that the loss needs."""
 
 from dataclasses import dataclass
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +11,11 @@ from ...core.errors import DeviceFailure, OutOfMemory, UserError
 from ...core.progress import Observer
 from ...kernels.array import Array
 from ...kernels.elements.photos import AddBackground
-from ...raster.backends import Backend
 from ...raster.pipeline import BLACK, Colour
 from ..photos.exposure import TOE, exposed
-from ..photos.photo import Photo, resample, resample_depth
+from ..photos.photo import Photo, resample_depth, shrunk
 from ..preparation.preparation import Preparation
+from ..review.reviewer import Reviewer
 from ..settings.recipe import Recipe
 from ..settings.schedule import StepPlan
 
@@ -62,9 +61,13 @@ class PhotoSampler:
         self._downscale, self._cached_bytes = 1.0, 0
         self._shrunk: dict[int, Photo] = {}
 
-    def next_target(self, plan: StepPlan, background: Colour | None = BLACK) -> Target:
+    def next_target(
+        self, plan: StepPlan, background: Colour | None = BLACK, reviewer: Reviewer | None = None
+    ) -> Target:
         """With no `background`, a transparent photo gets a random one, which only empty space can match."""
         index, photo = self._next_photo(plan.downscale)
+        if reviewer:
+            photo = reviewer.amended(index, photo)
         backend, colors, behind = self._photos.backend, photo.colors, background or BLACK
         if photo.alpha is not None:
             behind = background or _color(self._random.random(3))
@@ -80,7 +83,7 @@ class PhotoSampler:
         inverse_depth = None
         if photo.depth is not None and plan.depth_weight:
             inverse_depth = resample_depth(backend, photo.depth, photo.size)
-        camera = self._photos.cameras[index].resized(*photo.size[::-1])
+        camera = (reviewer or self._photos).cameras[index].resized(*photo.size[::-1])
         depth_weight = plan.depth_weight * self._calibration.distance
         return Target(index, camera, colors, behind, photo.mask, correction, inverse_depth, depth_weight)
 
@@ -130,25 +133,11 @@ class PhotoSampler:
             self._downscale, self._shrunk, self._cached_bytes = downscale, {}, 0
         if index in self._shrunk:
             return self._shrunk[index]
-        photo = _shrunk(self._photos.backend, self._photos[index], downscale)
+        photo = shrunk(self._photos.backend, self._photos[index], downscale)
         if downscale != 1 and self._cached_bytes < CACHED_SHARE * self._photos.allowance:
             self._shrunk[index] = photo
             self._cached_bytes += photo.nbytes
         return photo
-
-
-def _shrunk(backend: Backend, photo: Photo, downscale: float) -> Photo:
-    """Halves at most at a time, which blurs about as much as the renderer's own filter."""
-    if downscale == 1:
-        return photo
-    size = ceil(photo.size[0] / downscale), ceil(photo.size[1] / downscale)
-    if downscale > 2:
-        photo = _shrunk(backend, photo, downscale / 2)
-    return photo._replace(
-        colors=resample(backend, photo.colors, size),
-        alpha=None if photo.alpha is None else resample(backend, photo.alpha, size),
-        mask=None if photo.mask is None else resample(backend, photo.mask, size, least=255),
-    )
 
 
 def _color(values: NDArray[np.float64]) -> Colour:

@@ -10,7 +10,7 @@ from typing import TypedDict
 import numpy as np
 
 from ...capture.capture import Capture, View
-from ...core.errors import UserError
+from ...core.errors import Stopped, UserError
 from ...core.progress import LiveSplats, Observer, Pace, Progress
 from ...core.splats import Splats
 from ...raster.backends import Backend, open_backend
@@ -18,6 +18,7 @@ from ...raster.optimizer import Optimizer, Rates, Step
 from ...raster.pipeline import BLACK, Colour, Model
 from ..preparation.calibration import Calibration
 from ..preparation.preparation import Preparation
+from ..review.reviewer import Findings, Reviewer
 from ..settings.box import Box
 from ..settings.presets import DEFAULT_PRESET, PRESETS
 from ..settings.recipe import Recipe
@@ -73,6 +74,7 @@ class SavedTrainer:
     average: SavedAverage | None
     before_reset: BeforeReset | None
     edited: HostModel | None  # the given splats, whose edits are kept
+    findings: Findings | None = None
 
 
 class Trainer:
@@ -135,6 +137,13 @@ class Trainer:
         self._surroundings = surroundings
         self._sampler = PhotoSampler(prepared, recipe, random, observer)
         self._background = background or (None if recipe.random_background else BLACK)
+        self.reviewer = Reviewer(
+            prepared,
+            background or BLACK,
+            saved.findings if saved else None,
+            has_own_start=not saved and start is None,
+        )
+        self._seed, self._given_background, self._observer = seed, background, observer
         growth_seed = int(random.integers(2**62))
         self.growth = STRATEGIES[recipe.growth](
             recipe, self.budget, self.extent, prepared.box, len(prepared.photos), growth_seed, observer
@@ -179,7 +188,10 @@ class Trainer:
         steps, next_report = self.recipe.steps, time.perf_counter()
         pace, started = Pace(self.steps_done, next_report), next_report - self.loop_seconds
         while self.steps_done < steps and not (should_stop and should_stop()):
-            self.step()
+            try:
+                self.step()
+            except Stopped:  # while a new start was being made, which a resumed run makes again
+                break
             self.loop_seconds = time.perf_counter() - started
             if after_step:
                 after_step()
@@ -193,9 +205,11 @@ class Trainer:
 
     def step(self) -> None:
         """Queues one step, and does whatever the schedule has after it."""
+        if self.reviewer.findings.new_start == "due":
+            self._start_anew()
         number = self.steps_done + 1
         plan = schedule_of(self.recipe).plan(number)
-        target = self._sampler.next_target(plan, self._background)
+        target = self._sampler.next_target(plan, self._background, self.reviewer)
         if self._edit_masks:
             target = target._replace(mask=self._edit_masks.mask(target))
         self._optimizer.step(self._described(number, plan, target))
@@ -206,6 +220,9 @@ class Trainer:
         changes_splats = plan.grows or plan.is_averaged or plan.resets_opacity
         if changes_splats or number % MOST_QUEUED_STEPS == 0 or self._queued_bytes > MOST_QUEUED_BYTES:
             self.flush()
+        # Edited splats are meant to differ from the photos.
+        if not self._edit_masks and self.reviewer.is_due(number):
+            self.reviewer.review(self.model(), number, plan.downscale)
         self.is_consistent = False
         self._between_steps(plan)
         self.is_consistent = True
@@ -223,6 +240,10 @@ class Trainer:
         """The splats on the device, to draw before the next step."""
         self.flush()
         return self.state.model(self.recipe.sh_degree)
+
+    def refined(self, view: View) -> View:
+        """A training or test photo, with the camera through which the splats now lie on it."""
+        return self.reviewer.refined(view, self.model())
 
     def splats(self) -> Splats:
         """The splats as they are now, all finite."""
@@ -254,7 +275,15 @@ class Trainer:
             self._average.saved(self.recipe) if self._average else None,
             self._before_reset,
             self._edit_masks.given if self._edit_masks else None,
+            self.reviewer.findings,
         )
+
+    def _start_anew(self) -> None:
+        """From stereo with the refined cameras. The schedule goes on where it is."""
+        prepared = self.prepared.again([self.refined(view) for view in self.prepared.views], self._observer)
+        self.take_splats(prepared.own_start(np.random.default_rng(self._seed), self._given_background))
+        self._growth_start = self._growth_start._replace(step=self.steps_done)
+        self.reviewer.has_started_anew()
 
     def _restore(self, saved: SavedTrainer) -> None:
         self.count_from(saved.totals)

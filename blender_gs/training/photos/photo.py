@@ -36,6 +36,20 @@ class Photo(NamedTuple):
         return sum(layer.nbytes for layer in self if layer is not None)
 
 
+def shrunk(backend: Backend, photo: Photo, downscale: float) -> Photo:
+    """Halves at most at a time, which blurs about as much as the renderer's own filter."""
+    if downscale == 1:
+        return photo
+    size = math.ceil(photo.size[0] / downscale), math.ceil(photo.size[1] / downscale)
+    if downscale > 2:
+        photo = shrunk(backend, photo, downscale / 2)
+    return photo._replace(
+        colors=resample(backend, photo.colors, size),
+        alpha=None if photo.alpha is None else resample(backend, photo.alpha, size),
+        mask=None if photo.mask is None else resample(backend, photo.mask, size, least=255),
+    )
+
+
 def resample(backend: Backend, planes: Array, size: Size, *, least: int = 0) -> Array:
     """One 8-bit plane or several by Pillow's bilinear filter. Levels under `least` become zero."""
     rows = _filtered_down(backend, planes, size[0], 1)
@@ -64,6 +78,13 @@ def intersection(backend: Backend, first: Array, second: Array, least: int) -> A
     mask = backend.zeros(first.shape, np.uint8)
     backend.launch(IntersectMasks(first, second, mask, second.shape[1], second.shape[0], least), mask.shape)
     return mask
+
+
+def narrowed(backend: Backend, mask: Array | None, colors: Array, cells: Array) -> Array:
+    """The mask of those colours, if they have one, less the `cells` that are zero. These may be coarser."""
+    # Any plane of the photo reaches level zero, so it stands in for a mask that keeps everything.
+    own = intersection(backend, colors[0], cells, 0) if mask is None else mask
+    return intersection(backend, own, cells, 255)
 
 
 def _filtered_down(backend: Backend, planes: Array, height: int, mixed: int) -> Array:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...capture.capture import View
-from ...capture.photos import fitted_camera, load_layers
+from ...capture.photos import fitted_camera, load_layers, refined_camera
 from ...core.errors import UserError
 from ...core.progress import Observer
 from ...core.threads import map_ahead
@@ -35,7 +35,7 @@ class PhotoSet:
         most_bytes: int = MOST_PHOTO_BYTES,
     ) -> None:
         """`archive` is the file for `save`. Photos that do not fit in memory are swapped into its folder."""
-        self.backend, self.cameras = backend, [fitted_camera(view, width) for view in views]
+        self.backend, self.cameras = backend, [refined_camera(view, width) for view in views]
         self._views, self._width, self._archive = views, width, archive
         self._depth_files = depth_files or [None] * len(views)
         self._masked: set[int] = set()
@@ -115,7 +115,8 @@ class PhotoSet:
 
     def _stamp(self, index: int) -> str:
         """Changes with anything that the decoded photo depends on."""
-        view, camera, versions = self._views[index], self.cameras[index], []
+        view, versions = self._views[index], []
+        camera = fitted_camera(view, self._width)
         for file in filter(None, (view.photo, view.mask, self._depth_files[index])):
             with suppress(OSError):
                 versions.append((file.name, (status := file.stat()).st_size, status.st_mtime_ns))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,8 @@ class Preparation:
         """
         if not views:
             raise UserError("There are no photos to train on.")
-        self.capture, self.box, self.width = capture, box, width
+        self.capture, self.views, self.box, self.width = capture, views, box, width
+        self._options: dict[str, Any] = {"width": width, "box": box, "depths": depths, "archive": archive}
         depth_files = find_depth_files(capture, views, depths) if depths else []
         self.photos = photos = PhotoSet(views, width, backend, depth_files, archive, photo_bytes)
         self.facing = [i for i, camera in enumerate(photos.cameras) if not box or survey.faces(camera, box)]
@@ -82,6 +84,10 @@ class Preparation:
         if recipe.has_budget and self.budget(recipe) == calibration.room:
             self.notes.append(f"The free memory limits this training to {calibration.room:,} splats.")
         observer.raise_if_stopping()
+
+    def again(self, views: Sequence[View], observer: Observer) -> "Preparation":
+        """For a new start, from the same photos with better cameras."""
+        return Preparation(self.capture, views, self.recipe, self.photos.backend, observer, **self._options)
 
     def archive_photos(self) -> None:
         """So that a resumed run need not decode them again."""

@@ -3,7 +3,7 @@
 import mmap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from ...capture.capture import View, sample
@@ -15,6 +15,7 @@ from .conclusion import Outcome, conclude, described
 from .context import RunContext
 from .curves import Curves
 from .recovery import Backoff, is_unexpected
+from .refined_cameras import changes_of
 from .results import Metrics
 from .run_folder import model_path, save_record, stopped_model
 from .saving import Saver, failure_of
@@ -63,13 +64,25 @@ def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
         backoff.reached = trainer.splat_count
     description, backend = _described(run, setup), trainer.backend
     score = partial(evaluate, backend=backend, **trainer.scoring)
+    unaligned = [trainer.reviewer.with_lens(view) for view in run.test_views]
+    views, test_views = ([trainer.refined(view) for view in each] for each in (run.views, run.test_views))
+    run = replace(run, views=views, test_views=test_views)
+    if changes := changes_of([*views, *test_views], run.capture):
+        description["refined_cameras"] = changes
+    for note in trainer.reviewer.notes():
+        observer.note(note)
+    sound_views = trainer.reviewer.without_faults(views)
     del setup, trainer, callbacks  # the renders below need their memory
 
     if run.record.finished_at and not is_stopped and (earlier := _better_earlier_result(run, splats, score)):
         saver.save_result(splats := earlier, step)
         description["kept_step"] = run.record.finished_at
     metrics = Metrics(steps=step, splats=len(splats), stopped=is_stopped) | description
-    verdict = partial(judge_splats, run, splats, backend.name)
+    if any(view.refined for view in test_views):
+        with run.by_product("the scores"):
+            if plain := on_readable(partial(score, splats), unaligned):
+                metrics["psnr_unaligned"] = plain.psnr
+    verdict = partial(judge_splats, replace(run, views=sound_views), splats, backend.name)
     outcome = Outcome(metrics, splats.sh_degree, last_point, seconds, partial(score, splats), verdict)
     return conclude(run, outcome, saver, curves, superseded)
 

@@ -66,7 +66,7 @@ class Callbacks:
         psnr = None
         if with_sample and self._sample:
             with self._job.by_product(SAMPLE_SCORE):
-                psnr = self._sample.psnr(trainer.model(), trainer.vignette)
+                psnr = self._sample.psnr(trainer.model(), trainer.vignette, trainer.refined)
         return Measurement(trainer.steps_done, trainer.splat_count, loss, psnr)
 
     def checkpoint(self) -> Checkpoint:
@@ -75,6 +75,6 @@ class Callbacks:
     def _test(self) -> None:
         trainer, observer = self._trainer, self._job.observer
         score = partial(evaluate, trainer.splats(), backend=trainer.backend, **trainer.scoring)
-        if scores := scored(self._job, score):
+        if scores := scored(self._job, lambda views: score(list(map(trainer.refined, views)))):
             observer.status(f"Step {trainer.steps_done:,}: PSNR {scores.psnr:.2f} dB, SSIM {scores.ssim:.4f}")
             self._curves.add(replace(self.measure(), psnr=scores.psnr, ssim=scores.ssim))

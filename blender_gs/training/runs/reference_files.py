@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...capture.capture import Capture, View
-from ...capture.photos import fitted_camera
+from ...capture.photos import refined_camera
 from ...core.files import write_text
 from ...formats.cameras_json import write_cameras
 from ...formats.ply import write_point_cloud
@@ -18,7 +18,7 @@ def save_reference_files(
     folder: Path, home: Path, capture: Capture, views: Sequence[View], settings: RunSettings, degree: int
 ) -> None:
     """Into `folder`, for a run that will end up in `home`."""
-    cameras = {view.name: fitted_camera(view, settings.photo_width) for view in views}
+    cameras = {view.name: refined_camera(view, settings.photo_width) for view in views}
     write_cameras(folder / CAMERAS, cameras)
     write_point_cloud(folder / "input.ply", capture.points, capture.colors)
     arguments = Namespace(

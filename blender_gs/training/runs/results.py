@@ -14,10 +14,19 @@ class Verdict(TypedDict):
     text: str
 
 
+class CameraChange(TypedDict):
+    """How a training refined a photo's camera."""
+
+    order: int  # of the photo in the capture
+    matrix: list[list[float]]  # 4x4, from the given camera's axes to the refined one's
+    zoom: float  # the factor on its focal length
+
+
 class TestScores(TypedDict, total=False):
     psnr: float
     ssim: float
     psnr_without_vignette: float
+    psnr_unaligned: float
     lpips: float
     per_view: dict[str, dict[str, float]]
 
@@ -47,6 +56,7 @@ class Metrics(TestScores, total=False):
     blocks: int
     kept_step: int
     verdict: Verdict
+    refined_cameras: dict[str, CameraChange]
 
 
 class TrainResult(Metrics):

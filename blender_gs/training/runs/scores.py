@@ -23,8 +23,9 @@ from ..scoring.wording import SEEN
 from ..settings.run_settings import LEAST_WIDTH, RunSettings
 from ..start.given_splats import aligned
 from .context import RunContext
+from .refined_cameras import as_refined
 from .results import TestScores
-from .run_folder import metrics_beside, settings_beside, splat_file
+from .run_folder import metrics_beside, run_of, settings_beside, splat_file
 
 
 def score_file(
@@ -47,6 +48,7 @@ def score_file(
     check = settings_beside(file).check_poses if check_poses is None else check_poses
     capture = read_checked_capture(capture_path, images, observer, check=check)
     splats, views = aligned(read_splats(file, observer.note), capture.origin), capture.split()[1]
+    views = as_refined(views, capture, run_of(file))
     for note in capture.notes:
         observer.note(note)
     if trained.get("held_out") is False:

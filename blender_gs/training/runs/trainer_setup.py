@@ -19,7 +19,8 @@ from ..start.given_splats import aligned
 from .checkpoint import distrusted, read_checkpoint
 from .context import RunContext
 from .recovery import Backoff
-from .run_folder import CHECKPOINT, PHOTOS, finished_metrics, metrics_beside, model_path, read_record
+from .refined_cameras import as_refined
+from .run_folder import CHECKPOINT, PHOTOS, finished_metrics, metrics_beside, model_path, read_record, run_of
 from .saving import Saver
 
 
@@ -63,6 +64,8 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
     limit = min(filter(None, (settings.most_splats, backoff.most_splats)), default=None)
     splats = None
     if start:
+        # The splats fit the cameras that their run refined. A user's edits of them lie in no run.
+        views = as_refined(views, run.capture, run_of(start) or run.folder)
         observer.status(f"Reading {start.name}")
         splats = aligned(read_splats(start, observer.note), run.capture.origin)
         if settings.hold_out and metrics_beside(start).get("held_out") is False:

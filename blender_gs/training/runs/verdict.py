@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...capture.capture import View, listed
-from ...capture.photos import WHOLE, fitted_camera, load_layers
+from ...capture.photos import WHOLE, load_layers, refined_camera
 from ...core.camera import Camera
 from ...core.errors import UserError
 from ...core.splats import Splats
@@ -50,7 +50,7 @@ def judge(
 ) -> Verdict | None:
     """None if the user asks for a stop meanwhile, or no photo can be compared."""
     settings = run.record.settings
-    renders = ((view, draw(fitted_camera(view, width))) for view in views)
+    renders = ((view, draw(refined_camera(view, width))) for view in views)
     is_cropped = bool(settings.start) and settings.keep_edits
     compared = map_ahead(lambda each: _fit(*each, is_cropped=is_cropped), renders)
     fits: dict[str, PhotoFit] = {}

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...capture.capture import View
-from ...capture.photos import WHOLE, fitted_camera, load_layers
+from ...capture.photos import WHOLE, load_layers, refined_camera
 from ...core.camera import Camera
 from ...core.errors import UserError
 from ...core.pixels import to_8_bit
@@ -83,7 +83,7 @@ def score_frames(
         }
         return Comparison(view.name, photo, image, scores)
 
-    renders = (draw(fitted_camera(view, width))[..., :3] for view in views)
+    renders = (draw(refined_camera(view, width))[..., :3] for view in views)
     per_view = {}
     for each in filter(None, map_ahead(lambda pair: compare(*pair), zip(views, renders, strict=True))):
         compared(each)
@@ -108,18 +108,20 @@ class Sample:
         background: Colour,
         empty: Sequence[bool],
     ) -> None:
-        self._renderer, self._background = Renderer(backend), background
+        self._renderer, self._width, self._background = Renderer(backend), width, background
         chosen = views[len(views) // (2 * SAMPLE_PHOTOS) :: -(-len(views) // SAMPLE_PHOTOS)]
         references = map_ahead(lambda view: _reference(view, width, background, empty), chosen)
         self._photos = [
-            (fitted_camera(view, width), _thinned(photo), None if kept is None else _thinned(kept))
+            (view, _thinned(photo), None if kept is None else _thinned(kept))
             for view, (photo, kept) in zip(chosen, references, strict=True)
             if kept is None or _thinned(kept).any()
         ]
 
-    def psnr(self, model: Model, vignette: float) -> float | None:
+    def psnr(self, model: Model, vignette: float, refined: Callable[[View], View]) -> float | None:
+        """`refined` gives a view the camera that the training now has for it."""
         scores = []
-        for camera, photo, kept in self._photos:
+        for view, photo, kept in self._photos:
+            camera = refined_camera(refined(view), self._width)
             image = _thinned(self._renderer.render([Instance(model)], camera, self._background))[..., :3]
             factors = falloff(vignette, image.shape[1], image.shape[0])[..., None]
             scores.append(psnr(shade(image.clip(0, 1), factors), photo, kept))

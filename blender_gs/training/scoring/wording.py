@@ -16,4 +16,6 @@ def summary(result: Mapping[str, Any]) -> str:
     aside = "" if plain == result["psnr"] else f" ({plain:.2f} dB without the lens's vignette)"
     # A run of 0.1.0 has no such score.
     matched = f"; {result['psnr_matched']:.2f} dB with colours matched" if "psnr_matched" in result else ""
+    if "psnr_unaligned" in result:
+        matched += f"; {result['psnr_unaligned']:.2f} dB before their cameras were aligned to the splats"
     return f"{described(result)} on {len(result['per_view'])} test photos{aside}{matched}"

@@ -61,6 +61,9 @@ class Recipe:
 
     exposure: bool = _photos(False, "even out exposure and white balance, if they vary between photos")
     vignette: bool = _photos(False, "measure the lens's vignette by stereo, and train without it")
+    refine_cameras: bool = _photos(False, "correct poses and focal lengths that do not fit the photos")
+    find_blur: bool = _photos(False, "find blurred photos, and train on them only as large as they are sharp")
+    find_transients: bool = _photos(False, "find passers-by in the photos, and train without them")
     mask_meaning: str = _choice(
         "auto",
         "what alpha and masks say of a pixel: ignore it, or it shows empty space",

@@ -1,0 +1,1 @@
+"""Reviews: pauses in a training that compare each photo with the splats, to find the photos' own faults."""

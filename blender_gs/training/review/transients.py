@@ -1,0 +1,131 @@
+"""Finding transients: passers-by, and whatever else a photo shows that the scene does not have.
+
+A patch in which a photo's colours are far from its render's may also be something that the splats have yet to
+learn. If that is a near branch or a reflection, the neighbouring photos show it too, at some depth. If the
+splats are just poor there, the neighbours differ from them as well. Any other patch is a transient.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ...core.camera import Camera
+from ..stereo.view_selection import is_in_frame, to_frame
+from .comparison import Cells, Comparison, Flags
+
+# The error in a cell's colour at which a patch begins, and down to which it spreads: at least so much, and
+# so many times the photo's median error.
+CORE_ERROR, CORE_TIMES = 0.12, 6
+RIM_ERROR, RIM_TIMES = 0.05, 3
+TIMES_NEIGHBOURS, LEAST_ERROR = 4, 0.005  # a transient's error, over theirs for the splats behind it
+MOST_TRANSIENT = 0.6  # of a photo; if more differs, it is the splats that are wrong
+NEIGHBOURS, SAMPLED_CELLS = 8, 48
+DEPTHS = 96  # that are tried for a patch
+HIDDEN = 1.15  # times a point's inverse depth, for splats that hide it from a neighbour
+BORNE_OUT = 0.4  # of a patch's cells, for a neighbour to bear it out
+SQUARE = np.ones((3, 3), bool)
+
+
+class Difference(NamedTuple):
+    """What a review keeps of each comparison. The colours are those of the splats' exposure."""
+
+    camera: Camera
+    render: Cells
+    photo: Cells
+    inverse_depths: Cells
+    is_usable: Flags
+    errors: Cells
+    is_rim: Flags  # of a possible transient; its core is among these
+    is_core: Flags
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> Self:
+        render, photo, is_usable = comparison.render, comparison.photo, comparison.is_usable
+        errors, usual = np.zeros_like(render[0]), 0.0
+        if is_usable.any():
+            gains = np.median((render[:, is_usable] + 0.1) / (photo[:, is_usable] + 0.1), axis=1)
+            photo = (photo + 0.1) * gains[:, None, None] - 0.1
+            errors = np.abs(render - photo).max(axis=0) * is_usable
+            usual = np.median(errors[is_usable])
+        is_rim = errors > max(RIM_ERROR, RIM_TIMES * usual)
+        is_core = errors > max(CORE_ERROR, CORE_TIMES * usual)
+        return cls(
+            comparison.camera, render, photo, comparison.inverse_depths, is_usable, errors, is_rim, is_core
+        )
+
+
+def find_transients(own: Difference, neighbours: list[Difference], least_side: int) -> Flags:
+    """The cells of a photo to leave out. A transient's core fills a square of `least_side` cells."""
+    # Lines one cell thin are outlines that the splats have not got quite right.
+    patches, _ = ndimage.label(ndimage.binary_opening(own.is_rim, np.ones((2, 2), bool)), SQUARE)
+    thick = ndimage.binary_opening(own.is_core, np.ones((least_side, least_side), bool))
+    found = np.zeros_like(own.is_rim)
+    for label in np.unique(patches[thick]):
+        if _is_transient(own, (patches == label) & own.is_core, neighbours):
+            found |= patches == label
+    if not found.any() or found.mean() > MOST_TRANSIENT:
+        return np.zeros_like(found)
+    # Its outline runs through the cells around it, and parts of it may happen to match what is behind.
+    filled: Flags = ndimage.binary_fill_holes(ndimage.binary_dilation(found, SQUARE))
+    return filled
+
+
+def nearest_photos(cameras: list[Camera], distance: float) -> list[list[int]]:
+    """For each camera, the others whose place and direction are most like its own."""
+    poses = np.array([camera.camera_to_world for camera in cameras])
+    places = np.hstack([poses[:, :3, 3] / distance, poses[:, :3, 2]])
+    gaps = (np.linalg.norm(places - place, axis=1) for place in places)
+    return [
+        [int(other) for other in each.argsort()[: NEIGHBOURS + 1] if other != index]
+        for index, each in enumerate(gaps)
+    ]
+
+
+def _is_transient(own: Difference, patch: Flags, others: list[Difference]) -> bool:
+    """Not if, at some depth, half of the neighbours that would see the patch do show it."""
+    rows, columns = (each[:: 1 + len(each) // SAMPLED_CELLS] for each in np.nonzero(patch))
+    colors, behind = own.photo[:, rows, columns].T, own.inverse_depths[rows, columns]
+    # The first row of points lies on the splats, and each other row at one depth.
+    inverse_depths = np.vstack([behind, np.outer(_inverse_depths(own, others), np.ones_like(behind))])
+    across, down = (2 * columns + 1) / patch.shape[1] - 1, (2 * rows + 1) / patch.shape[0] - 1
+    points = np.stack(np.broadcast_arrays(across, down, 1.0, inverse_depths), axis=-1)
+    points = points @ np.linalg.inv(to_frame(own.camera)).T
+    seeing, showing = np.zeros((2, len(points)), int)
+    their_errors = [np.full(len(behind), np.inf)] * 2
+    for other in others:
+        projected = points @ to_frame(other.camera)[:3].T
+        is_framed = is_in_frame(projected)
+        cells = _cells_under(projected, is_framed, other.is_usable.shape)
+        is_seen = is_framed & other.is_usable[cells]
+        is_seen &= other.inverse_depths[cells] * projected[..., 2] <= HIDDEN * inverse_depths
+        from_photo, from_render = (
+            np.abs(np.moveaxis(each, 0, 2)[cells] - colors).max(axis=-1)
+            for each in (other.photo, other.render)
+        )
+        is_shown = is_seen & (from_photo < 0.6 * from_render) & other.is_rim[cells]
+        their_errors.append(np.where(is_seen[0], other.errors[cells][0], np.inf))
+        sees = is_seen.mean(axis=1) > 0.5
+        seeing += sees
+        showing += sees & (is_shown.sum(axis=1) > BORNE_OUT * is_seen.sum(axis=1))
+    if ((showing > 0) & (2 * showing >= seeing)).any():
+        return False
+    ranked = np.sort(their_errors, axis=0)  # a cell that fewer than two of them see gets no finite median
+    medians = ranked[np.maximum(np.isfinite(ranked).sum(axis=0) // 2, 1), np.arange(len(rows))]
+    return bool(np.median(own.errors[rows, columns] / (medians + LEAST_ERROR)) > TIMES_NEIGHBOURS)
+
+
+def _inverse_depths(own: Difference, others: list[Difference]) -> NDArray[np.float64]:
+    """From infinity to where the neighbours would no longer frame a point. Near things need no fine steps."""
+    spacing = np.median([np.linalg.norm(other.camera.position - own.camera.position) for other in others])
+    return np.linspace(0, 1, DEPTHS) ** 2 * own.camera.width / (own.camera.fx * max(spacing, 1e-12))
+
+
+def _cells_under(
+    projected: NDArray[np.float64], is_framed: Flags, grid: tuple[int, ...]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows and columns. A point outside the frame gets the middle cell."""
+    places = projected[..., 1::-1] / np.where(is_framed, projected[..., 2], np.inf)[..., None]
+    cells = np.minimum(((places + 1) / 2 * grid).astype(np.intp), np.subtract(grid, 1))
+    return cells[..., 0], cells[..., 1]
