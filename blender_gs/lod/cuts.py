@@ -24,6 +24,7 @@ type Floats = NDArray[np.floating]
 REACH_SCALES, REACH_PIXELS = 4.5, 2
 # How much more than the view a new cut holds: a share of the frame on each side, and of the cells' size.
 SPARE_FRAME, SPARE_CELL = 0.08, 0.05
+ROOMY_SPLATS = 4_000_000  # A larger cut has less to spare, because its memory matters more.
 MOST_WASTE = 1.5  # A cut that holds this many times what is needed is made again.
 MOST_SHARED_SPLATS = 8_000_000  # of a tree whose instances draw the same copies, whole
 MOST_SHARED_LEVELS = 3  # An instance that spans more draws all of them, so that the copies stay few.
@@ -77,29 +78,40 @@ class Cuts:
         self._shells = _Shells.of(tree.chunks)
 
     def instances(
-        self, places: Sequence[NDArray[np.float64]], camera: Camera, pixels: float
+        self, places: Sequence[NDArray[np.float64]], camera: Camera, pixels: float, *, has_room: bool = False
     ) -> list[Instance]:
-        """What to draw for the model at these places, if cells of this many pixels may be merged."""
-        to_camera = camera.world_to_camera @ np.array(places)
-        stretches = np.linalg.matrix_norm(np.nan_to_num(to_camera[:, :3, :3]), ord=2)
-        cells = np.clip(pixels / (max(camera.fx, camera.fy) * stretches + 1e-30), 1e-30, 1e30)
+        """What to draw for the model at these places, if cells of this many pixels may be merged.
+
+        `has_room` spends memory on whole levels even for one instance, so that a moving view loads nothing.
+        """
+        to_camera, cells = _views(places, camera, pixels)
         is_seen, lowest, highest = _seen(*self._shells[:3], to_camera, camera, cells)
-        if len(places) > 1 and CHUNK_SPLATS * len(self._tree.chunks.radii) <= MOST_SHARED_SPLATS:
+        size = CHUNK_SPLATS * len(self._tree.chunks.radii)
+        if (len(places) > 1 or has_room) and size <= MOST_SHARED_SPLATS:
             self._own = {}
             levels = np.floor([lowest[is_seen] - 1 / FADES_PER_LEVEL, highest[is_seen]]).astype(int)
             wanted = np.vstack([*np.nonzero(is_seen), levels]).T.tolist()
             models = [(index, self._shared_cut(*key)) for index, *key in wanted]
+            if sum(model.count for model in self._shared.values()) > MOST_WASTE * size:
+                used = {model for _, model in models}
+                self._shared = {key: model for key, model in self._shared.items() if model in used}
         else:
             seen = np.flatnonzero(is_seen.any(axis=1)).tolist()
             self._own = {index: cut for index, cut in self._own.items() if index in seen}
             models = [(index, self._own_cut(index, to_camera[index], camera, cells[index])) for index in seen]
         return [Instance(model, places[index], float(cells[index])) for index, model in models if model.count]
 
+    def demand(self, place: NDArray[np.float64], camera: Camera, pixels: float) -> int:
+        """How many splats one instance's cut must hold."""
+        (to_camera,), (cell,) = _views([place], camera, pixels)
+        return CHUNK_SPLATS * int(self._needed(to_camera, camera, cell).sum())
+
     def _own_cut(self, index: int, to_camera: Floats, camera: Camera, cell: float) -> Model:
         needed = self._needed(to_camera, camera, cell)
         cut = self._own.pop(index, None)
         if not cut or (needed > cut.is_held).any() or cut.count > MOST_WASTE * CHUNK_SPLATS * needed.sum():
-            is_held = self._needed(to_camera, camera, cell, SPARE_FRAME, SPARE_CELL) | needed
+            share = min(1, ROOMY_SPLATS / (CHUNK_SPLATS * needed.sum() + 1)) ** 2
+            is_held = self._needed(to_camera, camera, cell, share * SPARE_FRAME, share * SPARE_CELL) | needed
             chunks = np.flatnonzero(is_held)
             nbytes = len(chunks) * CHUNK_BLOCKS * BLOCK_BYTES
             if not cut or cut.buffer.nbytes < nbytes:
@@ -141,6 +153,13 @@ class Cuts:
         return (
             self._tree.read(chunks[at : at + LOADED_CHUNKS]) for at in range(0, len(chunks), LOADED_CHUNKS)
         )
+
+
+def _views(places: Sequence[Floats], camera: Camera, pixels: float) -> tuple[Floats, Floats]:
+    """Each instance's matrix into the camera's space, and its `cell_by_depth`."""
+    to_camera = camera.world_to_camera @ np.array(places)
+    stretches = np.linalg.matrix_norm(np.nan_to_num(to_camera[:, :3, :3]), ord=2)
+    return to_camera, np.clip(pixels / (max(camera.fx, camera.fy) * stretches + 1e-30), 1e-30, 1e30)
 
 
 def _write(buffer: Buffer, batches: Iterable[NDArray[np.int32]]) -> int:

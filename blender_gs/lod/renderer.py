@@ -24,6 +24,9 @@ MOST_EXACT_SPLATS = 16_000_000
 # or for a model that has more instances than this, with more than so many splats in all.
 MOST_EXACT_INSTANCES, MOST_EXACT_INSTANCED_SPLATS = 12, 1_000_000
 FEWEST_SPLATS = 1000  # A smaller model is always drawn as it is.
+# A view that needs more splats than this spares its memory by wider cells, of up to so many pixels.
+# Only anti-aliased models do: the others would lose much more of their picture than of their splats.
+USUAL_CUT, USUAL_CUT_PER_PIXEL, WIDEST_CELL = 8_000_000, 4, 2.5
 PATIENCE = 3  # frames of a moving view. A model that changes with each of them is not worth a tree.
 
 _builder = ThreadPoolExecutor(1, "level of detail")
@@ -77,25 +80,33 @@ class LodRenderer(Renderer):
         by_model: dict[Model, list[Instance]] = {}
         for each in instances:
             by_model.setdefault(each.model, []).append(each)
-        in_scene, stand_ins = _beyond(sum(each.model.count for each in instances), MOST_EXACT_SPLATS), {}
+        in_scene = _beyond(sum(each.model.count for each in instances), MOST_EXACT_SPLATS)
+        trees: dict[Model, tuple[Cuts, float]] = {}  # and the cells that a final frame merges
         for model, own in by_model.items():
-            is_tree = isinstance(model.parameters, _OnlyAsTree)
             instanced = min(
                 _beyond(len(own), MOST_EXACT_INSTANCES),
                 _beyond(len(own) * model.count, MOST_EXACT_INSTANCED_SPLATS),
             )
-            pixels = (
-                0.0
-                if self.is_exact
-                else cell_pixels(model.antialiased)
-                * max(in_scene, instanced, model.count > MOST_EXACT_SPLATS)
+            strength = 0.0 if self.is_exact else max(in_scene, instanced, model.count > MOST_EXACT_SPLATS)
+            is_wanted = (strength or self._hurried_pixels) and model.count >= FEWEST_SPLATS
+            if (_is_tree(model) or is_wanted) and (cuts := self._cuts(model, waits=bool(strength))):
+                trees[model] = cuts, strength * cell_pixels(model.antialiased)
+
+        demand = sum(
+            cuts.demand(by_model[model][0].object_to_world, camera, pixels)
+            for model, (cuts, pixels) in trees.items()
+            if in_scene and not self._hurried_pixels
+        )
+        crowding = max(demand / max(USUAL_CUT, USUAL_CUT_PER_PIXEL * camera.width * camera.height), 1)
+        drawn = [each for each in instances if each.model not in trees]
+        for model, (cuts, pixels) in trees.items():
+            widened = min(crowding * pixels, WIDEST_CELL) if model.antialiased else pixels
+            places, has_room = (
+                [each.object_to_world for each in by_model[model]],
+                not (_is_tree(model) or in_scene),
             )
-            is_wanted = (pixels or self._hurried_pixels) and model.count >= FEWEST_SPLATS
-            if (is_tree or is_wanted) and (cuts := self._cuts(model, waits=bool(pixels))):
-                places = [each.object_to_world for each in own]
-                stand_ins[model] = cuts.instances(places, camera, max(pixels, self._hurried_pixels))
-        kept = [each for each in instances if each.model not in stand_ins]
-        return kept + [each for drawn in stand_ins.values() for each in drawn]
+            drawn += cuts.instances(places, camera, max(widened, self._hurried_pixels), has_room=has_room)
+        return drawn
 
     def _cuts(self, model: Model, *, waits: bool) -> Cuts | None:
         levels = self._levels.setdefault(model.parameters, _Levels())
@@ -111,6 +122,10 @@ class LodRenderer(Renderer):
             levels.cuts = Cuts(levels.building.result(), model.antialiased, self.backend)
             levels.building = None
         return levels.cuts
+
+
+def _is_tree(model: Model) -> bool:
+    return isinstance(model.parameters, _OnlyAsTree)
 
 
 def _beyond(value: float, limit: float) -> float:

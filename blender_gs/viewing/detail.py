@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 FRAME_SECONDS = 0.024  # a thirtieth of a second, less what it takes to put the frame on the screen
 LEAST_PIXELS = 480 * 270
-CELL_PIXELS = (1, 1.5, 2, 3)
+CELL_PIXELS = (2, 3, 4.5, 7)
 
 
 class Detail(NamedTuple):

@@ -202,6 +202,18 @@ def test_the_tiles_of_a_huge_scene_are_only_trees_and_look_the_same(scene, monke
     assert psnr(*np.array(frames)) > 50
 
 
+def test_a_crowded_view_merges_wider_cells(scene, monkeypatch):
+    monkeypatch.setattr(lod_renderer, "MOST_EXACT_SPLATS", 10_000)
+    renderer, counts = LodRenderer(CPU), []
+    instances = [Instance(renderer.upload(scene[0]))]
+    for usual in (8_000_000, 100):
+        monkeypatch.setattr(lod_renderer, "USUAL_CUT", usual)
+        monkeypatch.setattr(lod_renderer, "USUAL_CUT_PER_PIXEL", 0)
+        renderer.render(instances, camera_at(2))
+        counts.append(renderer.status.visible)
+    assert counts[0] / 5 < counts[1] < 0.7 * counts[0]
+
+
 def test_a_moving_view_gets_its_tree_from_a_thread_and_a_resting_one_is_exact(scene):
     renderer, camera = LodRenderer(CPU), camera_at(6)
     instances = [Instance(renderer.upload(scene[0]))]
