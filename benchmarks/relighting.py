@@ -20,9 +20,9 @@ from blender_gs.film.light import Pixels
 from blender_gs.training.runs.run_folder import splat_file
 from blender_gs.training.scoring.metrics import psnr
 
-BOUNCES, TRUE_SAMPLES, SHOT_SAMPLES = 3, 64, 32
+BOUNCES, TRUE_SAMPLES, SHOT_SAMPLES = 3, 32, 32
 LAMP_COLOUR, LAMP_RADIUS = (1.0, 0.7, 0.4), 0.05
-FLICKER_STEP, FLICKER_FRAMES = 0.02, 4  # metres that the lamp moves in a frame
+FLICKER_STEP, FLICKER_FRAMES = 0.02, 3  # metres that the lamp moves in a frame
 
 
 class Trial(NamedTuple):

@@ -95,7 +95,10 @@ def follow_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
         and not (_is_saving or bpy.app.is_job_running("RENDER"))
     ):
         bake.use(scene, False)
+        new_splats = [obj for obj in scene.objects if obj.type == "POINTCLOUD" and obj.visible_camera]
         setup.keep_in_step(scene)
+        if not all(obj.visible_camera for obj in new_splats):
+            depsgraph.update()  # Blender would too, but tell no handler, and the viewport's must know.
 
 
 def begin(scene: bpy.types.Scene, *_: object) -> None:

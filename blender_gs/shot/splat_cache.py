@@ -6,7 +6,7 @@ cannot say what changed.
 
 import zlib
 from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import bpy
@@ -40,7 +40,11 @@ class ShotCache(SplatCache):
         self, depsgraph: bpy.types.Depsgraph, layer: bpy.types.ViewLayer, known: Mapping[int, str] = {}
     ) -> None:
         """`known` is from `plain_checksums`. The next `sync` may be with another graph."""
-        visibility_of = partial(shot_visibility, layer)
+
+        def visibility_of(obj: bpy.types.Object) -> Visibility:
+            # A viewport's copies are hidden from all rays, so that Blender does not draw them as well.
+            return shot_visibility(layer, obj.original if depsgraph.mode == "VIEWPORT" else obj)
+
         self.placed, self._uploads = [], {}
         self.read(depsgraph, visibility_of, known)
         self._uploads, self.holdout_mesh = {}, holdout_mesh(depsgraph, visibility_of)

@@ -9,6 +9,7 @@ import pytest
 from blender_gs.compositing import proxy, relighting
 from blender_gs.core.splats import SH_DC
 from blender_gs.formats.splat_files import read_splats
+from blender_gs.shot import glow_lamps
 from tests.blender import shots
 from tests.blender.film import balls, encoded, linear, move_steadily, set_world
 from tests.blender.helpers import add_object
@@ -71,7 +72,7 @@ def test_the_captured_light_is_that_of_the_sky_but_never_too_weak_for_the_floor(
 
 @pytest.mark.parametrize("engine", shots.ENGINES)
 def test_a_lamp_adds_its_light_but_for_the_shadow_of_a_mesh(shot, floor, engine):
-    shot.render.engine = engine
+    shot.render.engine, shot.eevee.light_threshold = engine, 1e-4  # or it fades the lamp out early
     add_lamp()
     low, high = np.array([-0.25, -0.25, 0.2]), np.array([0.25, 0.25, 0.7])
     shots.add_cube((low + high) / 2, (0, 0, 0), 0.5)
@@ -98,12 +99,17 @@ def test_the_capture_shades_itself_and_a_lamps_shadow_keeps_the_captured_light(s
     assert change[shots.pixel_of(shot, (-1, -0.4, 0))] < 0.2 * change[shots.pixel_of(shot, (-1, -1.2, 0))]
 
 
-@pytest.mark.parametrize("engine", shots.ENGINES)
-def test_a_glowing_ball_lights_as_a_lamp_of_its_power_does(shot, floor, engine):
-    shot.render.engine, shot.cycles.samples = engine, 16
+@pytest.mark.parametrize("by_area_lamps", [False, True])
+def test_a_glowing_ball_lights_as_a_lamp_of_its_power_does(shot, floor, by_area_lamps, monkeypatch):
     ball = shots.add_ball(PLACE, 0.1, "Emission", COLOUR, Strength=WATTS / (4 * (math.pi * 0.2) ** 2))
     ball.scale = 2, 2, 2
     bpy.ops.gs.setup_shot()
+    if by_area_lamps:  # Those that are made for EEVEE, but in Cycles, which needs no minute to compile them.
+        shot.render.engine = "BLENDER_EEVEE"
+        glow_lamps.renew(shot)
+        monkeypatch.setattr(glow_lamps, "renew", lambda scene: None)
+        shot.render.engine, ball.gs_shot.is_captured_light = "CYCLES", True
+        add_lamp().data.energy = 0  # which keeps the lamps' view layer
     light, wanted = added(shots.render_layers(shot))[30:], lamplight(floor_points(shot))[30:]
     assert light.mean(axis=(0, 1)) == pytest.approx(wanted.mean(axis=(0, 1)), rel=0.12)
 

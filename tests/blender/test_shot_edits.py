@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from mathutils import Matrix
 
+from blender_gs.engine import native_drawing
 from blender_gs.raster.pipeline import Pipeline
 from tests.blender import shots
 from tests.blender.film import move_steadily, set_world
@@ -25,6 +26,13 @@ def shot_scene(shot):  # noqa: F811
 
 def save(scene):
     bpy.ops.wm.save_as_mainfile(filepath=f"{scene.render.filepath}.blend")
+
+
+def test_splats_that_a_viewport_keeps_from_blenders_drawing_can_be_set_up(shot):  # noqa: F811
+    shots.add_splats(shots.sheet(2, 0, 1.2, shots.patchy))
+    native_drawing.hide_splats(bpy.context.evaluated_depsgraph_get(), set())
+    bpy.ops.gs.setup_shot()
+    assert len(shot.gs_shot.proxy.data.polygons) > 50
 
 
 def test_a_render_that_cannot_start_leaves_no_setting_changed(shot_scene):

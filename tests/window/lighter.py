@@ -88,5 +88,6 @@ def main():
     yield from finish()
     yield from hands.screenshot("baked")
     hands.seen |= {"active": bpy.context.view_layer.objects.active.name, "scenes": len(bpy.data.scenes)}
+    hands.seen["drawn_as"] = bpy.context.object.evaluated_get(bpy.context.view_layer.depsgraph).display_type
     for panel in others:
         bpy.utils.register_class(panel)

@@ -23,4 +23,4 @@ def test_the_cursor_lands_on_splats_and_a_lamp_lights_them(tmp_path):
     world, unlit, lit = (pixels(tmp_path / f"{name}.png") for name in ("world", "unlit", "lit"))
     assert np.ptp(world[:10]) > 0.3
     assert (lit - unlit)[50:60, 50:70, 0].mean() > 0.1
-    assert (seen["active"], seen["scenes"]) == ("floor Relit", 2)
+    assert (seen["active"], seen["scenes"], seen["drawn_as"]) == ("floor Relit", 2, "BOUNDS")
