@@ -59,6 +59,8 @@ class Step:
     # the weight, moves the splats in later steps. It about doubles the step's cost, and is not in the Report.
     inverse_depth: Memory | None = None
     depth_weight: float = 0.0
+    # float32, (height, width): the gradient of a further loss by each pixel's coverage. Not in the Report.
+    coverage_gradient: Memory | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ class Optimizer:
         pipeline.set_frame(step.camera, slots, step.background, Output.PLANES)
         job.image_gradient = pipeline.buffer("image_gradient", 3 * plane_bytes(step.camera)).data_ptr()
         job.photo = step.photo.data_ptr()
+        job.coverage_gradient = 0 if step.coverage_gradient is None else step.coverage_gradient.data_ptr()
         job.moments = step.moments.data_ptr()
         job.statistics = step.statistics.data_ptr()
         job.ssim_weight, job.l2_weight, job.detailed = step.ssim_weight, step.l2_weight, step.detailed
@@ -118,6 +121,7 @@ class Optimizer:
             if step.inverse_depth is not None and step.depth_weight:
                 job.inverse_depth, job.depth_weight = step.inverse_depth.data_ptr(), step.depth_weight
                 job.deep, job.detailed, job.view.background = Deep(style=Style.INVERSE_DEPTH), False, BLACK
+                job.coverage_gradient = 0
                 self._run(step, _DEPTH_STAGES, replace(step.model, sh_degree=0))
 
     def _run(self, step: Step, stages: tuple[Stage, ...], model: Model) -> None:

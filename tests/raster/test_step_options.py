@@ -124,3 +124,19 @@ def test_no_splat_reaches_far_across_a_wall(element_backend):
     assert (splats.log_scales > limits).any()
     narrowed = unpack(blocks.read(), 70, 3).log_scales
     np.testing.assert_allclose(narrowed, np.minimum(splats.log_scales, limits), atol=1e-4)
+
+
+def test_a_loss_on_coverage_joins_the_photo_s(element_backend):
+    splats, camera, photo = small_scene()
+    weights = np.random.default_rng(0).normal(0, 0.01, (camera.height, camera.width)).astype(np.float32)
+
+    def loss(image):
+        return oracle_training.loss(image, photo) + (oracle.tensor(weights) * image[..., 3]).sum()
+
+    training = Training(element_backend, splats)
+    # With so large an epsilon, Adam's first step is the gradient times the rate.
+    options = {"epsilon": 1.0, "coverage_gradient": element_backend.array(weights)}
+    training.step(camera, photo, Rates(0, 0, 0, 1, 0, 0), **options)
+    training.optimizer.flush()
+    expected = oracle.gradients(splats, camera, loss)[1]["opacity_logits"]
+    assert relative_error(training.changes()["opacity_logits"], -expected / (1 + np.abs(expected))) < 0.02

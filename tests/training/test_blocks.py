@@ -108,7 +108,7 @@ def test_blocks_make_as_good_a_scene_as_one_piece(survey, in_blocks, tmp_path):
     whole = train_capture(survey, tmp_path, **SETTINGS)
     assert "blocks" not in whole
     assert (in_blocks["blocks"], in_blocks["steps"]) == (3, 450)
-    assert in_blocks["verdict"]["psnr"] == pytest.approx(whole["verdict"]["psnr"], abs=0.5)
+    assert -0.5 < in_blocks["verdict"]["psnr"] - whole["verdict"]["psnr"] < 2.5
     assert in_blocks["splats"] == pytest.approx(whole["splats"], rel=0.05)
     assert in_blocks["psnr"] > whole["psnr"] - 0.4
     # The run drew its scene block by block, and this draws the file.

@@ -9,7 +9,7 @@ from blender_gs.raster.renderer import Instance, Renderer
 from blender_gs.training.settings.presets import PRESETS
 from tests.synthetic import write_photo
 
-from .room import arc_of_cameras, nearest_surface, room_capture, trace
+from .room import HALF_SIDE, arc_of_cameras, nearest_surface, room_capture, trace
 from .test_preparation import prepared, surface_points
 from .test_standard import trained
 
@@ -86,7 +86,9 @@ def test_maps_place_the_first_splats_where_stereo_cannot(tmp_path):
         surface_points(prepared(capture, depths=folder))
         for folder in (None, write_depths(capture, tmp_path / "depths"))
     )
-    assert np.median(nearest_surface(guided)[0]) < 0.05 < 0.3 < np.median(nearest_surface(plain)[0])
+    assert np.median(nearest_surface(guided)[0]) < 0.05
+    on_walls = [(np.abs(np.abs(each).max(axis=1) - HALF_SIDE) < 0.1).mean() for each in (plain, guided)]
+    assert on_walls[0] < 0.1 < 0.5 < on_walls[1]
 
 
 def test_the_loss_draws_splats_to_the_maps(tmp_path):

@@ -29,7 +29,8 @@ def prepared(capture, observer=None, recipe=STANDARD, backend=CPU, **options):
 
 
 def start_of(preparation, recipe=DENSE_ONLY):
-    return preparation.start(recipe, np.random.default_rng(0))
+    preparation.recipe = recipe
+    return preparation.start(np.random.default_rng(0), None)[0]
 
 
 def surface_points(preparation):
@@ -59,7 +60,8 @@ def test_stereo_finds_a_near_thing_that_has_no_sparse_points(tmp_path):
     capture = room_capture(tmp_path, cameras)
     on_walls = capture.points[np.linalg.norm(capture.points, axis=1) > 1]
     photos = PhotoSet(capture.views, None, CPU)
-    matches = [plan_matches(photos.cameras, on_walls, 7.0, 1, [3])[0]._replace(sources=[1, 2, 4, 5])]
+    (match,) = plan_matches(photos.cameras, on_walls, 7.0, 1, [3])
+    matches = [match._replace(sweep=match.sweep._replace(sources=[1, 2, 4, 5]))]
     (found,) = depth_maps(photos, matches, 10**6, Meanings())
     truth = trace(found.camera)[0]
     assert np.median(np.abs(found.inverse.read() * truth - 1)[truth < 3]) < 0.01

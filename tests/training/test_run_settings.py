@@ -53,7 +53,7 @@ def test_steps_may_be_separated_in_any_way(steps, separator):
 
 
 @pytest.mark.parametrize("name", [*LENGTHS, "stereo_photos"])
-@pytest.mark.parametrize(("photos", "ground", "steps"), [(3, 1, 450), (200, 2, 2600), (647, 71, 17_040)])
+@pytest.mark.parametrize(("photos", "ground", "steps"), [(3, 1, 450), (200, 2, 2900), (647, 71, 17_040)])
 def test_a_given_length_is_kept_and_the_steps_still_fit_the_capture(name, photos, ground, steps):
     given = getattr(STANDARD, name)
     recipe = RunSettings().changed({name: given}).recipe().for_photos(photos, ground)

@@ -112,6 +112,14 @@ INLINE void best_depth(IN(BestDepth) given, IN(Element) at) {
     write(given.best, at, best);
 }
 
+INLINE void keep_nearer(IN(KeepNearer) given, IN(Element) at) {
+    const Real inverse = read(given.inverse, at), best = read(given.best, at);
+    const Real near_inverse = read(given.near_inverse, at), near_best = read(given.near_best, at);
+    const Mask wins = (near_best > best) & (near_inverse > given.least);
+    write(given.inverse, at, select(wins, near_inverse, inverse));
+    write(given.best, at, select(wins, near_best, best));
+}
+
 INLINE Real median_of_three(Real a, Real b, Real c) { return maximum(minimum(a, b), minimum(maximum(a, b), c)); }
 
 // As x, y and z: the least, the median and the greatest of three pixels in a row.

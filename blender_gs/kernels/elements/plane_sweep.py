@@ -90,6 +90,16 @@ class BestDepth(ElementKernel):
     least: float
 
 
+class KeepNearer(ElementKernel):
+    """Takes a second sweep's depth wherever that scores better, and is nearer than the first could look."""
+
+    inverse: FloatsOut
+    best: FloatsOut
+    near_inverse: Floats
+    near_best: Floats
+    least: float  # inverse depth
+
+
 class MedianOfNine(ElementKernel):
     source: Floats
     target: FloatsOut

@@ -143,6 +143,7 @@ class _Block:
             sh_photos=0,
             exposure=False,
             vignette=False,
+            sky=False,  # the coarse model has it for all
             mask_meaning=mask_meaning(views),
         )
 
@@ -154,8 +155,7 @@ class _Block:
         prepared.calibration = replace(prepared.calibration, distance=whole.distance, exposures=exposures)
 
     def _start(self, prepared: Preparation) -> Splats:
-        """Not `own_start`, which would add a backdrop. The coarse model has that for all."""
-        start = prepared.start(prepared.recipe, np.random.default_rng(self._job.settings.seed))
+        start, _ = prepared.start(np.random.default_rng(self._job.settings.seed), None)
         if not len(start := start.take(self._cell.contains(start.positions, self._margin))):
             raise _UnseenError
         return start

@@ -24,7 +24,7 @@ MOST_LOST = 0.2  # share of the photos; beyond it, a whole drive or folder has g
 
 
 class Target(NamedTuple):
-    """What one step's render is compared with. All but the index are as in `Step`."""
+    """What one step's render is compared with. All but `photo_index` and `has_alpha` are as in `Step`."""
 
     photo_index: int
     camera: Camera
@@ -34,6 +34,8 @@ class Target(NamedTuple):
     correction: tuple[float, ...] | None
     inverse_depth: Array | None
     depth_weight: float
+    has_alpha: bool
+    coverage_gradient: Array | None = None
 
     @property
     def nbytes(self) -> int:
@@ -85,7 +87,17 @@ class PhotoSampler:
             inverse_depth = resample_depth(backend, photo.depth, photo.size)
         camera = (reviewer or self._photos).cameras[index].resized(*photo.size[::-1])
         depth_weight = plan.depth_weight * self._calibration.distance
-        return Target(index, camera, colors, behind, photo.mask, correction, inverse_depth, depth_weight)
+        return Target(
+            index,
+            camera,
+            colors,
+            behind,
+            photo.mask,
+            correction,
+            inverse_depth,
+            depth_weight,
+            photo.alpha is not None,
+        )
 
     def saved(self) -> SavedSampler:
         state = self._random.bit_generator.state

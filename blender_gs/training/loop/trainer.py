@@ -24,10 +24,13 @@ from ..settings.presets import DEFAULT_PRESET, PRESETS
 from ..settings.recipe import Recipe
 from ..settings.schedule import StepPlan, schedule_of
 from ..start.given_splats import aligned
+from ..start.sky import Dome
+from ..stereo.completion import Guides
 from .average import Average, SavedAverage, window_of
 from .edit_masks import EditMasks
 from .growth import STRATEGIES, GrowthStart
 from .photo_sampler import PhotoSampler, SavedSampler, Target
+from .priors import Priors
 from .splat_state import Diverged, HostModel, SavedSplats, SplatState
 
 MOST_QUEUED_STEPS = 100  # an overflow of the kernels' buffers redoes all that are queued
@@ -75,6 +78,8 @@ class SavedTrainer:
     before_reset: BeforeReset | None
     edited: HostModel | None  # the given splats, whose edits are kept
     findings: Findings | None = None
+    guides: Guides | None = None
+    dome: Dome | None = None
 
 
 class Trainer:
@@ -145,20 +150,22 @@ class Trainer:
         )
         self._seed, self._given_background, self._observer = seed, background, observer
         growth_seed = int(random.integers(2**62))
-        self.growth = STRATEGIES[recipe.growth](
-            recipe, self.budget, self.extent, prepared.box, len(prepared.photos), growth_seed, observer
-        )
         self._growth_start = GrowthStart(0, 0)
         self._average: Average | None = None
         self._before_reset: BeforeReset | None = None
+        self.growth = STRATEGIES[recipe.growth](
+            recipe, self.budget, self.extent, prepared.box, len(prepared.photos), growth_seed, observer
+        )
         edited = None
         if saved:
             self._restore(saved)
             edited = saved.edited
         elif start is None:
-            self.take_splats(prepared.own_start(random, background))
+            self._take_start(prepared, random)
         else:
-            self.take_splats(start := aligned(start, capture.origin))
+            start = aligned(start, capture.origin)
+            self._assume(prepared.guides, prepared.dome.fitted_to(start))
+            self.take_splats(start)
             edited = HostModel.of(start) if keep_edits else None
         self._edit_masks = EditMasks(self.backend, edited) if keep_edits and edited else None
 
@@ -168,6 +175,7 @@ class Trainer:
 
     def take_splats(self, splats: Splats) -> None:
         """Trains these from now on."""
+        splats = self.priors.dome.opened(splats) if self.priors.dome else splats
         self.state = SplatState.in_morton_order(self.backend, splats, self.extent)
         self._growth_start = self._growth_start._replace(splats=len(splats))
         self._average = self._before_reset = None
@@ -212,12 +220,13 @@ class Trainer:
         target = self._sampler.next_target(plan, self._background, self.reviewer)
         if self._edit_masks:
             target = target._replace(mask=self._edit_masks.mask(target))
+        target = self.priors.with_losses(target, number)
         self._optimizer.step(self._described(number, plan, target))
         self.steps_done = number
         self.splat_steps += self.state.count
         self._queued_bytes += target.nbytes
 
-        changes_splats = plan.grows or plan.is_averaged or plan.resets_opacity
+        changes_splats = plan.grows or plan.is_averaged or plan.resets_opacity or self.priors.are_due(number)
         if changes_splats or number % MOST_QUEUED_STEPS == 0 or self._queued_bytes > MOST_QUEUED_BYTES:
             self.flush()
         # Edited splats are meant to differ from the photos.
@@ -276,16 +285,29 @@ class Trainer:
             self._before_reset,
             self._edit_masks.given if self._edit_masks else None,
             self.reviewer.findings,
+            self.priors.guides,
+            self.priors.dome,
         )
 
     def _start_anew(self) -> None:
         """From stereo with the refined cameras. The schedule goes on where it is."""
         prepared = self.prepared.again([self.refined(view) for view in self.prepared.views], self._observer)
-        self.take_splats(prepared.own_start(np.random.default_rng(self._seed), self._given_background))
+        self._take_start(prepared, np.random.default_rng(self._seed))
         self._growth_start = self._growth_start._replace(step=self.steps_done)
         self.reviewer.has_started_anew()
 
+    def _take_start(self, prepared: Preparation, random: np.random.Generator) -> None:
+        first, dome = prepared.start(random, self._given_background)
+        self._assume(prepared.guides, dome)
+        self.take_splats(first)
+
+    def _assume(self, guides: Guides | None, dome: Dome | None) -> None:
+        is_opaque = dome is not None or self.prepared.backdrop is None
+        self.priors = Priors(self.backend, self.recipe, guides, dome, is_opaque=is_opaque)
+        self.growth.budget = self.budget - (dome.outer_count(self.budget) if dome else 0)
+
     def _restore(self, saved: SavedTrainer) -> None:
+        self._assume(saved.guides, saved.dome)
         self.count_from(saved.totals)
         self._sampler.restore(saved.sampler)
         self.state = SplatState.restored(self.backend, saved.splats)
@@ -317,6 +339,7 @@ class Trainer:
             correction=target.correction,
             inverse_depth=target.inverse_depth,
             depth_weight=target.depth_weight,
+            coverage_gradient=target.coverage_gradient,
             ssim_weight=recipe.ssim_weight,
             l2_weight=plan.l2_weight,
             epsilon=recipe.epsilon,
@@ -335,6 +358,8 @@ class Trainer:
         if plan.resets_opacity and not self._before_reset:
             model = state.host_model(recipe.sh_degree)
             self._before_reset = BeforeReset(step, replace(model, parameters=model.parameters.copy()))
+        if self.priors.are_due(step):
+            self.priors.apply(state, plan, step)
         if plan.grows:
             self.growth.grow(state, plan, step, self._growth_start)
         if plan.resets_opacity:
@@ -353,4 +378,5 @@ class Trainer:
 
     def _as_result(self, model: HostModel) -> Splats:
         origin, photo_size = self.prepared.capture.origin, self.prepared.calibration.photo_size
-        return replace(model.splats(), origin=origin, vignette=self.vignette, photo_size=photo_size)
+        splats = replace(model.splats(), origin=origin, vignette=self.vignette, photo_size=photo_size)
+        return self.priors.dome.closed(splats, self.budget) if self.priors.dome else splats

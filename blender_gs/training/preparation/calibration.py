@@ -49,6 +49,7 @@ class Calibration:
     room: int  # for splats, in the device's memory
     pixels: float  # in the mean photo
     photo_size: int  # the longest side of any
+    unsure: float = 0.0  # see `Surfaces.unsure_share`
 
     def check(self, photo_count: int) -> None:
         """For one from a file."""
@@ -134,6 +135,7 @@ class Calibrator:
             room=room_for_splats(backend),
             pixels=fmean(camera.width * camera.height for camera in photos.cameras),
             photo_size=max(max(camera.width, camera.height) for camera in photos.cameras),
+            unsure=surfaces.unsure_share() if surfaces else 0.0,
         )
         return Calibrated(calibration, surfaces, notes)
 

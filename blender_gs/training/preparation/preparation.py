@@ -11,21 +11,28 @@ import numpy as np
 from ...capture.capture import Capture, View, scene_extent
 from ...core.errors import UserError
 from ...core.progress import Observer
-from ...core.splats import Splats
+from ...core.splats import Splats, joined
 from ...raster.backends import Backend
 from ...raster.pipeline import Colour
 from ..memory import MOST_PHOTO_BYTES
+from ..photos.backdrop import backdrop_color, is_black
 from ..photos.cutouts import interpreted
 from ..photos.depth_files import find_depth_files
 from ..photos.photo_set import PhotoSet
 from ..settings.box import Box
 from ..settings.recipe import Recipe
-from ..start import backdrop
 from ..start.first_splats import FEW_POINTS, first_splats
+from ..start.sky import Dome, SkySamples
+from ..stereo.completion import Guides, complete
 from ..stereo.surfaces import Surfaces
 from . import survey
 from .calibration import Calibration, Calibrator
 
+SKY_NOTE = "The sky becomes a far dome of splats, which can be hidden or left out of an export."
+BACKDROP_NOTE = (
+    "The photos' plain backdrop becomes a far dome of splats. Give its colour as background to omit it."
+)
+LEAST_DOME_BUDGET = 500
 EXTENTS = (0.5, 2)  # times the scene's distance
 
 
@@ -77,6 +84,23 @@ class Preparation:
             )
             calibration, self.surfaces, self.notes = calibrator.run(recipe, self.extent, known_vignette)
         self.calibration = calibration
+        self.backdrop, self.dome = (
+            backdrop_color(photos),
+            Dome.over(views, capture.points, calibration.distance),
+        )
+        self.guides: Guides | None = None
+        self._sky: SkySamples | None = None
+        if self.surfaces:
+            has_sky = recipe.sky and all(photos[index].alpha is None for index in photos.cut_out)
+            self.surfaces, self.guides, self._sky = complete(
+                self.surfaces,
+                calibration.exposures,
+                self.dome,
+                self.backdrop,
+                observer,
+                has_sky=has_sky,
+                has_depths=bool(depths),
+            )
         photos.develop(partial(calibration.corrected, backend))
         if recipe.has_budget:  # how far the cameras moved says little of how large the details are
             self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, calibration.distance)))
@@ -94,7 +118,7 @@ class Preparation:
         self.photos.save(self.calibration.fingerprint)
 
     def fitted(self, recipe: Recipe) -> Recipe:
-        recipe = recipe.for_photos(len(self.photos), self.calibration.ground)
+        recipe = recipe.for_photos(len(self.photos), self.calibration.ground, self.calibration.unsure)
         overlap = len(self.photos) / self.calibration.ground
         # SH would learn a few photos by heart. But a camera that changed its exposure also caught flare,
         # which does less harm in SH than as floaters.
@@ -106,21 +130,25 @@ class Preparation:
         wanted = recipe.budget(self.calibration.pixels, len(self.photos), self.calibration.ground)
         return min(wanted, self.calibration.room) if recipe.has_budget else wanted
 
-    def start(self, recipe: Recipe, random: np.random.Generator) -> Splats:
-        """Can be called once: it gives the surfaces' memory back."""
+    def start(self, random: np.random.Generator, background: Colour | None) -> tuple[Splats, Dome | None]:
+        """The first splats, and their sky's dome if they have one. A `background` takes a backdrop's place.
+
+        Can be called once: it gives the surfaces' memory back.
+        """
         surfaces, self.surfaces = self.surfaces, None
         if surfaces is None and len(self.capture.points) < FEW_POINTS:
             self.notes.append("The capture has too few sparse points, so training starts from random ones.")
+        recipe, budget, sky, dome = self.recipe, self.budget(self.recipe), self._sky, self.dome
+        if self.backdrop is not None:
+            is_drawn = recipe.sky and not background and not is_black(self.backdrop)
+            sky = (sky or SkySamples.of_backdrop(self.backdrop)) if is_drawn else None
+            dome = replace(dome, up=(0, 0, 0))
+        layers = [dome.inner_layer(sky, budget)] if sky and budget >= LEAST_DOME_BUDGET else []
+        if layers:
+            self.notes.append(SKY_NOTE if self.backdrop is None else BACKDROP_NOTE)
+            budget -= len(layers[0]) + dome.outer_count(budget)
         lengths = self.extent, self.calibration.distance
         sources = self.capture, self.photos, surfaces, self.calibration.exposures
-        return first_splats(*sources, recipe, self.budget(recipe), *lengths, self.box, random)
-
-    def own_start(self, random: np.random.Generator, background: Colour | None) -> Splats:
-        """`start`, with any plain backdrop unless a `background` takes its place."""
-        start, budget = self.start(self.recipe, random), self.budget(self.recipe)
-        if background or not self.recipe.has_budget:
-            return start
-        backed = backdrop.with_backdrop(start, self.photos, self.extent + self.calibration.distance, budget)
-        if backed is not start:
-            self.notes.append(backdrop.NOTE)
-        return backed
+        parts = [first_splats(*sources, recipe, budget, *lengths, self.box, random), *layers]
+        start = replace(joined(parts), antialiased=recipe.antialias, origin=self.capture.origin)
+        return start, dome if layers else None

@@ -10,6 +10,7 @@ from ...core.errors import UserError
 from .schedule import SCHEDULES, schedule_of
 
 MOST_SPLATS = 30_000_000
+EASY, HARD = 0.28, 0.45  # shares of the pixels that stereo is unsure of
 MASK_MEANINGS = ("auto", "ignore", "empty")
 GROWTHS = ("budget", "threshold")
 
@@ -46,6 +47,9 @@ class Recipe:
     least_rounds: int = _size(0, "unless steps are given, train for at least this many epochs")
     least_looks: int = _size(0, "and on each part of the scene at least this often")
     most_rounds: int = _size(0, "but for at most this many epochs, if above zero")
+    most_effort: float = _size(
+        1.0, "factor on the steps where stereo finds little, so that training must", 1, 10
+    )
     max_splats: int = _size(MOST_SPLATS, "limit on the splats, and on any budget", 1, MOST_SPLATS)
     splat_density: float = _size(0.1085, "budget, per pixel of a photo and square root of their number")
     ground_density: float = _size(
@@ -86,8 +90,22 @@ class Recipe:
     settle_l2: float = _loss(1.0, "factor by which the L2 weight rises over the last steps")
     depth_weight: float = _loss(0.2, "weight at the start of the error against depth maps, if any are given")
     depth_decay: float = _loss(0.01, "factor by which that weight falls", 0, 1)
+    solid_weight: float = _loss(
+        0.0, "weight of the light that passes through the splats where a photo is opaque"
+    )
+    plane_weight: float = _loss(
+        0.0, "weight of the error in depth against the plain surfaces that stereo found"
+    )
+    guide_fade: float = _loss(
+        0.0, "how fast splats fade where stereo found empty space, over the opacities' rate"
+    )
+    guide_pull: float = _loss(
+        0.0, "how firmly splats are laid onto the plain surfaces that stereo found", 0, 1
+    )
+    most_stretch: float = _loss(0.0, "if above zero, the most that a splat may be longer than wide", 0, 1000)
 
     stereo_photos: int = _start(0, "photos to find depth for, to start from their surfaces", 0, 256)
+    sky: bool = _start(False, "put the sky or a plain backdrop on a far dome of splats")
     stereo_pixels: int = _start(280_000, "pixels in the copies that stereo matches", 1000, 4_000_000)
     dense_share: float = _start(0.86, "share of the budget that starts on those surfaces", 0, 1)
     sparse_share: float = _start(0.35, "share of the rest that sparse points may take", 0, 1)
@@ -178,11 +196,19 @@ class Recipe:
 
     def lasting(self, steps: int) -> "Recipe":
         """For exactly that many steps, whatever the capture."""
-        return replace(schedule_of(self).lasting(steps), least_rounds=0, least_looks=0, most_rounds=0)
+        return replace(
+            schedule_of(self).lasting(steps), least_rounds=0, least_looks=0, most_rounds=0, most_effort=1.0
+        )
 
-    def for_photos(self, count: int, ground: float = 0.0) -> "Recipe":
-        """Longer for a capture of very many photos or much `ground`, and shorter for one of few."""
-        steps = max(self.steps, round(self.least_looks * ground))
+    def for_photos(self, count: int, ground: float = 0.0, unsure: float = 0.0) -> "Recipe":
+        """Longer for a capture of very many photos or much `ground`, and shorter for one of few.
+
+        It is longer too if stereo is `unsure` of a large share of the pixels. Those show plain, thin or
+        glossy things, which the first splats miss, and which training takes long to find by itself.
+        """
+        difficulty = min(max((unsure - EASY) / (HARD - EASY), 0), 1)
+        effort = 1 + difficulty * (self.most_effort - 1)
+        steps = max(round(effort * self.steps), round(self.least_looks * ground))
         steps = min(steps, self.most_rounds * count or steps)
         steps = max(steps, self.least_rounds * count)
         return self if steps == self.steps else self.lasting(steps)

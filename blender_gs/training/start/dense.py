@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.splats import SH_DC, Splats
+from ...core.splats import Splats
 from ...kernels.array import Array
 from ...kernels.elements.fusion import WeighPoints
 from ..photos.exposure import Exposures
@@ -12,7 +12,7 @@ from ..settings.box import Box, to_cube
 from ..settings.recipe import Recipe
 from ..sorting import highest, take, total
 from ..stereo.surfaces import Surfaces
-from .sparse import logit
+from .sparse import flat_splats
 
 MOST_PER_CONFIRMED = 0.5  # beyond this, few photos would run out of good points and give their doubtful ones
 
@@ -40,15 +40,10 @@ def surface_splats(
         / take(backend, weights.priorities, chosen[-1:]).read()
     )
     points = surfaces.points(pixels.astype(np.intp))
-    log_widths = np.log(recipe.start_size * np.sqrt(points.areas / np.minimum(chances, 1)))
-    # The shortest turn from the z axis to the normal, taken on the side where that is well defined.
-    x, y, z = points.normals.T * np.where(points.normals[:, 2] >= 0, np.float32(1), np.float32(-1))
-    return Splats(
-        positions=points.positions,
-        log_scales=log_widths[:, None] + np.log([1, 1, recipe.start_thickness], dtype=np.float32),
-        rotations=np.stack([1 + z, -y, x, np.zeros_like(z)], axis=1) / np.sqrt(2 + 2 * z)[:, None],
-        opacity_logits=np.full(count, logit(recipe.start_opacity), np.float32),
-        sh=((exposures.undone(points.photos, points.colors) - 0.5) / SH_DC)[:, None],
+    widths = recipe.start_size * np.sqrt(points.areas / np.minimum(chances, 1))
+    colors = exposures.undone(points.photos, points.colors)
+    return flat_splats(
+        points.positions, points.normals, colors, widths, recipe.start_thickness, recipe.start_opacity
     )
 
 

@@ -1,7 +1,5 @@
 """Sharing the budget out between stereo's surfaces, the sparse points and random ones."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...capture.capture import Capture
@@ -53,4 +51,4 @@ def first_splats(
         points, colors = points[kept], colors[kept]
     if room:
         parts.append(sparse_splats(points, colors, extent, recipe.start_opacity))
-    return replace(joined(parts), antialiased=recipe.antialias, origin=capture.origin)
+    return joined(parts)

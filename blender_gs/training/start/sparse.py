@@ -30,6 +30,26 @@ def sparse_splats(
     )
 
 
+def flat_splats(
+    positions: NDArray[np.floating],
+    normals: NDArray[np.float32],
+    colors: NDArray[np.floating],
+    widths: NDArray[np.floating],
+    thickness: float,
+    opacity: float,
+) -> Splats:
+    """Round discs. Their thickness is a share of their width."""
+    # The shortest turn from the z axis to the normal, taken on the side where that is well defined.
+    x, y, z = normals.T * np.where(normals[:, 2] >= 0, np.float32(1), np.float32(-1))
+    return Splats(
+        positions=np.asarray(positions, np.float32),
+        log_scales=np.log(widths[:, None] * np.array([1, 1, thickness], np.float32), dtype=np.float32),
+        rotations=np.stack([1 + z, -y, x, np.zeros_like(z)], axis=1) / np.sqrt(2 + 2 * z)[:, None],
+        opacity_logits=np.full(len(positions), logit(opacity), np.float32),
+        sh=np.asarray((colors - 0.5) / SH_DC, np.float32)[:, None],
+    )
+
+
 def logit(opacity: float) -> float:
     return math.log(opacity / (1 - opacity))
 

@@ -59,8 +59,7 @@ def depth_maps(
         return build_pyramid(backend, photos.cameras[index], photo, pixels)
 
     for match in matches:
-        reference, sources = pyramid(match.reference), [pyramid(index) for index in match.sources]
-        depth = find_depth(backend, reference, sources, match.inverse_depths)
+        depth = find_depth(backend, match, pyramid)
         photo, size = interpreted(backend, photos[match.reference], meanings), depth.inverse.shape
         colors, matched = resample(backend, photo.colors, size), backend.zeros(size)
         mask, alpha = (
@@ -70,7 +69,7 @@ def depth_maps(
         backend.launch(
             FinishDepthMap(depth.inverse, depth.is_matched, mask, alpha, matched, *has_layers), size
         )
-        camera = reference.camera.resized(size[1], size[0])
+        camera = photos.cameras[match.reference].resized(size[1], size[0])
         yield DepthMap(
             match.reference, camera, depth.inverse, matched, depth.plane_spacing, colors, depth.energies
         )

@@ -1,7 +1,7 @@
 """A photo's depth, by sweeping planes through it (Collins 1996) and then refining on larger copies."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,13 @@ from ...kernels.array import Array
 from ...kernels.elements import plane_sweep as kernels
 from ...raster.backends import Backend
 from ..photos.photo import Photo, resample_mean
-from .view_selection import to_frame
+from .view_selection import Match, Sweep, to_frame
 
 SWEEP_PIXELS = 100_000  # the most that a photo has in the sweep
 FEWEST_PLANES, MOST_PLANES = 24, 192
 OFFSETS = 3  # tried on each side of a depth that is being refined
 MATCHED_SCORE = 0.15
+NEAR_FROM = 0.5  # of the first sweep's greatest inverse depth, near which it begins to miss things
 WIDE_WINDOW_WEIGHT = 0.7  # wider windows decide where a narrow one sees too little texture
 SCORES_AT_ONCE = 2**19  # so that a source view's samples stay in a CPU's cache until they are summed
 LANES = 16  # a CPU is much faster on rows of cells that fill its vectors
@@ -73,10 +74,28 @@ def build_pyramid(backend: Backend, camera: Camera, photo: Photo, pixels: int) -
     return Pyramid(camera, levels)
 
 
-def find_depth(
-    backend: Backend, reference: Pyramid, sources: Sequence[Pyramid], inverse_depths: tuple[float, float]
-) -> Depth:
-    least, greatest = inverse_depths
+def find_depth(backend: Backend, match: Match, pyramid: Callable[[int], Pyramid]) -> Depth:
+    """`pyramid` gives that of the photo with a number."""
+    reference, (least, greatest) = pyramid(match.reference), match.sweep.inverse_depths
+    energies = [_energies(backend, level.texture) for level in reference.levels]
+    inverse, best, spacing = _swept(backend, reference, energies, match.sweep, pyramid)
+    if match.near_sweep:
+        near = _swept(backend, reference, energies, match.near_sweep, pyramid)[:2]
+        backend.launch(kernels.KeepNearer(inverse, best, *near, NEAR_FROM * greatest), best.shape)
+    sums, blurred_best = backend.zeros((3, *best.shape)), _add_blurred(backend, best, 0, 1)
+    backend.launch(kernels.WeighMatches(inverse, best, blurred_best, sums, MATCHED_SCORE, least), best.shape)
+    return Depth(_filled(backend, sums, least), sums[2], energies[-1], spacing)
+
+
+def _swept(
+    backend: Backend,
+    reference: Pyramid,
+    energies: list[Array],
+    sweep: Sweep,
+    pyramid: Callable[[int], Pyramid],
+) -> tuple[Array, Array, float]:
+    """Each cell's best inverse depth and its score, and the spacing of the planes."""
+    (least, greatest), sources = sweep.inverse_depths, [pyramid(index) for index in sweep.sources]
     from_frame = np.linalg.inv(to_frame(reference.camera))
     warps = np.array([(to_frame(source.camera) @ from_frame)[:3] for source in sources])
     height, width = reference.levels[0].texture.shape
@@ -89,7 +108,6 @@ def find_depth(
         quads = [source.levels[min(level, len(source.levels) - 1)].quads for source in sources]
         return _scores(backend, reference.levels[level].texture, energies, quads, warps, depths)
 
-    energies = [_energies(backend, level.texture) for level in reference.levels]
     depths = _Depths(None, least, spacing, count)
     volume = _add_blurred(backend, scored(0, energies[0], depths), 1, WIDE_WINDOW_WEIGHT)
     inverse, best = _peak(backend, volume, depths, least)
@@ -98,10 +116,7 @@ def find_depth(
         step = 0.7 * spacing / 2**level
         depths = _Depths(_surface(backend, inverse, texture.shape), -OFFSETS * step, step, 2 * OFFSETS + 1)
         inverse, best = _peak(backend, scored(level, energies[level], depths), depths, least)
-
-    sums, blurred_best = backend.zeros((3, *best.shape)), _add_blurred(backend, best, 0, 1)
-    backend.launch(kernels.WeighMatches(inverse, best, blurred_best, sums, MATCHED_SCORE, least), best.shape)
-    return Depth(_filled(backend, sums, least), sums[2], energies[-1], spacing)
+    return inverse, best, spacing
 
 
 def box_mean(backend: Backend, image: Array) -> Array:

@@ -12,7 +12,7 @@ from ...core.vignette import squared_radius
 from ...kernels.array import Array
 from ...kernels.elements import fusion as kernels
 from ...kernels.elements.copying import CopyWords
-from ...kernels.elements.fusion import POINT_VALUES, Support
+from ...kernels.elements.fusion import POINT_VALUES, UNMATCHED, Support
 from ...raster.backends import Backend
 from .depth_maps import DepthMap
 from .plane_sweep import box_mean
@@ -69,6 +69,12 @@ class Surfaces:
     def part(self, values: Array, number: int) -> Array:
         """One map's share of an array that has a value for every pixel."""
         return values[self.starts[number] : self.starts[number + 1]]
+
+    def unsure_share(self) -> float:
+        """Of the pixels that show something, those whose depth stereo could not settle."""
+        sure = sum(np.count_nonzero(each.read() >= Support.SURE.value) for each in self.support)
+        matched = self._all_matched.read()
+        return float(1 - sure / max(np.count_nonzero((matched > 0) | (matched == UNMATCHED)), 1))
 
     def pixels(self, least: Support, most: int) -> NDArray[np.intp]:
         """An even sample of at most `most` among those with this much support, in rising order."""

@@ -16,14 +16,24 @@ ANGLE_SPREAD = 0.7  # of its logarithm
 LEAST_FITNESS = 1e-3
 SAMPLED_POINTS, POINTS_PER_PHOTO = 20_000, 100  # whichever is more
 NEAREST = 12  # times the median inverse depth; nearer points are strays, and would thin the sweep out
+FARTHEST = 0.03  # of the median inverse depth: the sweep reaches this far even if no sparse point does
+NEAR_GAIN = 2  # how many times nearer a second sweep must look, to be worth its time
+CLOSEST = 50  # and how many times nearer than the median depth it may be aimed
 LARGEST_SHIFT = 0.5  # of a point between two views, as a share of the frame
 LEAST_POINTS = 30  # in a photo, for them to say how deep its scene is
 
 
+class Sweep(NamedTuple):
+    sources: list[int]  # the photos that the reference is compared with
+    inverse_depths: tuple[float, float]  # the least and the greatest to try
+
+
 class Match(NamedTuple):
     reference: int  # the photo that gets a depth map
-    sources: list[int]  # the photos that it is compared with
-    inverse_depths: tuple[float, float]  # the least and the greatest to try
+    sweep: Sweep
+    # Photos far enough apart to measure a skyline have nothing in common of a railing at arm's length.
+    # So where others were taken much closer together, a second sweep with those looks for near things.
+    near_sweep: Sweep | None = None
 
 
 def plan_matches(
@@ -42,16 +52,30 @@ def plan_matches(
     matches = []
     for reference in (among[index] for index in _spread(places, count)):
         least, middle, greatest = _inverse_depths(projections[reference], points, distance)
-        fitness = _fitness(reference, poses, projections, 1 / middle)
-        sources = [
-            int(index) for index in np.argsort(-fitness)[:SOURCE_VIEWS] if fitness[index] > LEAST_FITNESS
-        ]
-        if sources:
-            # Near things often have no sparse points, so the sweep goes on for as long as the views overlap.
-            nearest = LARGEST_SHIFT / _parallax(projections[reference], projections[sources])
-            greatest = max(greatest, min(nearest, NEAREST * middle))
-            matches.append(Match(reference, sources, (least, greatest)))
+        sources, nearest = _sources(reference, poses, projections, 1 / middle)
+        if not sources:
+            continue
+        # Near things often have no sparse points, so the sweep goes on for as long as the views overlap.
+        greatest = max(greatest, min(nearest, NEAREST * middle))
+        gaps = np.sort(np.linalg.norm(poses[:, :3, 3] - poses[reference, :3, 3], axis=1))
+        # The depth that the closest photos suit best. It needs a limit for those taken from one spot.
+        depth = max(gaps[: SOURCE_VIEWS + 1][-1] / BEST_ANGLE, 1 / (CLOSEST * middle))
+        near_sources, nearest = _sources(reference, poses, projections, depth)
+        is_worth_it = depth * middle < 1 / NEAR_GAIN and nearest > NEAR_GAIN * greatest
+        near_sweep = Sweep(near_sources, (least, nearest)) if is_worth_it else None
+        matches.append(Match(reference, Sweep(sources, (least, greatest)), near_sweep))
     return sorted(matches)  # neighbours by name tend to share their sources
+
+
+def _sources(
+    reference: int, poses: NDArray[np.float64], projections: NDArray[np.float64], depth: float
+) -> tuple[list[int], float]:
+    """The best photos to measure that depth with, and the greatest inverse depth at which they overlap."""
+    fitness = _fitness(reference, poses, projections, depth)
+    sources = [int(index) for index in np.argsort(-fitness)[:SOURCE_VIEWS] if fitness[index] > LEAST_FITNESS]
+    return sources, LARGEST_SHIFT / _parallax(
+        projections[reference], projections[sources]
+    ) if sources else 0.0
 
 
 def to_frame(camera: Camera) -> NDArray[np.float64]:
@@ -101,9 +125,9 @@ def _inverse_depths(
 ) -> tuple[float, float, float]:
     depths = depths_in_frame(projection, points)
     if not len(depths):
-        return 0.02 / distance, 1 / distance, 2.5 / distance
+        return FARTHEST / distance, 1 / distance, 2.5 / distance
     least, middle, greatest = np.quantile(1 / depths, (0.002, 0.5, 0.995)).tolist()
-    return 0.5 * least, middle, 1.5 * min(greatest, NEAREST * middle)
+    return min(0.5 * least, FARTHEST * middle), middle, 1.5 * min(greatest, NEAREST * middle)
 
 
 def _parallax(reference: NDArray[np.float64], sources: NDArray[np.float64]) -> float:
