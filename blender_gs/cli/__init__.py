@@ -1,1 +1,1 @@
-"""The commands. The worker is these with JSON output."""
+"""The command line's commands. The worker, which Blender starts, runs the same commands with JSON output."""

@@ -49,7 +49,11 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 def execute(
     arguments: Sequence[str] | None, process: ProcessObserver
 ) -> tuple[argparse.Namespace, Mapping[str, object]]:
-    """The options and their result. Without `arguments`, they and the process are the command line's."""
+    """Runs a command, and returns its options and its result.
+
+    With no `arguments` it reads the process's own, and may then restart the process if the GPU fails during
+    training.
+    """
     options = parse(arguments)
     if options.command is not train:
         return options, options.command.run(options, process)

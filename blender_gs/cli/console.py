@@ -22,7 +22,11 @@ SECONDS_BETWEEN_LOG_LINES = 10
 
 
 class Terminal(ProcessObserver):
-    """A closed terminal or a full log is no error here: the result is still worth saving."""
+    """Reports on standard error.
+
+    Write errors are ignored, since the result is worth saving even if the terminal has closed or the log's
+    disk is full.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,7 +79,10 @@ class Terminal(ProcessObserver):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Without `arguments` the process is the command's own, and a training may restart it."""
+    """Returns the exit status.
+
+    With no `arguments` it reads the process's own, and training may restart it.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page cannot spell every path
     try:
@@ -98,7 +105,7 @@ def _run(arguments: Sequence[str] | None, terminal: Terminal) -> int:
         finally:
             terminal.leave_signals(is_exiting=arguments is None)
             terminal.end_bar()
-        # With a stop, the terminal itself may have gone.
+        # The stop may have come from closing the terminal, in which case printing fails.
         with suppress(OSError if terminal.is_stopping else BrokenPipeError):
             print(json.dumps(result) if options.json else options.command.describe(result), flush=True)
     except (KeyboardInterrupt, Exception) as error:

@@ -14,7 +14,7 @@ from ..raster.cards.examiner import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """This command takes no arguments."""
 
 
 def run(_options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
@@ -49,7 +49,10 @@ def _remark(verdict: Verdict) -> str:
 
 
 def _test_cpu(has_rival: bool) -> dict[str, Any]:
-    """The cards are tested against the CPU, and it against one round splat, whose image has a closed form."""
+    """Checks the CPU on one round splat, whose image has a closed form. The GPUs are checked against the CPU.
+
+    With `has_rival`, a GPU works too, so the CPU is also timed for comparison.
+    """
     import numpy as np
 
     from ..core.camera import Camera

@@ -11,7 +11,7 @@ from ..training.settings.run_settings import LEAST_WIDTH, RUN_FIELDS
 
 
 def argument[Value](parse: Callable[[Any], Value]) -> Callable[[str], Value]:
-    """So that argparse names the option in the error."""
+    """Wraps a parser of values for argparse, so that its error message names the option."""
 
     def convert(text: str) -> Value:
         try:

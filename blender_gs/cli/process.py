@@ -18,7 +18,11 @@ CAN_REPLACE_PROCESS = os.name != "nt"
 
 
 class ProcessObserver(Observer):
-    """A signal raises KeyboardInterrupt. Once `is_patient`, the first only asks for a stop."""
+    """An observer that turns signals into stops.
+
+    A signal raises KeyboardInterrupt. Once `is_patient` is set, because there is work worth saving, the first
+    signal only asks for an orderly stop.
+    """
 
     outlasts_successor = True
 
@@ -31,7 +35,7 @@ class ProcessObserver(Observer):
         return self.is_stopping
 
     def hear_signals(self) -> None:
-        hears_hangup = HANGUP and signal.getsignal(HANGUP) != signal.SIG_IGN  # as nohup leaves it
+        hears_hangup = HANGUP and signal.getsignal(HANGUP) != signal.SIG_IGN  # nohup sets it to SIG_IGN
         for number in filter(None, (signal.SIGINT, signal.SIGTERM, HANGUP if hears_hangup else None)):
             self._usual_handlers.setdefault(number, signal.signal(number, self._hear))
 
@@ -40,13 +44,16 @@ class ProcessObserver(Observer):
             self.hear_signals()
 
     def leave_signals(self, *, is_exiting: bool) -> None:
-        """A process that has only its exit left ignores them, or Python would print where they found it."""
+        """Restores the earlier signal handlers.
+
+        A process that is about to exit ignores signals instead, or Python would print a traceback for one.
+        """
         while self._usual_handlers:
             number, usual = self._usual_handlers.popitem()
             signal.signal(number, signal.SIG_IGN if is_exiting else usual)
 
     def hand_over(self) -> None:
-        """Leaves the standard streams as a successor expects them."""
+        """Prepares the standard streams for the restarted process that will inherit them."""
 
     def restart(self, failure: DeviceFailure, saved_at: int) -> NoReturn:
         """Runs this process's command again: after most of its errors, CUDA works only in a new one."""

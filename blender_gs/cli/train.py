@@ -12,7 +12,7 @@ from ..training.settings.recipe import RECIPE_FIELDS
 from ..training.settings.run_settings import RUN_FIELDS, RunSettings
 from .options import add_capture, add_device, path
 
-OTHER_FLAGS = {"hold_out": ["--eval"]}  # the reference trainer's
+OTHER_FLAGS = {"hold_out": ["--eval"]}  # aliases from the trainer of Kerbl et al. 2023
 LISTS = ("box", "test_at", "save_at")
 
 
@@ -63,7 +63,7 @@ def _add(parser: Any, setting: Field[Any], kind: dict[str, Any], usual: str) -> 
 
 def run(options: argparse.Namespace, observer: Observer) -> results.TrainResult:
     given = {name: getattr(options, name) for name in (*RUN_FIELDS, *RECIPE_FIELDS)}
-    RunSettings().changed(given)  # a slip should not have to wait for the imports
+    RunSettings().changed(given)  # reports a bad option before the slow imports
     observer.status("Starting")
     from ..training.runs.run import train_capture
 

@@ -16,12 +16,12 @@ from .commands import execute
 from .process import ProcessObserver
 from .protocol import SHOW, STOP
 
-# Training goes on for this many times as long as the last splats took to send and to draw.
+# Between two live previews, training runs for this many times as long as the last took to send and to draw.
 REST_PER_SHOWING = 14
 
 
 class Pipe(ProcessObserver):
-    outlasts_successor = False  # or its listener would take the successor's requests
+    outlasts_successor = False  # or this process would read requests meant for the restarted one
 
     def __init__(self) -> None:
         super().__init__()

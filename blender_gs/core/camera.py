@@ -15,7 +15,7 @@ from .errors import UserError
 class Camera:
     width: int
     height: int
-    fx: float  # pixels per unit of slope, or per unit of length if orthographic
+    fx: float  # focal length in pixels; if orthographic, pixels per unit of length
     fy: float
     cx: float
     cy: float
@@ -26,7 +26,7 @@ class Camera:
     # A Gaussian aperture, in units of length, blurs each splat by its distance from the plane in focus.
     aperture_sigma: float = 0.0
     focus_distance: float = math.inf
-    from_photo: bool = False  # It took one of a capture's photos, so its frames have that lens's vignette.
+    from_photo: bool = False  # whether it took a capture's photo, so that renders get the vignette
 
     def __post_init__(self) -> None:
         if (shape := np.shape(self.world_to_camera)) != (4, 4):
@@ -41,7 +41,7 @@ class Camera:
         return self.camera_to_world[:3, 3]
 
     def resized(self, width: int, height: int) -> Self:
-        """The same view on another pixel grid."""
+        """Returns the same view at another resolution."""
         across, down = width / self.width, height / self.height
         return replace(
             self,

@@ -12,9 +12,11 @@ FAINTEST, MOST_OPAQUE = 1e-4, 0.99
 def merged_runs(
     parts: Splats, starts: NDArray[np.intp], covers: NDArray[np.float64] | None = None
 ) -> tuple[Splats, NDArray[np.float64]]:
-    """A splat for each run of `parts`, and the area that the run covers. The splat covers as much, if it can.
+    """Merges each run of consecutive `parts` into one splat. Also returns the area that each run covers.
 
     `covers` are the parts' weights: by default, their opacities times their `areas`.
+
+    `starts` holds each run's first index. A merged splat's opacity is set to cover the same area, if it can.
     """
     counts = np.diff(starts, append=len(parts))
     covers = (areas(parts.log_scales) * sigmoid(parts.opacity_logits) if covers is None else covers) + 1e-300
@@ -22,7 +24,7 @@ def merged_runs(
     shares = (covers / totals.repeat(counts)).astype(np.float32)
 
     def mean(values: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Along the last axis."""
+        """Returns each run's weighted mean, along the last axis."""
         return np.asarray(np.add.reduceat(values * shares, starts, axis=-1))
 
     # Measured from each run's first splat, so that float32 loses nothing to their distance from zero.
@@ -49,13 +51,16 @@ def opacity_logits(opacities: NDArray[np.floating]) -> NDArray[np.float32]:
 
 
 def covariances(splats: Splats) -> NDArray[np.float32]:
-    """Of shape (3, 3, n)."""
+    """Returns the covariance matrices, of shape (3, 3, n)."""
     axes = mapped_axes(np.eye(3), np.exp(splats.log_scales), splats.rotations)
     return np.asarray(np.einsum("ikn,jkn->ijn", axes, axes))
 
 
 def areas(log_scales: NDArray[np.floating], dilation: float = 0.0) -> NDArray[np.float64]:
-    """Proportional to an ellipsoid's mean outline, roughly, once `dilation` is added to its variances."""
+    """Estimates each ellipsoid's mean projected area, up to a constant.
+
+    `dilation` is added to its variances.
+    """
     x, y, z = np.exp(2 * log_scales.T.astype(np.float64, order="C")) + dilation
     return np.asarray(np.sqrt(x * y + y * z + x * z))
 
@@ -69,7 +74,7 @@ def _weighted_sums(
 
 
 def _root(matrices: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Cholesky's factors, all at once. A flat or empty covariance gets a little thickness."""
+    """Returns the Cholesky factors of (3, 3, n) covariances. A singular one gets a little thickness."""
     (xx, _, _), (xy, yy, _), (xz, yz, zz) = matrices.astype(np.float64)
     least = 1e-6 * (xx + yy + zz) + 1e-30
     a = np.sqrt(xx + least)

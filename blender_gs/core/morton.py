@@ -1,4 +1,4 @@
-"""Morton codes, in whose order the cells of a grid that follow each other are mostly neighbours."""
+"""Morton (Z-order) codes. Points that are sorted by them mostly lie next to their neighbours in space."""
 
 from functools import cache
 
@@ -12,7 +12,10 @@ SAMPLES, PIECE = 4096, 32768
 
 
 def morton_codes(positions: NDArray[np.float32]) -> NDArray[np.uint64]:
-    """The grid is even about the median and widens far from it, so that strays do not make it coarse."""
+    """Returns a code for each position.
+
+    The grid is uniform near the median and widens far from it, so that outliers do not make it coarse.
+    """
     sample = positions[:: len(positions) // SAMPLES + 1].astype(np.float64)
     centre = np.median(sample, axis=0)
     spread = 4 * float(np.median(np.abs(sample - centre).max(axis=1))) or 1.0

@@ -1,4 +1,4 @@
-"""Between linear light, sRGB values and an image file's levels."""
+"""Conversions between linear light, sRGB values from 0 to 1, and 8-bit values."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -42,7 +42,7 @@ class Measurement:
 
 @dataclass(frozen=True, eq=False)
 class LiveSplats:
-    """The splats in the middle of a training, as `raster.layout` packs them."""
+    """A snapshot of the splats during training, packed as in `raster.layout`."""
 
     blocks: "NDArray[np.int32]"
     count: int
@@ -54,7 +54,10 @@ class LiveSplats:
 
 
 class Pace:
-    """Time left at the recent speed: steps slow down as splats grow, so the mean would promise too much."""
+    """Estimates the time left from the recent speed.
+
+    Steps slow down as splats are added, so the overall mean would be too optimistic.
+    """
 
     def __init__(self, step: int, seconds: float) -> None:
         self._marks = deque([(step, seconds)], maxlen=100)
@@ -75,23 +78,23 @@ class Observer:
         """Something that the user should know, but that does not stop the job."""
 
     def device(self, device: Device) -> None:
-        """A training begins there, or begins again after a fault."""
+        """Training begins on this device, or begins again after the device has failed."""
 
     def progress(self, progress: Progress) -> None:
         """Called a few times a second."""
 
     def count(self, what: str, done: int, total: int) -> None:
-        """How far a stage that does not train has come. A stop is asked for as in training."""
+        """Reports how far a stage other than training has come."""
 
     def measured(self, measurement: Measurement) -> None:
-        """A resumed run first repeats its earlier ones."""
+        """Reports a point of the training curves. A resumed run first repeats its earlier points."""
 
     def wants_splats(self) -> bool:
-        """Asked after each `progress`. If so, `show` follows."""
+        """Asked after each `progress`. If the answer is true, `show` is called next."""
         return False
 
     def show(self, splats: LiveSplats) -> None:
-        """Their blocks are valid only during this call."""
+        """Receives the splats for a live preview. Their arrays are valid only during this call."""
 
     def should_stop(self) -> bool:
         return False
@@ -106,7 +109,7 @@ class Observer:
         self.count(what, done, total)
 
     def counted[Item](self, items: Sequence[Item], what: str) -> Iterator[Item]:
-        """The items of a stage's loop, which is reported and can be stopped between them."""
+        """Yields the items, reporting progress and checking for a stop between them."""
         self.status(what)
         for done, item in enumerate(items, start=1):
             self.raise_if_stopping()

@@ -16,7 +16,7 @@ _TINY = np.finfo(np.float32).tiny
 
 
 def transformed(splats: Splats, matrix: Floats) -> Splats:
-    """The splats under a 4x4 matrix, which look as these do when drawn through it. `origin` is unchanged."""
+    """Applies a 4x4 matrix to the splats' centres, shapes and SH. `origin` is unchanged."""
     matrix = np.asarray(matrix, np.float64)
     if matrix.shape != (4, 4):
         raise UserError(f"A transform is a 4x4 matrix, not one of shape {matrix.shape}.")
@@ -43,7 +43,7 @@ def transformed(splats: Splats, matrix: Floats) -> Splats:
 
 
 def mapped_points(matrix: Floats, points: Floats) -> NDArray[np.float32]:
-    """In float64, since a far point and a large shift can cancel."""
+    """Applies a 4x4 matrix to points. It works in float64, since a far point and a large shift can cancel."""
     with np.errstate(invalid="ignore", over="ignore"):
         mapped = points @ np.asarray(matrix[:3, :3], np.float64).T
         mapped += matrix[:3, 3]
@@ -65,7 +65,10 @@ def mapped_shapes(linear: Floats, scales: Floats, rotations: Floats) -> tuple[Fl
 
 
 def mapped_axes(linear: Floats, scales: Floats, rotations: Floats) -> NDArray[np.float32]:
-    """linear R S, of shape (3, 3, n): a column is one of an ellipsoid's half axes."""
+    """Returns the product `linear` R S, of shape (3, 3, n).
+
+    Each column is one of an ellipsoid's semi-axes.
+    """
     w, x, y, z = quaternions = np.ascontiguousarray(rotations.T, np.float32)
     half = np.maximum(np.einsum("in,in->n", quaternions, quaternions), 1e-30) / 2
     axes = np.array(
@@ -81,7 +84,7 @@ def mapped_axes(linear: Floats, scales: Floats, rotations: Floats) -> NDArray[np
 
 
 def rigid_part(linear: Floats) -> Floats:
-    """The rotation or mirror that is left of a map without its stretch. Colour follows this alone."""
+    """Returns the orthogonal factor of the map's polar decomposition. The SH follow this factor alone."""
     left, _, right = np.linalg.svd(linear)
     return np.asarray(left @ right)
 
@@ -96,7 +99,7 @@ def turn_to_z(normal: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def sh_mixing(linear: Floats, coefficient_count: int) -> Floats:
-    """The matrix from old coefficients to new."""
+    """Returns the matrix that rotates SH coefficients by the rigid part of a map."""
     directions = np.random.default_rng(0).normal(size=(100, 3))
     new, old = (
         sh_basis(each)[:, :coefficient_count] for each in (directions, directions @ rigid_part(linear))
@@ -106,7 +109,10 @@ def sh_mixing(linear: Floats, coefficient_count: int) -> Floats:
 
 
 def _similarity(linear: Floats) -> tuple[float, NDArray[np.float32]] | None:
-    """If the map scales evenly: by how much, and the matrix that turns a row of wxyz by it."""
+    """If the map scales uniformly, returns the scale and the matrix that rotates wxyz rows by it.
+
+    Else None.
+    """
     stretch = np.linalg.svdvals(linear)
     if stretch[0] - stretch[2] >= 1e-5 * stretch[0]:
         return None
@@ -127,7 +133,7 @@ def _similarity(linear: Floats) -> tuple[float, NDArray[np.float32]] | None:
 
 
 def principal_axes(axes: NDArray[np.float32]) -> tuple[Floats, Floats]:
-    """Turns the frame until each matrix's rows are orthogonal (one-sided Jacobi), all splats at once.
+    """Returns the scales and rotations of (3, 3, n) axes, by one-sided Jacobi sweeps over all splats at once.
 
     LAPACK's SVD takes them one at a time, which is ten times slower.
     """

@@ -74,7 +74,7 @@ class Splats:
 
     @property
     def is_finite(self) -> NDArray[np.bool_]:
-        """For each splat, whether its place and its shape are plain numbers."""
+        """For each splat, whether its position, scale and rotation are finite and its opacity is not NaN."""
         values = (self.positions, self.log_scales, self.rotations)
         return np.isfinite(np.hstack(values)).all(axis=1) & ~np.isnan(self.opacity_logits)
 
@@ -86,7 +86,7 @@ class Splats:
         return self if self.sky is None else replace(self.take(~self.sky), sky=None)
 
     def with_sh_degree(self, degree: int) -> Self:
-        """Without the coefficients above `degree`, or with zeros up to it."""
+        """Returns the splats with their SH cut down, or padded with zeros, to `degree`."""
         if degree == self.sh_degree:
             return self
         sh = np.zeros((len(self), sh_coefficient_count(degree), 3), np.float32)
@@ -96,7 +96,10 @@ class Splats:
 
 
 def joined(parts: Sequence[Splats]) -> Splats:
-    """One model of all, at the highest SH degree. All else, such as the origin, is the largest part's."""
+    """Concatenates splats at their highest SH degree.
+
+    Metadata, such as the origin, comes from the largest part.
+    """
     if len(parts) == 1:
         return parts[0]
     degree = max(part.sh_degree for part in parts)

@@ -27,7 +27,7 @@ class Spool:
         weakref.finalize(self, _discard, self._file)
 
     def add(self, values: NDArray[Any]) -> int:
-        """Gives the offset, in bytes, at which they can be read."""
+        """Appends the values, and returns the offset in bytes at which they can be read."""
         content = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
         with self._lock:
             offset, self._size = self._size, self._size + len(content)
@@ -51,7 +51,10 @@ class Spool:
 
 
 def _roomy_folder() -> Path:
-    """The temporary folder often lies in memory, so it serves only where there is no home, as on a farm."""
+    """Prefers the cache folder, since the temporary folder is often in RAM.
+
+    That is used only where the cache is not writable, as on some render farms.
+    """
     with suppress(OSError):
         (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):

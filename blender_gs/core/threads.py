@@ -1,4 +1,4 @@
-"""The cores, and work on images that overlaps with the caller's own."""
+"""Counting the usable cores, and a threaded `map` that works ahead of its caller."""
 
 import os
 from collections import deque
@@ -15,7 +15,7 @@ def usable_cores() -> int:
 
 
 def map_ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
-    """`map` on threads, in order. It draws only a few items ahead, and on the caller's thread."""
+    """`map` on threads, with results in order. `items` is read on the caller's thread, only a few ahead."""
     threads = min(usable_cores(), MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Result]] = deque()

@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 
 
 def squared_radius(x: Any, y: Any, aspect: Any) -> Any:
-    """One in the corners. The arrays x and y run from -1 to 1; `aspect` is the width over the height."""
+    """Returns the squared distance from the frame's centre, which is 1 in the corners.
+
+    The arrays x and y run from -1 to 1, and `aspect` is the width over the height.
+    """
     return ((aspect * x) ** 2 + y**2) / (aspect**2 + 1)
 
 
 def falloff(strength: float, width: int, height: int) -> NDArray[np.float32]:
-    """Shape (height, width). The factor is one at the frame's mean squared radius, which is a third.
+    """Returns factors of shape (height, width), which are 1 at the frame's mean squared radius of a third.
 
     Splats learnt without the vignette are thus as bright as the photos are on average.
     """

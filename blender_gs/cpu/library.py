@@ -17,7 +17,7 @@ _NARROWEST_FIRST = (
 
 
 def instruction_sets() -> tuple[str, ...]:
-    """Those that this machine has, fastest first."""
+    """Returns the instruction sets that this machine supports, fastest first."""
     wider = load_library(_NARROWEST_FIRST[0]).wider_instruction_sets()
     return _NARROWEST_FIRST[wider::-1]
 

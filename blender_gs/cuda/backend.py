@@ -1,4 +1,4 @@
-"""Runs stages as recorded sequences of CUDA kernels."""
+"""Runs the rasterizer's stages as CUDA graphs, which are recorded once and then replayed."""
 
 import ctypes
 import shutil
@@ -30,7 +30,7 @@ class Module(Protocol):
 
 
 class Driver(Protocol):
-    """A card. The tests have a second kind, which runs the kernels on the CPU."""
+    """Access to one GPU. The tests have a second implementation, which runs the kernels on the CPU."""
 
     description: str
     torch_device: str
@@ -101,7 +101,7 @@ class CudaBackend(Backend):
         if not lacking:
             return
         self._recordings.clear()  # replaying one would skip this check
-        # Held only here meanwhile: should the card be full, all of it is given back.
+        # Meanwhile only this function holds the buffers, so that all are freed if the GPU runs out of memory.
         scratch, self._scratch = self._scratch, {}
         for name, nbytes in lacking.items():
             grows = scratch.pop(name, None) is not None  # freed first, to keep the peak low
@@ -114,5 +114,5 @@ class CudaBackend(Backend):
 
 @cache
 def _call_type(arguments: type[ctypes.Structure]) -> type[ctypes.Structure]:
-    """As `Call` in element.cuh."""
+    """Returns the ctypes twin of `Call` in element.cuh: a kernel's arguments followed by its grid."""
     return type("Call", (ctypes.Structure,), {"_fields_": (("arguments", arguments), ("grid", Grid))})

@@ -192,7 +192,7 @@ def image_path(major: int, minor: int) -> Path:
 
 
 def cards_and_driver() -> tuple[list[str], str]:
-    """The cards' names, and words that tell this driver from any other."""
+    """Returns the GPUs' names, and a description that tells this driver's version from any other."""
     _start_driver()
     names = [_card_name(_call(cu.cuDeviceGet, number)) for number in range(_call(cu.cuDeviceGetCount))]
     version = _call(cu.cuDriverGetVersion)

@@ -20,7 +20,7 @@ _BIN_PIXELS = BIN_WIDTH * BIN_HEIGHT  # and the pairs of a segment (kernels/occl
 _TILES_IN_BIN = _BIN_PIXELS // TILE_SIZE**2
 _MOST_LIST_WARPS = 1024  # enough to fill any card; each then takes several tasks
 _MOST_ELEMENT_BLOCKS = 16384  # likewise; each thread then takes several elements
-# The stages that are one kernel of a family.
+# The kernels of the stages that consist of a single launch.
 _PROJECTS = {Stage.PROJECT: "project_splats", Stage.PROJECT_DEEP: "project_splats_deep"}
 _BLENDS = {
     Stage.BLEND: "blend_tiles",
@@ -80,8 +80,9 @@ class Sizes(NamedTuple):
 
 
 def scratch_bytes(shapes: Shapes, sizes: Sizes) -> dict[str, int]:
-    """By field of Scratch."""
-    # A task for each of a list's blocks, and all further tasks should they fall to one list.
+    """Returns the size in bytes of each buffer of `Scratch`, by field name."""
+    # A task emits some of the (splat, bin) pairs of one block of splats. A list has room for one task for
+    # each of its blocks, and for all further tasks too, in case they all fall to that list.
     list_tasks = sizes.slots // BLOCK_SPLATS // TASK_LISTS + 1 + sizes.pairs // shapes.task_pairs
     return {
         "depth_keys": 4 * sizes.slots,
@@ -111,7 +112,7 @@ def stage_launches(shapes: Shapes, sizes: Sizes, stage: Stage) -> Iterator[Launc
                 yield clear
             yield _thread_each(_PROJECTS[stage], sizes.splats, shapes.project_threads)
         case Stage.BIN:
-            if not sizes.slots:  # nothing need have been projected
+            if not sizes.slots:  # with no splats, PROJECT has not run to clear the counters
                 yield clear
             yield Launch("place_bins", 1, shapes.place_threads)
             list_warps = min(_blocks(sizes.pairs, shapes.task_pairs * TASK_LISTS), _MOST_LIST_WARPS)

@@ -2,10 +2,10 @@
 
 from ctypes import Structure, c_uint32, c_uint64
 
-# Words from one counter to the next. Atomics on one cache line wait for each other.
+# The distance between counters, in 32-bit words. Atomics on one cache line would wait for each other.
 COUNTER_STRIDE = 32
-# So would every block of splats for a single list of tasks. Each list's counter has a count of visible splats
-# in the next word, and the bins' counters follow.
+# Tasks are spread over this many lists, so that the blocks of splats do not all contend for one counter. Each
+# list's counter has a count of visible splats in the next word, and the bins' counters follow.
 TASK_LISTS = 32
 PIXEL_THREADS = 256
 ELEMENT_THREADS = 128
@@ -22,7 +22,7 @@ class Scratch(Structure):
     """The buffers that carry a frame from kernel to kernel."""
 
     _fields_ = (
-        # For each slot:
+        # For each slot, which is a splat's index among all the instances of a frame:
         ("depth_keys", _pointer("uint32_t")),  # HIDDEN where the splat is not drawn
         ("boxes", _pointer("uint2")),  # first bin and size in bins, each as x | y << 16
         ("records", _pointer("uint4")),  # two a slot
@@ -30,7 +30,8 @@ class Scratch(Structure):
         ("tail_sums", _pointer("float")),  # the ninth; in a detailed step, then the three DetailSums
         # [task][list]: a block's first slot, and the first of its pairs to emit.
         ("tasks", _pointer("uint2")),
-        # For each pair, bin by bin. An entry is a tile mask and a slot.
+        # For each (splat, bin) pair, grouped by bin. An entry is a tile mask and a slot. "Loose" means
+        # unsorted.
         ("loose_keys", _pointer("uint32_t")),
         ("loose_entries", _pointer("uint2")),
         ("guesses", _pointer("uint32_t")),  # of the bins too long to sort in shared memory
@@ -39,7 +40,7 @@ class Scratch(Structure):
         ("counters", _pointer("uint32_t")),  # its pairs, then where its next pair goes, and so its end
         ("bin_starts", _pointer("uint32_t")),  # and the end of the last
         ("bin_order", _pointer("uint32_t")),  # longest list first
-        ("reliefs", _pointer("float4")),  # for each slot of a deep frame
+        ("reliefs", _pointer("float4")),  # each splat's depth plane, in a frame with depth
         ("occlusion", _pointer("uint2")),  # for each pixel of each segment of a long bin
     )
 

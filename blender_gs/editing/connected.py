@@ -1,4 +1,4 @@
-"""Which splats hang together: those that fill touching cells of a grid."""
+"""Connected components of splats: splats are connected if they fill touching cells of a voxel grid."""
 
 import itertools
 
@@ -14,13 +14,13 @@ type Floats = NDArray[np.floating]
 SIDE = 2**20  # cells along each axis of a grid that stores only the used ones
 NEIGHBOURS = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
 MOST_SAMPLES = 32  # of one splat
-SOLID_COVER = 0.25  # of a cell's face
-LEAST_COVER = 0.15  # that an opaque splat counts for however small it is, as along a wire
+SOLID_COVER = 0.25  # the share of a cell's face that splats must cover for it to be solid
+LEAST_COVER = 0.15  # the least that an opaque splat covers, so that a thin wire stays connected
 LEAST_CELL = 0.004  # of the splats' typical distance from their middle
 
 
 def components(cells: Indices, side: int) -> Indices:
-    """A number for each cell, shared by connected ones. `cells` rise, and are (x side + y) side + z."""
+    """Labels the connected components. `cells` are sorted voxel indices, (x * side + y) * side + z."""
     from scipy import sparse  # here, because it would slow the add-on's start
 
     pairs = []
@@ -40,7 +40,9 @@ def face_areas(splats: Splats) -> Floats:
 
 
 def bodies(splats: Splats, cell: float) -> Indices:
-    """A number for each splat, shared by those that hang together. -1 for one that lies in a mere haze."""
+    """Labels each splat with its connected component, or with -1 if it lies in haze that touches nothing
+    solid.
+    """
     if not len(splats):
         return np.empty(0, np.intp)
     scales, areas = np.exp(splats.log_scales.clip(max=40)), face_areas(splats) / cell**2
@@ -72,7 +74,10 @@ def bodies(splats: Splats, cell: float) -> Indices:
 
 
 def connected(splats: Splats, seeds: NDArray[np.bool_], reach: float = 1.0) -> NDArray[np.bool_]:
-    """The seeds and all that hangs together with them. A `reach` of 2 bridges gaps twice as wide."""
+    """Returns a mask of the seeds and all splats connected to them.
+
+    A `reach` of 2 bridges gaps twice as wide.
+    """
     usable = np.flatnonzero(splats.is_finite)
     grown, splats, starts = seeds.copy(), splats.take(usable), seeds[usable]
     if starts.any():

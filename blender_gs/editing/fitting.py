@@ -4,15 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 PROBES = 256
-ROUNDING = 4e-6  # of the largest coordinate: what a few float32 operations leave
+ROUNDING = 4e-6  # the float32 error that is allowed, as a share of the largest coordinate
 
 
 def linear_part(
     before: NDArray[np.floating], after: NDArray[np.floating], deformation: float = 0
 ) -> NDArray[np.float64] | None:
-    """That of the simplest affine map from `before` to `after`. None for a shift, or if there is none.
+    """Returns the linear part of the simplest affine map from `before` to `after`.
 
-    If no map is exact, one will do that misses the median point by that `deformation` of their spread.
+    It is None if the map is a pure translation, or if no map fits. An inexact map is accepted if its median
+    error is under `deformation` times the points' spread.
     """
     step = len(before) // PROBES + 1
     pairs = np.array([before[::step], after[::step]], np.float64)
@@ -32,7 +33,8 @@ def linear_part(
 
     if fits(np.eye(3)) or not old.any():
         return None
-    # Points on a line or in a plane leave the map open, so a turn comes first (Umeyama 1991): the least one.
+    # Points on a line or in a plane do not determine the map, so the smallest rotation that fits is tried
+    # first (Umeyama 1991).
     spread = new.T @ old
     left, _, right = np.linalg.svd(spread + 1e-6 * np.abs(spread).max() * np.eye(3))
     left[:, 2] *= np.sign(np.linalg.det(left @ right))

@@ -18,11 +18,11 @@ from .viewpoints import Spread
 
 type Indices = NDArray[np.intp]
 
-# Each at strength 0 and at strength 1.
+# Each pair gives the value at strength 0 and at strength 1.
 CELLS_ACROSS = (80, 256)
-SOLID_COVER = (0.02, 0.3)  # of a cell's face
-LARGE_BODY = (0.0003, 0.01)  # of all the cover
-MOST_FLOATERS = (0.05, 0.3)  # of all splats
+SOLID_COVER = (0.02, 0.3)  # the share of a cell's face that splats must cover for it to be solid
+LARGE_BODY = (0.0003, 0.01)  # a body's least share of the cover of all bodies
+MOST_FLOATERS = (0.05, 0.3)  # as a share of all splats
 LEAST_CELLS_ACROSS = 8
 SOLID_COUNT = 8  # opaque splats that cover a tenth of a cell however small they are, as along a wire
 MOST_SAMPLES = 256
@@ -30,7 +30,10 @@ BORDER = 2  # empty cells, so that each used one has all its neighbours
 
 
 def find_floaters(splats: Splats, strength: float = DEFAULT_FLOATER_STRENGTH) -> NDArray[np.bool_]:
-    """A higher strength, from 0 to 1, also takes larger clumps and those nearer to a surface."""
+    """Returns a mask of the floaters.
+
+    A higher strength, from 0 to 1, also takes larger clumps and those nearer to a surface.
+    """
     if not 0 <= strength <= 1:
         raise UserError(f"The strength is from 0 to 1, not {strength}.")
     across, solid_cover, large_body, most_floaters = (
@@ -67,7 +70,10 @@ def _loose(splats: Splats, across: int, solid_cover: float, large_body: float) -
 
 
 def _samples(splats: Splats, cell: float) -> tuple[Indices, NDArray[np.floating], NDArray[np.floating]]:
-    """Points that stand for the splats: whose each is, where in cells, and how much of a cell it covers."""
+    """Samples points from the splats.
+
+    Returns each point's splat, its position in cells, and the share of a cell's face that it covers.
+    """
     spread = Spread.of(splats.positions)
     radius = spread.distance * (2 if spread.is_place else 0.3)
     with np.errstate(all="ignore"):

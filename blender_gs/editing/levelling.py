@@ -1,4 +1,4 @@
-"""The moves of the whole world that a few picked points ask for."""
+"""Transforms that level a scene or set its scale, from a few points that the user has picked."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,10 @@ def floor_matrix(points: Array, above: Array, *, align_x: bool = False) -> Array
 
 
 def scale_matrix(points: Array, distance: float) -> Array:
-    """Brings two points to this distance. The origin stays, and so a level floor does."""
+    """Returns the scaling that puts two points this far apart.
+
+    It is about the origin, so a floor at Z = 0 stays.
+    """
     present = float(np.linalg.norm(points[1] - points[0]))
     if not (present > 0 and 0 < distance < np.inf):
         raise UserError("Real scale needs two different points, and a distance above zero.")

@@ -30,20 +30,22 @@ class Outline:
 
     @classmethod
     def box(cls, first: tuple[float, float], second: tuple[float, float], camera: Camera) -> Self:
-        """Grown to whole pixels, and so to at least one."""
+        """Returns a box that is grown to whole pixels, so it holds at least one."""
         left, top = np.floor(np.minimum(first, second))
         right, bottom = np.floor(np.maximum(first, second)) + 1
         return cls(np.array([(left, top), (right, top), (right, bottom), (left, bottom)]), camera)
 
     @classmethod
     def stroke(cls, path: Sequence[tuple[float, float]], radius: float, camera: Camera) -> Self:
-        """What a round brush covers: a loop round each step, joined by lines that go there and back."""
+        """Returns the outline of a round brush's stroke: a loop round each segment, joined by lines of no
+        width.
+        """
         loops = [[start, *loop, loop[0], start] for start, loop in zip(path, dabs(path, radius), strict=True)]
         return cls(np.array([*itertools.chain(*loops), *reversed(path)], np.float64), camera)
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
-        """The pixels whose centres it winds round."""
+        """The pixels whose centres are inside the outline, by the nonzero winding rule."""
         height, width = self.camera.height, self.camera.width
         turns = np.zeros((height, width + 1), np.int16)
         for (x0, y0), (x1, y1) in zip(self.corners, np.roll(self.corners, -1, axis=0), strict=True):
@@ -54,7 +56,7 @@ class Outline:
         return turns.cumsum(axis=1, dtype=np.int16)[:, :-1] != 0
 
     def meets(self, x: Floats, y: Floats, half_width: Floats, half_height: Floats) -> NDArray[np.bool_]:
-        """Whether each of these boxes holds one of its pixels."""
+        """Tells for each box whether it holds a pixel of the mask."""
         sums, (height, width) = self._summed_mask, self.mask.shape
         left, right, top, bottom = (
             np.fmin(np.fmax(edge, 0), side).astype(np.intp)  # these two turn NaN into an empty box
@@ -141,7 +143,7 @@ def _reach(outline: Outline, splats: Splats, to_camera: NDArray[np.float64], sta
 def _squared_gaps(
     outline: Outline, x: Floats, y: Floats, xy: Floats, yy: Floats, determinant: Floats
 ) -> Floats:
-    """From each centre to the outline, in the footprint's standard deviations."""
+    """Returns the squared Mahalanobis distance from each projected splat's centre to the outline."""
     p, shear, r = np.sqrt(yy / determinant), xy / yy, 1 / np.sqrt(yy)
 
     def whitened(corner: list[float]) -> tuple[Floats, Floats]:

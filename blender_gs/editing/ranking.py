@@ -21,14 +21,14 @@ from ..raster.contribution import contributions
 from ..raster.renderer import Renderer
 from .viewpoints import Spread, likely_cameras
 
-# Two splats that cover for each other both look dispensable, so they are removed a part at a time.
+# Two splats that overlap can each look dispensable, so the splats are removed over several rounds.
 ROUNDS = 4
 VIEWS_PER_ROUND = 40
-MEMORY = 0.5  # the weight of earlier rounds, whose cameras were others
+MEMORY = 0.5  # the weight of the scores of earlier rounds, which used other cameras
 PIXELS_PER_SPLAT = 0.25
 LEAST_PIXELS, MOST_PIXELS = 128**2, 640**2
 SKETCH_SPLATS = 100_000
-UNSEEN = 0.02  # of the median measure: what a splat counts for that no view happened to see
+UNSEEN = 0.02  # the score of a splat that no view saw, as a share of the median
 
 
 def reduced(
@@ -38,7 +38,10 @@ def reduced(
     backend: Backend | None = None,
     observer: Observer = SILENT,
 ) -> Splats:
-    """`count` splats that show these cameras or, with none, likely ones nearly the same. In their order."""
+    """Returns `count` splats, in their old order, that look nearly the same from these cameras.
+
+    With no cameras, likely views are made up.
+    """
     return reduction(splats, count, cameras, backend, observer)[1]
 
 
@@ -49,13 +52,14 @@ def reduction(
     backend: Backend | None = None,
     observer: Observer = SILENT,
 ) -> tuple[NDArray[np.intp], Splats]:
-    """The rising indices of the splats that stay, and what those become by taking in the others."""
+    """As `reduced`, but also returns the sorted indices of the splats into which the others were merged."""
     first_count = len(splats)
     kept = np.arange(first_count)
     if not 0 < count < first_count:
         return (kept, splats) if count > 0 else (kept[:0], splats.take(slice(0)))
     renderer, spread = Renderer(backend or open_backend()), Spread.of(splats.positions)
-    # Made-up views miss much, so they get a second opinion. Real ones need only a way to break ties.
+    # Made-up views miss much, so the score also weighs each splat's apparent size. With real cameras, that
+    # only breaks ties.
     doubt = 0.02 if cameras else 1.0
     if not cameras:
         sketch = _plain(splats).take(highest(apparent_bulk(splats, spread), SKETCH_SPLATS))
@@ -85,7 +89,10 @@ def reduction(
 
 
 def _plain(splats: Splats) -> Splats:
-    """View-dependent colour changes the ranking little. A colour of zero would count as unseen."""
+    """Drops the higher SH, which change the ranking little.
+
+    Black is raised a little, or it would count as unseen.
+    """
     return replace(splats, sh=np.fmax(splats.sh[:, :1], np.float32(-0.49 / SH_DC)))
 
 
@@ -100,6 +107,6 @@ def apparent_bulk(splats: Splats, spread: Spread) -> NDArray[np.float64]:
 
 
 def _share_of(cameras: Sequence[Camera], turn: int) -> list[Camera]:
-    """Evenly spaced, and others in each round if there are enough."""
+    """Returns evenly spaced cameras for one round, and different ones in each round if there are enough."""
     count = min(len(cameras), VIEWS_PER_ROUND)
     return [cameras[int((index + turn / ROUNDS) * len(cameras) / count)] for index in range(count)]

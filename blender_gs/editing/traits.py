@@ -11,7 +11,7 @@ type Floats = NDArray[np.floating]
 
 
 def sizes(splats: Splats, to_world: Floats) -> Floats:
-    """The length in the world, from one standard deviation before the centre to one after."""
+    """Returns each splat's length in world units, as two standard deviations along its longest axis."""
     return np.asarray(2 * np.maximum.reduce(_scales(splats, to_world)))
 
 
@@ -24,7 +24,7 @@ def elongations(splats: Splats, to_world: Floats) -> Floats:
 
 
 def color_distances(splats: Splats, srgb: tuple[float, float, float]) -> Floats:
-    """From the colour averaged over all directions. Black to white is 1."""
+    """Returns the distance of each splat's base colour from `srgb`, where black to white is 1."""
     differences = base_colors(splats).clip(0, 1) - np.array(srgb, np.float32)
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", differences, differences) / 3))
 

@@ -17,12 +17,13 @@ CANDIDATES = 3  # for each view that is kept
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """How points lie, by measures that a few strays do not move."""
+    """Robust statistics of how points are distributed, which a few outliers do not move."""
 
-    sample: NDArray[np.float64]  # from the centre outward
+    sample: NDArray[np.float64]  # some of the points, sorted from the centre outward
     centre: NDArray[np.float64]
-    distance: float  # from which to see the centre
-    # A place thins out into the distance and is seen from within. A thing ends, and is seen from outside.
+    distance: float  # a typical viewing distance from the centre
+    # A place, such as a garden, thins out into the distance and is seen from within. An object ends, and is
+    # seen from outside.
     is_place: bool
 
     @classmethod

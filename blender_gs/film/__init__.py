@@ -1,1 +1,4 @@
-"""Finished frames from the rasterizer's: small sizes, lenses and shutters, with numpy alone."""
+"""Finished frames: supersampling, depth of field and motion blur on top of the rasterizer.
+
+Needs no Blender.
+"""

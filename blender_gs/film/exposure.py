@@ -46,7 +46,10 @@ def expose(
     background: Background,
     keep_going: Callable[[int], bool] = lambda done: True,
 ) -> Pixels | None:
-    """The mean of the samples' `draw`. None if `keep_going`, which hears how many are done, ends it."""
+    """Returns the mean of the samples' pictures.
+
+    `keep_going` is called with the number that are done, and if it returns False the result is None.
+    """
     plain = replace(quality, vignette=None)
     total = pixels = last = None
     done = 0
@@ -66,7 +69,7 @@ def expose(
 def draw(
     renderer: Renderer, sample: Sample, quality: Quality, background: Background, with_depth: bool = False
 ) -> Picture:
-    """Linear Rec. 709, bottom row first: opaque over a background, or premultiplied over None.
+    """Draws a sample in linear Rec. 709, bottom row first. With no background, it is premultiplied.
 
     It is valid until the renderer's next frame.
     """
@@ -118,7 +121,7 @@ def _cut_by_mesh(
 def draw_srgb(
     renderer: Renderer, sample: Sample, quality: Quality, background: Colour, with_depth: bool = False
 ) -> Picture:
-    """As `Renderer.render` gives it, with no vignette."""
+    """Draws a sample as `Renderer.render` does, in sRGB with the top row first, and with no vignette."""
     pixels, depth, _ = _rasterize(renderer, sample, quality, background, with_depth, for_blender=False)
     if quality.supersampling > 1:
         pixels = _shrunk(pixels, (sample.camera.width, sample.camera.height))
@@ -128,7 +131,7 @@ def draw_srgb(
 
 
 def _shrunk(pixels: Pixels, size: tuple[int, int]) -> Pixels:
-    """As training shrinks photos: sRGB values, by a cubic. A box would let fine patterns alias."""
+    """Downsamples as training does photos: sRGB values, with a bicubic filter. A box filter would alias."""
 
     def channel(index: int) -> Pixels:
         plane = Image.fromarray(np.ascontiguousarray(pixels[..., index]))

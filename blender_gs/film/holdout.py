@@ -34,7 +34,7 @@ def upload_holdout(renderer: Renderer, splats: Splats) -> HoldoutModel:
 
 
 def with_white_holdouts(instances: Sequence[Instance]) -> list[Instance] | None:
-    """None if no instance is a holdout."""
+    """Returns the instances with each holdout replaced by its white twin, or None if there is no holdout."""
     if not any(isinstance(each.model, HoldoutModel) for each in instances):
         return None
     return [

@@ -42,7 +42,10 @@ class Lens:
 
 @lru_cache(maxsize=1)
 def _aperture_points(count: int, blades: int, rotation: float) -> NDArray[np.float64]:
-    """Equal shares of the unit disc or a polygon inside it, with y up. Rings keep the blur's width exact."""
+    """Returns points that stand for equal areas of the unit disc, or of a polygon inside it, with y up.
+
+    They lie on rings, which keep the blur's width exact.
+    """
     order = np.arange(count)
     rings = max(round(math.sqrt(count / math.pi)), 1)
     bounds = np.rint(count * (np.arange(rings + 1) / rings) ** 2)
@@ -57,7 +60,8 @@ def _aperture_points(count: int, blades: int, rotation: float) -> NDArray[np.flo
     points = rim * np.sqrt((inner + outer) / (2 * count))
     points -= points.mean()  # or all that is out of focus would shift
 
-    # Where the place on the lens went with the time, a moving blur would lean or taper.
+    # Sample i is also the shutter's time i. If the position on the lens were correlated with the time, a
+    # moving blur would lean or taper, so the least correlated order is chosen.
     traits = np.stack([points.real, points.imag, np.abs(points) ** 2])
     strides = [stride for stride in range(1, min(count, 64) + 1) if math.gcd(stride, count) == 1]
     shuffles = [(order * stride + count // 2) % count for stride in strides]

@@ -1,4 +1,4 @@
-"""Between the sRGB values that splats blend in, and linear light."""
+"""Converting the sRGB values that splats blend in to linear light, with backgrounds and vignettes."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from ..core.vignette import falloff_at, shade
 type Pixels = NDArray[np.float32]
 
 STRIP_PIXELS = 16 * 1024  # whose temporaries stay in the processor's cache
-BRIGHTEST = np.float32(2)  # a filter's negative lobes can leave a colour with next to no alpha
+BRIGHTEST = np.float32(2)  # caps unpremultiplied colours, which a filter's negative lobes can blow up
 
 
 class Vignette(NamedTuple):
@@ -37,12 +37,12 @@ class Vignette(NamedTuple):
 
 
 def make_linear(pixels: Pixels) -> None:
-    """In place, from premultiplied sRGB with alpha."""
+    """Converts premultiplied sRGB pixels with alpha to linear light, in place."""
     _recolour(pixels, lambda colours, _: to_linear(colours))
 
 
 def put_over(pixels: Pixels, background: Pixels, holdout: Pixels | None) -> None:
-    """In place, in linear light. The blend itself is of sRGB values, as it was in training."""
+    """Composites linear pixels over a background, in place. The blend is of sRGB values, as in training."""
     alpha, hole = pixels[..., 3:], 0 if holdout is None else holdout[..., None]
     own = to_srgb(pixels[..., :3] / np.maximum(alpha, 1e-10)) * alpha
     kept = np.maximum(1 - hole, 1e-10)
@@ -51,7 +51,7 @@ def put_over(pixels: Pixels, background: Pixels, holdout: Pixels | None) -> None
 
 
 def add_vignette(pixels: Pixels, vignette: Vignette | None) -> None:
-    """In place, on premultiplied linear pixels whose bottom row comes first."""
+    """Applies the vignette in place, to premultiplied linear pixels whose bottom row comes first."""
     if vignette and vignette.strength:
         height, width, _ = pixels.shape
         x = np.linspace(vignette.left, vignette.right, 2 * width + 1, dtype=np.float32)[1::2]
@@ -62,7 +62,7 @@ def add_vignette(pixels: Pixels, vignette: Vignette | None) -> None:
 
 
 def _recolour(pixels: Pixels, change: Callable[[Pixels, slice], Pixels]) -> None:
-    """`change` gets three planes of straight colours, and the rows that they are from."""
+    """Changes the colours in place. `change` gets three planes of unpremultiplied colours, and their rows."""
     count = max(STRIP_PIXELS // pixels.shape[1], 1)
 
     def recolour_strip(y: int) -> None:

@@ -29,7 +29,10 @@ def supersampling_for(view: View, photo_size: int) -> int:
 
 
 def guess_photo_size(view: View, splat_count: int) -> int:
-    """For a model that does not record it. Zero, unless the view is small beyond doubt."""
+    """Guesses the training photos' long side for a model that does not record it.
+
+    Returns zero unless the view is clearly smaller than that.
+    """
     size = min(2 * math.isqrt(splat_count), USUAL_PHOTO_SIZE)
     return size if size >= GUESS_MARGIN * _long_side(view) else 0
 

@@ -1,4 +1,4 @@
-"""Motion blur: when to look while the shutter is open, and at what."""
+"""Motion blur: the times at which to sample the open shutter, and the instances to draw at each."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,10 @@ type ByOwner = dict[int, list[Instance]]  # by the session_uid of the object tha
 
 
 def shutter_times(openness: Sequence[float], count: int) -> list[float]:
-    """Rising times from 0 to 1 that each stand for the same light. `openness` is for equal slices of it."""
+    """Returns rising times from 0 to 1 that each stand for an equal share of the light.
+
+    `openness` is the shutter curve, sampled at equal steps.
+    """
     light = np.maximum(openness, 0) + 1e-9  # a curve that never opens counts as one that stays open
     passed = np.concatenate([[0], np.cumsum(light)]) / light.sum()
     times: list[float] = np.interp(
@@ -20,7 +23,7 @@ def shutter_times(openness: Sequence[float], count: int) -> list[float]:
 
 
 def held(at_frame: ByOwner, now: ByOwner) -> list[Instance]:
-    """The frame's own objects as they stand now. A switch is not a motion, and must not become a dissolve.
+    """Returns the frame's objects, posed as they are `now`. Switching an object must not become a dissolve.
 
     As in Cycles, an object keeps the frame's visibility, and the frame's splats if their number differs.
     """

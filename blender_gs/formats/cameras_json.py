@@ -1,4 +1,4 @@
-"""The reference trainer's cameras.json, with the principal point and the near plane added."""
+"""The cameras.json of Kerbl et al. 2023's trainer, with the principal point and the near plane added."""
 
 import json
 from collections.abc import Mapping

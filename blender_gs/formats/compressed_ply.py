@@ -1,4 +1,6 @@
-"""SuperSplat's compressed PLY: 16 bytes a splat within the bounds of each 256, and the higher SH as bytes."""
+"""SuperSplat's compressed PLY: 16 bytes a splat, quantized within the bounds of each chunk of 256, and a byte
+for each higher SH value.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -41,7 +43,7 @@ def decode_compressed(ply: PlyFile, note: Note) -> Splats:
         raise ValueError("its SH are not bytes")
     check_count(ply.path, vertices.count, len(rest) // 3 + 1, ply.path.stat().st_size)
     note_other_columns(ply, {"vertex": WORDS, "chunk": BOUNDS, "sh": rest_names(25)}, note)
-    # Chunk, quantity, end, axis. Older files bound no colours.
+    # The axes are chunk, quantity, minimum or maximum, and component. Older files have no bounds for colours.
     bounds = np.tile(np.array([[0], [1]], np.float32), (len(chunks), 3, 1, 3))
     bounds.reshape(-1, 18)[:, : len(bound_names)] = structured_to_unstructured(chunks[bound_names])
     sh_columns = np.array([ply.columns("sh").index(name) for name in rest], np.intp)
@@ -95,13 +97,16 @@ def _sort_and_encode(splats: Splats) -> tuple[NDArray[np.intp], list[tuple[Float
 
 
 def _was_packed(positions: Floats) -> bool:
-    """Whether they lie on their chunks' levels. In another order they would be rounded a second time."""
+    """Tells whether the positions were already quantized in chunks of this order.
+
+    Sorting them anew would round them a second time.
+    """
     xs = positions[: len(positions) // CHUNK * CHUNK, 0].reshape(-1, CHUNK)
     xs = xs[:: len(xs) // 64 + 1].astype(np.float64)
     if not len(xs) or not (spans := np.ptp(xs, axis=1, keepdims=True)).all():
         return False
     levels = (xs - xs.min(axis=1, keepdims=True)) / spans * (2 ** VECTOR[0] - 1)
-    return bool(np.abs(levels - np.rint(levels)).mean() < 0.1)  # a quarter for any other numbers
+    return bool(np.abs(levels - np.rint(levels)).mean() < 0.1)  # unquantized positions give 0.25
 
 
 def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words]:

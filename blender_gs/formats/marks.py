@@ -1,4 +1,4 @@
-"""What a model carries besides its splats, as lines of text. Every format but .splat has a place for them.
+"""A model's metadata, such as its up axis, as comment lines. Every format but .splat has a place for them.
 
 Other programs write such lines too, and those that change the picture are read here.
 """
@@ -16,7 +16,7 @@ from .pieces import SplatSource, first_of, sky_of
 from .refusals import Note, ignore
 from .values import FLAT, from_linear_colors
 
-# Brush's and Postshot's marks. All are written, so that each program sees its own.
+# The anti-aliasing flags of Brush and Postshot. All are written, so that each program sees its own.
 ANTIALIASED = ("SplatRenderMode: mip", "antialiased 1", "postshot.anti_aliasing=1")
 ORIGIN, VIGNETTE, PHOTO_SIZE = "blender_gs_origin", "blender_gs_vignette", "blender_gs_photo_size"
 SKY = "blender_gs_sky"  # followed by the number of the sky's splats, which come last, and the number of all
@@ -27,7 +27,10 @@ BRUSH_SIGNS = (1, 1, -1)
 
 
 def comments_of(source: SplatSource) -> list[str]:
-    """Of the sky's splats, only those at the very end can be marked: see `pieces.with_sky_last`."""
+    """Returns the comment lines for these splats' metadata.
+
+    Sky splats can be recorded only if they come last: see `pieces.with_sky_last`.
+    """
     splats, is_sky = first_of(source), sky_of(source)
     comments = list(ANTIALIASED) if splats.antialiased else []
     if is_sky[-1:].any():
@@ -83,7 +86,7 @@ def _setting(lines: list[str], key: str) -> str:
 
 
 def _numbers(lines: list[str], name: str, count: int) -> list[float]:
-    """Those of the comment of that name, or zeros if there is none."""
+    """Returns the numbers in the comment of that name, or zeros if there is no such comment."""
     try:
         numbers = [float(word) for word in _setting(lines, name).split()] or [0.0] * count
     except ValueError:
@@ -94,13 +97,17 @@ def _numbers(lines: list[str], name: str, count: int) -> list[float]:
 
 
 def _marked_sky(lines: list[str], count: int) -> NDArray[np.bool_] | None:
-    """None also if another program has kept the comment but added or removed splats."""
+    """Returns the sky's mask.
+
+    It is None if there is no sky comment, or if another program has kept the comment but added or removed
+    splats.
+    """
     sky, total = _numbers(lines, SKY, 2)
     return np.arange(count) >= count - sky if total == count and sky > 0 else None
 
 
 def _stated_up(lines: list[str], note: Note) -> NDArray[np.float64] | None:
-    """None if the file states no direction, or the usual one."""
+    """Returns the up direction that the comments state, or None if they state none or the usual -y."""
     if text := _setting(lines, "vertical[ _]axis"):  # nerfstudio's and Brush's key
         # Brush writes a bare y for a scene in COLMAP's axes, whose y points down.
         up = _direction("-y" if text == "y" else text, BRUSH_SIGNS)

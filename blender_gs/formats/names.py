@@ -19,7 +19,7 @@ def folded(name: str) -> str:
 
 
 def spelling(name: str, present: Iterable[str]) -> str:
-    """The one among `present` that `name` means; itself if none does."""
+    """Returns the name in `present` that matches but for case and Unicode form, or else `name`."""
     matches = sorted(each for each in present if folded(each) == folded(name))
     if len(matches) > 1 and name not in matches:
         raise UserError(f"{name} could be any of {', '.join(matches)}. Keep one of them.")
@@ -32,7 +32,11 @@ def child(folder: Path, name: str) -> Path:
 
 
 def companion(path: Path, name: str) -> Path:
-    """A file that `path` names. It must lie in or below the same folder, lest an export carry others off."""
+    """Finds a file that the file at `path` refers to.
+
+    It must lie in or below the same folder, so that a stranger's file cannot pull the user's other files into
+    an export.
+    """
     relative = PurePosixPath(name.replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts or ":" in name:
         raise UserError(f"{path} refers to {name}, which is outside its folder. Put that file beside it.")

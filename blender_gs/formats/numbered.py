@@ -31,7 +31,7 @@ def sequence_of(path: Path) -> dict[int, str]:
 
 
 def file_for_each_frame(files: dict[int, str]) -> list[str]:
-    """A missing number repeats the file before it, so that what follows keeps its time.
+    """Returns a file name for each frame. A missing number repeats the file before it, to keep the timing.
 
     Numbers that mostly skip, as steps of ten or time stamps do, only give the order.
     """

@@ -1,4 +1,4 @@
-"""An order in which neighbours in the file are neighbours in space, which is what packing relies on."""
+"""An order in which neighbours in the file are neighbours in space, which compression relies on."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ def spatial_order(positions: Floats) -> NDArray[np.intp]:
 
 
 def _run_extent(positions: Floats, order: NDArray[np.intp]) -> float:
-    """The mean logarithm of a run's size."""
+    """Returns the mean log size of the bounding boxes of runs of RUN consecutive splats."""
     runs = order[: len(order) // RUN * RUN].reshape(-1, RUN)
     sample = positions[runs[:: len(runs) // SAMPLED_RUNS + 1]].astype(np.float64)
     return float(np.log(np.ptp(sample, axis=1).sum(axis=1) + 1e-30).mean())

@@ -46,7 +46,7 @@ class Presentation:
     """How a page shows its splats."""
 
     cameras: Sequence[Camera]  # perspective ones, in the splats' coordinates: one, or one for each frame
-    up: NDArray[np.float64]  # as visitors steer
+    up: NDArray[np.float64]  # the up direction for a visitor's orbiting
     start_frame: int = 0  # the index of the camera that the page opens at
     frame_rate: float = 24
     background: tuple[float, float, float] = (0, 0, 0)  # sRGB
@@ -97,7 +97,7 @@ def check_viewer() -> None:
 
 
 def _upright(splats: Splats, presentation: Presentation) -> tuple[Splats, Presentation]:
-    """With -Y up, which is the only way that the viewer steers."""
+    """Rotates the splats and cameras so that -Y is up, since the viewer orbits about no other axis."""
     turn = np.eye(4)
     turn[:3, :3] = (turn_to_z(np.array([0.0, -1, 0])).T @ turn_to_z(presentation.up)).round(6)
     cameras = [replace(each, world_to_camera=each.world_to_camera @ turn.T) for each in presentation.cameras]
@@ -159,7 +159,9 @@ def _described(presentation: Presentation, splats: Splats) -> dict[str, object]:
 
 
 def _pivot_distance(camera: Camera, positions: NDArray[np.float32]) -> float:
-    """How far ahead the visitor's drags turn about: at the nearer splats in the middle of the picture."""
+    """Returns how far ahead the orbit's pivot lies: the median depth of the splats in the middle of the
+    picture.
+    """
     seen = positions[:: len(positions) // 50_000 + 1] @ camera.world_to_camera[:3, :3].T
     seen += camera.world_to_camera[:3, 3]
     ahead = seen[seen[:, 2] > 0]

@@ -32,7 +32,7 @@ BLOCK = 1024  # rows whose distances stay in the processor's cache
 
 
 def few_values(numbers: Floats) -> Floats | None:
-    """The distinct ones, if a codebook can hold them all."""
+    """Returns the distinct values if a codebook can hold them all, and otherwise None."""
     if len(np.unique(numbers[:: len(numbers) // SAMPLES + 1])) > CODEBOOK_SIZE:
         return None
     distinct = np.unique(numbers)
@@ -40,7 +40,10 @@ def few_values(numbers: Floats) -> Floats | None:
 
 
 def codebook(numbers: Floats, finest_step: float) -> tuple[Floats, Bytes]:
-    """Even steps, which an entropy coder does best with. Those that no number falls on take no entry."""
+    """Quantizes numbers into a codebook and an index for each.
+
+    The steps are uniform, which suits the entropy coder, and a step that no number falls on takes no entry.
+    """
     levels = np.empty(numbers.shape, np.uint8)
 
     def fill(level_of: Callable[[Floats], NDArray[Any]]) -> Bytes:
@@ -130,7 +133,9 @@ def _labels(source: SplatSource, coarse: Floats, entries: list[Floats]) -> Label
 
 
 def _weights(splats: Splats) -> Floats:
-    """How much each splat shows, damped: a few huge ones must not take the whole palette."""
+    """Returns a weight for how visible each splat is, damped so that a few huge ones do not take the whole
+    palette.
+    """
     x, y, z = splats.log_scales.clip(FLAT, -FLAT).T
     log_areas = np.maximum(np.maximum(x + y, y + z), x + z)
     weights: Floats = np.sqrt(sigmoid(splats.opacity_logits) + 1e-3) * np.exp(log_areas / 4)

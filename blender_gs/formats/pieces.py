@@ -50,7 +50,7 @@ def decoded(count: int, coefficient_count: int, decode: Callable[[Splats, slice]
 
 
 def first_of(source: SplatSource) -> Splats:
-    """One splat, which tells the SH degree and the marks of them all."""
+    """Returns the first splat, which tells the SH degree and the metadata of them all."""
     return source.take(slice(0, min(1, len(source))))
 
 
@@ -82,7 +82,7 @@ def sky_of(source: SplatSource) -> NDArray[np.bool_]:
 
 
 def with_sky_last(source: SplatSource) -> SplatSource:
-    """In that order, a count in a file's comments tells which splats are the sky's."""
+    """Moves the sky's splats to the end, so that a count in a file's comments can identify them."""
     is_sky = sky_of(source)
     if (is_sky[:-1] <= is_sky[1:]).all():
         return source
@@ -119,7 +119,9 @@ def sampled(source: SplatSource, most: int) -> Splats:
 
 
 def without_higher_sh(source: SplatSource) -> Splats:
-    """All the splats in a quarter of their memory, for a writer that has to sort them."""
+    """Returns all the splats with only their base colours, in a quarter of the memory, for a writer that
+    sorts them.
+    """
     return gathered(mapped(source, lambda piece: replace(piece, sh=piece.sh[:, :1])))
 
 

@@ -24,7 +24,7 @@ FAR = 100  # Positions of 64 bits get an origin if they lie this many times thei
 
 
 def read_ply(path: Path, note: Note = ignore) -> Splats:
-    """A standard or a compressed PLY, whatever its name says."""
+    """Reads a standard or a compressed PLY, which it tells apart by content and not by name."""
     with reading(path, "PLY"):
         ply = PlyFile(path)
         decode = decode_compressed if "packed_position" in ply.columns("vertex") else _decode_standard
@@ -96,7 +96,7 @@ def _decode_standard(ply: PlyFile, note: Note) -> Splats:
 
 
 def _origin(table: Table, position: list[str]) -> NDArray[np.float64]:
-    """Zero, unless float32 would round off geo-referenced positions."""
+    """Returns an offset for geo-referenced positions that float32 would round off, or else zero."""
     if table.count and table.dtype[position[0]].itemsize == 8:
         starts = range(0, table.count, max(table.count // 64, 64))
         rows: list[NDArray[Any]] = [table.rows(slice(at, min(at + 64, table.count))) for at in starts]

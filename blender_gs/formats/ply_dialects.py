@@ -29,9 +29,9 @@ EXTRAS = ("filter_3d", "child_count", "is_leaf", "parent", "id", "lod", "state",
 NOT_DRAWN = (*NORMAL, "nxx", "alpha")  # MeshLab adds an alpha to any colours.
 # The cameras that Apple's SHARP, MeshLab and PCL keep beside the points.
 CAMERA_TABLES = ("extrinsic", "intrinsic", "image_size", "frame", "disparity", "version", "camera")
-LINEAR_OPACITY = "opacity_linear"  # splat-transform's, which counts for more than any logit beside it
+LINEAR_OPACITY = "opacity_linear"  # written by splat-transform; it takes precedence over `opacity`
 DELETED = 4  # the bit of SuperSplat's `state`
-ENOUGH_SCALES, ENOUGH_OPACITIES = 16, 256  # splats that it takes to tell a quantity by its range
+ENOUGH_SCALES, ENOUGH_OPACITIES = 16, 256  # the splats needed to tell from the range how a value is encoded
 
 
 def _other_names(standard: Sequence[str], stems: str, *endings: str) -> dict[str, str]:
@@ -159,7 +159,7 @@ class Dialect:
             values.from_linear_colors(splats, self._note)
 
     def _fix_sizes_and_opacities(self, splats: Splats) -> None:
-        """Some programs store these as they are drawn, which shows in the range of their values.
+        """Detects, by their range, scales and opacities that are stored plainly and not as logs and logits.
 
         Logarithms that all lie just above zero would make every splat about one unit large, and logits that
         fill 0 to 1 would make every opacity lie between 0.5 and 0.73. No training gives either.
@@ -189,7 +189,7 @@ class Dialect:
 
 
 def unit_colors(colors: NDArray[Any], stored: np.dtype[Any]) -> NDArray[np.float32]:
-    """From 0 to 1. Floats may run to 255 too."""
+    """Scales colours to the range 0 to 1. Some files store floats from 0 to 255."""
     is_unit = stored.kind == "f" and np.fmax.reduce(colors, axis=None, initial=0) < 8
     white = 1 if is_unit else 65535 if stored.name == "uint16" else 255
     return np.divide(colors, white, dtype=np.float32)
@@ -227,7 +227,7 @@ def _apply_filter(splats: Splats, radii: NDArray[Any], axes: int) -> None:
 
 
 def _drawn(splats: Splats, extras: Extras, note: Note) -> Splats:
-    """Without the coarse stand-ins of a level-of-detail tree, and without deleted splats."""
+    """Returns the splats without deleted ones, and without the inner nodes of a level-of-detail tree."""
     is_kept = np.ones(len(splats), bool)
     if "child_count" in extras:
         is_kept = extras["child_count"] == 0

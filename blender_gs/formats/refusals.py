@@ -1,4 +1,4 @@
-"""What a file is refused for, and how the user hears of that or of what was left out of it."""
+"""Errors for damaged or oversized files, and notes about what was left out in reading a file."""
 
 import json
 import re
@@ -104,13 +104,13 @@ def kept_coefficients(stored: float, note: Note) -> int:
 
 
 def note_unread(names: Iterable[str], note: Note) -> None:
-    """For the columns, flags and extensions of a file whose meaning is not known here."""
+    """Notes the columns, flags and extensions of a file that this reader does not understand."""
     if text := ", ".join(names):
         note(f"Not read, so the splats may look different in the program that made them: {text}.")
 
 
 def note_tree(is_leaf: NDArray[np.bool_], note: Note) -> None:
-    """Drawn all at once, the coarse levels of a level-of-detail tree would lie as a blur over the finest."""
+    """Notes that only the leaves of a level-of-detail tree were read. The coarse levels would blur them."""
     if not is_leaf.all():
         note(
             f"The file holds several levels of detail. The finest was read: {is_leaf.sum():,} of its "

@@ -50,7 +50,7 @@ type Group = tuple[dict[str, Any], dict[str, bytes]]  # its part of meta.json, a
 # The finest steps worth their bits: of a log scale, and of an SH coefficient.
 SCALE_STEP, COLOR_STEP = 0.03, 0.015
 PALETTE_STEP = 1.0  # as a share of the error that the palette itself makes
-WEBP_EFFORT = {"method": 1, "quality": 0}  # less makes splats' images 7% larger, and more no smaller
+WEBP_EFFORT = {"method": 1, "quality": 0}  # less effort makes the images 7% larger, and more gains nothing
 
 
 def read_sog(path: Path, note: Note, comments: Sequence[str] = ()) -> Splats:
@@ -182,7 +182,10 @@ def _decode_rotations(pixels: Bytes, version: int) -> NDArray[Any]:
 
 
 def write_sog(path: Path, source: SplatSource, *, keeps_order: bool = False) -> None:
-    """Beside a meta.json the images lie loose. They share what its name begins with, to spare another's."""
+    """Writes a zipped .sog or, if `path` ends in meta.json, loose images beside it.
+
+    The images take the same prefix as that file, so that they do not overwrite another scene's.
+    """
     is_loose = path.name.lower().endswith(SOG_META)
     prefix = path.name[: -len(SOG_META)] if is_loose else ""
     splats = without_higher_sh(source)
@@ -220,7 +223,7 @@ def write_sog(path: Path, source: SplatSource, *, keeps_order: bool = False) -> 
 
 
 def note_coarse_positions(source: SplatSource, note: Note) -> None:
-    """A SOG has 65,536 places along each axis, which a wide scene's small splats may need more of."""
+    """Warns if a SOG's 65,536 positions along each axis are too coarse for a wide scene's small splats."""
     sample = sampled(source, 4096)
     steps = np.ptp(_warped(bounds(source)), axis=0) / 65535 * (1 + np.abs(sample.positions))
     if (share := np.mean(steps.max(axis=1) > 2 * np.exp(sample.log_scales.max(axis=1).clip(max=40)))) > 0.1:
@@ -236,7 +239,7 @@ def _warped(positions: Floats) -> NDArray[np.float64]:
 
 def _encode_positions(splats: Splats, order: NDArray[np.intp]) -> Group:
     def encode(part: slice) -> NDArray[np.uint16]:
-        # Readers take equal bounds for a range of one, which level zero is right in too.
+        # If the bounds are equal, readers assume a range of one. Level zero decodes correctly then too.
         shares = (_warped(splats.positions.take(order[part], axis=0)) - low) / np.maximum(high - low, 1e-30)
         return np.asarray(np.rint(65535 * shares), np.uint16)
 
@@ -283,7 +286,10 @@ def _image(pixels: NDArray[Any]) -> bytes:
 
 
 def _listed(book: Floats) -> list[float]:
-    """With the fewest digits that name each float32. Viewers expect all 256."""
+    """Returns the codebook for JSON, with the fewest digits that identify each float32.
+
+    Viewers expect all 256.
+    """
     return [float(str(value)) for value in np.pad(book, (0, 256 - len(book)), "edge")]
 
 
@@ -293,14 +299,14 @@ def _webp_size(name: str, data: bytes) -> tuple[int, int]:
 
 
 def _decode_webp(name: str, data: bytes) -> Bytes:
-    """RGBA."""
+    """Returns the pixels as rows of RGBA."""
     with _opened_webp(name, data) as image:
         rgba = image if image.mode == "RGBA" else image.convert("RGBA")
         return np.frombuffer(rgba.tobytes(), np.uint8).reshape(-1, 4)
 
 
 def _encode_webp(pixels: Bytes, width: int, height: int) -> bytes:
-    """RGB or RGBA. Pixels past the last are zero."""
+    """Encodes rows of RGB or RGBA as a lossless image, padded with zeros."""
     padded = np.zeros((height, width, pixels.shape[1]), np.uint8)
     padded.reshape(-1, pixels.shape[1])[: len(pixels)] = pixels
     stream = io.BytesIO()

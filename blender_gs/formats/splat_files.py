@@ -198,7 +198,10 @@ def _is_padding(splats: Splats) -> NDArray[np.bool_]:
 
 
 def _finite_rows(splats: SplatSource, note: Note) -> NDArray[np.intp] | None:
-    """None if all splats can be drawn. An infinite logit is a valid opacity, and so is a scale of zero."""
+    """Returns the indices of the splats that can be drawn, or None if all can.
+
+    An infinite logit is a valid opacity, and zero is a valid scale.
+    """
 
     def faults(part: slice) -> NDArray[np.intp]:
         piece = splats.take(part)

@@ -69,7 +69,7 @@ def read_spz(path: Path, note: Note) -> Splats:
 
 
 def decode_spz(path: Path, data: bytes, note: Note, axes: str = "") -> Splats:
-    """`axes` is for a container that has its own."""
+    """Decodes an SPZ file's bytes. `axes` overrides the file's own, for a container such as glTF."""
     is_zipped = data.startswith(GZIP_MAGIC)
     stream = gzip.GzipFile(fileobj=io.BytesIO(data)) if is_zipped else io.BytesIO(data)
     start = stream.read(HEADER.size)
@@ -227,7 +227,9 @@ def write_spz(path: Path, splats: SplatSource) -> None:
 
 
 def _fraction_bits(reach: float, sample: Splats) -> int:
-    """Of a position's 24: more than usual for a tiny scene, and fewer for a vast one."""
+    """Chooses how many of a position's 24 bits follow the point: more for a tiny scene, and fewer for a vast
+    one.
+    """
     fitting = math.floor(math.log2((2**23 - 1) / reach))
     log_size = float(np.median(sample.log_scales.max(axis=1)))
     if not -9.5 < log_size < 5.5:
@@ -242,11 +244,14 @@ def _fraction_bits(reach: float, sample: Splats) -> int:
 
 
 def _encode_rotations(planes: Floats) -> Bytes:
-    """Readers work w out from x, y and z, so a small w takes on their rounding many times over."""
+    """Quantizes x, y and z.
+
+    Readers compute w from these, which magnifies their rounding errors where w is small.
+    """
     planes = planes * np.copysign(np.float32(1), planes[0])
     levels = 127.5 * planes[1:] + 127.5
     result = values.to_bytes(levels)
-    # There, take whichever of the eight levels around gives the nearest rotation.
+    # For those, take whichever of the eight surrounding grid points gives the nearest rotation.
     small = np.flatnonzero(planes[0] < SMALL_W)
     corners = np.array(list(itertools.product((0, 1), repeat=3)), np.float32)[..., None]
     options = (np.floor(levels[:, small]) + corners).clip(0, 255)
@@ -267,7 +272,10 @@ def _sh_step(sample: Splats) -> int:
 
 
 def _write_gzip(stream: BinaryIO, blocks: Iterable[bytes], comment: str) -> None:
-    """One member, as some readers stop after the first. Each block is packed apart, as pigz does."""
+    """Writes a single gzip member, since some readers stop after the first.
+
+    Blocks are compressed in parallel, as pigz does.
+    """
 
     def pack(block: bytes) -> tuple[bytes, bytes]:
         packer = zlib.compressobj(GZIP_LEVEL, wbits=-15, memLevel=9)
@@ -286,7 +294,7 @@ def _write_gzip(stream: BinaryIO, blocks: Iterable[bytes], comment: str) -> None
 
 
 def _gzip_comment(data: bytes) -> str:
-    """That which `_write_gzip` was given."""
+    """Returns the comment in a gzip header, as `_write_gzip` stores it."""
     return (
         data[GZIP_HEADER_SIZE : data.index(0, GZIP_HEADER_SIZE)].decode("latin-1")
         if data[3] == GZIP_HAS_COMMENT

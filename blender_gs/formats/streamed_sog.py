@@ -125,7 +125,10 @@ def write_streamed_sog(path: Path, source: SplatSource) -> None:
 
 
 def _put_in_place(draft: Path, path: Path) -> None:
-    """An older scene at `path` goes, with all of its parts. Nothing else is written over."""
+    """Moves the draft into place, and deletes an older scene at `path` with its parts.
+
+    Nothing else is overwritten.
+    """
     old: list[Path] = []
     with suppress(UserError):  # There is none, or it is damaged.
         old = streamed_files(path)
@@ -205,7 +208,7 @@ class _Leaf:
 
 
 def _tree(nodes: list[Json]) -> Json:
-    """Over nodes that are in the order of a k-d tree's leaves."""
+    """Builds a binary tree of bounding boxes over nodes that are in the order of a k-d tree's leaves."""
     if len(nodes) == 1:
         return nodes[0]
     children = [_tree(nodes[: len(nodes) // 2]), _tree(nodes[len(nodes) // 2 :])]

@@ -34,7 +34,7 @@ def logits(opacities: NDArray[Any]) -> Floats:
 
 
 def set_opacities(splats: Splats, opacities: Floats, note: Note) -> None:
-    """In place, for opacities that may pass 1, as those of splat-transform's merged splats do.
+    """Stores opacities in place. They may exceed 1, as those of splat-transform's merged splats do.
 
     PlayCanvas gives such a splat an opaque core. Here it is widened to cover as much.
     """
@@ -56,7 +56,10 @@ def base_sh(colors: NDArray[Any]) -> Floats:
 
 
 def from_linear_colors(splats: Splats, note: Note) -> None:
-    """In place. The base colour goes through sRGB's curve, and the higher SH through the curve's slope."""
+    """Converts linear colours to sRGB in place.
+
+    The base colour goes through the curve, and the higher SH are scaled by its slope.
+    """
 
     def convert(part: slice) -> None:
         piece, step = splats.take(part), np.float32(1e-3)
@@ -78,7 +81,11 @@ def unit_planes(rotations: Floats) -> Floats:
 
 
 def smallest_three(rotations: Floats) -> tuple[Bytes, Floats]:
-    """Which component is the largest, and three rows of the others, from -1 to 1, with that one positive."""
+    """Encodes quaternions by the "smallest three" method.
+
+    Returns the index of the largest component, whose sign is made positive, and three rows of the others,
+    scaled to run from -1 to 1.
+    """
     planes = unit_planes(rotations)
     sizes = np.abs(planes)
     largest = sizes.argmax(axis=0).astype(np.uint8)
@@ -96,14 +103,17 @@ def from_smallest_three(largest: NDArray[Any], three: Floats) -> Floats:
 
 
 def half_turn_signs(axis: str, coefficient_count: int) -> tuple[Floats, Floats]:
-    """What half a turn about an axis multiplies positions by, and SH. Unlike a matrix, it loses no bit."""
+    """Returns the signs that a half turn about an axis gives to positions and to SH.
+
+    Unlike a matrix, they are exact.
+    """
     position = [1 if name == axis else -1 for name in "xyz"]
     sh = [[(-1) ** len(axes.replace(axis, ""))] * 3 for axes in _SH_AXES[:coefficient_count]]
     return np.array(position, np.float32), np.array(sh, np.float32)
 
 
 def flipped(splats: Splats) -> Splats:
-    """Turned half round X, from Y down to Y up or back."""
+    """Rotates the splats by 180 degrees about X, from Y down to Y up or back."""
     signs, sh_signs = half_turn_signs("x", splats.sh.shape[1])
     return replace(
         splats,

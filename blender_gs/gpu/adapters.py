@@ -22,7 +22,10 @@ class Adapter(NamedTuple):
     handle: Any  # wgpu's
 
     def open(self, largest_binding: int | None = None) -> GpuBackend:
-        """A limit imitates a lesser card, with buffers of twice that. WebGPU's default is 128 MiB."""
+        """Opens the GPU.
+
+        `largest_binding` imitates a weaker one, whose buffers hold twice that. WebGPU's default is 128 MiB.
+        """
         sizes = {}
         if largest_binding:
             sizes = {

@@ -23,7 +23,8 @@ from .queue import MOST_GROUPS, SUBMISSION_SECONDS, Queue
 from .shaders import shader
 from .shapes import ELEMENT_GROUP, GROUP_THREADS
 
-# A dispatch over splats binds only its own run of these.
+# The 32-bit words per splat of the per-splat buffers. A dispatch binds only the range of splats that it works
+# on.
 _SPLAT_WORDS = {
     "parameters": SPLAT_WORDS,
     "moments": SPLAT_WORDS,
@@ -31,13 +32,15 @@ _SPLAT_WORDS = {
     "gradients": GRADIENT_WORDS,
 }
 _MOST_RUN_BLOCKS = 2**14  # whose gradients fit the 128 MiB that every card can bind
-_ELEMENT_SECONDS = 200e-9  # for some thousands of loads; see dispatches.py
+_ELEMENT_SECONDS = 200e-9  # the most that a weak GPU needs for an element; see dispatches.py
 _NULL = 0xFFFFFFFF
 _HEAD = struct.Struct("4I")  # see dispatch.slang
 
 
 def _addresses(structure: Any, start: int = 0) -> Iterator[tuple[str, tuple[int, int]]]:
-    """By name, each address's place in the structure and the size of what it points at."""
+    """Yields each pointer field's name, with its offset in the structure and the size of the items it points
+    at.
+    """
     for name, kind in structure._fields_:
         place = start + getattr(structure, name).offset
         if issubclass(kind, Address):
@@ -61,7 +64,8 @@ class GpuBackend(Backend):
         self.largest_array = queue.largest_binding
         fitting = self.largest_array // (4 * GRADIENT_WORDS * BLOCK_SPLATS)
         self.run_blocks = min(_MOST_RUN_BLOCKS, 1 << fitting.bit_length() - 1)
-        # Only a model is both so large and allocated with no shape.
+        # Only a model's parameters are this large and allocated with no shape, so the pieces are sized for
+        # those.
         self._pool = BufferPool(partial(self._memory.allocate, piece_bytes=self._run_bytes(SPLAT_WORDS)))
         self._scratch: dict[str, Buffer] = {}
 
@@ -105,7 +109,7 @@ class GpuBackend(Backend):
             if name not in self._scratch or self._scratch[name].nbytes < nbytes
         }
         self._memory.check_binding(max(16 * job.view.width * job.view.height, *wanted.values()))
-        # Held only here meanwhile: should the card be full, all of it is given back.
+        # Meanwhile only this function holds the buffers, so that all are freed if the GPU runs out of memory.
         scratch, self._scratch = self._scratch, {}
         for name, nbytes in lacking.items():
             # What has grown once will again: training adds splats a few percent at a time.
@@ -137,7 +141,7 @@ class GpuBackend(Backend):
             self._queue.dispatch(kernel, constants, tuple(bindings), call, len(groups), seconds)
 
     def _parts(self, dispatch: Dispatch) -> list[range]:
-        """Its workgroups, in parts that each fit one submission and WebGPU's limits."""
+        """Splits a dispatch's workgroups into parts that each fit one submission and WebGPU's limits."""
         count = dispatch.groups
         most = max(1, int(count * SUBMISSION_SECONDS / max(dispatch.seconds, SUBMISSION_SECONDS)))
         if not dispatch.is_over_splats:  # every part takes a like share of the long bins, which come first
@@ -148,11 +152,12 @@ class GpuBackend(Backend):
         return [each[first : first + most] for each in runs for first in range(0, len(each), most)]
 
     def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
-        """The call's words are those that kernel_build/gpu.py reads."""
+        """Queues an element kernel. Its arguments are laid out as kernel_build/gpu.py expects them."""
         declared, arrays = signature(type(kernel)), kernel.arrays()
         values = bytes(kernel.packed())[ctypes.sizeof(Address) * len(arrays) :]
         program = shader(declared.family, f"launch_{declared.function}")
-        # Splats that no one binding can hold are bound a run at a time, for the elements that have them.
+        # An array of splats that is too large for one binding is bound one range of blocks at a time, with a
+        # dispatch for each.
         own_blocks = -(-grid.size // BLOCK_SPLATS), BLOCK_SPLATS
         by_runs = [each.nbytes > self.largest_array and each.shape[::2] == own_blocks for each in arrays]
         most = self.run_blocks * BLOCK_SPLATS if any(by_runs) else MOST_GROUPS * ELEMENT_GROUP

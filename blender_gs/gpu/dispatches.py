@@ -49,7 +49,10 @@ class Dispatch(NamedTuple):
 
 
 def scratch_bytes(job: Job, stages: tuple[Stage, ...]) -> dict[str, int]:
-    """By the names of dispatch.slang. What this job does not touch needs no room."""
+    """Returns the size in bytes of each scratch buffer, by its name in dispatch.slang.
+
+    Unused ones get zero.
+    """
     bins, slots = job.view.bins_x * job.view.bins_y, job.slot_count
     return {
         "places": 16 * slots,
@@ -78,7 +81,7 @@ def stage_dispatches(job: Job, stage: Stage) -> Iterator[Dispatch]:
             is_deep = stage == Stage.PROJECT_DEEP
             yield Dispatch("project_splats", _groups(splats), seconds, is_deep, is_over_splats=True)
         case Stage.BIN:
-            if not job.slot_count:  # nothing need have been projected
+            if not job.slot_count:  # with no splats, PROJECT has not run to clear the counters
                 yield clear
             yield Dispatch("place_bins", 1)
             yield Dispatch("emit_pairs", _groups(job.slot_count), pair_seconds)

@@ -18,7 +18,10 @@ _counter = itertools.count()
 
 
 class CardBuffer(Buffer):
-    """One that is larger than the card allows is made of several of wgpu's, its pieces."""
+    """A buffer on the GPU.
+
+    If it is larger than the GPU allows, it consists of several wgpu buffers, its pieces.
+    """
 
     def __init__(self, queue: Queue, number: int, nbytes: int, piece_bytes: int | None = None) -> None:
         self.nbytes, self.number = nbytes, number
@@ -79,7 +82,10 @@ class CardMemory:
         self.nothing = Binding(self._placeholder.pieces[0], 0, 16)  # for a null address
 
     def allocate(self, nbytes: int, piece_bytes: int) -> Buffer:
-        """The pieces have that size if one buffer cannot hold it all. No binding can span two."""
+        """Allocates a buffer, in pieces of `piece_bytes` if it is too large for one.
+
+        A binding cannot span two pieces.
+        """
         numbers = (_FIRST_NUMBER + count % _NUMBERS for count in _counter)
         number = next(each for each in numbers if each not in self._buffers)
         fits = nbytes <= self._queue.largest_buffer - 16
@@ -89,7 +95,7 @@ class CardMemory:
         return buffer
 
     def bind(self, address: int, nbytes: int | None = None) -> tuple[Binding, int]:
-        """A binding of the memory from this address on, and the bytes by which it starts early.
+        """Returns an aligned binding for this address, and how many bytes before the address it starts.
 
         With no size, it reaches as far as it can.
         """

@@ -21,7 +21,10 @@ class Shader(NamedTuple):
 
 @cache
 def shader(family: str, entry: str) -> Shader:
-    """Slang adds a number to each name."""
+    """Returns a shader with the bindings that its WGSL declares.
+
+    Slang has added a numeric suffix to each name.
+    """
     source = _sources(family)[entry]
     declared = r"@binding\((\d+)\) @group\(0\) var<"
     (call_binding,) = re.findall(declared + "uniform>", source)

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from ..core.progress import Observer, Progress
 
-PATIENCE_SECONDS = 30  # with a job that was asked to stop
+PATIENCE_SECONDS = 30  # before a job that was asked to stop counts as stuck
 
 
 class Job(Observer):
@@ -18,9 +18,9 @@ class Job(Observer):
         self.detail = ""
         self.fraction: float | None = None  # None while the work cannot tell how far it is
         self.notes: list[str] = []  # warnings to show at the end
-        self.shows_notes = False  # already while it runs
+        self.shows_notes = False  # whether the panel shows the notes while the job still runs
         self.stopping = False
-        self.is_forced = False  # to stop without saving
+        self.is_forced = False  # whether to stop at once, without saving
         self.is_abandoned = False  # its file was closed, so nobody wants the result
         self.started_at, self._stopped_at = time.monotonic(), 0.0
         self._interrupt: Callable[[], None] | None = None

@@ -25,7 +25,10 @@ class Live:
     _is_watched: bool = False
 
     def watch(self, seconds: float = 0.0) -> None:
-        """Asks for the next splats. The longer drawing the last ones took, the later they come."""
+        """Asks the worker for the next snapshot.
+
+        The more `seconds` the last took to draw, the later it comes.
+        """
         if seconds or not self._is_watched:
             self._is_watched = True
             self._ask(seconds)

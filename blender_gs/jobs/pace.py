@@ -14,9 +14,10 @@ from ..training.settings.recipe import Recipe
 
 FORMAT_VERSION = 1
 STARTING_SECONDS = 10
-# For a unit of `estimate.cost`. A card is taken to be 4 times slower than an H100, and without CUDA 12 times.
+# Seconds per unit of `estimate.cost`. A GPU is assumed to be 4 times slower than an H100 with CUDA, and 12
+# times without.
 CORE_SECONDS, CARD_SECONDS = 2.2e-7, {"cuda": 3e-9, "gpu": 9e-9}
-SHORTEST_LESSON = 3  # seconds; a briefer loop is mostly Python
+SHORTEST_LESSON = 3  # seconds; a shorter training is mostly overhead, and is not remembered
 
 
 def expected_seconds(folder: Path, device: str, run_cost: float) -> float:

@@ -19,7 +19,9 @@ class Crashed(UserError):
 
 
 def child_variables() -> dict[str, str]:
-    """PYTHONHOME would point another Python at Blender's standard library."""
+    """Returns the environment without PYTHONHOME, which would point another Python at Blender's standard
+    library.
+    """
     return {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
 
 
@@ -27,7 +29,7 @@ def child_variables() -> dict[str, str]:
 def running(
     job: Job, command: Sequence[str], variables: Mapping[str, str] | None = None, *, gentle: bool = False
 ) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """The command's input and output. A stop kills the process or, if `gentle`, closes its input.
+    """Runs a command, and yields its input and output. A stop kills it or, if `gentle`, closes its input.
 
     The process has ended when the block has, also after an error or Ctrl-C.
     """

@@ -38,7 +38,7 @@ class Run:
 
     @classmethod
     def find(cls, folder: Path | None) -> Self | None:
-        """None unless the folder holds splats or a checkpoint."""
+        """Reads the run in a folder, or returns None unless the folder holds splats or a checkpoint."""
         with suppress(OSError, UserError):
             if folder and (run := cls.read(folder)) and (run.step or run.can_go_on):
                 return run
@@ -47,7 +47,10 @@ class Run:
 
 @contextmanager
 def new_folder(runs: Path, name: str) -> Iterator[Path]:
-    """Numbered after all others, also while another Blender trains beside this one. It goes if left empty."""
+    """Makes a run folder with the next free number, even if another Blender trains too.
+
+    It is removed if left empty.
+    """
     name = re.sub(r'[\x00-\x1f<>:"|?*/\\]', "_", name)  # an object's name may hold anything
     pattern = re.compile(rf"{re.escape(name)}_([0-9]+)")
     numbers = [int(match[1]) for folder in runs.glob("*") if (match := pattern.fullmatch(folder.name))]

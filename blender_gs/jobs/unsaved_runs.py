@@ -32,7 +32,7 @@ def forget(home: Path, run: Path) -> None:
 
 
 def listed(home: Path) -> list[Run]:
-    """The newest first."""
+    """Returns the unsaved runs that still exist, newest first."""
     runs = []
     with suppress(OSError):  # another Blender has just removed one
         for file in _newest_first(home):

@@ -1,4 +1,4 @@
-"""The client of the worker process, whose crashes and memory then stay out of Blender's."""
+"""Runs commands in the worker process, so that their crashes and memory use stay out of Blender."""
 
 import json
 import os

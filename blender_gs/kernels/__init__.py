@@ -1,1 +1,1 @@
-"""The mathematics that both back ends compile, and the contract between them and the pipeline."""
+"""The mathematics that all back ends compile, and the contract between them and the pipeline."""

@@ -21,7 +21,9 @@ class Array:
 
     @classmethod
     def borrow(cls, memory: Memory, shape: tuple[int, ...], dtype: DTypeLike) -> Self:
-        """An argument for element kernels, in memory that is already on their device."""
+        """Wraps memory that is already on the device, such as a torch tensor, as an argument for element
+        kernels.
+        """
         kind = np.dtype(dtype)
         return cls(BorrowedBuffer(memory, math.prod(shape) * kind.itemsize), shape, kind)
 

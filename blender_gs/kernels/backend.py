@@ -24,7 +24,7 @@ class Backend(ABC):
     description: str
     torch_device: str  # where tensors must live for the kernels to reach them
     largest_array = 2**63  # the bytes that one argument of an element kernel may have
-    run_blocks = 2**31  # of splats, which fit that whatever their words
+    run_blocks = 2**31  # the blocks of splats that always fit in one such argument
 
     def __init__(self) -> None:
         # Held for a whole frame: Blender draws the viewport and renders on different threads.
@@ -44,7 +44,7 @@ class Backend(ABC):
         return False
 
     def free_bytes(self) -> int | None:
-        """Of the device's own memory. None if it uses the main memory, or cannot tell."""
+        """Returns the device's free memory, or None if it uses the main memory or cannot tell."""
         return None
 
     def upload(self, values: NDArray[np.generic]) -> Buffer:
@@ -64,7 +64,10 @@ class Backend(ABC):
         return array
 
     def runs(self, blocks: Array) -> list[tuple[int, Array]]:
-        """Blocks of splats in parts that a kernel can reach at random, each with its first splat's number."""
+        """Splits blocks of splats into parts that each fit one kernel argument.
+
+        Each comes with its first splat's index.
+        """
         length = self.run_blocks if blocks.nbytes > self.largest_array else max(len(blocks), 1)
         return [(at * BLOCK_SPLATS, blocks[at : at + length]) for at in range(0, len(blocks), length)]
 

@@ -4,26 +4,27 @@
 # neighbouring splats at once. Adam's moments have the same shape.
 BLOCK_SPLATS = 32
 
-# The float32 words of a splat. In the moments each is a pair of bfloat16: first low, second high.
+# Where each of a splat's float32 values starts, in 32-bit words. In Adam's moments such a word holds two
+# bfloat16: the first moment in its low half, and the second in its high half.
 POSITION_WORD = 0
 LOG_SCALE_WORD = 3
 ROTATION_WORD = 6
 OPACITY_WORD = 10
 SH_DC_WORD = 11
-# From here a word is two float16 (moments: bfloat16). The first half of all is spare: the parameters keep the
-# splat's last Adam step there, the moments the one second moment of all higher SH. Then come the 45
-# higher SH values, coefficient by coefficient.
+# From here on a word holds two float16 (in the moments, two bfloat16). The very first half is special: the
+# parameters keep the number of the splat's last Adam step there, and the moments keep the one second moment
+# that all higher SH share. Then come the 45 higher SH values, coefficient by coefficient.
 SH_REST_WORD = 14
 SPLAT_WORDS = 37
 # Gradients that are written out are all float32: the 14 words above, then the 45 values.
-CENTRE_GRADIENT_WORD = 59  # and then x and y of the centre on the screen, by pixels
+CENTRE_GRADIENT_WORD = 59  # then the gradient by the centre's x and y on the screen, in pixels
 GRADIENT_WORDS = 61
 
-# Growth statistics, float32 in blocks too.
+# The statistics for densification, which are float32 and stored in blocks too.
 GRADIENT_SUM_WORD = 0  # length of the screen-position gradient in normalised device units, summed over views
 VIEW_COUNT_WORD = 1
 MAX_RADIUS_WORD = 2  # three sigma, in pixels
-# Only a detailed step adds to these:
+# Only a step with `detailed` set adds to these:
 ABSOLUTE_GRADIENT_SUM_WORD = 3  # as the gradient above, but pixels cannot cancel (AbsGS, Ye et al. 2024)
 SENSITIVITY_SUM_WORD = 4  # (dL/d ln alpha)^2 over pixels and views, as if the loss were a sum and not a mean
 STATISTIC_WORDS = 5

@@ -1,4 +1,8 @@
-"""How element kernels are declared. docs/developers/kernels.md says how to write one."""
+"""How element kernels are declared.
+
+An element kernel is a small function that runs once for each element of a grid, such as each pixel or each
+splat, on any back end. docs/developers/kernels.md says how to write one.
+"""
 
 import ctypes
 from dataclasses import dataclass, fields

@@ -1,4 +1,9 @@
-"""What a back end is told. The build writes these structures and enumerations into job.h."""
+"""The job: all that a back end needs to draw a frame or run a training step.
+
+The build writes these structures and enumerations into job.h. A slot is a splat's index among all the
+instances of a frame. A pair is a splat and a screen bin that it overlaps. A deep frame has depth as well as
+colour.
+"""
 
 from ctypes import Structure, c_double, c_float, c_uint32, c_uint64
 from enum import IntEnum
@@ -26,20 +31,20 @@ class StatusPointer(Address):
 
 
 class Stage(IntEnum):
-    PROJECT = 0  # job.model, into its slots; once for each instance
-    PROJECT_DEEP = 1  # the same, as job.deep says
-    BIN = 2  # all slots, by depth into bins; sets the status' counts
-    BLEND = 3  # into job.image
-    BLEND_DEEP = 4  # also into job.deep.depth, and only up to its limit
-    BLEND_ORDERED = 5  # the same, in each pixel's own order
-    CORRECT = 6  # job.image, in place
-    LOSS = 7  # job.image against job.photo, into job.image_gradient and the status
-    CORRECT_BACKWARD = 8  # job.image and job.image_gradient, in place
-    DEPTH_LOSS = 9  # job.image against job.inverse_depth, into job.image_gradient
-    BLEND_BACKWARD = 10  # job.image_gradient, into sums for each splat
-    UPDATE = 11  # those sums through the projection into Adam and the statistics
-    WRITE_GRADIENTS = 12  # the same, into job.gradients instead
-    DEPTH_BACKWARD = 13  # the sums of an inverse depth, into Adam's moments
+    PROJECT = 0  # projects job.model's splats into their slots; once for each instance
+    PROJECT_DEEP = 1  # the same for a deep frame, with the options in job.deep
+    BIN = 2  # sorts all slots into bins by depth, and sets the status' counts
+    BLEND = 3  # alpha-blends the bins into job.image
+    BLEND_DEEP = 4  # also writes job.deep.depth, and blends only up to job.deep.limit
+    BLEND_ORDERED = 5  # the same, sorted by depth along each pixel's ray
+    CORRECT = 6  # applies job.correction (exposure and mask) to job.image, in place
+    LOSS = 7  # compares job.image with job.photo; writes job.image_gradient and the loss
+    CORRECT_BACKWARD = 8  # undoes CORRECT, in job.image and job.image_gradient
+    DEPTH_LOSS = 9  # compares job.image with job.inverse_depth; writes job.image_gradient
+    BLEND_BACKWARD = 10  # turns job.image_gradient into sums of screen gradients for each splat
+    UPDATE = 11  # backpropagates those sums through the projection; updates Adam and the statistics
+    WRITE_GRADIENTS = 12  # the same, but writes job.gradients and updates nothing
+    DEPTH_BACKWARD = 13  # backpropagates the sums of a DEPTH_LOSS into Adam's moments
     TALLY = 14  # adds to job.statistics the sums dL/d(red, green, blue) and u, and if detailed u^2
 
 
@@ -95,7 +100,7 @@ class View(Structure):
 
 
 class Deep(Structure):
-    """What only a deep frame has. Its planes' rows are in the image's order."""
+    """The fields that only a frame with depth uses. Its images have their rows in the order of job.image."""
 
     _fields_ = (
         ("depth", FloatPointer),  # null in a frame that BLEND draws
@@ -105,7 +110,7 @@ class Deep(Structure):
         ("aperture_sigma", c_float),
         ("inverse_focus", c_float),
         ("stretch", c_float * 9),  # the symmetric factor of job.model's transform, which SH do not follow
-        ("cell_by_depth", c_float),  # as in `Instance`
+        ("cell_by_depth", c_float),  # the level of detail's cell size per unit of depth; see `Instance`
     )
 
 
@@ -114,7 +119,7 @@ class Correction(Structure):
         ("mask", BytePointer),  # [y][x], or null
         ("gains", c_float * 3),
         ("offsets", c_float * 3),
-        ("white", c_float),  # a photo's values from here on say only that the scene is at least as bright
+        ("white", c_float),  # photo values from here up are clipped, so the render may be brighter
     )
 
 
@@ -128,7 +133,8 @@ class Adam(Structure):
         ("second_gain", c_float),
         ("log2_beta1", c_float),
         ("log2_beta2", c_float),
-        ("coasting_limit", c_float),  # all later steps with no gradient, together, over the last with one
+        # How far momentum carries a splat once its gradient is zero, in last steps.
+        ("coasting_limit", c_float),
         # Learning rates, with the bias corrections folded in (as they are in epsilon).
         ("position_rate", c_float),
         ("log_scale_rate", c_float),
@@ -151,7 +157,8 @@ class Status(Structure):
         ("visible", c_uint32),
         ("pairs", c_uint32),  # of a splat and a bin
         ("most_pairs", c_uint32),  # the largest need seen, whether it fitted or not; saturates
-        ("met_long_bin", c_uint32),  # in a job that has not `has_long_bins`, which is an overflow too
+        # A bin exceeded `long_bin` in a job without `has_long_bins`; counts as an overflow.
+        ("met_long_bin", c_uint32),
         # More of the loss, from a back end that has no float64: a low and a high word of LOSS_UNIT_BITS.
         ("loss_units", c_uint32 * 2),
     )
@@ -164,7 +171,7 @@ class Job(Structure):
         ("adam", Adam),
         ("slot_count", c_uint32),  # all instances' splats, each rounded up to whole blocks
         ("pair_capacity", c_uint32),
-        # A GPU has kernels of their own for bins of more pairs than this, and runs them only if told to.
+        # A GPU has special kernels for bins of more pairs than this, and runs them only with `has_long_bins`.
         ("long_bin", c_uint32),
         ("has_long_bins", c_uint32),
         ("output", c_uint32),

@@ -16,7 +16,10 @@ _MOST_IDLE_BUFFERS = 256
 
 
 class BufferPool:
-    """A buffer is reused for the very same size. That is safe at once, as all work goes through one queue."""
+    """Reuses freed buffers for requests of the same size.
+
+    That is safe at once, as all work goes through one queue.
+    """
 
     def __init__(self, allocate: Callable[[int], Buffer]) -> None:
         self._allocate = allocate

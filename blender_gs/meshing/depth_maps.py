@@ -33,7 +33,7 @@ class DepthMap(NamedTuple):
 
 
 def render_depth(renderer: Renderer, instances: Sequence[Instance], camera: Camera, coats: int) -> DepthMap:
-    """The depth is where half of the light is gone, with every splat drawn `coats` times over.
+    """Renders the median depth, with every splat drawn `coats` times over to make it more opaque.
 
     Training makes gloss from a thin skin with a reflection beneath it, where one coat's depth would dig a
     pit. Three coats find where a fifth of the light is gone.

@@ -15,7 +15,7 @@ from .grid import VoxelGrid
 type Field = NDArray[np.float16]
 
 BLOCK = 4  # voxels a side. Only the blocks that a surface passes through are filled.
-SEED_PIXELS = 2.5e6  # of all maps together, whose surface points mark those blocks
+SEED_PIXELS = 2.5e6  # the pixels sampled from all depth maps to find those blocks
 POINTS_PER_LAUNCH = 2**20
 TRUNCATION_VOXELS = 2.5
 TRUNCATION_SHARE = 0.008  # of the depth: a trained surface is a cloud of splats, and views disagree about it
@@ -32,7 +32,9 @@ class Fusion:
         self._stack = DepthStack.upload(backend, maps)
 
     def agreed_points(self) -> tuple[Points, NDArray[np.float64]]:
-        """The maps' surface points and footprints, less the floaters that most other maps see through."""
+        """Returns the depth maps' surface points and pixel sizes, without floaters that most other maps see
+        through.
+        """
         step = max(2, round((sum(each.depth.size for each in self._maps) / SEED_PIXELS) ** 0.5))
         found = [each.surface_points(step) for each in self._maps]
         points, footprints = (np.concatenate(values) for values in zip(*found, strict=True))
@@ -41,7 +43,7 @@ class Fusion:
         return points[agreed], footprints[agreed]
 
     def field(self, grid: VoxelGrid, points: Points) -> Field:
-        """The field around these surface points. It is NaN elsewhere, and where no view knows."""
+        """Computes the field around these surface points. It is NaN elsewhere, and where no view sees."""
         shape = np.array(grid.shape)
         is_near = np.zeros(-(-shape // BLOCK), bool)
         indices = grid.to_indices(points).astype(np.float32)
@@ -58,7 +60,7 @@ class Fusion:
         return field
 
     def _fill(self, field: Field, grid: VoxelGrid, blocks: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Returns those of the blocks that the surface crosses."""
+        """Fills the field in these blocks, and returns those that the surface crosses."""
         within, is_crossed = np.argwhere(np.ones((BLOCK,) * 3)), np.zeros(len(blocks), bool)
         per_launch = POINTS_PER_LAUNCH // len(within)
         for first in range(0, len(blocks), per_launch):
@@ -72,7 +74,10 @@ class Fusion:
         return blocks[is_crossed]
 
     def solid_field(self, grid: VoxelGrid) -> Field:
-        """The field in every voxel. What every view has behind a surface is taken to be inside."""
+        """Computes the field in every voxel.
+
+        A voxel that is behind a surface in every view counts as inside.
+        """
         field = np.ones(grid.shape, np.float16)
         inner = field[1:-1, 1:-1, 1:-1]
         for first in range(0, inner.size, POINTS_PER_LAUNCH):
@@ -89,7 +94,10 @@ class Fusion:
         return self._ask(centres, TRUNCATION_VOXELS * grid.voxel_sizes(voxels))
 
     def _ask(self, points: Points, truncations: NDArray[np.float64]) -> NDArray[np.float32]:
-        """The three results of `FuseDepths`, as rows."""
+        """Runs `FuseDepths` on the points.
+
+        Returns its signed distances, votes and hidden counts as three rows.
+        """
         backend, answers = self._backend, np.empty((3, len(points)), np.float32)
         for first in range(0, len(points), POINTS_PER_LAUNCH):
             self._observer.raise_if_stopping()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .depth_maps import Points
 
-SLABS = 48  # along an axis, each with the same number of surface points
+SLABS = 48  # each axis is cut into this many slabs, with equally many surface points
 FINE_PERCENTILE = 25  # A slab's voxels resolve all but this share of its points as well as the views do.
 MOST_SLAB_SHARE = 4  # A wide slab of stray points may have this many times the voxels of a typical one.
 MARGIN = 8  # empty voxels around the surface
@@ -20,13 +20,18 @@ class VoxelGrid:
 
     @classmethod
     def around(cls, centre: NDArray[np.float64], core: float, extent: float, side: int) -> Self:
-        """Finest within `core` of the centre. From there to `extent`, voxels grow with their distance."""
+        """Makes a grid that is finest within `core` of the centre.
+
+        From there to `extent`, voxels grow with distance.
+        """
         offsets = core * np.sinh(np.linspace(-1, 1, side) * np.arcsinh(extent / core))
         return cls(tuple(coordinate + offsets for coordinate in centre))
 
     @classmethod
     def fitting(cls, points: Points, footprints: NDArray[np.float64], most_voxels: float) -> Self:
-        """A voxel is as large as a pixel's footprint nearby, or larger if there would be too many."""
+        """Makes a grid whose voxels are the size of a depth map's pixels nearby, or larger if there would be
+        too many.
+        """
         profiles = [_slabs(coordinates, footprints) for coordinates in points.T]
         counts = np.array([total[-1] for _, total in profiles])
         scale = 1.0
@@ -43,7 +48,7 @@ class VoxelGrid:
         return np.column_stack([np.interp(index, np.arange(len(line)), line) for index, line in pairs])
 
     def to_indices(self, points: Points) -> NDArray[np.float64]:
-        """A point outside the grid lands on its border."""
+        """Returns fractional voxel indices. A point outside the grid lands on its border."""
         pairs = zip(points.T, self.lines, strict=True)
         return np.column_stack([np.interp(place, line, np.arange(len(line))) for place, line in pairs])
 
@@ -60,7 +65,7 @@ def _slabs(
     groups = np.array_split(coordinates.argsort(), min(SLABS, len(coordinates)))
     sizes = np.array([np.percentile(footprints[group], FINE_PERCENTILE) for group in groups])
     edges = np.array([*(coordinates[group[0]] for group in groups), coordinates.max()])
-    # A wall at right angles to the axis fills slabs of no width, and a flat scene has no other.
+    # A wall at right angles to the axis gives slabs of no width, so each slab gets a little.
     edges += np.linspace(-1, 1, len(edges)) * sizes.min()
     counts = np.diff(edges) / sizes
     counts = np.minimum(counts, MOST_SLAB_SHARE * np.percentile(counts, 75) + MARGIN)

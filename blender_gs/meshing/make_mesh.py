@@ -32,8 +32,8 @@ MOST_ZOOM = 2  # Small views are drawn larger, since the splats know more than a
 COATS = 2
 MOST_VOXELS, VOXELS_PER_FACE = 150e6, 1000
 MOST_SOLID_VOXELS = 40e6
-FAR_FOOTPRINTS = 8  # A surface that is this many times as coarse as the typical one is background.
-SMALLEST_ISLAND = 1 / 5000  # of the surface
+FAR_FOOTPRINTS = 8  # A surface whose pixels are this many times the median size is distant background.
+SMALLEST_ISLAND = 1 / 5000  # as a share of the whole surface
 SMALLEST_PART = 0.02  # of the largest part's seen surface
 TOLERANCE_VOXELS = 3
 WALL_VOXELS = 2  # the thickness of a closed mesh behind a surface that was seen from one side
@@ -52,7 +52,10 @@ def make_mesh(
     watertight: bool = False,
     observer: Observer = SILENT,
 ) -> Mesh:
-    """`cameras` are those that the splats were trained on. Without any, likely ones are guessed."""
+    """Makes a textured mesh.
+
+    `cameras` are the training cameras, and if there are none, likely ones are guessed.
+    """
     for name, value, (least, most) in (
         ("face count", faces, FACE_RANGE),
         ("texture size", texture_size, TEXTURE_SIZE_RANGE),
@@ -104,7 +107,10 @@ def make_mesh(
 def _open_surface(
     fusion: Fusion, points: Points, footprints: NDArray[np.float64], faces: int, observer: Observer
 ) -> tuple[VoxelGrid, Points, Faces]:
-    """The grid, and a mesh in its coordinates. Decimating in those leaves near things more faces."""
+    """Returns the grid, and a mesh in voxel coordinates.
+
+    Decimating in those leaves near things more faces.
+    """
     grid = _fitted_grid(points, footprints, min(MOST_VOXELS, VOXELS_PER_FACE * faces))
     surface = _without_crumbs(zero_surface(fusion.field(grid, points)))
     observer.status("Decimating")
@@ -117,7 +123,10 @@ def _open_surface(
 def _closed_surface(
     fusion: Fusion, points: Points, footprints: NDArray[np.float64], faces: int, observer: Observer
 ) -> tuple[VoxelGrid, Points, Faces]:
-    """Decimation can pinch a closed surface, so the size of the voxels sets the face count instead."""
+    """As `_open_surface`, but watertight.
+
+    Decimation can pinch a closed surface, so the voxel size sets the face count instead.
+    """
     side, best = math.sqrt(faces / 16), None  # of the grid, in voxels, less its empty margins
     for _ in range(6):
         grid = _fitted_grid(points, footprints, min((side + 2 * MARGIN) ** 3, MOST_SOLID_VOXELS))
@@ -137,7 +146,10 @@ def _closed_surface(
 
 
 def _clear_outside_hull(field: Field, seen: Points) -> None:
-    """All that lies in an object's shadow could be solid. Only what its seen surface encloses is kept so."""
+    """Empties the field outside the convex hull of the seen surface.
+
+    Otherwise all that an object hides from the cameras would count as solid.
+    """
     corners = seen[ConvexHull(seen, qhull_options="QJ").vertices]  # QJ lets the points lie in one plane.
     padded = (corners[:, None] + WALL_VOXELS * np.vstack([np.eye(3), -np.eye(3)])).reshape(-1, 3)
     hull, solid = Delaunay(padded[ConvexHull(padded).vertices]), np.argwhere(field < 0)
@@ -157,7 +169,7 @@ def _without_crumbs(surface: Surface) -> Surface:
 
 
 def _seen_parts(surface: Surface, seen: KDTree) -> Surface:
-    """Without specks, which cannot be printed, and the lumps and bubbles that no photo shows."""
+    """Drops specks, which cannot be printed, and closed parts that no photo shows."""
     distances, _ = seen.query(surface.vertices[surface.quads[:, 0]], distance_upper_bound=TOLERANCE_VOXELS)
     labels = island_labels(surface)
     seen_quads = np.bincount(labels, np.isfinite(distances))

@@ -52,7 +52,7 @@ def release_backends() -> None:
 
 
 def open_backend(device: str = "auto") -> Backend:
-    """`cuda` and `gpu` are the fastest cards of their kinds, and `cuda:1` and the like one card each.
+    """Opens a device. `cuda` and `gpu` mean the fastest card of that kind, and `cuda:1` one particular card.
 
     `auto` is the fastest of all, and its `reason` says why. A named device that cannot be used raises.
     """
@@ -65,7 +65,10 @@ def open_backend(device: str = "auto") -> Backend:
 
 
 def try_cards(device: str) -> None:
-    """The slow part of `open_backend` on a new machine. It loads no driver, so any thread may call it."""
+    """Runs the self-tests ahead of `open_backend`, which is slow on a new machine.
+
+    It loads no driver, so any thread may call it.
+    """
     with suppress(UserError):  # which opening the device will report
         if device == "auto" and _ranked_for_auto([], anew=False):
             survey.verdict(cpu_card())
@@ -147,7 +150,10 @@ def _ranked_for_auto(problems: list[str], anew: bool) -> list[tuple[float, Card]
 
 
 def _ranked(cards: list[Card], problems: list[str]) -> list[tuple[float, Card]]:
-    """Those that pass, by their seconds for a step. What is wrong with the others joins `problems`."""
+    """Returns the GPUs that pass the self-test, fastest first.
+
+    Why the others failed is added to `problems`.
+    """
     passed = []
     for card in cards:
         verdict = survey.verdict(card)

@@ -23,7 +23,7 @@ RED_WORD, SQUARE_WORD = 0, 4  # of Stage.TALLY
 def blend_weights(
     backend: Backend, model: Model, camera: Camera, pixel_weights: NDArray[np.generic]
 ) -> Floats:
-    """Each splat's share of each pixel, times that pixel's weight, summed."""
+    """Returns each splat's blending weight, summed over the pixels with `pixel_weights`."""
     gradient = np.zeros((4, camera.height, camera.width), np.float32)
     gradient[0] = pixel_weights
     return _tally(backend, model, [(camera, gradient)], detailed=False)[0]
@@ -51,7 +51,10 @@ def contributions(backend: Backend, model: Model, cameras: Iterable[Camera]) -> 
 def _tally(
     backend: Backend, model: Model, views: Iterable[tuple[Camera, Floats]], *, detailed: bool
 ) -> tuple[Floats, Floats]:
-    """A view's gradient is by red, green, blue and coverage."""
+    """Runs the backward pass for each view, and returns two of TALLY's sums for each splat.
+
+    A view's gradient has planes for red, green, blue and coverage.
+    """
     pipeline, sums = Pipeline(backend), backend.allocate(4 * STATISTIC_WORDS * slot_count(model))
     job = pipeline.job
     job.statistics, job.detailed = sums.data_ptr(), detailed

@@ -31,7 +31,10 @@ def block_count(splat_count: int) -> int:
 
 
 def pack(splats: Splats) -> NDArray[np.int32]:
-    """Blocks of shape (blocks, SPLAT_WORDS, BLOCK_SPLATS). Absent SH and the last block's tail are zero."""
+    """Packs splats into shape (blocks, SPLAT_WORDS, BLOCK_SPLATS).
+
+    Absent SH and the last block's tail are zero.
+    """
     blocks = np.empty((block_count(len(splats)), SPLAT_WORDS, BLOCK_SPLATS), np.int32)
 
     def pack_chunk(start: int) -> None:
@@ -58,12 +61,12 @@ def packed_rows(splats: Splats) -> NDArray[np.float32]:
 
 
 def used_words(sh_degree: int) -> int:
-    """A splat's later words are zero."""
+    """Returns how many of a splat's words hold data at this SH degree. The later ones are zero."""
     return SH_REST_WORD + _higher_sh_values(sh_degree) // 2 + 1
 
 
 def as_blocks(rows: NDArray[np.float32]) -> NDArray[np.int32]:
-    """Not contiguous. The last block's tail is zero."""
+    """Regroups packed rows into blocks, as a view that is not contiguous. The last block's tail is zero."""
     if tail := -len(rows) % BLOCK_SPLATS:
         rows = np.pad(rows, ((0, tail), (0, 0)))
     return rows.view(np.int32).reshape(-1, BLOCK_SPLATS, rows.shape[1]).transpose(0, 2, 1)

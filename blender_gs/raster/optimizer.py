@@ -50,13 +50,14 @@ class Step:
     beta2: float = 0.999
     size_power: float = 0.0  # a splat's position rate is multiplied by its size to this power
     detailed: bool = False  # also gathers the absolute gradient and the sensitivity, at some cost
-    surroundings: Model | None = None  # drawn among the splats, and left as they are
+    surroundings: Model | None = None  # frozen splats, which are drawn with the model but not trained
     mask: Memory | None = None  # uint8, (height, width); zero where the photo teaches nothing
     # Three gains and three offsets, from the render's values to the photo's. With them, a render may be
     # brighter than a clipped highlight at no loss.
     correction: Sequence[float] | None = None
-    # float32, (height, width); unknown unless positive. The mean of its distance from the rendered one, times
-    # the weight, moves the splats in later steps. It about doubles the step's cost, and is not in the Report.
+    # A depth prior: float32, (height, width), and unknown unless positive. Its mean absolute difference from
+    # the rendered inverse depth, times `depth_weight`, moves the splats in later steps. It about doubles the
+    # step's cost, and is not in the Report's loss.
     inverse_depth: Memory | None = None
     depth_weight: float = 0.0
     # float32, (height, width): the gradient of a further loss by each pixel's coverage. Not in the Report.
@@ -69,7 +70,7 @@ class Report:
 
     steps: int
     loss: float  # their mean; NaN if there were none
-    visible: int  # in the last of them
+    visible: int  # the splats that the last step drew
     pairs: int
     redone: int  # steps that were queued again because the pair buffer had to grow
 
@@ -125,7 +126,10 @@ class Optimizer:
                 self._run(step, _DEPTH_STAGES, replace(step.model, sh_degree=0))
 
     def _run(self, step: Step, stages: tuple[Stage, ...], model: Model) -> None:
-        """The first stage projects, and only the model that was projected last gets the gradients."""
+        """Runs the stages, of which the first must be the projection.
+
+        The surroundings are projected first, because only the last model gets gradients.
+        """
         pipeline, first_slot = self.pipeline, 0
         if step.surroundings:
             pipeline.set_model(step.surroundings, step.camera.world_to_camera)

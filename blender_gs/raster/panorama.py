@@ -19,7 +19,7 @@ from .renderer import Frame, Renderer
 
 type Range = tuple[float, float]
 
-_MOST_STRETCH = 4  # of a pixel, beyond which its finer direction is blurred
+_MOST_STRETCH = 4  # the largest aspect ratio of a pixel; beyond it, the finer direction is blurred
 _FINEST_PIXEL = 1e-5  # radians
 
 # Each face's right, down and forward axes, in the panorama's camera.
@@ -37,7 +37,7 @@ _FACES = np.array(
 
 
 class _Lookup(NamedTuple):
-    """The pixels of a panorama that one face gives, and where in its frame."""
+    """Which pixels of a panorama come from one face of the cube, and where in that face's frame they lie."""
 
     camera: Camera  # in the panorama's space
     targets: NDArray[np.intp]

@@ -46,12 +46,15 @@ class Instance:
 
 class Pipeline:
     def __init__(self, backend: Backend, pair_capacity: int | None = None) -> None:
-        """`pair_capacity` replaces the first guess at the pair buffer's size; it grows either way."""
+        """`pair_capacity` overrides the first guess at how many (splat, bin) pairs a frame has.
+
+        The buffer grows as needed either way.
+        """
         self.backend = backend
         self._status = backend.allocate(ctypes.sizeof(Status))
         self._buffers: dict[str, Buffer] = {}
         self._given_capacity = pair_capacity
-        # The job takes it up at the next frame: the stages of one frame must all see the same.
+        # This is copied into the job only when a frame begins, since all its stages must see the same value.
         self._pair_capacity = pair_capacity or 0
         self.job = Job(status=self._status.data_ptr(), long_bin=LONG_BIN)
 
@@ -111,7 +114,10 @@ class Pipeline:
         output: Output,
         deep: Deep | None = None,
     ) -> tuple[Buffer, Status]:
-        """Draw a whole frame, again with more room if its pairs did not fit."""
+        """Draws a whole frame.
+
+        If its (splat, bin) pairs overflow their buffer, it grows that and draws again.
+        """
         self.job.deep = deep or Deep()
         try:
             return self._draw(instances, camera, background, output)
@@ -139,7 +145,8 @@ class Pipeline:
         while True:
             image = self.set_frame(camera, sum(slot_count(i.model) for i in instances), background, output)
             first_slot = 0
-            waiting: tuple[Stage, ...] = ()  # the last instance goes with the rest, in one launch
+            # So that the last instance's projection shares a launch with the later stages.
+            waiting: tuple[Stage, ...] = ()
             poses = self._poses(camera.world_to_camera @ placed)
             for instance, pose, stretch in zip(instances, poses, stretches, strict=True):
                 if waiting:
@@ -173,9 +180,9 @@ class Pipeline:
 
 @lru_cache(maxsize=1)  # objects mostly stand still, and this would be a good part of a GPU's frame
 def _stretches(transforms: bytes) -> tuple[list[list[float]], bool]:
-    """Each 4x4's stretch, scaled to a largest factor of one, and whether all are even.
+    """Returns each 4x4 matrix's stretch, and whether all of them scale uniformly.
 
-    A linear map is a rotation or mirror times its stretch.
+    The stretch is the symmetric factor of the polar decomposition, scaled to a largest eigenvalue of one.
     """
     linear = np.frombuffer(transforms).reshape(-1, 4, 4)[:, :3, :3]
     _, scales, axes = np.linalg.svd(np.nan_to_num(linear))

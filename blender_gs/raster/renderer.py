@@ -18,13 +18,13 @@ __all__ = ["DeviceFrame", "Frame", "Instance", "Model", "Renderer", "StyleName"]
 
 type StyleName = Literal["splats", "ellipsoids", "centres"]
 
-UPLOAD_SPLATS = 2**18  # are packed at a time, so that the host never holds a whole model in blocks
+UPLOAD_SPLATS = 2**18  # packed at a time, so that the host never holds a whole packed model
 
 
 class Frame(NamedTuple):
     pixels: NDArray[np.float32]  # (height, width, 4)
-    # Along the camera's axis, where half of the light is gone. In a pixel that is less than half covered
-    # it is the mean of the splats there, and with none it is infinite.
+    # The median depth along the camera's axis, where the transmittance falls to a half. In a pixel that is
+    # less than half covered it is the splats' mean depth, and in an empty one it is infinite.
     depth: NDArray[np.float32]
 
 
@@ -40,7 +40,10 @@ class Renderer:
         self.status = Status()  # of the last frame: its visible splats and pairs
 
     def upload(self, splats: Splats) -> Model:
-        """Keep the result for as long as the splats are unchanged. Their `origin` is not applied."""
+        """Copies splats to the device, without applying their `origin`.
+
+        Keep the result while they are unchanged.
+        """
         return self.upload_from(splats.take, len(splats))
 
     def upload_from(self, take: Callable[[slice], Splats], count: int) -> Model:
@@ -111,7 +114,10 @@ class Renderer:
         style: StyleName = "splats",
         order: Order = Order.DEPTH,
     ) -> DeviceFrame:
-        """As `render_deep`, but the frame stays on the device, until this renderer's next."""
+        """As `render_deep`, but the frame stays on the device.
+
+        It is valid until this renderer's next frame.
+        """
         shape = camera.height, camera.width
         if depth_limit is not None and depth_limit.shape != shape:
             raise ValueError(f"The depth limit's shape is {depth_limit.shape}, not the frame's {shape}")
@@ -143,7 +149,10 @@ class Renderer:
         return Array(image, (camera.height, camera.width, 4), np.dtype(np.float32))
 
     def _drawn(self, instances: Sequence[Instance], camera: Camera) -> Sequence[Instance]:
-        """A subclass may put others in their place."""
+        """Returns the instances to draw.
+
+        A subclass may substitute others, such as coarser levels of detail.
+        """
         return instances
 
 

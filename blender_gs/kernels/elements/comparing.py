@@ -2,13 +2,14 @@
 
 from ..element import Bytes, ElementKernel, Float3, Floats, FloatsOut
 
-# Of the green channel: the render's slopes across and down, the photo's, and the render less the photo.
+# The signals, all of the green channel: the render's x and y gradients, the photo's, and the render minus the
+# photo.
 SIGNALS = 5
 # The planes of `CompareCells.cells`.
 RENDER_PLANE, PHOTO_PLANE = 0, 3  # the mean red, green and blue of each
 COVERAGE_PLANE, INVERSE_DEPTH_PLANE = 6, 7  # means too
 MASK_PLANE = 8  # the mask's least level
-COVARIANCE_PLANE = 9  # of each two signals: the lower triangle, row by row
+COVARIANCE_PLANE = 9  # of each pair of signals: the lower triangle, row by row
 CELL_PLANES = 24
 
 

@@ -11,13 +11,13 @@ from ..element import Bytes, BytesOut, ElementKernel, Float12, Floats, FloatsOut
 NOTHING = 0.0  # in place of a matched inverse depth: the photo shows empty space
 UNMATCHED = -1.0  # stereo found no match
 IGNORED = -2.0  # the photo is masked out
-# A row of the table of maps: the 3x4 projection to pixels, then these.
+# The table of depth maps has a row for each: its 3x4 projection to pixels, and then these columns.
 WIDTH_COLUMN, HEIGHT_COLUMN, FOCAL_AREA_COLUMN, SLACK_COLUMN, MAP_COLUMNS = 12, 13, 14, 15, 16
 POINT_VALUES = 10  # a position, a normal, a colour, and the area that falls to the point
 
 
 class Support(IntEnum):
-    """What the other maps say of a pixel's depth."""
+    """How well the other depth maps agree with a pixel's depth."""
 
     NONE = 0  # more of them see through the point than agree, or there is no point
     DOUBTFUL = 1
@@ -46,7 +46,7 @@ class GuessFromPrior(ElementKernel):
 
 
 class CheckDepths(ElementKernel):
-    """Looks each pixel's point up in the other maps."""
+    """Projects each pixel's 3D point into the other depth maps, to see whether they agree with it."""
 
     inverse: Floats
     matched: Floats
@@ -62,7 +62,7 @@ class CheckDepths(ElementKernel):
 
 
 class CountVerdicts(ElementKernel):
-    """Launched over points."""
+    """Launched over points. Counts the depth maps that confirm each point, and those that contradict it."""
 
     positions: Floats  # (3, points)
     all_matched: Floats
@@ -84,7 +84,7 @@ class PickTwoViews(ElementKernel):
 
 
 class DescribePoints(ElementKernel):
-    """Launched over chosen pixels."""
+    """Launched over chosen pixels. Gives each one's 3D position, normal, colour and surface area."""
 
     pixels: Words
     inverse: Floats
@@ -108,7 +108,7 @@ class WeighPoints(ElementKernel):
     weights: FloatsOut
     priorities: FloatsOut
     to_world: Float12
-    to_cube: Float12  # of the box
+    to_cube: Float12  # maps the training box to a cube
     detail_gain: float
     detail_power: float
     coverage_power: float

@@ -1,20 +1,24 @@
-"""Which splats stay, which grow, and the shapes of their children. All are launched over the splats.
+"""Densification and pruning: which splats stay, which are split or cloned, and the shapes of their children.
 
-`stays` is 1 or 0. Those with the highest `needs` grow, and none whose need is zero.
-ResolveCopies gives `sides`.
+All kernels are launched over the splats. `stays` is 1 for a splat that is kept and 0 for one that is pruned.
+`needs` are the densification scores: the highest grow, and a zero never does. `sides`, from ResolveCopies, is
+1 for a parent's first child, -1 for its second, and 0 for any other splat.
 """
 
 from ..element import ElementKernel, Float12, Floats, FloatsOut, Words, WordsOut
 
 
 class RateByGradient(ElementKernel):
-    """As Kerbl et al. 2023: by the mean screen gradient. Sizes are logs of the longest scale."""
+    """Scores splats by their mean screen gradient, as Kerbl et al. 2023 do.
+
+    Sizes are logs of the longest scale.
+    """
 
     parameters: Words
     statistics: Floats
     stays: FloatsOut
     needs: FloatsOut
-    to_cube: Float12  # of the box, outside which nothing grows
+    to_cube: Float12  # maps the training box, outside which nothing grows, to a cube
     least_logit: float
     least_gradient: float
     split_size: float
@@ -23,7 +27,10 @@ class RateByGradient(ElementKernel):
 
 
 class CloneOrSplit(ElementKernel):
-    """A small parent stays as it was beside its clone. Both children of a large one are drawn from it."""
+    """Clones a small parent, which stays as it was.
+
+    A large parent is split into two children sampled from it.
+    """
 
     parameters: WordsOut
     moments: WordsOut
@@ -34,7 +41,9 @@ class CloneOrSplit(ElementKernel):
 
 
 class RateByAbsoluteGradient(ElementKernel):
-    """By the gradient of Ye et al. 2024, weighted toward solid splats that are large on screen."""
+    """Scores splats by the absolute gradient (AbsGS, Ye et al. 2024), favouring opaque ones that are large on
+    screen.
+    """
 
     parameters: Words
     statistics: Floats
@@ -45,7 +54,10 @@ class RateByAbsoluteGradient(ElementKernel):
 
 
 class NeedsOutside(ElementKernel):
-    """Positive, in the order of their needs, for the splats that stay outside a box. Else zero."""
+    """Ranks the kept splats outside a box: their values are positive and ordered as their needs.
+
+    Others get zero.
+    """
 
     parameters: Words
     stays: Floats
@@ -55,7 +67,10 @@ class NeedsOutside(ElementKernel):
 
 
 class SplitLongestAxis(ElementKernel):
-    """As Deng et al. 2025, which leaves the picture nearly as it was. The shrinks are logs."""
+    """Splits along the longest axis (Deng et al. 2025), which barely changes the picture.
+
+    The shrinks are logs.
+    """
 
     parameters: WordsOut
     moments: WordsOut

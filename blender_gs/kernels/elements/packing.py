@@ -20,7 +20,9 @@ class PackColours(ElementKernel):
 
 
 class PackPairs(ElementKernel):
-    """The nearer depth of two neighbours, whose last digits give way to the low bits of their coverages."""
+    """Packs two neighbouring pixels: the nearer depth, whose lowest bits are replaced by those of their
+    coverages.
+    """
 
     pixels: Floats
     depths: Floats

@@ -1,8 +1,13 @@
-"""Changes to 8-bit photos, which are planes of red, green and blue. A missing layer is given as any array."""
+"""Changes to 8-bit photos, which are stored as planes of red, green and blue.
+
+A level is an 8-bit value. Where an optional array such as a mask is missing, any array is passed in its
+place.
+"""
 
 from ..element import Bytes, BytesOut, ElementKernel, Float3, Floats, FloatsOut
 
-# But for its darkest levels, sRGB turns a gain in linear light into a factor on the value plus this.
+# The offset in sRGB's curve. Except near black, a gain in linear light multiplies (sRGB value + TOE) by a
+# constant.
 TOE = 0.055
 CLIPPED_LEVEL = 250
 
@@ -16,7 +21,10 @@ class MultiplyLevels(ElementKernel):
 
 
 class IntersectMasks(ElementKernel):
-    """255 where both layers reach the level `least`, and zero elsewhere. `second` may have another size."""
+    """Writes 255 where both masks reach the level `least`, and zero elsewhere.
+
+    `second` may have another size.
+    """
 
     first: Bytes
     second: Bytes
@@ -27,7 +35,7 @@ class IntersectMasks(ElementKernel):
 
 
 class MapLevels(ElementKernel):
-    """Launched over (3, height, width)."""
+    """Launched over (3, height, width). Maps each channel through a lookup table."""
 
     source: Bytes
     table: Floats  # (3, 256) levels
@@ -54,7 +62,10 @@ class AddBackground(ElementKernel):
 
 
 class AlignDepth(ElementKernel):
-    """scale x value + offset, or its inverse. NaN where that is unknown or not positive."""
+    """Writes scale * value + offset, or its inverse.
+
+    The result is NaN where that is unknown or not positive.
+    """
 
     source: Floats
     target: FloatsOut
@@ -64,7 +75,7 @@ class AlignDepth(ElementKernel):
 
 
 class SampleColors(ElementKernel):
-    """Launched over points: the mean colour around each, under a tent."""
+    """Launched over points. Samples the mean colour around each, with a tent (triangle) filter."""
 
     colors: Bytes
     mask: Bytes  # 255 where the photo counts

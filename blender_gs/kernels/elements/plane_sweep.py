@@ -1,4 +1,6 @@
-"""Stereo matching. A texture is a photo's local contrast, in grey levels, and a cell is 2x2 of its pixels."""
+"""Plane-sweep stereo. "Texture" is a photo's high-pass contrast in grey levels, and a cell is 2x2 of its
+pixels.
+"""
 
 from ..element import ElementKernel, Float12, Floats, FloatsOut, Words, WordsOut
 
@@ -13,7 +15,7 @@ class BoxMean(ElementKernel):
 
 
 class AddBlurred(ElementKernel):
-    """own_weight x the image + blurred_weight x its mean under a tent of 5x5 pixels."""
+    """Writes own_weight * image + blurred_weight * blurred image. The blur is a tent filter of 5x5 pixels."""
 
     source: Floats
     target: FloatsOut
@@ -53,7 +55,7 @@ class WarpSource(ElementKernel):
 
     reference: Floats
     surface: Floats
-    source: Words  # its quads
+    source: Words  # the source view's texture, from PackQuads
     products: FloatsOut  # each cell's mean of reference x source
     energies: FloatsOut  # and of source x source
     warp: (
@@ -113,7 +115,10 @@ class EnlargeBilinear(ElementKernel):
 
 
 class WeighMatches(ElementKernel):
-    """Launched over cells. The base of a pyramid that fills the gaps between matches."""
+    """Launched over cells.
+
+    Makes the finest level of the pull-push pyramid that fills the gaps between matches.
+    """
 
     inverse: Floats
     best: Floats
@@ -133,7 +138,9 @@ class HalveSums(ElementKernel):
 
 
 class FillGaps(ElementKernel):
-    """Moves the estimate from the coarser level to this level's weighted mean, as far as that is known."""
+    """Blends the coarser level's estimate toward this level's weighted mean, by the weight that this level
+    has.
+    """
 
     sums: Floats
     coarser: Floats

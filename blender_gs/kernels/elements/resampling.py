@@ -9,11 +9,11 @@ class FilterDown(ElementKernel):
     source: Bytes
     target: FloatsOut
     source_height: int
-    mixed_planes: int  # each plane of the target is the mean of so many of the source
+    mixed_planes: int  # each plane of the target is the mean of this many planes of the source
 
 
 class FilterAcross(ElementKernel):
-    """The horizontal half."""
+    """The horizontal half of the tent filter."""
 
     source: Floats
     target: FloatsOut

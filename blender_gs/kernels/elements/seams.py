@@ -1,4 +1,7 @@
-"""Where the blocks of a large scene meet."""
+"""The seams of a large scene that is trained in parts.
+
+Each part has a box-shaped cell, whose sides are its walls.
+"""
 
 from ..element import ElementKernel, Float3, Floats, WordsOut
 
@@ -10,7 +13,7 @@ class NarrowAtWalls(ElementKernel):
 
     parameters: WordsOut
     walls: Floats  # (WALLS, 4): each plane's product with a position and a one is the distance inside it
-    sigmas: float  # how far a splat reaches, over its scale
+    sigmas: float  # how far a splat reaches, in standard deviations
     margin: float  # how far that may be beyond the wall
     # Farther than `radius` from `centre`, where the cameras are, the margin widens as their pixels do.
     centre: Float3

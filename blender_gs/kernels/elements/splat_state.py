@@ -4,12 +4,16 @@ from .. import constants
 from ..element import ElementKernel, Float3, Floats, FloatsOut, Words, WordsOut
 
 MORTON_AXIS_BITS = 20
-# A float for each of a splat's values. The first half of word SH_REST_WORD is none, but its last Adam step.
+# The number of floats in a splat. One half of word SH_REST_WORD is left out, as it holds the last Adam step.
 SUM_WORDS = 2 * constants.SPLAT_WORDS - constants.SH_REST_WORD - 1
 
 
 class GatherSplats(ElementKernel):
-    """Splat i of the target becomes splat sources[i], if that is in this run. For parameters or moments."""
+    """Copies splat sources[i] to splat i of the target, if it lies in `run`, the range of splats that is
+    bound.
+
+    It serves for both parameters and moments.
+    """
 
     run: Words
     sources: Words
@@ -20,7 +24,7 @@ class GatherSplats(ElementKernel):
 
 
 class CapOpacities(ElementKernel):
-    """Also restarts Adam for them."""
+    """Lowers opacity logits to at most `most_logit`, and resets Adam's moments for opacity."""
 
     parameters: WordsOut
     moments: WordsOut
@@ -60,10 +64,10 @@ class SetToMeans(ElementKernel):
 
 
 class MortonCodes(ElementKernel):
-    """Launched over the splats. Those that go get the last code."""
+    """Launched over the splats. Pruned ones get the highest code, so that they sort to the end."""
 
     parameters: Words
-    stays: Floats  # positive for those that do
+    stays: Floats  # positive for the splats that are kept
     low: WordsOut  # each half of a code has 3 x MORTON_AXIS_BITS / 2 bits
     high: WordsOut
     centre: Float3
@@ -71,7 +75,10 @@ class MortonCodes(ElementKernel):
 
 
 class CopyCodes(ElementKernel):
-    """Launched over the parents, whose codes then follow those of the splats."""
+    """Launched over the parents.
+
+    Appends a copy of each one's code, so that its new child sorts next to it.
+    """
 
     parents: Words
     low: WordsOut
@@ -80,7 +87,7 @@ class CopyCodes(ElementKernel):
 
 
 class ResolveCopies(ElementKernel):
-    """Launched over the new splats, each of which has one of the Morton codes."""
+    """Launched over the new splats, in Morton order. Finds the old splat that each comes from."""
 
     order: Words
     parents: Words

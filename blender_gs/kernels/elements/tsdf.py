@@ -21,8 +21,8 @@ class FuseDepths(ElementKernel):
     view_count: int
     truncation: float  # as a share of a point's depth
     reweightings: int
-    free_trust: float  # in a view that sees far past the point
-    hidden_trust: float  # in a view that has the point well behind its surface
+    free_trust: float  # the weight of a view that sees far past the point
+    hidden_trust: float  # the weight of a view that has the point well behind its surface
 
 
 class BlendColors(ElementKernel):

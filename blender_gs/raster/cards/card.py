@@ -24,7 +24,7 @@ class Card(NamedTuple):
 
     @property
     def device(self) -> str:
-        """As the user chooses it."""
+        """The name by which the user chooses it, such as gpu:1."""
         return f"{self.kind}:{self.number}"
 
 
@@ -33,7 +33,7 @@ class CardChanged(UserError):
 
 
 def cpu_card() -> Card:
-    """The CPU is timed as the cards are, since a weak card may be the slower."""
+    """Describes the CPU as a card, so that it is timed too. A weak GPU may be slower than the CPU."""
     return Card("cpu", 0, "CPU", f"{usable_cores()} threads")
 
 
@@ -41,7 +41,7 @@ def cpu_card() -> Card:
 
 
 def find_cards(kind: Kind) -> list[Card]:
-    """A UserError says why there are none."""
+    """Lists the devices of one back end. If there are none, it raises a UserError that says why."""
     if kind == "cuda":
         try:
             from ...cuda.driver import cards_and_driver

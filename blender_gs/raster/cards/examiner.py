@@ -27,7 +27,7 @@ class Listing(NamedTuple):
 
     @property
     def is_broken(self) -> bool:
-        """Whether there is a driver that does not answer, as against none."""
+        """Whether a driver is installed but hangs or crashes, as opposed to there being none."""
         return self.problem.startswith(_DRIVER)
 
 
@@ -90,7 +90,10 @@ def _tested(card: Card) -> Verdict:
 
 
 def with_remedy(error: UserError) -> str:
-    """For a card that does not even open. No new process mends that."""
+    """Returns the error's message.
+
+    If the GPU failed even in a fresh process, it advises restarting the computer.
+    """
     return f"{error} {RESTART}" if isinstance(error, DeviceFailure) else str(error)
 
 

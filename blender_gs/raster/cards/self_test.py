@@ -41,7 +41,10 @@ def check(backend: Backend, crowd: int = CROWD) -> None:
 
 
 def step_seconds(backend: Backend) -> float:
-    """Of training at a realistic size. The first steps, which compile the shaders, are not counted."""
+    """Times a training step at a realistic size.
+
+    The first steps, which compile the shaders, are not counted.
+    """
     optimizer, training = (
         Optimizer(backend),
         _Training(backend, _scene(REALISTIC, REALISTIC_SPLATS), REALISTIC),

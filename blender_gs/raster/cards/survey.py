@@ -45,7 +45,7 @@ def listing(kind: Kind, *, anew: bool = False) -> Listing:
 
 
 def verdict(card: Card, *, anew: bool = False) -> Verdict:
-    """It holds until the card, its driver or our kernels change."""
+    """Returns the self-test's result, cached until the card, its driver or our kernels change."""
     path = _file("verdict", card, _build())
     with _test_lock:
         with suppress(TypeError):
@@ -58,14 +58,17 @@ def verdict(card: Card, *, anew: bool = False) -> Verdict:
 
 
 def _file(name: str, *keys: object) -> Path:
-    """The machines of a render farm may share one home folder."""
+    """Returns a cache file's path.
+
+    It depends on the host's name, since a render farm's machines may share a home.
+    """
     digest = hashlib.sha256(json.dumps([FORMAT_VERSION, platform.node(), *keys]).encode()).hexdigest()[:20]
     return cache_folder() / f"{name}-{digest}.json"
 
 
 @cache
 def _build() -> str:
-    """Tells builds of the kernels apart. One CUDA image stands for all."""
+    """Returns a digest that tells builds of the kernels apart. The PTX stands for all the CUDA builds."""
     digest = hashlib.sha256()
     for path in sorted([*_PACKAGE.glob("gpu/lib/*.json"), *_PACKAGE.glob("cuda/lib/*.ptx")]):
         digest.update(path.read_bytes())
@@ -73,7 +76,7 @@ def _build() -> str:
 
 
 def _read(path: Path) -> Any:
-    """None if it is missing or damaged."""
+    """Returns a cache file's content, or None if it is missing or damaged."""
     with suppress(OSError, ValueError):
         return json.loads(_unwritten.get(path) or path.read_text())
     return None
