@@ -67,7 +67,7 @@ class PhotoSampler:
         self, plan: StepPlan, background: Colour | None = BLACK, reviewer: Reviewer | None = None
     ) -> Target:
         """With no `background`, a transparent photo gets a random one, which only empty space can match."""
-        index, photo = self._next_photo(plan.downscale)
+        index, photo = self._next_photo(plan.downscale, reviewer)
         if reviewer:
             photo = reviewer.amended(index, photo)
         backend, colors, behind = self._photos.backend, photo.colors, background or BLACK
@@ -114,11 +114,13 @@ class PhotoSampler:
             "uinteger": uinteger,
         }
 
-    def _next_photo(self, downscale: float) -> tuple[int, Photo]:
+    def _next_photo(self, downscale: float, reviewer: Reviewer | None) -> tuple[int, Photo]:
         """One that cannot be read sits this epoch out."""
         while True:
             self._left = self._left or self._next_epoch()
             index = self._left.pop()
+            if self._left and reviewer and reviewer.sits_out(index, downscale):  # but never a whole epoch
+                continue
             try:
                 photo = self._sized(index, downscale)
             except (OutOfMemory, DeviceFailure):

@@ -39,6 +39,7 @@ SIGNIFICANT = 20  # as a chi-square. The median right camera has under 10
 # A lens is wrong from this share of its focal length on: right ones seem off by up to 0.003. Only wide views
 # can tell at all, since in a narrow one a zoom is much the same as a larger scene.
 LEAST_ZOOM, SIGNIFICANT_ZOOM, LEAST_SPREAD = 0.004, 2, 0.3
+BESIDE = 3  # of the nearest photos
 LEAST_WIDTH = 48  # that a blurred photo is shrunk to
 # The cells across a transient. Thinner things may be a railing, so they count only once a capture has others.
 FIRST_SIDE, LATER_SIDE = 4, 3
@@ -57,6 +58,7 @@ class Findings:
     new_start: NewStart = "never"
     corrections: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # of cameras; see `alignment`
     sharp_widths: dict[int, int] = field(default_factory=dict)  # of the blurred photos
+    spare: tuple[int, ...] = ()  # the blurred photos that have a sharp one beside them
     transients: dict[int, NDArray[np.int8]] = field(default_factory=dict)  # one in each cell that has some
 
     @property
@@ -67,6 +69,7 @@ class Findings:
         """For those from a file."""
         if not (
             all(each.shape == (PARAMETERS,) and np.isfinite(each).all() for each in self.corrections.values())
+            and self.sharp_widths.keys() >= set(self.spare)
             and all(width >= LEAST_WIDTH for width in self.sharp_widths.values())
             and all(cells.shape == grid_of(cameras[index]) for index, cells in self.transients.items())
         ):
@@ -126,7 +129,7 @@ class Reviewer:
         found, total = self.findings, len(self._views)
         texts = (
             (found.corrections, "had cameras that did not fit, which were refined"),
-            (found.sharp_widths, "are blurred, and were used only as large as they are sharp"),
+            (found.sharp_widths, "are blurred, and shaped only the coarse forms"),
             (found.transients, "show passers-by or other things that the rest do not, which were left out"),
         )
         return [f"{len(photos)} of {total} photos {text}." for photos, text in texts if photos]
@@ -138,6 +141,11 @@ class Reviewer:
 
     def has_started_anew(self) -> None:
         self.findings = replace(self.findings, new_start="never")
+
+    def sits_out(self, index: int, downscale: float) -> bool:
+        """A blurred photo does once the steps are finer than it is, if a sharp one shows much the same."""
+        found = self.findings
+        return index in found.spare and found.sharp_widths[index] < self.cameras[index].width / downscale
 
     def amended(self, index: int, photo: Photo) -> Photo:
         """Without its transients, and no larger than it is sharp."""
@@ -184,10 +192,13 @@ class Reviewer:
         looks = {index: look for index in indices if (look := self._look(comparer, index))}
         if len(looks) < 2:
             return self.findings
+        nearest = nearest_photos({index: self.cameras[index] for index in looks}, self._calibration.distance)
+        blurred = _sharp_widths(looks) if recipe.find_blur else {}
         return Findings(
             corrections=self._corrections(looks) if recipe.refine_cameras else self.findings.corrections,
-            sharp_widths=_sharp_widths(looks) if recipe.find_blur else {},
-            transients=self._transients(looks) if recipe.find_transients else {},
+            sharp_widths=blurred,
+            spare=tuple(index for index in blurred if set(nearest[index][:BESIDE]) - blurred.keys()),
+            transients=self._transients(looks, nearest) if recipe.find_transients else {},
         )
 
     def _look(self, comparer: Comparer, index: int) -> _Look | None:
@@ -229,15 +240,17 @@ class Reviewer:
             if wrong or index in before
         }
 
-    def _transients(self, looks: dict[int, _Look]) -> dict[int, NDArray[np.int8]]:
-        differences = [look.difference for look in looks.values()]
-        nearest = nearest_photos([each.camera for each in differences], self._calibration.distance)
+    def _transients(
+        self, looks: dict[int, _Look], nearest: dict[int, list[int]]
+    ) -> dict[int, NDArray[np.int8]]:
         side = LATER_SIDE if self.findings.transients else FIRST_SIDE
-        return {
-            index: cells.astype(np.int8)
-            for index, own, near in zip(looks, differences, nearest, strict=True)
-            if (cells := find_transients(own, [differences[other] for other in near], side)).any()
+        found = {
+            index: find_transients(
+                look.difference, [looks[other].difference for other in nearest[index]], side
+            )
+            for index, look in looks.items()
         }
+        return {index: cells.astype(np.int8) for index, cells in found.items() if cells.any()}
 
     def _take(self, findings: Findings) -> None:
         backend, self.findings, self.cameras = self._photos.backend, findings, list(self._given)

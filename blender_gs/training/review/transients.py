@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from ...core.camera import Camera
 from ..stereo.view_selection import is_in_frame, to_frame
@@ -72,15 +73,15 @@ def find_transients(own: Difference, neighbours: list[Difference], least_side: i
     return filled
 
 
-def nearest_photos(cameras: list[Camera], distance: float) -> list[list[int]]:
-    """For each camera, the others whose place and direction are most like its own."""
-    poses = np.array([camera.camera_to_world for camera in cameras])
+def nearest_photos(cameras: dict[int, Camera], distance: float) -> dict[int, list[int]]:
+    """For each camera, the others whose place and direction are most like its own, from the nearest on."""
+    indices, poses = np.array(list(cameras)), np.array([each.camera_to_world for each in cameras.values()])
     places = np.hstack([poses[:, :3, 3] / distance, poses[:, :3, 2]])
-    gaps = (np.linalg.norm(places - place, axis=1) for place in places)
-    return [
-        [int(other) for other in each.argsort()[: NEIGHBOURS + 1] if other != index]
-        for index, each in enumerate(gaps)
-    ]
+    _, nearest = KDTree(places).query(places, min(NEIGHBOURS + 1, len(places)))
+    return {
+        index: [other for other in others if other != index]
+        for index, others in zip(cameras, indices[nearest].tolist(), strict=True)
+    }
 
 
 def _is_transient(own: Difference, patch: Flags, others: list[Difference]) -> bool:

@@ -66,7 +66,7 @@ class Recipe:
     exposure: bool = _photos(False, "even out exposure and white balance, if they vary between photos")
     vignette: bool = _photos(False, "measure the lens's vignette by stereo, and train without it")
     refine_cameras: bool = _photos(False, "correct poses and focal lengths that do not fit the photos")
-    find_blur: bool = _photos(False, "find blurred photos, and train on them only as large as they are sharp")
+    find_blur: bool = _photos(False, "find blurred photos, and keep them out of the fine steps")
     find_transients: bool = _photos(False, "find passers-by in the photos, and train without them")
     mask_meaning: str = _choice(
         "auto",
