@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -105,3 +106,19 @@ def test_photos_from_a_tone_curve_are_evened_out_without_dimming_white(tmp_path)
     )
     assert np.abs(evened - plain).mean() < 0.005
     assert (evened[:, 0, 0] == 1).all()
+
+
+@pytest.mark.parametrize("flare", [0, 0.08])
+def test_flare_that_comes_with_a_change_of_exposure_is_taken_out(tmp_path, flare):
+    capture = room_capture(tmp_path)
+    plain = np.array([np.asarray(Image.open(view.photo)) for view in capture.views]) / 255
+    for view, values, lift in zip(capture.views, plain, flare * np.resize([-1, 0, 1, 0], 12), strict=True):
+        write_photo(view.photo, np.rint(255 * (values + 3 * lift * (0.45 - values))).astype(np.uint8))
+    expose(capture.views, random_stops(12) / 2)
+    preparation = prepared(capture)
+    assert bool(preparation.calibration.exposures.tone_errors) == bool(flare)
+    undone = partial(preparation.calibration.exposures.undone, np.arange(12)[:, None, None])
+    given = np.array([np.asarray(Image.open(view.photo)) for view in capture.views])
+    shown = np.array([preparation.photos[index].colors.read().transpose(1, 2, 0) for index in range(12)])
+    before, after = (np.abs(undone(each / 255) - plain).mean() for each in (given, shown))
+    assert after < 0.6 * before if flare else after == before

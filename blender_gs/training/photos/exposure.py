@@ -4,7 +4,7 @@ But for its darkest levels, sRGB turns such a gain into a factor on the value pl
 tone curve, where there is one, also rolls highlights off instead of clipping them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
@@ -15,11 +15,12 @@ from ...capture.photos import WHOLE
 from ...core.constants import MAX_SH_DEGREE
 from ...core.progress import Observer
 from ...core.vignette import shade, squared_radius
-from ...kernels.elements.photos import TOE, MapLevels, SampleColors
+from ...kernels.elements.photos import CLIPPED_LEVEL, TOE, MapLevels, SampleColors
 from ...raster.backends import Backend
 from .pair_fit import fit_pairs
 from .photo import Photo, intersection
 from .photo_set import PhotoSet
+from .tone_errors import ToneErrors, fit_tone_errors
 from .visibility import in_sight
 
 __all__ = ["STOP", "TOE", "Exposures", "exposed", "fit_exposures"]
@@ -59,6 +60,7 @@ def rolled_off(values: Any, factors: Any) -> Any:
 class Exposures:
     factors: NDArray[np.float64]  # (photos, 3), where one is the photos' mean
     rolls_off: bool  # then the photos are evened out; otherwise each render is given its photo's exposure
+    tone_errors: ToneErrors | None = None
 
     @classmethod
     def even(cls, photo_count: int) -> Self:
@@ -73,10 +75,17 @@ class Exposures:
         return undone
 
     def evened(self, backend: Backend, index: int, photo: Photo) -> Photo:
-        """At the mean exposure, if highlights roll off. Clipped ones could not be brought back."""
-        if not self.rolls_off:
+        """Without its tone errors, and at the mean exposure if highlights roll off.
+
+        Clipped ones could not be brought back.
+        """
+        if not (self.rolls_off or self.tone_errors):
             return photo
-        table = 255 * rolled_off(np.arange(256) / 255, 1 / self.factors[index, :, None])
+        values, factors = np.arange(256) / 255, self.factors[index, :, None]
+        table = (rolled_off if self.rolls_off else exposed)(values, 1 / factors)
+        if self.tone_errors:
+            table -= self.tone_errors.at(index, table) * (values < CLIPPED_LEVEL / 255)
+        table = 255 * (table if self.rolls_off else exposed(table, factors))
         colors = backend.zeros(photo.colors.shape, np.uint8)
         backend.launch(MapLevels(photo.colors, backend.array(table, np.float32), colors), colors.shape)
         return photo._replace(colors=colors)
@@ -105,7 +114,11 @@ def fit_exposures(photos: PhotoSet, points: NDArray[np.float32], observer: Obser
     logs = _clear_part(grey, axes, SHEEN * scatter, noise) + tint
     changes = np.subtract(*logs[owners[pairs]])
     rolls_off = bool(logs.any()) and _bend(colors[pairs], changes, np.subtract(*radii[pairs])) > LEAST_BEND
-    return Exposures(np.exp(logs), rolls_off)
+    exposures = Exposures(np.exp(logs), rolls_off)
+    if not logs.any():  # a camera that kept its exposure is taken to have kept its tone curve too
+        return exposures
+    evened = exposures.undone(owners, colors)[pairs]
+    return replace(exposures, tone_errors=fit_tone_errors(owners[pairs], radii[pairs], evened, len(photos)))
 
 
 def _bend(colors: NDArray[np.float32], changes: NDArray[np.float64], travels: NDArray[np.float32]) -> float:

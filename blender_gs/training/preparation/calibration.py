@@ -54,7 +54,9 @@ class Calibration:
     def check(self, photo_count: int) -> None:
         """For one from a file."""
         shapes = self.exposures.factors.shape, self.alignment.lines.shape
-        if shapes != ((photo_count, 3), (photo_count, 2)):
+        tones = self.exposures.tone_errors
+        has_right_tones = not tones or (tones.levels.shape, tones.errors.shape) == ((2,), (photo_count, 2, 3))
+        if shapes != ((photo_count, 3), (photo_count, 2)) or not has_right_tones:
             raise ValueError(f"This is no calibration of {photo_count} photos")
 
     def gains(self, index: int) -> NDArray[np.float64]:
@@ -70,6 +72,8 @@ class Calibration:
     def fingerprint(self) -> str:
         """Differs between any two that would interpret or correct a photo differently."""
         tables = self.exposures.factors.tobytes() + self.alignment.lines.tobytes()
+        if tones := self.exposures.tone_errors:
+            tables += tones.levels.tobytes() + tones.errors.tobytes()
         rest = self.meanings, self.exposures.rolls_off, self.alignment.power, self.vignette
         return hashlib.sha256(tables + repr(rest).encode()).hexdigest()
 
@@ -110,7 +114,7 @@ class Calibrator:
         if recipe.exposure:
             exposures = fit_exposures(photos, shared, self.observer)
             # No curve applies to colours that were multiplied by alpha.
-            exposures = Exposures(exposures.factors, exposures.rolls_off and is_opaque)
+            exposures = exposures if is_opaque else Exposures(exposures.factors, rolls_off=False)
             if (exposures.factors != 1).any():
                 notes.append("Exposure or white balance varies between the photos, and is evened out.")
         if self.depth_count:
