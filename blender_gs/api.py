@@ -87,7 +87,7 @@ def read_splats(path: _Place) -> Splats:
 
 
 def write_splats(path: _Place, splats: Splats, *, keep_origin: bool = False) -> None:
-    """In the format that the name's ending stands for. A failure leaves an older file whole.
+    """Writes the format that the name's ending stands for. A failure leaves an older file whole.
 
     A geo-referenced `origin` tells where the scene is, so it is written only with `keep_origin`.
     """
@@ -95,7 +95,7 @@ def write_splats(path: _Place, splats: Splats, *, keep_origin: bool = False) -> 
 
 
 def read_cameras(path: _Place) -> dict[str, Camera]:
-    """Those of a cameras.json, by image name."""
+    """Reads the cameras of a cameras.json, by image name."""
     return cameras_json.read_cameras(_path(path))
 
 
@@ -111,12 +111,15 @@ def read_capture(path: _Place, *, images: _Place | None = None, check_poses: boo
 
 
 def load_photo(view: View, *, width: int | None = None) -> tuple[Camera, NDArray[np.uint8]]:
-    """The photo as training sees it, undistorted and in sRGB, after the pinhole camera of those pixels."""
+    """Returns a pinhole camera and the photo that matches it, undistorted and in sRGB as training sees it."""
     return photos.load_photo(view, width)
 
 
 def joined(parts: Sequence[Splats]) -> Splats:
-    """One model of all, at the highest SH degree. Its origin and other marks are the largest part's."""
+    """Joins splats into one model, at the highest SH degree.
+
+    The origin and other metadata are the largest part's.
+    """
     if not parts:
         raise UserError("There are no splats to join.")
     origin = max(parts, key=len).origin
@@ -134,7 +137,9 @@ def reduced(
     cameras: Iterable[Camera] | Mapping[str, Camera] | None = None,
     device: str = "auto",
 ) -> Splats:
-    """At most `count` splats that look nearly the same from these cameras or, with none, from all round."""
+    """Returns at most `count` splats that look nearly the same from these cameras, or from all round without
+    any.
+    """
     if count < 1:
         raise UserError(f"Cannot reduce to {count} splats: keep at least one.")
     return ranking.reduced(splats, count, _listed(cameras), open_backend(device))
@@ -150,7 +155,10 @@ def make_mesh(
     device: str = "auto",
     progress: _OnProgress | None = None,
 ) -> Mesh:
-    """A textured mesh of what these cameras see of the splats or, with none, of what likely ones do."""
+    """Makes a textured mesh of the surfaces that these cameras see.
+
+    With no cameras, likely views are guessed.
+    """
     from .meshing.make_mesh import make_mesh
 
     return make_mesh(
@@ -165,7 +173,7 @@ def make_mesh(
 
 
 def write_mesh(path: _Place, mesh: Mesh) -> None:
-    """As .glb, .obj, .stl or .npz, by the name's ending."""
+    """Writes a .glb, .obj, .stl or .npz, chosen by the name's ending."""
     from .meshing.mesh_files import write_mesh
 
     write_mesh(_path(path), mesh)

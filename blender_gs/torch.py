@@ -64,7 +64,9 @@ class GaussianRasterizer(torch.nn.Module):
         cov3D_precomp: torch.Tensor | None = None,
         dc: torch.Tensor | None = None,
     ) -> tuple[torch.Tensor, ...]:
-        """The image, each splat's radius and, if the settings name `antialiasing`, the inverse depth."""
+        """Returns the image, each splat's radius and, if the settings have
+        `antialiasing`, the inverse depth.
+        """
         settings = self.raster_settings
         if (shs is None) == (colors_precomp is None):
             raise ValueError("Give either shs or colors_precomp.")
@@ -181,7 +183,7 @@ def _canvas(device: torch.device) -> _Canvas:
 
 
 def _packed(shape: torch.Tensor, sh: torch.Tensor) -> torch.Tensor:
-    """The blocks of `raster.layout.pack`."""
+    """Packs tensors into the kernels' blocks, as `raster.layout.pack` does for arrays."""
     rows = shape.new_zeros(block_count(max(len(shape), 1)) * BLOCK_SPLATS, SPLAT_WORDS)
     rows[: len(shape), :SH_REST_WORD] = torch.cat([shape, sh[:, 0]], 1)
     higher = sh[:, 1:].flatten(1)
@@ -190,7 +192,11 @@ def _packed(shape: torch.Tensor, sh: torch.Tensor) -> torch.Tensor:
 
 
 class _Rasterize(torch.autograd.Function):
-    """`shape` has a splat's first eleven words. The planes are RGB over black, and coverage."""
+    """The differentiable rasterizer.
+
+    `shape` has each splat's position, log scale, rotation and opacity logit. The result has planes of RGB
+    over black, and of alpha.
+    """
 
     @staticmethod
     def forward(

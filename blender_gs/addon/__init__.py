@@ -13,7 +13,7 @@ _undo = ExitStack()
 
 
 def register() -> None:
-    with ExitStack() as undo:  # a failure takes back what came before it
+    with ExitStack() as undo:  # if one part fails, those before it are unregistered
         for part in PARTS:
             part.register(undo)
         _undo.push(undo.pop_all())

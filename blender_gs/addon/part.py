@@ -15,9 +15,9 @@ class Part(NamedTuple):
     handlers: Sequence[tuple[list[Any], Handler]] = ()
     viewport_drawers: Sequence[tuple[Handler, str]] = ()
     menu_entries: Sequence[tuple[Any, Handler]] = ()
-    start: Callable[[], None] = lambda: None  # after all of the above
+    start: Callable[[], None] = lambda: None  # runs after all of the above are registered
     stop: Callable[[], None] = lambda: None
-    releases: Sequence[Callable[[], None]] = ()  # after `stop`
+    releases: Sequence[Callable[[], None]] = ()  # free caches and timers, after `stop`
 
     def register(self, undo: ExitStack) -> None:
         for cls in self.classes:

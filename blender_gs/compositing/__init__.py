@@ -1,1 +1,4 @@
-"""The splats' share of a shot with meshes in it: layers, light and a proxy surface, with numpy alone."""
+"""The arithmetic of compositing meshes with splats: layers, lighting and a proxy surface.
+
+Needs no Blender.
+"""

@@ -26,7 +26,7 @@ def depth_limit(depth: Pixels, wanted: NDArray[np.bool_]) -> Pixels:
 
 
 def empty_corners(depth: Pixels) -> NDArray[np.bool_]:
-    """Where Cycles' denoiser makes up coverage, with no mesh near."""
+    """Returns a mask of the frame's corners that have no mesh near. Cycles' denoiser makes up alpha there."""
     corners = np.zeros(depth.shape, bool)
     for y, x in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
         is_empty = depth[::y, ::x][: 2 * CORNER, : 2 * CORNER].min() >= NO_DEPTH
@@ -35,10 +35,11 @@ def empty_corners(depth: Pixels) -> NDArray[np.bool_]:
 
 
 def nudged(limit: Pixels, index: int) -> Pixels:
-    """The limit moved by up to a pixel, another way for each index below NUDGES.
+    """Returns the limit shifted by up to a pixel, in a different direction for each index below NUDGES.
 
-    In a blur each pixel's depth is from a random moment and point of the lens. A mean over its neighbours'
-    makes the line where a mesh enters the splats soft, where it would be grainy.
+    With motion blur or depth of field, each pixel's depth comes from a random time and point of the lens.
+    Averaging over its neighbours' depths softens the line where a mesh enters the splats, which would be
+    grainy.
     """
     (height, width), (y, x) = limit.shape, divmod(4 * (index + 1) % NUDGES, 3)
     moved = np.pad(limit, 1)[y : y + height, x : x + width]

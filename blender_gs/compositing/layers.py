@@ -21,7 +21,7 @@ from ..raster.renderer import Renderer
 from .depth_limit import NUDGES, nudged
 
 FAR = 1e10  # as in Cycles' Depth pass
-HAZE = 0.15  # an alpha
+HAZE = 0.15  # splats in front of a mesh with less alpha than this are haze
 
 
 class Meshes(NamedTuple):
@@ -40,7 +40,7 @@ class Layers(NamedTuple):
 def sharp_layers(
     renderer: Renderer, sample: Sample, meshes: Meshes, quality: Quality, background: Colour | None
 ) -> Layers:
-    """Its front is valid until the renderer's next frame."""
+    """Draws the layers without blur. The `front` is valid until the renderer's next frame."""
     pixels, depth, holdout = draw(renderer, sample, quality, background, with_depth=True)
     assert depth is not None
     whole, seen = pixels.copy(), np.clip(depth, np.finfo(np.float32).tiny, FAR)
@@ -48,7 +48,8 @@ def sharp_layers(
         return Layers(whole, np.zeros_like(whole), seen, _holdout_layer(holdout, None))
     front, depth, front_holdout = draw(renderer, _before(meshes.limit, sample), quality, None, True)
     assert depth is not None
-    # A haze's depth would keep the shadow from what shows past a mesh's edge: a bright rim.
+    # Haze in front of a mesh must not set the depth. That would keep the shadow off what shows past the
+    # mesh's edge, and leave a bright rim.
     covered = np.flatnonzero(meshes.alpha > 0.5)
     alpha, front_alpha = meshes.alpha.flat[covered], front[..., 3].flat[covered]
     mostly_front = covered[alpha * front_alpha > np.maximum(1 - alpha, HAZE)]
@@ -93,7 +94,10 @@ def blurred_layers(
 
 
 def _before(limit: Pixels, sample: Sample) -> Sample:
-    """Wherever a mesh is seen, no holdout mesh lies before it."""
+    """Cuts a sample off at the depth limit.
+
+    Its holdout mesh is dropped, as none lies in front of a visible mesh.
+    """
     return replace(sample, depth_limit=limit, holdout_mesh=None)
 
 

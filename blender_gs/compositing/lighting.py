@@ -19,7 +19,7 @@ BRIGHTEST_SKY = 2.0
 LEAST_SKY_SHARE = 0.4  # of daylight, however strong the sun
 # Radians. Lower gaps are mostly dark foliage, which training leaves thin because black lay behind it.
 SKY_FADE = (0.05, 0.35)
-GROUNDED = (0.5, 0.9)  # the ground's coverage, from a lone thing to a whole place
+GROUNDED = (0.5, 0.9)  # the ground's coverage over which the sky fades in: a lone object gets none
 
 
 class Probe(NamedTuple):
@@ -44,14 +44,14 @@ def environment(
 
 
 def looking(axes: NDArray[np.float64], place: Vector) -> NDArray[np.float64]:
-    """From the world to a camera whose right, down and forward are the rows of `axes`."""
+    """Returns the world-to-camera matrix of a camera whose right, down and forward are the rows of `axes`."""
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = axes, -axes @ place
     return pose
 
 
 def fill_sky(pixels: Pixels, sunlight: float = 0.0) -> None:
-    """Few captures look up. Gaps overhead get the white light that the ground's brightness calls for.
+    """Fills gaps overhead, as few captures look up, with white light that explains the ground's brightness.
 
     `sunlight` is the irradiance on level ground that the scene's own lamps already give.
     """
@@ -70,7 +70,7 @@ def fill_sky(pixels: Pixels, sunlight: float = 0.0) -> None:
 
 
 def main_light(pixels: Pixels) -> tuple[Vector, float]:
-    """Where the light on level ground mostly comes from, and its irradiance there."""
+    """Returns the mean direction of the light that falls on level ground, and its irradiance there."""
     step = len(pixels) // 128 + 1
     brightness = pixels[step // 2 :: step, step // 2 :: step, :3].mean(axis=-1)
     directions = directions_of(*brightness.shape)

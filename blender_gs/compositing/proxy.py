@@ -1,4 +1,4 @@
-"""A rough mesh of what the splats show around one place, fused from their rendered depth.
+"""The proxy: a rough mesh of the splats around one place, fused from their depth, that catches shadows.
 
 The grid's voxels grow with their distance from the place, so that one grid holds both a table's edge and the
 ground far behind it.
@@ -21,16 +21,19 @@ from ..raster.renderer import Instance, Renderer
 from .lighting import Probe, Vector, looking
 
 VIEW_SIDE = 640  # splats are widened by a part of a pixel, which lifts a surface seen at a slant
-COATS = 3  # A shadow must not fall into the pits that gloss would leave.
-RINGS = ((0.15, 8), (0.55, 8), (1.1, 4))  # of viewpoints around the place: radians above it, and how many
-# Of a viewpoint's distance. Large splats beside a camera give wild depths, which would dig pits in a floor.
+# Splats are drawn this many times over, or glossy surfaces would leave pits for shadows to fall into.
+COATS = 3
+# Rings of viewpoints around the place: elevation in radians, and count.
+RINGS = ((0.15, 8), (0.55, 8), (1.1, 4))
+# The near plane, as a share of a viewpoint's distance. Large splats beside a camera give wild depths, which
+# would dig pits in a floor.
 NEAR_SHARE = 0.4
 GRID_SIDE = 160
 # In viewing distances: how far from the place the cells stay at their finest, and where the grid ends.
 CORE, EXTENT = 0.25, 4.0
 POINT_STEP = 3  # pixels between the seen points that mark where the surface is
-SAME_DEPTH = 0.04  # as a share of it
-EXPOSED_SHARE = 0.25  # of the views that frame a point
+SAME_DEPTH = 0.04  # depths count as equal within this share
+EXPOSED_SHARE = 0.25  # of the views that have a point in frame, the share that must see it
 SMALLEST_ISLAND = 40  # quads
 
 
@@ -48,7 +51,10 @@ def build_proxy(
     cameras: Sequence[Camera],
     observer: Observer = SILENT,
 ) -> Proxy:
-    """`cameras` are the shot's, whose distance from the probe sets the scale."""
+    """Builds the proxy around the light probe.
+
+    The distance of the shot's `cameras` from it sets the scale.
+    """
     distance = float(np.median([np.linalg.norm(camera.position - probe.place) for camera in cameras]))
     distance = max(distance, 10 * probe.radius)
     count = 6 + sum(count for _, count in RINGS) + len(cameras)
@@ -62,7 +68,7 @@ def build_proxy(
         look(_camera(probe.place, forward, probe.radius))
     from_probe = maps[:]
     for outward in _ring_directions():
-        # Never from inside a wall.
+        # Stay short of the nearest surface, so as not to look from inside a wall.
         away = min(distance, 0.8 * _free_distance(from_probe, outward))
         look(_camera(probe.place + away * outward, -outward, max(probe.radius, NEAR_SHARE * away)))
     for camera in cameras:
@@ -121,7 +127,10 @@ def _free_distance(faces: Sequence[DepthMap], direction: Vector) -> float:
 
 
 def _is_ceiling(surface: Surface, height: float) -> NDArray[np.bool_]:
-    """A ceiling, or the blurs that stand for a sky, would keep every sun lamp out."""
+    """Tells which quads face down from above `height`.
+
+    A ceiling, or sky splats, would block every sun lamp.
+    """
     a, b, c, d = surface.vertices[surface.quads.T]
     normals = np.cross(c - a, d - b)
     overhead: NDArray[np.bool_] = (normals[:, 2] < -0.3 * np.linalg.norm(normals, axis=1)) & (

@@ -19,7 +19,7 @@ from .lighting import Probe, directions_of, environment, main_light
 # Photos cannot tell a dark surface in strong light from a bright one in weak light. The brightest surfaces
 # are taken to be white paint or paper, unless the light that the capture shows is stronger than that needs.
 WHITE_ALBEDO, WHITE_SHARE = 0.75, 0.03
-HORIZON = -0.05  # the upward part of a direction
+HORIZON = -0.05  # the z of a unit direction, below which it is taken to hit a surface
 LEAST_BRIGHTNESS = 0.005
 NEIGHBOURS = 6
 PANORAMA_WIDTH = 256
@@ -32,7 +32,10 @@ class CapturedLight(NamedTuple):
 
 
 def light_of_place(renderer: Renderer, instances: Sequence[Instance], probe: Probe) -> CapturedLight:
-    """From what is seen around the probe. A missing sky is estimated, whatever the scene's world is."""
+    """Estimates the captured light from a panorama at the probe.
+
+    A missing sky is guessed, whatever the scene's world is.
+    """
     pixels = environment(renderer, instances, probe, PANORAMA_WIDTH, 0.0)
     upward = directions_of(*pixels.shape[:2])[..., 2]
     # What lies above the horizon may be the sky or a window, which is no surface.
@@ -56,7 +59,7 @@ def _estimate(colours: Pixels, weights: NDArray[np.floating], seen_light: float)
 
 
 def light_at(places: NDArray[np.floating], lit_points: NDArray[np.floating], light: Pixels) -> Pixels:
-    """Interpolated between the nearest points whose light is known."""
+    """Interpolates the light at `places` from the nearest `lit_points`, whose `light` is known."""
     from scipy.spatial import KDTree  # Importing it would slow down enabling the add-on.
 
     tree, found = KDTree(lit_points), np.empty((len(places), 3), np.float32)
@@ -72,7 +75,10 @@ def light_at(places: NDArray[np.floating], lit_points: NDArray[np.floating], lig
 
 
 def relit_colours(base: Pixels, gains: Pixels) -> tuple[Pixels, Pixels]:
-    """For splats whose light is multiplied: their new constant SH, and the factor for all higher ones."""
+    """Multiplies splats' linear colours by `gains`.
+
+    Returns their new constant SH, and a factor for the higher SH.
+    """
     before = np.maximum(0.5 + SH_DC * base, 1e-3)
     factors = to_srgb(to_linear(before) * gains) / before
     return ((0.5 + SH_DC * base) * factors - 0.5) / SH_DC, factors

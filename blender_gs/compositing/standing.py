@@ -21,7 +21,10 @@ BURIED_SIZES = 4  # An object with nothing under it looks for a surface this man
 
 
 class Body(NamedTuple):
-    """What falls. With neither faces nor splats, such as a lamp, it stands on its box's lowest side."""
+    """The object that falls.
+
+    One with neither faces nor splats, such as a lamp, stands on the bottom of its box.
+    """
 
     low: Vector
     high: Vector
@@ -32,10 +35,13 @@ class Body(NamedTuple):
 def drop_height(
     renderer: Renderer, ground: Sequence[Instance], body: Body, least_size: float
 ) -> float | None:
-    """Negative for a body that is sunk in the splats, and None if there are none under it."""
+    """Returns how far the body must fall: negative if it is sunk in the splats, and None if none are under
+    it.
+    """
     middle, size = (body.low + body.high) / 2, np.maximum(body.high - body.low, least_size)
     underside = _underside(renderer, body, middle, size)
-    # A flat body that stands already must not begin its fall inside the cloud of splats that is its ground.
+    # The ground is a cloud of splats with some thickness, so the search starts well above a flat body that
+    # already stands on it.
     reach = max(size[2], size.max() / 4)
     for start in body.low[2] + np.array([reach, reach + BURIED_SIZES * size.max()]):
         camera = _camera(DOWNWARD, middle, start, size)
@@ -46,7 +52,9 @@ def drop_height(
 
 
 def _underside(renderer: Renderer, body: Body, middle: Vector, size: Vector) -> Pixels:
-    """Its lowest height in each pixel of a view from above, and infinite beside it."""
+    """Returns the body's lowest height in each pixel of a view from above, and infinity
+    outside its outline.
+    """
     start = body.low[2] - size.max()
     camera, depth = _camera(UPWARD, middle, start, size), np.full((SIDE, SIDE), np.inf, np.float32)
     if len(body.triangles):

@@ -46,7 +46,7 @@ class Comparison:
     def draw_render(
         self, context: bpy.types.Context, obj: bpy.types.Object, renderer: Renderer, shown: list[Shown]
     ) -> None:
-        """At the size that training drew it, over black, and with the lens's vignette put back."""
+        """Draws the splats as training drew them: at that size, over black, and with the lens's vignette."""
         provenance, camera = (
             provenance_for(obj, shown),
             cameras.photo_camera(obj, context.evaluated_depsgraph_get()),
@@ -63,7 +63,7 @@ class Comparison:
 
 
 def draw_photo(context: bpy.types.Context, obj: bpy.types.Object) -> None:
-    """Without its lens's distortion, so that it lines up with the render."""
+    """Draws the camera's photo without its lens distortion, so that it lines up with the render."""
     image = next((each.image for each in obj.data.background_images if each.image), None)
     if not image or not image.size[0]:
         raise UserError(f'The photo of "{obj.name}" was not found. Relink the capture in the Splats tab.')
@@ -72,7 +72,9 @@ def draw_photo(context: bpy.types.Context, obj: bpy.types.Object) -> None:
 
 
 def provenance_for(camera: bpy.types.Object, shown: list[Shown]) -> Provenance:
-    """That of the largest model, among those of the camera's capture if there are any."""
+    """Returns the metadata of the largest model that is shown, preferring those of the
+    camera's own capture.
+    """
     root = camera.original.parent
     shown = [each for each in shown if root and root in (each.owner, each.owner.parent)] or shown
     if not shown:
@@ -86,7 +88,10 @@ def provenance_for(camera: bpy.types.Object, shown: list[Shown]) -> Provenance:
 def _draw_over_frame(
     context: bpy.types.Context, camera: Camera, picture: gpu.types.GPUTexture, warp: tuple[float, ...]
 ) -> None:
-    """`warp` is a square grid over the frame, of places in the picture. Both count from the top."""
+    """Draws a picture over the camera's frame.
+
+    `warp` is a square grid over the frame, which holds positions in the picture. Both count from the top.
+    """
     sources = np.array(warp, np.float32).reshape(-1, 2) * (1, -1) + (0, 1)
     side = round(len(sources) ** 0.5)
     view = cameras.viewport_camera(context.region_data, 2, 2)

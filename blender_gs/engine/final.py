@@ -20,7 +20,8 @@ from .samples import Geometry, Samples, frame_quality, frame_samples
 from .splat_cache import SplatCache
 from .world import shade_world
 
-# Blender allocates each part anew. Small ones come from warm memory; a whole frame costs its page faults.
+# The frame is handed over in strips. Blender allocates each anew, and a small one reuses memory where a whole
+# frame would cost page faults.
 STRIP_PIXELS = 128 * 1024
 PAGE_PIXELS = 4096 // 16
 NO_DEPTH = 1e10  # what Cycles writes where it sees nothing
@@ -110,7 +111,10 @@ def engine_samples(
 
 
 def region(engine: bpy.types.RenderEngine, render: bpy.types.RenderSettings) -> tuple[slice, slice]:
-    """It is cut from the whole frame, so that regions rendered apart join without a seam."""
+    """Returns the rows and columns of the render region.
+
+    It is cut from the whole frame, so that regions rendered separately join without a seam.
+    """
     result, left, bottom = engine.get_result(), 0, 0
     if render.use_border:
         left = int(np.float32(render.border_min_x) * engine.resolution_x)
@@ -119,7 +123,7 @@ def region(engine: bpy.types.RenderEngine, render: bpy.types.RenderSettings) -> 
 
 
 def deliver(engine: bpy.types.RenderEngine, layer: str, passes: dict[str, Pixels]) -> None:
-    """The passes by name, cut to the region."""
+    """Hands Blender the passes, by name. They must already be cut to the render region."""
     height, width = next(iter(passes.values())).shape[:2]
     rows = max(STRIP_PIXELS // width, 1)
     for y in range(0, height, rows):
@@ -127,7 +131,10 @@ def deliver(engine: bpy.types.RenderEngine, layer: str, passes: dict[str, Pixels
 
 
 def _touch_result(engine: bpy.types.RenderEngine, layer: str) -> None:
-    """The result is fresh memory, whose first touch costs several times the copy."""
+    """Writes to each memory page of the result while the splats are drawn.
+
+    The first write to a page costs several times as much as the copy.
+    """
     result = engine.get_result()
     column = np.zeros((result.resolution_y, 1, 4), np.float32)
     for x in range(0, result.resolution_x, PAGE_PIXELS):

@@ -31,7 +31,9 @@ class MeshPass:
             self._batches = {key: batch for key, batch in self._batches.items() if key[0] not in changed}
 
     def draw(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, *, shaded: bool) -> None:
-        """In place of the active frame buffer's content: their depth and, if `shaded`, their colour."""
+        """Replaces the active frame buffer's content with the meshes' depth and, if
+        `shaded`, their colour.
+        """
         known, self._batches = self._batches, {}
         shader, view = _shader(), context.region_data
         toward_eye = view.view_matrix.row[2].xyz

@@ -16,7 +16,10 @@ HIDDEN = {"display_type": "BOUNDS", **{f"visible_{ray}": False for ray in RAYS}}
 
 
 def hide_splats(depsgraph: bpy.types.Depsgraph, hidden: set[int]) -> set[int]:
-    """Call it after each update, with the session_uids that the last call gave."""
+    """Hides the splats after each update.
+
+    Takes and returns the session_uids of the objects that it has hidden.
+    """
     plain, mixed = splat_sources(depsgraph) if may_have_splats(depsgraph) else (set(), set())
     for obj in plain:
         _set(obj.evaluated_get(depsgraph), HIDDEN)
@@ -30,7 +33,9 @@ def hide_splats(depsgraph: bpy.types.Depsgraph, hidden: set[int]) -> set[int]:
 
 
 def splat_sources(depsgraph: bpy.types.Depsgraph) -> tuple[set[bpy.types.Object], set[bpy.types.Object]]:
-    """The originals that evaluate to splats: to those alone, and to faces as well, as nodes can."""
+    """Returns the original objects that evaluate to splats alone, and those whose nodes
+    give faces as well.
+    """
     sources, solids, seen = set(), set(), set()
     for instance in depsgraph.object_instances:
         obj = instance.object
@@ -50,7 +55,10 @@ def restore_splats(depsgraph: bpy.types.Depsgraph, hidden: set[int]) -> None:
 
 
 def hide_photo(camera: bpy.types.Camera, depsgraph: bpy.types.Depsgraph, *, is_hidden: bool) -> bool:
-    """Blender draws a camera's background among the overlays, over the splats. Tells whether it changed."""
+    """Hides or shows a camera's background photo, which Blender would draw over the splats.
+
+    Returns whether that changed anything.
+    """
     evaluated, wanted = camera.evaluated_get(depsgraph), camera.show_background_images and not is_hidden
     before = evaluated.show_background_images
     _set(evaluated, {"show_background_images": wanted})

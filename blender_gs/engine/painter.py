@@ -58,7 +58,7 @@ class Look:
     """The viewport's settings that bear on the painting. Colours are linear."""
 
     x_ray: float | None = None  # how opaque it leaves meshes
-    is_editing: bool = False  # splats
+    is_editing: bool = False  # whether a splat object is in Edit Mode
     is_side_view: bool = False
     backdrop: tuple[float, ...] = (0, 0, 0, 0)
     cursor: Triple = (0, 0, 0)  # x, y and radius in pixels
@@ -75,7 +75,10 @@ class Painter:
         self._depth_origin = frame.depth_origin
 
     def paint(self, paint: Paint, drawn: Drawn, camera: Camera, look: Look, *, is_cut: bool) -> None:
-        """A frame that `is_cut` ends at the meshes. Any other is hidden pixel by pixel, by its depth."""
+        """Paints the frame.
+
+        One that `is_cut` already ends at the meshes; any other is depth-tested pixel by pixel.
+        """
         if not self._textures:
             self.take(EMPTY)
         primaries = np.eye(3, 4, dtype=np.float32)[None]
@@ -112,7 +115,7 @@ class Painter:
 
 
 def texture(values: NDArray[np.float32]) -> gpu.types.GPUTexture:
-    """Of one channel, or of four that are filtered."""
+    """Uploads a texture of one channel, which is not filtered, or of four, which are."""
     has_colour = values.ndim == 3
     size, data = values.shape[1::-1], _buffer("FLOAT", values)
     made = gpu.types.GPUTexture(size, format="RGBA32F" if has_colour else "R32F", data=data)
@@ -121,14 +124,17 @@ def texture(values: NDArray[np.float32]) -> gpu.types.GPUTexture:
 
 
 def as_floats(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Blender uploads only floats. Without red's two lowest bits, a pixel fits one that is always normal."""
+    """Packs each RGBA pixel into a float, since Blender uploads only floats.
+
+    Dropping red's two lowest bits keeps the floats from being NaN or subnormal.
+    """
     words = pixels.view(np.uint32)[..., 0] >> 2
     words += NORMAL_OFFSET
     return words.view(np.float32)
 
 
 def _buffer(kind: str, values: NDArray[Any]) -> gpu.types.Buffer:
-    """It shares the array's memory."""
+    """Returns a GPU buffer that shares the array's memory."""
     return gpu.types.Buffer(kind, values.size, values.reshape(-1))
 
 
@@ -137,7 +143,10 @@ def is_splat_engine(context: bpy.types.Context) -> bool:
 
 
 def lacks_mesh_depth(context: bpy.types.Context) -> bool:
-    """EEVEE, Cycles and the like leave the meshes' depth in the viewport only for the overlays' sake."""
+    """Tells whether the depth buffer lacks the meshes.
+
+    EEVEE and Cycles fill it only while overlays are on.
+    """
     space = context.space_data
     is_rendered = space.shading.type == "RENDERED" and context.engine != "BLENDER_WORKBENCH"
     return bool((is_rendered or space.shading.type == "MATERIAL") and not space.overlay.show_overlays)

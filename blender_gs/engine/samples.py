@@ -35,7 +35,10 @@ type Seek = Callable[[int, float], Geometry]
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Made one at a time, since splats that change shape are on the device for one moment only."""
+    """A frame's samples.
+
+    They are made one at a time, since the device holds deforming splats for one moment only.
+    """
 
     sharp: Sample  # through a pinhole, at the frame's own time
     pinholes: Sequence[View]  # one for each sample, at the frame's own time
@@ -63,7 +66,11 @@ def frame_samples(
     seek: Seek,
     geometry: Geometry,
 ) -> Samples:
-    """`camera` is evaluated, and stays the camera while the shutter is open, even across a marker's cut."""
+    """Plans a frame's samples.
+
+    `camera` is an evaluated object, and serves for as long as the shutter is open, even across a marker's
+    cut.
+    """
     scene, original = depsgraph.scene, camera.original
     now, count = scene.frame_current + scene.frame_subframe, scene.gs_film.samples
     at_frame = render_camera(camera, depsgraph, *size)
@@ -84,7 +91,10 @@ def frame_samples(
 
 
 def frame_quality(depsgraph: bpy.types.Depsgraph, camera: bpy.types.Object, view: View) -> Quality:
-    """`view` is through `camera`, which is evaluated."""
+    """Reads the frame's quality settings.
+
+    `view` is the view through `camera`, which is an evaluated object.
+    """
     settings = depsgraph.scene.gs_film
     # The originals, which stay as they are through a shot whatever their modifiers do.
     clouds = [
@@ -102,7 +112,7 @@ def frame_quality(depsgraph: bpy.types.Depsgraph, camera: bpy.types.Object, view
 def _vignette(
     depsgraph: bpy.types.Depsgraph, camera: bpy.types.Object, view: View, clouds: list[bpy.types.PointCloud]
 ) -> Vignette | None:
-    """That of the largest model. A capture's camera prefers the models of its own capture."""
+    """Returns the vignette of the largest model. A capture's camera prefers the models of its own capture."""
     settings = depsgraph.scene.gs_film
     if not (clouds and isinstance(view, Camera)):
         return None

@@ -50,11 +50,17 @@ class SplatCache:
         return [each.seen for each in self.placed if each.seen]
 
     def is_on(self, device: str) -> bool:
-        """False once the user has chosen another device, or this one has failed."""
+        """Tells whether the cache is on this device.
+
+        It is not once the user has chosen another, or the device has failed.
+        """
         return self.renderer.backend is shared_backend(device)
 
     def sync(self, depsgraph: bpy.types.Depsgraph, visibility_of: VisibilityOf) -> None:
-        """For a final frame. This or `forget_changed` must see every update of the graph."""
+        """Updates the cache for a final frame.
+
+        Every update of the graph must be followed by this or `forget_changed`.
+        """
         self.forget_changed(depsgraph)
         self.read(depsgraph, visibility_of)
         self.holdout_mesh = holdout_mesh(depsgraph, visibility_of)
@@ -89,7 +95,10 @@ class SplatCache:
                 self._place(obj, upload, place, uid, visibilities[uid])
 
     def forget_changed(self, depsgraph: bpy.types.Depsgraph) -> None:
-        """Comes before any upload: the device may have no room for stale models beside their successors."""
+        """Frees the models that have changed.
+
+        Call it before uploading, as the device may not hold both old and new.
+        """
         changed = changed_geometry(depsgraph)
         self.placed = []
         self._uploads = {source: each for source, each in self._uploads.items() if source[0] not in changed}
@@ -138,7 +147,10 @@ def is_drawable(obj: bpy.types.Object) -> bool:
 
 
 def holdout_mesh(depsgraph: bpy.types.Depsgraph, visibility_of: VisibilityOf) -> Triangles | None:
-    """The faces of all holdout objects. The other engines leave no depth for those, and ours draws none."""
+    """Returns the triangles of all holdout meshes.
+
+    Cycles and EEVEE leave no depth for those, and our engine draws no meshes.
+    """
     objects = (obj for obj in depsgraph.objects if obj.type not in {"CAMERA", "LIGHT"})
     owners = {obj.original for obj in objects if visibility_of(obj) is Visibility.HOLDOUT}
     parts = []

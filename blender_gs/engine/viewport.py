@@ -93,7 +93,7 @@ def _paint(context: bpy.types.Context, paint: Paint) -> None:
     shown = scene.shown(context, depsgraph)
     instances = [each.instance for each in shown]
     view = view_of(context, anew=not instances)
-    if not instances and paint is not Paint.INTO_SCENE:  # which still needs its backdrop
+    if not instances and paint is not Paint.INTO_SCENE:  # INTO_SCENE must still draw the backdrop
         return
     look = read_look(context)
     if paint is Paint.AMONG_OVERLAYS and lacks_mesh_depth(context):
@@ -120,7 +120,10 @@ def _vignette(context: bpy.types.Context, view: Camera, shown: list[Shown]) -> V
 
 
 def _hide_photo(context: bpy.types.Context, camera: bpy.types.Object) -> None:
-    """A photo in place of the splats would pass for them. A capture's bare points keep it."""
+    """Hides the camera's photo if there are splats, for which it could be mistaken.
+
+    It stays behind sparse points.
+    """
     depsgraph = context.evaluated_depsgraph_get()
     if native_drawing.hide_photo(camera.data, depsgraph, is_hidden=scene_of(depsgraph).has_splats()):
         bpy.app.timers.register(display.redraw_viewports)

@@ -34,7 +34,10 @@ class ViewportScene:
         self._live: tuple[live.LiveSplats, Model] | None = None
 
     def note_update(self, depsgraph: bpy.types.Depsgraph) -> None:
-        """Reading the splats waits for a redraw: a script may change them many times before that."""
+        """Marks the splats as stale.
+
+        They are read at the next redraw, as a script may change them many times first.
+        """
         self._is_synced = False
         if self.cache:
             self.cache.forget_changed(depsgraph)
@@ -56,7 +59,10 @@ class ViewportScene:
         return self._with_training(shown, context, depsgraph)
 
     def has_splats(self) -> bool:
-        """In any viewport, as of the last `shown`. A capture's points do not count."""
+        """Whether any viewport has splats, as of the last call of `shown`.
+
+        A capture's sparse points do not count.
+        """
         return bool(self._live) or not all(map(has_colored_points, self._owners().values()))
 
     def _owners(self) -> dict[int, bpy.types.Object]:
@@ -101,7 +107,7 @@ class ViewportScene:
         if not splats:
             return shown
         if not self._live or is_new:
-            self._live = None  # first, or the device holds two
+            self._live = None  # freed first, so that the device never holds two
             parameters = self._open_cache().renderer.backend.upload(splats.blocks)
             self._live = splats, Model(parameters, splats.count, splats.sh_degree, splats.antialiased)
         instance = Instance(self._live[1], np.array(root.evaluated_get(depsgraph).matrix_world, np.float64))
@@ -119,7 +125,7 @@ def scene_of(depsgraph: bpy.types.Depsgraph) -> ViewportScene:
 
 
 def note_update(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    """For every update of every graph. Those that no window shows are let go."""
+    """Handles each update of a dependency graph, and frees the scenes of graphs that no window shows."""
     if depsgraph.mode != "VIEWPORT" or bpy.app.background:
         return
     graphs = (window.view_layer.depsgraph for window in bpy.context.window_manager.windows)
@@ -147,7 +153,11 @@ def restore_native_drawing() -> None:
 
 
 def _when_rendered(layer: bpy.types.ViewLayer, obj: bpy.types.Object) -> Visibility:
-    """Asked of the original, since `native_drawing` changes the copy. Solid shading shows hidden ones too."""
+    """Returns how a render treats the object.
+
+    It reads the original, since `native_drawing` changes the evaluated copy. Hidden objects count as
+    indirect, so that Solid shading still has them.
+    """
     found = visibility.visibility_in(layer, obj.original)
     return Visibility.INDIRECT if found is Visibility.HIDDEN else found
 
@@ -159,5 +169,9 @@ def _is_shown(obj: bpy.types.Object, context: bpy.types.Context, depsgraph: bpy.
 
 
 def _ask_for_splats(training: live.Live, since: float | None) -> None:
-    """A timer runs once all viewports are on the screen, so that it can tell what new splats cost in all."""
+    """Asks the training for its next snapshot.
+
+    The timer runs after all viewports are drawn, so the time since `since` is the whole cost of showing the
+    last one.
+    """
     bpy.app.timers.register(lambda: training.watch(time.perf_counter() - since if since else 0.0))

@@ -22,7 +22,7 @@ def shade_world(engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, 
     scene = depsgraph.scene_eval
     if not hasattr(scene, "cycles"):
         raise UserError("A textured world needs the Cycles add-on. Enable it in the preferences.")
-    if not engine.path_resolve("render").use_persistent_data:  # Cycles would free the graph under our feet.
+    if not engine.path_resolve("render").use_persistent_data:  # Cycles would free the graph while we use it.
         raise UserError("A textured world needs Persistent Data, which this linked scene has turned off.")
     from cycles import engine as cycles
 

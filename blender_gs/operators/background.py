@@ -19,7 +19,7 @@ from ..jobs.job import Job, PrintedJob
 
 POLL_SECONDS = 0.1
 REDRAW_SECONDS = 1.0  # without a graphics card, each redraw takes its time from the training
-ENDING_SECONDS = 15  # that quitting waits. A worker that needs longer finishes saving by itself
+ENDING_SECONDS = 15  # how long quitting waits; a slower worker finishes saving on its own
 POP_UP_COLUMNS = 80
 
 
@@ -66,7 +66,10 @@ def is_interactive(operator: bpy.types.Operator) -> bool:
 
 
 def run[T](operator: bpy.types.Operator, title: str, work: Callable[[Job], T], finish: Finish[T]) -> set[str]:
-    """`work` must not touch Blender's data. `finish` may, and gives the message of success."""
+    """Runs `work` and then `finish` on its result.
+
+    `work` must not touch Blender's data. `finish` may, and returns the message of success.
+    """
     place = Place(bpy.context.scene.session_uid, bpy.context.view_layer.name)
     if is_interactive(operator):
         job = Job(title)
@@ -98,18 +101,18 @@ def refuse(operator: bpy.types.Operator, message: str) -> set[str]:
 
 
 def unavailable(operator_type: Any, reason: str) -> bool:
-    """For a poll. The button's tooltip then gives the reason."""
+    """Fails an operator's poll, and puts the reason in its button's tooltip."""
     operator_type.poll_message_set(reason)
     return False
 
 
 def legible(text: str) -> str:
-    """Blender takes only UTF-8, which a file's name need not be."""
+    """Replaces what is not UTF-8. Blender takes nothing else, but a file's name may hold other bytes."""
     return text.encode(errors="replace").decode()
 
 
 def abandon_all(*_: object) -> None:
-    """A stopped training still saves its splats in its run's folder."""
+    """Stops all jobs and discards their results. A training still saves its splats in its run's folder."""
     for job in jobs:
         job.is_abandoned = True
         job.stop()
@@ -126,7 +129,7 @@ def end_all() -> None:
 
 
 def watch() -> float | None:
-    """The timer."""
+    """The timer that delivers the results of finished jobs, and redraws the progress of the others."""
     global _drawn_at
     ended = [job for job, task in jobs.items() if not (task.thread.is_alive() or _is_busy())]
     for job in ended:
@@ -163,7 +166,7 @@ def _deliver(job: Job, task: _Task) -> None:
 
 
 def _is_busy() -> bool:
-    """A render may be reading the scene, or a drag changing it."""
+    """Tells whether a result must wait, because a render may be reading the scene or a drag changing it."""
     manager = bpy.context.window_manager
     running = (operator.bl_idname for window in manager.windows for operator in window.modal_operators)
     return manager.is_interface_locked or any(name.startswith("TRANSFORM_OT") for name in running)
@@ -185,7 +188,9 @@ def pop_up(title: str, text: str) -> None:
 
 
 def _redraw() -> None:
-    """Only what shows progress: redrawing the viewport would take time from the job."""
+    """Redraws only the regions that show progress, since redrawing the viewport would
+    take time from the job.
+    """
     for window in bpy.context.window_manager.windows:
         for area in window.screen.areas:
             for region in area.regions:

@@ -76,7 +76,9 @@ class CameraPath(bpy.types.Operator):
 
 
 def _filmed(context: bpy.types.Context) -> bpy.types.Object | None:
-    """The active splats, or else the capture's, or the capture itself, or the scene's only splats."""
+    """Returns what the camera is to film: the active splats, or else the current capture's, or that capture
+    itself, or the scene's only splats.
+    """
     active = context.view_layer.objects.active
     if splat_objects.has_splats(active):
         return active

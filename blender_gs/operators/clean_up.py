@@ -44,7 +44,11 @@ class _CleansUp(EditsSplats):
         finish: Callable[[bpy.types.Object, T], str],
         names: Collection[str],
     ) -> set[str]:
-        """`work` gets the object's own splats, made of the named attributes, and which of them are shown."""
+        """Starts the job.
+
+        `work` gets the object's splats before modifiers, read from the attributes in `names`, and a mask of
+        those that the modifiers leave.
+        """
         obj = context.view_layer.objects.active
         try:
             shown, uid = selection.shown(context, obj), obj.session_uid
@@ -106,11 +110,11 @@ class Reduce(_CleansUp, bpy.types.Operator):
     bl_label = "Reduce"
 
     count: IntProperty(
-        name="Splats", description="How many to keep; 0 for half", min=0, options={"SKIP_SAVE"}
+        name="Splats", description="How many splats to keep. 0 keeps half", min=0, options={"SKIP_SAVE"}
     )
     use_photos: BoolProperty(
         name="As the Photos See Them",
-        description="Judge splats from the capture's cameras, if there is one, and not from all round",
+        description="Keep what the capture's cameras see best. When off, views from all round count alike",
         default=True,
     )
 

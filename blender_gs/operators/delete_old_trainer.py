@@ -1,4 +1,4 @@
-"""Deleting the copy of PyTorch that release 0.1.0 downloaded, which nothing uses any more."""
+"""Deleting the copy of PyTorch that release 0.1.0 downloaded for training, which no longer needs it."""
 
 import shutil
 from pathlib import Path
@@ -11,7 +11,10 @@ from . import background, titles
 
 
 def old_trainer_folders() -> list[Path]:
-    """Its Python environments and their downloads, except one that the user has named for the extras."""
+    """Returns the Python environments that 0.1.0 made, and their downloads.
+
+    One that the user has chosen as the trainer's Python in the preferences is left out.
+    """
     home, in_use = preferences.extension_folder(), preferences.trainer_python()
     folders = (*home.glob("py3[0-9][0-9]"), *home.glob("py3[0-9][0-9]-downloads"))
     return [folder for folder in folders if not (in_use and in_use.is_relative_to(folder))]

@@ -14,7 +14,7 @@ from ..scene.splats.splat_objects import has_splats, point_count, spread_of
 from ..scene.splats.visibility import Visibility, may_have_splats
 from . import background
 
-LEAST_SIZE = 0.02  # of the distance from which the splats are seen: the footprint of a lamp or an empty
+LEAST_SIZE = 0.02  # the footprint of a lamp or an empty, as a share of the splats' viewing distance
 
 SOLID_SHARE = 0.99  # of a captured object's splats, from its centre outward. The rest may be strays.
 
@@ -53,7 +53,7 @@ class DropToSurface(bpy.types.Operator):
 def _drop_heights(
     depsgraph: bpy.types.Depsgraph, objects: set[bpy.types.Object]
 ) -> dict[bpy.types.Object, float | None]:
-    """Each object falls with its children, onto the splats that do not fall."""
+    """Returns how far each object must fall, with its children, to land on the splats that stay."""
     cache = SplatCache(preferences.device())
     if may_have_splats(depsgraph):
         cache.read(depsgraph, partial(_shown_in_viewport, depsgraph.view_layer))

@@ -84,6 +84,6 @@ class Evaluate(bpy.types.Operator):
 
 
 def _has_weights() -> bool:
-    """Where torch.hub keeps them."""
+    """Tells whether the VGG weights that LPIPS needs are in torch.hub's cache already."""
     home = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
     return any(Path(home).expanduser().glob("hub/checkpoints/vgg16-*.pth"))

@@ -89,7 +89,7 @@ class _FrameReader:
         return answer.result()
 
     def serve(self) -> float | None:
-        """The timer."""
+        """The timer that answers the job's requests for frames, on the main thread."""
         if self.requests.empty() or bpy.context.window_manager.is_interface_locked:
             return 0.01
         if not (request := self.requests.get()):
@@ -112,7 +112,10 @@ def _choice(context: bpy.types.Context) -> tuple[int, set[int]]:
 
 
 def _nothing() -> Splats:
-    """One splat that cannot be seen. Most formats cannot hold none, and a missing file would be a gap."""
+    """Returns one invisible splat for an empty frame.
+
+    Most formats cannot be empty, and a missing file would leave a gap in the sequence.
+    """
     splats = attributes.dots(np.zeros((1, 3), "f"), np.full(1, 1e-3, "f"), np.zeros((1, 3), "f"))
     splats.opacity_logits[:] = -20
     return splats

@@ -24,7 +24,7 @@ from . import background, titles
 from .export_sequence import export_frames
 from .file_browser import SPLAT_FILES, absolute, file_path_property
 
-MOST_BESIDE_A_RENDER = 4_000_000  # splats. An export of more needs the memory that a render has kept.
+MOST_BESIDE_A_RENDER = 4_000_000  # before exporting more splats than this, the last render's memory is freed
 PURPOSES = {
     "PLY": "Every value as it is. All splat programs open it",
     "COMPRESSED_PLY": "A quarter of the size, for SuperSplat and PlayCanvas",
@@ -33,9 +33,9 @@ PURPOSES = {
     "SOG": "The smallest for its quality, for the web",
     "STREAMED_SOG": "For large scenes on the web: parts at several levels of detail, in folders",
     "GLB": "For engines that know KHR_gaussian_splatting",
-    "GLTF": "The same as text, a third larger",
+    "GLTF": "The same as a .glb, but as text and a third larger",
     "USDC": "OpenUSD's ParticleField3DGaussianSplat, for Houdini, Omniverse and other studio tools",
-    "USDZ": "The same, as a package",
+    "USDZ": "The same as a .usdc, in a zipped package",
     "HTML": "One file with a viewer and the camera's move, which opens in a browser with no network",
 }
 
@@ -78,7 +78,7 @@ class ExportSplats(bpy.types.Operator):
     )
     flip: BoolProperty(
         name="Y Down, for SuperSplat",
-        description="Turn an SPZ half round X. SuperSplat takes its Y for down, and other viewers for up",
+        description="Turn this on if the SPZ is for SuperSplat, where it would be upside down otherwise",
     )
     animation: BoolProperty(
         name="Animation",

@@ -17,12 +17,12 @@ from ..scene.captures import capture_objects
 from . import background, titles
 from .file_browser import ChoosesFile, absolute
 
-WIDE = 3  # viewing distances from the middle to the outer cameras
+WIDE = 3  # a capture is wide if its outer cameras are this many viewing distances from its middle
 FROM_ABOVE = Euler((1.0, 0, 0.5))
 
 
 class ImportCapture(bpy.types.Operator, ChoosesFile):
-    """Import a capture's cameras, photos and points. Choose its folder, or any file of its model"""
+    """Import a capture's cameras, photos and points. Choose its folder, or a COLMAP or transforms file"""
 
     bl_idname = "gs.import_capture"
     bl_label = "Import Capture"
@@ -82,7 +82,10 @@ def add_to_scene(
 
 
 def _hide_startup_cube(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> str:
-    """It stands just where a capture's subject does. Without a window it is in nobody's way."""
+    """Hides the start-up cube, which stands just where a capture's subject does.
+
+    Scripts with no window keep it.
+    """
     cube = view_layer.objects.get("Cube")
     if (
         bpy.app.background
@@ -102,7 +105,7 @@ def _hide_startup_cube(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) 
 
 
 def _show(scene: bpy.types.Scene, photo_cameras: list[bpy.types.Object], depth: float) -> None:
-    """As the first photo sees it or, where that is one corner of a wide capture, whole from above."""
+    """Points the viewports as the first photo does or, for a wide capture, at the whole scene from above."""
     radius = float(np.percentile([camera.matrix_world.translation.length for camera in photo_cameras], 90))
     display.look_from(scene, photo_cameras[0], depth)
     for space in display.viewports(scene):

@@ -100,7 +100,9 @@ def mesh_in_worker(
     texture_size: int,
     watertight: bool = False,
 ) -> Mesh:
-    """The libraries that decimate and unwrap would freeze Blender's interface, even from a thread."""
+    """Makes the mesh in the worker process, since the libraries that decimate and unwrap would freeze
+    Blender's interface even from a thread.
+    """
     job.status("Handing the splats over")
     with tempfile.TemporaryDirectory() as scratch:
         splats_file, views_file, result = (Path(scratch, each) for each in ("a.ply", "a.json", "a.npz"))

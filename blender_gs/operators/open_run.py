@@ -59,7 +59,11 @@ class OpenRun(bpy.types.Operator, ChoosesFile):
 
 
 def _missing_capture(job: Job, run: Run, candidate: tuple[Path, Path | None] | None) -> Capture | None:
-    """None if the scene's capture is the run's in another place, as when the run comes from a farm."""
+    """Reads the run's capture.
+
+    Returns None if the scene's capture is the same one in another folder, as when the run comes from a render
+    farm.
+    """
     read = partial(worker.read_capture, job, check_poses=run.corrects_poses)
     if candidate and fingerprint(read(*candidate)) == run.cameras:
         run_folders.recognised[run.folder] = candidate[0]

@@ -38,7 +38,7 @@ class PickObject(bpy.types.Operator):
         distance, obj = hit
         objects = context.view_layer.objects
         selected, active = list(objects.selected), objects.active
-        # Blender's own pick stands if it is a camera, a light or other lines before the splats.
+        # Blender's own pick wins if it is a camera, a light or a wireframe in front of the splats.
         _select(context, [])
         bpy.ops.view3d.select(location=pointer)
         for other in objects.selected:

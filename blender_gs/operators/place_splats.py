@@ -106,7 +106,10 @@ class Level(_PicksPoints, bpy.types.Operator):
     above: FloatVectorProperty(
         name="Above", description="A direction to the floor's upper side", default=(0, 0, 1), options=HIDDEN
     )
-    align_x: BoolProperty(name="Second Point on X", description="Also turn the scene about the vertical")
+    align_x: BoolProperty(
+        name="Second Point on X",
+        description="Also turn the scene so that the second point lies on the X axis",
+    )
 
     def picked(self, context: bpy.types.Context, picks: list[Vector]) -> set[str]:
         self.first, self.second, self.third = picks

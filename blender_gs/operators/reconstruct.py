@@ -77,12 +77,15 @@ class Reconstruct(bpy.types.Operator, ChoosesFile):
         if not (self.filepath or self.directory):
             raise UserError("Choose a folder of photos, or a video.")
         path = absolute(self.filepath or self.directory)
-        # One photo stands for its folder, as one file of a model does.
+        # Choosing a single photo means its whole folder.
         return [path.parent if path.is_file() and gather([path]).photos else path]
 
 
 def _new_folder(paths: list[Path]) -> Path:
-    """Never inside a chosen folder, where a second try would take the first one's frames for photos."""
+    """Returns a free name for the capture.
+
+    It is never inside a chosen folder, where a second try would take the first one's frames for photos.
+    """
     first = paths[0] if len(paths) == 1 else paths[0].parent
     home = first.parent if os.access(first.parent, os.W_OK) else preferences.user_folder()
     name = f"{first.name if first.is_dir() else first.stem}_capture"

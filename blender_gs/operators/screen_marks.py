@@ -62,7 +62,9 @@ class ScreenMarks:
 
 
 def view_camera(context: bpy.types.Context) -> Camera:
-    """The viewport's or, for a script that has none, the scene camera's at the render's size."""
+    """Returns the viewport's camera or, in a script with no viewport, the scene's camera at the render's
+    size.
+    """
     if context.region_data:
         return cameras.viewport_camera(context.region_data, context.region.width, context.region.height)
     scene, depsgraph = context.scene, context.evaluated_depsgraph_get()

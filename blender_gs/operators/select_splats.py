@@ -17,7 +17,7 @@ from ..scene.splats.point_data import keep_points, point_count
 from ..scene.splats.selection import Mask, Seen
 from .splat_edit import EditsSplats, SelectsSplats
 
-LARGEST_SHARE = 0.01  # what Size starts at in the interface, since a scene's scale is anyone's guess
+LARGEST_SHARE = 0.01  # Size starts at a length that selects this share, as scenes have any scale
 
 
 class SelectBy(SelectsSplats, bpy.types.Operator):
@@ -30,15 +30,15 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
         name="Property",
         description="What to select splats by",
         items=[
-            ("SIZE", "Size", "Longer than a length"),
-            ("ELONGATION", "Elongation", "Needles: the longest axis over the second longest"),
-            ("OPACITY", "Opacity", "Fainter than an opacity"),
+            ("SIZE", "Size", "Large splats, such as blurs"),
+            ("ELONGATION", "Elongation", "Long, thin splats, which show as needles"),
+            ("OPACITY", "Opacity", "Faint splats, such as haze"),
             ("COLOR", "Color", "Close to a color"),
         ],
     )
     size: FloatProperty(
         name="Longer Than",
-        description="A length along the splat's longest axis",
+        description="Select splats that are longer than this, such as large blurs",
         default=0.5,
         min=0,
         step=1,
@@ -48,7 +48,7 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
     )
     elongation: FloatProperty(
         name="More Than",
-        description="A ratio of the longest axis to the second longest",
+        description="Select splats that are this many times as long as they are wide, such as needles",
         default=20,
         min=1,
         step=50,
@@ -56,7 +56,7 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
     )
     opacity: FloatProperty(
         name="Fainter Than",
-        description="An opacity at the splat's center",
+        description="Select splats whose opacity is below this, such as haze",
         default=0.05,
         min=0,
         max=1,
@@ -118,13 +118,18 @@ class SelectBy(SelectsSplats, bpy.types.Operator):
 
 
 class SelectConnected(SelectsSplats, bpy.types.Operator):
-    """Add all the splats that hang together with the selected ones"""
+    """Add all the splats that are connected to the selected ones, as Select Linked does for a mesh"""
 
     bl_idname = "gs.select_connected"
     bl_label = "Select Connected"
 
     reach: FloatProperty(
-        name="Reach", description="Higher also bridges wider gaps", default=1, min=0.1, max=20, step=10
+        name="Reach",
+        description="How wide a gap still counts as connected. 2 bridges gaps twice as wide",
+        default=1,
+        min=0.1,
+        max=20,
+        step=10,
     )
     stop_at_floor: BoolProperty(
         name="Stop at the Floor",

@@ -100,7 +100,9 @@ class RemoveShot(bpy.types.Operator):
 
 
 class BakeLayers(bpy.types.Operator):
-    """Write the splats' share of each frame beside the .blend, so that it renders without the add-on"""
+    """Render each frame's splats to files beside the .blend, so that a farm without the
+    add-on can render it
+    """
 
     bl_idname = "gs.bake_splat_layers"
     bl_label = BAKE
@@ -128,7 +130,7 @@ class BakeLayers(bpy.types.Operator):
 
 
 class FreeBake(bpy.types.Operator):
-    """Stop checking the bake and saving the file with it. The baked files stay"""
+    """Draw the splats live again, and stop using the baked frames. The baked files are not deleted"""
 
     bl_idname = "gs.free_splat_layers"
     bl_label = "Free Bake"
@@ -144,7 +146,10 @@ class FreeBake(bpy.types.Operator):
 
 
 def waiting_for(kind: str) -> Callable[[Job], None]:
-    """Work that lasts until Blender's own job of this kind has ended. Only the main thread may ask that."""
+    """Returns work that waits for Blender's own job of this kind to end.
+
+    A timer polls for that, since only the main thread may ask.
+    """
     ended = threading.Event()
 
     def watch() -> float | None:
@@ -163,7 +168,9 @@ def waiting_for(kind: str) -> Callable[[Job], None]:
 
 
 def show_failures(*_: object) -> None:
-    """Blender's window says nothing of a render that its compositor's scene has stopped."""
+    """Pops up the errors of the splats' layers, which Blender would not show as they
+    arise in another scene.
+    """
     if handlers.failures and not (bpy.app.background or background.is_running(BAKE)):
         bpy.app.timers.register(partial(background.pop_up, "Render", "\n".join(handlers.failures)))
 
@@ -179,7 +186,7 @@ def is_free(
 
 
 def _sky_distance(depsgraph: bpy.types.Depsgraph, place: Probe) -> float:
-    """To the nearest dome of splats that are marked as sky, or zero if there is none."""
+    """Returns the distance to the nearest dome of sky splats, or zero if there is none."""
     distances = []
     for obj in depsgraph.objects:
         if has_sky(obj) and (is_sky := read_attribute(obj.data.attributes[SKY])).any():

@@ -1,4 +1,4 @@
-"""The button that a scene gets whose engine or colours were not changed by an import."""
+"""The button that switches a scene to the splat engine and the photos' colours, where an import did not."""
 
 import bpy
 

@@ -13,7 +13,7 @@ from . import background
 class EditsSplats:
     bl_options = {"REGISTER", "UNDO"}
     changes_data = True
-    needs_object_mode = False  # Edit Mode's undo holds the points alone
+    needs_object_mode = False  # undo in Edit Mode restores only the points, and not the object
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -52,7 +52,7 @@ class SelectsSplats(EditsSplats):
             ("SET", "Set", "Replace the selection", "SELECT_SET", 0),
             ("ADD", "Extend", "Add to the selection", "SELECT_EXTEND", 1),
             ("SUB", "Subtract", "Take from the selection", "SELECT_SUBTRACT", 2),
-            ("AND", "Intersect", "Keep only these of the selection", "SELECT_INTERSECT", 3),
+            ("AND", "Intersect", "Keep only those that were selected already", "SELECT_INTERSECT", 3),
         ],
         options={"SKIP_SAVE"},
     )

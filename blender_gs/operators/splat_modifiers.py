@@ -55,7 +55,11 @@ class AddCrop(AddsModifier, bpy.types.Operator):
             ),
         ],
     )
-    invert: BoolProperty(name="Keep Outside", description="Cut a hole instead", options={"SKIP_SAVE"})
+    invert: BoolProperty(
+        name="Keep Outside",
+        description="Hide the splats inside the shape, and keep those outside",
+        options={"SKIP_SAVE"},
+    )
 
     def edit(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
         shape = self.shape.title()
@@ -104,7 +108,7 @@ class HideSky(AddsModifier, bpy.types.Operator):
 def select_for_editing(
     operator: bpy.types.Operator, context: bpy.types.Context, helper: bpy.types.Object
 ) -> None:
-    """The splats stay active, so that the panel stays. G, R and S go to the helper."""
+    """Selects the helper object, so that G, R and S move it. The splats stay active, so their panel stays."""
     if operator.options.is_invoke:
         context.view_layer.update()
         for each in context.view_layer.objects:

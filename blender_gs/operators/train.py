@@ -51,7 +51,10 @@ class _Trains:
 
 
 class Train(_Trains, bpy.types.Operator):
-    """Train new splats on the photos. Earlier ones are hidden, and lend their transform and modifiers"""
+    """Train new splats on the photos.
+
+    Earlier ones are hidden, and their transform and modifiers are copied
+    """
 
     bl_idname = "gs.train"
     bl_label = "Train"
@@ -60,7 +63,7 @@ class Train(_Trains, bpy.types.Operator):
     steps: _steps_property()
     width: IntProperty(
         name="Width",
-        description="Shrink the photos to this; 0 for the width in the panel",
+        description="Shrink the photos to this width. 0 uses the width in the panel",
         min=0,
         options={"SKIP_SAVE"},
     )
@@ -97,7 +100,7 @@ class Continue(_Trains, bpy.types.Operator):
             return self._resuming(root, runs[0], trained_objects.last_result(root, context.view_layer))
         if (run := Run.find(run_folders.of(obj))) and run.can_go_on:
             holders = run_folders.holders(run)
-            # A run gets ahead of its object when Blender ends during a Continue.
+            # The run may be further on than any object, if Blender ended during a Continue.
             if obj in holders or (not holders and trained_objects.is_replaceable(obj)):
                 return self._resuming(root, run, obj, Contents.of(obj))
         return Request(training_settings.chosen(root) | _given(self, "steps"), obj, Contents.of(obj))
@@ -118,7 +121,7 @@ class Continue(_Trains, bpy.types.Operator):
 
 
 class Refine(_Trains, bpy.types.Operator):
-    """Adjust these splats to the capture's photos for a few steps, without adding any"""
+    """Fit these splats to the capture's photos for a few steps without adding any, as after Reduce"""
 
     bl_idname = "gs.refine"
     bl_label = "Refine"
@@ -131,7 +134,10 @@ class Refine(_Trains, bpy.types.Operator):
         options={"SKIP_SAVE"},
     )
     count: IntProperty(
-        name="Splats", description="First reduce them to so many; 0 keeps all", min=0, options={"SKIP_SAVE"}
+        name="Splats",
+        description="First reduce the splats to this many. 0 keeps all",
+        min=0,
+        options={"SKIP_SAVE"},
     )
 
     @classmethod

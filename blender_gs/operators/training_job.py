@@ -25,7 +25,7 @@ from .import_splats import LoadedSplats
 
 type Trained = tuple[results.TrainResult, LoadedSplats]
 
-last_folder: Path | None = None  # of this file's last training, which the panel's settings were those of
+last_folder: Path | None = None  # the last run trained from this file; the panel holds its settings
 _drawn: live.LiveSplats | None = None
 
 
@@ -51,7 +51,7 @@ def launch(operator: bpy.types.Operator, root: bpy.types.Object, request: Reques
             operator, f"{titles.TRAINING} was interrupted. The splats so far are in the scene."
         )
     elif outcome == {"FINISHED"} and last_folder:
-        run_folders.forget(last_folder)  # the script has it
+        run_folders.forget(last_folder)  # the script has the result, so the run is not listed as unsaved
     return outcome
 
 
@@ -75,7 +75,7 @@ def forget_training(*_: object) -> None:
 
 
 class _Training:
-    """Undo may replace Blender's data while it runs, so it keeps none."""
+    """One training job. It holds no Blender data, since undo may replace that while it runs."""
 
     def __init__(self, root: bpy.types.Object, request: Request) -> None:
         earlier, self._start, self._resumed = request.earlier, request.start, request.resumed
@@ -135,7 +135,7 @@ class _Training:
             run_folders.look_again()
 
     def _write_start(self, job: Job, path: Path) -> Path | None:
-        start, self._start = self._start, None  # it is as large as the splats
+        start, self._start = self._start, None  # not kept, as it is as large as the splats
         if start is None or (self._resumed and trained_objects.digest(start.columns) == self._digest):
             return None
         job.status("Handing the splats to the trainer")

@@ -21,7 +21,10 @@ _fitted_for: object = None  # what `fit_photos` last saw, so that it does not vi
 
 
 def new_camera_object(name: str, camera: Camera) -> bpy.types.Object:
-    """Its intrinsics are exact once `use_photo_format` has given the scene its image size and pixel shape."""
+    """Makes a camera object.
+
+    Its intrinsics are exact once `use_photo_format` has given the scene the photo's size and pixel aspect.
+    """
     data = bpy.data.cameras.new(name)
     photo = data.gs_photo
     photo.width, photo.height, photo.focal_ratio = camera.width, camera.height, camera.fx / camera.fy

@@ -7,14 +7,17 @@ import bpy
 from ..raster.backends import try_cards
 from . import preferences
 
-PATIENCE_SECONDS = 0.1  # enough to read the verdicts that were kept
+PATIENCE_SECONDS = 0.1  # enough to read self-test results from the cache
 POLL_SECONDS = 0.25
 
 _tests: dict[str, threading.Thread] = {}  # by device
 
 
 def is_testing() -> bool:
-    """Starts the test of the chosen device. Without a window nobody waits, so opening it does that."""
+    """Starts the chosen device's self-test on a thread, and tells whether it still runs.
+
+    With no window, the test runs when the device is opened.
+    """
     device = preferences.device()
     if bpy.app.background or device == "cpu":
         return False

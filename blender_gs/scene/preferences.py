@@ -19,24 +19,31 @@ def _preference(name: str, default: str) -> str:
 
 
 def device() -> str:
-    """As `--device` names it."""
+    """Returns the chosen device, as `--device` names it."""
     kind = _preference("device", "auto")
     card = _preference("card", "") if kind in CARD_KINDS else ""
     return f"{kind}:{card}" if card.isdigit() else kind
 
 
 def user_folder() -> Path:
-    """For the user's work, so not the extension's own folder, which goes when it is uninstalled."""
+    """Returns a folder for the user's work.
+
+    The extension's own folder would be deleted when it is uninstalled.
+    """
     return Path(bpy.utils.user_resource("DATAFILES", path="blender_gs"))
 
 
 def extension_folder() -> Path:
-    """Blender keeps it through an upgrade of the add-on, and deletes it at an uninstall."""
+    """Returns the extension's own folder, which Blender keeps through an upgrade and
+    deletes at an uninstall.
+    """
     return Path(bpy.utils.extension_path_user(ADDON_ID)) if ADDON_ID.startswith("bl_ext.") else user_folder()
 
 
 def trainer_python() -> Path | None:
-    """The Python that the user has named for its extras. Without one, Blender's own trains."""
+    """Returns the Python that the user has chosen for optional packages such as LPIPS, or None for Blender's
+    own.
+    """
     text = os.environ.get(PYTHON_VARIABLE) or _preference("python", "")
     name = text.strip().strip('"')  # Windows' "Copy as path" adds the quotes
     return setting_values.path(name) if name else None

@@ -21,7 +21,9 @@ MOST_FRAMES = 3000  # a longer move is sampled more sparsely
 def scene_presentation(
     context: bpy.types.Context, background: tuple[float, float, float]
 ) -> Presentation | None:
-    """In the axes of an upright export. None if the user has set no camera up."""
+    """Returns the scene's camera move in the axes of an upright export, or None if the user has set no camera
+    up.
+    """
     scene, render = context.scene, context.scene.render
     if not (cameras.has_own_camera(scene) or cameras.is_photo_camera(scene.camera)):
         return None
@@ -50,7 +52,7 @@ def scene_presentation(
             for each in moving
         ):
             views, start = moving, min(max(scene.frame_current - frames.start, 0) // step, len(frames) - 1)
-    # A move round splats that lie askew has its own idea of up.
+    # A camera rig round tilted splats takes its up direction from its target.
     tracked = (
         each.target for each in scene.camera.constraints if each.type == "TRACK_TO" and each.use_target_z
     )
@@ -66,7 +68,10 @@ def _may_move(obj: bpy.types.Object) -> bool:
 
 @contextmanager
 def _quick_frames(scene: bpy.types.Scene) -> Iterator[None]:
-    """Spares each frame the splats' effects and files, and returns to the present frame."""
+    """Turns off our modifiers and sequences, so that stepping through frames is fast.
+
+    The frame is restored after.
+    """
     frame, subframe = scene.frame_current, scene.frame_subframe
     objects = (obj for obj in scene.objects if obj.is_editable)
     ours = [each for obj in objects for each in obj.modifiers if role_of(each) and each.show_viewport]

@@ -19,15 +19,24 @@ def stamp_format(data: bpy.types.ID) -> None:
 
 
 def check_format(data: bpy.types.ID) -> None:
-    """Data without a stamp, such as Blender's native splats, is read as the current format."""
+    """Refuses data from a newer add-on.
+
+    Data with no version, such as Blender's native splats, counts as current.
+    """
     if data.get(FORMAT_KEY, FORMAT_VERSION) > FORMAT_VERSION:
         raise UserError(f'"{data.name}" was saved by a newer Gaussian Splatting add-on. Update this one.')
 
 
 class PhotoSettings(bpy.types.PropertyGroup):
-    """On a capture's camera: the part of its intrinsics that Blender keeps in the scene."""
+    """Stored on a capture's camera: the intrinsics that Blender keeps for a whole scene and not for each
+    camera.
+    """
 
     order: IntProperty(name="Order", description="The photo's place among those of its capture")
     width: IntProperty(name="Width", description="The photo's width", subtype="PIXEL")
     height: IntProperty(name="Height", description="The photo's height", subtype="PIXEL")
-    focal_ratio: FloatProperty(name="Focal Ratio", description="fx / fy", default=1)
+    focal_ratio: FloatProperty(
+        name="Focal Ratio",
+        description="The horizontal focal length over the vertical one. It is 1 for square pixels",
+        default=1,
+    )

@@ -19,7 +19,9 @@ from .splats.point_data import point_count
 
 
 def subject_of(context: bpy.types.Context, obj: bpy.types.Object) -> Subject:
-    """Only what a crop leaves counts, so cropping is the way to point at another subject."""
+    """Finds the main object among the splats that modifiers leave, so cropping is the
+    way to choose another.
+    """
     photos = photo_views(context, obj)
     if not splat_objects.has_splats(obj):
         return find_subject(_capture_points(obj, photos), photos)
@@ -31,7 +33,7 @@ def subject_of(context: bpy.types.Context, obj: bpy.types.Object) -> Subject:
 
 
 def world_splats(context: bpy.types.Context, obj: bpy.types.Object) -> Splats:
-    """The object's own, before modifiers, and without their view-dependent colour."""
+    """Returns the object's splats in world space, before modifiers and without their higher SH."""
     columns = splat_objects.read_own_columns(
         obj, context.evaluated_depsgraph_get(), attributes.WITHOUT_HIGHER_SH
     )
@@ -39,7 +41,7 @@ def world_splats(context: bpy.types.Context, obj: bpy.types.Object) -> Splats:
 
 
 def photo_views(context: bpy.types.Context, obj: bpy.types.Object) -> list[Camera]:
-    """Those of the object's capture, in the world."""
+    """Returns the cameras of the object's capture, in world space."""
     root, depsgraph = capture_objects.capture_of(obj), context.evaluated_depsgraph_get()
 
     def view(camera: bpy.types.Object) -> Camera:

@@ -1,4 +1,7 @@
-"""Settings that the add-on changes for a while, and their way back. The record is saved with their owner."""
+"""Settings that the add-on "borrows": it changes them for a while, and restores them later.
+
+The user's own values are saved with the settings' owner, so they last through saving the .blend.
+"""
 
 from typing import Any
 
@@ -10,7 +13,9 @@ type Owner = bpy.types.ID | bpy.types.ViewLayer
 
 
 def assign(owner: bpy.types.bpy_struct, name: str, value: Any) -> None:
-    """Even a write of the same value would make Blender evaluate the scene and call its handlers again."""
+    """Sets a value only if it differs, since any write makes Blender evaluate the scene and call its handlers
+    again.
+    """
     if getattr(owner, name) != value:
         setattr(owner, name, value)
 
@@ -31,12 +36,14 @@ def users_value(owner: Owner, path: str) -> Any:
 
 
 def is_borrowed(owner: Owner, path: str) -> bool:
-    """Also if the user has changed it since."""
+    """Tells whether `set_temporarily` has changed the setting, even if the user has
+    changed it again since.
+    """
     return path in owner.get(KEY, {})
 
 
 def restore(owner: Owner) -> None:
-    """A setting that the user has changed since stays as it is."""
+    """Restores the user's values. A setting that the user has changed since stays as it is."""
     if KEY in owner:
         for path in owner[KEY]:
             assign(*_holder(owner, path), users_value(owner, path))

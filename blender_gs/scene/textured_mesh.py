@@ -7,7 +7,7 @@ from ..meshing.mesh import Mesh
 
 
 def new_mesh_data(name: str, mesh: Mesh) -> bpy.types.Mesh:
-    """With its UVs, and a matt material whose image is packed into the .blend."""
+    """Makes a mesh with its UVs, and a matt material whose image is packed into the .blend."""
     data = bpy.data.meshes.new(name)
     data.from_pydata(mesh.vertices, (), mesh.faces.tolist(), shade_flat=False)
     data.uv_layers.new().uv.foreach_set("vector", mesh.uvs.ravel())

@@ -1,4 +1,4 @@
-"""How much of a moving view is drawn, so that it keeps its pace."""
+"""How much detail of a moving view is drawn, so that it keeps its frame rate."""
 
 import math
 from typing import NamedTuple
@@ -15,12 +15,15 @@ class Detail(NamedTuple):
 
     @property
     def work(self) -> float:
-        """Time grows no faster than this."""
+        """An upper estimate of the drawing time, in arbitrary units."""
         return self.width * self.height / max(1, (1 + self.cell_pixels) ** 2 / 3)
 
 
 def details(width: int, height: int) -> list[Detail]:
-    """From the finest: the pixels are halved down to LEAST_PIXELS, and only then are splats merged."""
+    """Lists the levels, finest first.
+
+    The pixel count is halved down to LEAST_PIXELS before any splats are merged.
+    """
     ladder, pixels = [Detail(width, height)], float(width * height)
     while pixels > LEAST_PIXELS:
         pixels = max(pixels / 2, LEAST_PIXELS)
@@ -30,6 +33,8 @@ def details(width: int, height: int) -> list[Detail]:
 
 
 def next_level(ladder: list[Detail], level: int, seconds: float) -> int:
-    """The finest level that can be in time, after a frame at this one took so long."""
+    """Returns the finest level that should fit FRAME_SECONDS, given that a frame at
+    `level` took `seconds`.
+    """
     allowed = ladder[level].work * FRAME_SECONDS / max(seconds, 1e-9)
     return next((index for index, detail in enumerate(ladder) if detail.work <= allowed), len(ladder) - 1)

@@ -17,7 +17,7 @@ from ..raster.renderer import DeviceFrame
 
 
 class PackedFrame(NamedTuple):
-    """Bottom row first, and valid until the next frame is packed."""
+    """Its rows run from the bottom, and it is valid until the next frame is packed."""
 
     colours: NDArray[np.float32]  # (height, width)
     pairs: NDArray[np.float32]  # half as wide, rounded up
@@ -25,7 +25,7 @@ class PackedFrame(NamedTuple):
 
 
 def packed(pipeline: Pipeline, frame: DeviceFrame, vignette: Vignette | None, origin: float) -> PackedFrame:
-    """`frame` is premultiplied sRGB, top row first. Depths are finest near `origin`."""
+    """Packs a frame of premultiplied sRGB, top row first. Depths are most precise near `origin`."""
     (height, width), backend = frame.depth.shape, pipeline.backend
     half, pixels = -(-width // 2), height * width
     count = pixels + height * half

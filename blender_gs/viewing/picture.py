@@ -22,7 +22,7 @@ REST_SECONDS = 0.15  # changes that follow each other sooner are a movement
 
 class Finish(Enum):
     COARSE = auto()  # as much as there is time for, and not cut by the meshes
-    UNCUT = auto()  # in full but for that, so that one frame serves while meshes move
+    UNCUT = auto()  # in full detail but not cut, so that one frame serves while meshes move
     EXACT = auto()
 
 
@@ -43,7 +43,7 @@ class Subject:
         return vars(self.camera) | {"world_to_camera": self.camera.world_to_camera.tobytes()}
 
     def content_key(self) -> object:
-        """It keeps no model alive."""
+        """Returns a value that changes whenever the splats do. Its weak references keep no model alive."""
         places = [(weakref.ref(each.model), each.object_to_world.tobytes()) for each in self.instances]
         return self.style, self.vignette, places
 
@@ -77,14 +77,15 @@ class Picture:
         self._level = 0  # in `details`, of coarse frames
         self._view: object = None
         self._content: object = None
-        self._surfaces: Depths | None = None  # None while the view moves: nobody has looked
+        # The meshes' depth; None while the view moves, when it is not read.
+        self._surfaces: Depths | None = None
         self._subject_changes, self._surface_changes = Changes(), Changes()
 
     def update(self, renderer: LodRenderer, subject: Subject, surfaces: Callable[[], Depths]) -> None:
         """`surfaces` gives the depth buffer of whatever can hide splats."""
         now, view, content = self._clock(), subject.view_key(), subject.content_key()
         has_changed = (view, content) != (self._view, self._content)
-        # A lone edit is drawn well at once. A camera that starts to move will go on.
+        # A single edit is drawn in full at once. A camera that starts to move is assumed to go on moving.
         moves = view != self._view or (has_changed and self._subject_changes.would_move(now))
         before, meshes_changed, meshes_move = self._surfaces, False, False
         if self._is_slow and (moves or self._subject_changes.is_moving(now)):
@@ -97,10 +98,10 @@ class Picture:
             finish = Finish.UNCUT if is_waiting else Finish.EXACT
 
         if has_changed or finish is not self.finish or (meshes_changed and finish is Finish.EXACT):
-            self._content = None  # should drawing fail
+            self._content = None  # so that a failed drawing is tried again
             self._draw(renderer, subject, finish)
             self._view, self._content, self.finish = view, content, finish
-        # Rest is counted from now, or a slow frame would pass for it.
+        # The rest time counts from after the drawing, or a slow frame would be mistaken for a pause.
         if has_changed:
             self._subject_changes.note(self._clock(), is_movement=finish is Finish.COARSE)
         if meshes_changed:

@@ -1,4 +1,4 @@
-"""Colour management and the world, as far as they bear on splats."""
+"""Colour management and the world, as far as they affect splats."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from ...film.light import Pixels
 from ...raster.pipeline import BLACK, Colour
 from ..settings import ENGINE_ID
 
-DEFAULT_WORLD_GREY = 0.05  # within a fiftieth, in the start-up file and in a new world
+DEFAULT_WORLD_GREY = 0.05  # the grey of the start-up file and of a new world, to within 2%
 
 
 def has_default_colors(scene: bpy.types.Scene) -> bool:
@@ -30,7 +30,10 @@ def use_photo_colors(scene: bpy.types.Scene) -> None:
 
 
 def prepare_colors(scene: bpy.types.Scene) -> list[str]:
-    """Changes only what is still at Blender's default, and names what the scene got."""
+    """Sets the view transform and the world up for splats, if they are at Blender's defaults.
+
+    Returns the changes.
+    """
     changes = []
     if has_default_colors(scene):
         use_photo_colors(scene)
@@ -49,7 +52,9 @@ def prepare_colors(scene: bpy.types.Scene) -> list[str]:
 
 
 def follow_engine(scene: bpy.types.Scene, *_: object) -> None:
-    """For a user who picks the splat engine by hand, and would get washed-out frames from AgX."""
+    """Sets the colours up once for a user who picks the splat engine by hand, since AgX would wash the frames
+    out.
+    """
     is_settled = scene.gs_film.has_chosen_colors or scene.gs_shot.is_set_up  # a shot restores the colours
     if scene.render.engine == ENGINE_ID and scene.is_editable and not is_settled:
         if has_default_colors(scene):
@@ -58,12 +63,12 @@ def follow_engine(scene: bpy.types.Scene, *_: object) -> None:
 
 
 def to_working_space(pixels: Pixels) -> None:
-    """In place, from linear Rec. 709."""
+    """Converts linear Rec. 709 to the scene's working space, in place."""
     _convert(pixels, Color.from_rec709_linear_to_scene_linear)
 
 
 def from_working_space(pixels: Pixels) -> None:
-    """In place, to linear Rec. 709."""
+    """Converts the scene's working space to linear Rec. 709, in place."""
     _convert(pixels, Color.from_scene_linear_to_rec709_linear)
 
 
@@ -76,7 +81,10 @@ def _convert(pixels: Pixels, conversion: Callable[[Color], Color]) -> None:
 
 
 def film_background(scene: bpy.types.Scene) -> Colour | None:
-    """As sRGB values, in which splats blend over it. During a render, only an evaluated world is animated."""
+    """Returns the world's colour in sRGB, in which splats blend over it, or None for a transparent film.
+
+    During a render, pass the evaluated scene, since only its world is animated.
+    """
     if scene.render.film_transparent:
         return None
     if scene.world is None:
@@ -87,7 +95,7 @@ def film_background(scene: bpy.types.Scene) -> Colour | None:
 
 
 def world_color(world: bpy.types.World) -> Colour:
-    """Scene-linear. A world that is more than one colour is stood in for by its viewport colour."""
+    """Returns the world's scene-linear colour. For a textured world, that is its viewport colour."""
     red, green, blue = world.color
     if shader := plain_shader(world):
         color, strength = (_source(shader.inputs[name]).default_value for name in ("Color", "Strength"))
@@ -105,7 +113,10 @@ def has_textured_world(scene: bpy.types.Scene) -> bool:
 
 
 def has_colored_world(scene: bpy.types.Scene) -> bool:
-    """Of one colour. Blender's default grey is nobody's choice, and training had black behind the splats."""
+    """Tells whether the world has one plain colour.
+
+    Blender's default grey does not count, since nobody chose it and training had black behind the splats.
+    """
     if scene.world is None or has_textured_world(scene):
         return False
     color = world_color(scene.world)
@@ -125,7 +136,7 @@ def _source(socket: bpy.types.NodeSocket) -> bpy.types.NodeSocket:
 
 
 def _is_constant(socket: bpy.types.NodeSocket) -> bool:
-    """Typed in, or taken from a Color or Value node."""
+    """Tells whether a socket's value is typed in, or taken from a Color or Value node."""
     source = _source(socket)
     return bool(source == socket or (source.node.type in {"RGB", "VALUE"} and source.type == socket.type))
 

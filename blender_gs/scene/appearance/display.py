@@ -23,7 +23,10 @@ def make_active(obj: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> None:
 
 
 def prepare_for_splats(scene: bpy.types.Scene) -> str:
-    """For renders: viewports show splats as they are. Changes only defaults, and says what it changed."""
+    """Sets the engine and colours up for rendering splats, if they are at their defaults.
+
+    Returns a sentence on what was changed.
+    """
     changes = []
     if scene.render.engine == "BLENDER_EEVEE" and not scene.gs_shot.is_set_up:
         scene.render.engine = ENGINE_ID
@@ -68,7 +71,9 @@ def look_through_camera(scene: bpy.types.Scene) -> None:
 
 
 def open_side_panel() -> None:
-    """By a timer: in a script that has just opened a file, showing a region crashes Blender."""
+    """Opens the Splats tab from a timer, since showing a region crashes Blender just after a script opens a
+    file.
+    """
     if not bpy.app.background:
         bpy.app.timers.register(_show_side_panels, first_interval=0.05)
 

@@ -47,5 +47,5 @@ class FilmSettings(bpy.types.PropertyGroup):
         name="All Cameras", description="Darken the corners of every frame as the capture's lens did"
     )
     borrowed_persistent_data: BoolProperty(options={"HIDDEN"})
-    # Once only, so that a user can go back to Blender's default.
+    # The colours are set up only once, so that a user can go back to Blender's default.
     has_chosen_colors: BoolProperty(options={"HIDDEN"})

@@ -28,7 +28,9 @@ def _show_comparison(comparison: "ComparisonSettings", context: bpy.types.Contex
 
 
 class ComparisonSettings(bpy.types.PropertyGroup):
-    """On the window manager, so that flipping is neither saved nor an undo step."""
+    """These are stored on the window manager, so that flipping to the photo is neither saved nor an undo
+    step.
+    """
 
     shows: EnumProperty(
         name="Compare",

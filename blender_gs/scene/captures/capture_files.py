@@ -35,7 +35,9 @@ def source(root: bpy.types.Object) -> tuple[Path, Path | None]:
 
 
 def exists(path: Path) -> bool:
-    """Another user's file may name a folder that this one may not look into, where Path's own raises."""
+    """As `Path.exists`, but False where that would raise: another user's .blend may
+    name a forbidden folder.
+    """
     return os.path.exists(path)  # noqa: PTH110
 
 

@@ -27,14 +27,17 @@ Y_DOWN_TO_Z_UP = Matrix.Rotation(-math.pi / 2, 4, "X")
 POINT_RADIUS = 0.002
 CAMERA_SIZE = 0.04
 CLIP_END = 1000
-# A capture whose viewing distance may be in metres keeps its size. Any other is brought to the usual one.
+# A capture keeps its scale if its viewing distance could be in metres. Any other is scaled to USUAL_DEPTH.
 USABLE_DEPTHS, USUAL_DEPTH = (0.5, 150), 5
-HIGHEST_GROUND = 10_000  # a larger z is from the Earth's centre
+HIGHEST_GROUND = 10_000  # an origin with a larger z is in Earth-centred coordinates, where z is not up
 CAMERAS_KEY = "gs_cameras"
 
 
 def add_capture(scene: bpy.types.Scene, capture: Capture, photos: Path | None = None) -> bpy.types.Object:
-    """Makes the capture's collection, and gives its empty. `photos` is what it was read with."""
+    """Makes the capture's collection, and returns its empty.
+
+    `photos` is the folder given to `read_capture`, if any.
+    """
     name = capture.path.name
     to_world = np.linalg.inv([view.camera.world_to_camera for view in capture.views])
     usual = ~strays(to_world[:, :3, 3])
@@ -48,7 +51,7 @@ def add_capture(scene: bpy.types.Scene, capture: Capture, photos: Path | None = 
         and up[2] > math.cos(math.radians(10))
         and abs(capture.origin[2]) < HIGHEST_GROUND
     ):
-        up = np.array([0.0, 0.0, 1.0])  # a map's own is better than any estimate
+        up = np.array([0.0, 0.0, 1.0])  # a geo-referenced Z is better than any estimate
     scale = 1.0 if USABLE_DEPTHS[0] <= depth <= USABLE_DEPTHS[1] else USUAL_DEPTH / depth
     size = _camera_size(camera_poses, depth)
 
@@ -130,7 +133,7 @@ def photo_views(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[C
 
 
 def camera_layer(root: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> bpy.types.LayerCollection | None:
-    """What the Outliner shows and hides the capture's cameras by."""
+    """Returns the layer collection by which the Outliner shows and hides the capture's cameras."""
     homes = root.users_collection
     layers = [view_layer.layer_collection]
     for layer in layers:
@@ -156,7 +159,7 @@ def adopt_splats(root: bpy.types.Object, splats: bpy.types.Object, view_layer: b
 
 
 def _camera_size(camera_poses: poses.Array, depth: float) -> float:
-    """Small beside what they look at, and smaller where they stand so close that they would form a wall."""
+    """Returns a display size for the cameras: small beside the scene, and smaller if they would overlap."""
     eyes = poses.positions(camera_poses)
     distances = np.linalg.norm(sample(eyes, 100)[:, None] - eyes, axis=2)
     spacing = np.median(np.where(distances > 0, distances, np.inf).min(axis=1))

@@ -12,7 +12,7 @@ CHANGE_KEY = "gs_refinement"  # of a camera: the 4x4 matrix and the zoom that it
 
 
 def follow_run(splats: bpy.types.Object, metrics: Metrics) -> None:
-    """Gives the cameras of the splats' capture that run's changes, in place of any earlier run's."""
+    """Applies a run's refined poses to the cameras of the splats' capture, in place of any earlier run's."""
     root = capture_of(splats)
     changes = {change["order"]: change for change in metrics.get("refined_cameras", {}).values()}
     for camera in photo_cameras(root) if root else ():

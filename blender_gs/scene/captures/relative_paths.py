@@ -1,7 +1,7 @@
 """Lets a .blend move together with its captures, runs and sequences.
 
-Blender does not remap an add-on's paths, so these are absolute. Each save also notes the way to them from
-the .blend, and opening the file takes that way wherever it leads to something.
+Blender does not remap an add-on's paths, so these are absolute. Each save also stores them relative to the
+.blend, and opening the file uses each relative path that leads to something.
 """
 
 import os
@@ -26,7 +26,7 @@ def before_saving(filepath: str, *_: object) -> None:
     for obj in _owners():
         ways = {}
         for name, text, _ in _paths(obj) if is_wanted else ():
-            with suppress(ValueError):  # on Windows, there is no way to another drive
+            with suppress(ValueError):  # on Windows, another drive has no relative path
                 way = os.path.relpath(
                     capture_files.absolute(text, obj).resolve(), Path(filepath).parent.resolve()
                 )
@@ -52,7 +52,10 @@ def _owners() -> Iterator[bpy.types.Object]:
 
 
 def _paths(obj: bpy.types.Object) -> Iterator[tuple[str, str, Any]]:
-    """Each one's name, value and setter. The photos come before the capture, in which they may lie."""
+    """Yields the name, value and setter of each stored path.
+
+    The photos come before the capture, which may hold them.
+    """
     if is_sequence(obj):
         yield "sequence", obj.data.gs_sequence.folder, partial(setattr, obj.data.gs_sequence, "folder")
     elif RUN_KEY in obj:
@@ -68,7 +71,7 @@ def _paths(obj: bpy.types.Object) -> Iterator[tuple[str, str, Any]]:
 
 
 def _move_photos(root: bpy.types.Object, old: str, new: Path) -> None:
-    """The file may come from a system with the other kind of slash."""
+    """Points the cameras' background images at a moved folder. Their paths may have either kind of slash."""
     start = old.replace("\\", "/").rstrip("/") + "/"
     for camera in filter(cameras.is_photo_camera, root.children):
         for image in (each.image for each in camera.data.background_images if each.image):

@@ -15,14 +15,14 @@ SIDE = 48  # vertices along each axis. Vertex (i, j, k) has the index (i SIDE + 
 # Attributes. Along each axis, a vertex rests at CENTRE + RADIUS sinh(u), for evenly spaced u.
 REST, CENTRE, RADIUS = "gs_rest", "gs_centre", "gs_radius"
 MARGIN = 1.1
-WEIGHT_LEVELS = 64  # a vertex group is filled one weight at a time
+WEIGHT_LEVELS = 64  # weights are quantized, since a vertex group is filled one weight at a time
 FALLOFF = 8  # the power of its distance by which a bone's weight falls
 
 
 def new_cage(
     obj: bpy.types.Object, deformer: bpy.types.Object, positions: Array, centre: Array, radius: Array
 ) -> bpy.types.Object:
-    """`positions` are the splats', and `centre` and `radius` the subject's box, all in the world.
+    """Makes the cage. The splats' `positions` and the subject's `centre` and `radius` are in world space.
 
     The cage belongs to no collection: it is evaluated for the modifier, and goes when that does.
     """

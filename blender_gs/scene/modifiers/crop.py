@@ -40,7 +40,10 @@ def fit_shape(empty: bpy.types.Object, subject: Subject) -> None:
 def add_crop(
     obj: bpy.types.Object, shape: str, bounds: bpy.types.Object | None, *, invert: bool
 ) -> bpy.types.Modifier:
-    """A shape with no parent becomes the splats' child, to follow when they are moved or levelled."""
+    """Adds the modifier.
+
+    A shape with no parent becomes the splats' child, to follow when they are moved or levelled.
+    """
     if bounds and bounds.is_editable and not bounds.parent and obj not in bounds.children_recursive:
         bounds.parent, bounds.matrix_parent_inverse = obj, obj.matrix_world.inverted_safe()
     modifier = add_modifier(obj, ROLE, _build)
@@ -53,9 +56,14 @@ def _build(nodes: Nodes) -> Socket:
     geometry = nodes.input("Geometry", "Geometry")
     shape = nodes.input("Shape", "Menu", description="A box or sphere spans -1 to 1 along the object's axes")
     bounds = nodes.input("Object", "Object", description="What to crop by. Move, scale and animate it freely")
-    invert = nodes.input("Keep Outside", "Bool", description="Cut a hole instead", force_non_field=True)
+    invert = nodes.input(
+        "Keep Outside",
+        "Bool",
+        description="Hide the splats inside the shape, and keep those outside",
+        force_non_field=True,
+    )
 
-    # The test runs in the object's own space, where a mesh's search tree outlasts its moves.
+    # The test runs in the crop object's own space, so that a mesh's BVH is not rebuilt when it moves.
     placed = nodes.node("GeometryNodeObjectInfo", bounds, transform_space="RELATIVE").outputs
     inverse, has_volume = nodes.node("FunctionNodeInvertMatrix", placed["Transform"]).outputs
     point = nodes.out("FunctionNodeTransformPoint", nodes.out("GeometryNodeInputPosition"), inverse)
@@ -77,7 +85,7 @@ def _build(nodes: Nodes) -> Socket:
     in_box = _within(nodes, point, (-1, -1, -1), (1, 1, 1))
     nodes.feed(menu, shape, cropped(geometry, in_box), cropped(geometry, in_sphere), by_mesh)
     nodes.tree.interface.items_tree["Shape"].default_value = SHAPES[0]
-    # No object reads as one with an ordinary matrix and yet no scale.
+    # An empty Object input gives an invertible matrix and yet a scale of zero.
     is_missing = nodes.logic("NIMPLY", has_volume, nodes.vector("LENGTH", placed["Scale"]))
     return nodes.either(is_missing, geometry, menu.outputs[0])
 
@@ -91,7 +99,7 @@ def _within(nodes: Nodes, point: Socket, low: Value, high: Value) -> Socket:
 
 
 def _winding(nodes: Nodes, geometry: Socket, point: Socket, mesh: Socket) -> tuple[Socket, Socket]:
-    """Counts the faces that a ray leaves by, less those that it enters by.
+    """Computes each point's winding number: the faces that a ray leaves by, less those that it enters by.
 
     Unlike the nearest face's side, that holds for a mesh that is inside out, or whose parts overlap.
     """
@@ -123,7 +131,7 @@ def _winding(nodes: Nodes, geometry: Socket, point: Socket, mesh: Socket) -> tup
 
 
 def _has_agreeing_normals(nodes: Nodes, mesh: Socket) -> Socket:
-    """Then those of a closed mesh cancel, each times its face's area."""
+    """Tests whether a closed mesh's normals are consistent, in which case their area-weighted sum is zero."""
 
     def total(value: Socket, data_type: str) -> Socket:
         node = nodes.node(

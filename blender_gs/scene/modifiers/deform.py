@@ -73,7 +73,9 @@ def _build(nodes: Nodes) -> Socket:
 
 
 def _displacement(nodes: Nodes, mesh: Socket, point: Socket) -> tuple[Socket, list[Socket]]:
-    """How far the cage has moved at a point, by trilinear interpolation, and its slope along each axis."""
+    """Returns the cage's displacement at a point, by trilinear interpolation, and its derivative along each
+    axis.
+    """
 
     def at(value: Socket, index: Socket | int) -> Socket:
         return nodes.out("GeometryNodeSampleIndex", mesh, value, index, data_type="FLOAT_VECTOR")
@@ -125,7 +127,10 @@ def _displacement(nodes: Nodes, mesh: Socket, point: Socket) -> tuple[Socket, li
 
 
 def _with_turned_colors(nodes: Nodes, geometry: Socket, derivative: Socket) -> Socket:
-    """Each band of SH is read in a few turned directions, which give its new coefficients."""
+    """Rotates the SH.
+
+    Each band is evaluated in a few rotated directions, which determine its new coefficients.
+    """
     left, _, right = nodes.node("FunctionNodeMatrixSVD", derivative).outputs
     turn_back = _product(nodes, right, nodes.out("FunctionNodeTransposeMatrix", left))
     source = geometry
@@ -152,8 +157,11 @@ def _with_turned_colors(nodes: Nodes, geometry: Socket, derivative: Socket) -> S
 def _band(
     degree: int,
 ) -> tuple[list[tuple[int, ...]], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """A band's monomials as their axes, the matrix from its coefficients to theirs, some directions that
-    tell its functions apart, and the matrix from its values there to its coefficients."""
+    """Returns what is needed to rotate one SH band.
+
+    That is its monomials (as tuples of axes), the matrix from its coefficients to theirs, directions that
+    tell its functions apart, and the matrix from its values in those directions to its coefficients.
+    """
     monomials = list(itertools.combinations_with_replacement(range(3), degree))
     # A cube's axes and diagonals, which leave many zeros in the matrices and so save nodes.
     steps = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if step > (0, 0, 0)], float)

@@ -11,7 +11,7 @@ POINTS = 4  # along the subject's longest side
 
 
 def new_deformer(obj: bpy.types.Object, kind: str, subject: Subject) -> bpy.types.Object:
-    """`kind` is LATTICE or CURVE. It is the splats' child, to follow when they are moved."""
+    """Makes a LATTICE or a CURVE. It becomes the splats' child, to follow when they are moved."""
     name, place = f"{obj.name} {kind.title()}", np.eye(4)
     if kind == "LATTICE":
         data = bpy.data.lattices.new(name)

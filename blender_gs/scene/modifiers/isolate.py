@@ -14,7 +14,7 @@ GAP, DEPTH = "gs_subject_gap", "gs_subject_depth"  # splats that are joined late
 
 
 def add_isolate(obj: bpy.types.Object, splats: Splats, subject: Subject) -> bpy.types.Modifier:
-    """`splats` are the object's own, in the world."""
+    """Adds the modifier and its attributes. `splats` are the object's own, in world space."""
     columns = {GAP: isolation.gaps(splats, subject), DEPTH: isolation.depths(splats, subject)}
     write_columns(obj.data, columns, dict.fromkeys(columns, "FLOAT"))
     return add_modifier(obj, ROLE, _build)
@@ -22,7 +22,9 @@ def add_isolate(obj: bpy.types.Object, splats: Splats, subject: Subject) -> bpy.
 
 def _build(nodes: Nodes) -> Socket:
     geometry = nodes.input("Geometry", "Geometry")
-    margin = nodes.number("Margin", isolation.MARGIN, 0, 10, "How much stays round the subject, in its radii")
+    margin = nodes.number(
+        "Margin", isolation.MARGIN, 0, 10, "How much of the surroundings stays. 1 is the subject's radius"
+    )
     floor = nodes.number("Floor", 0, -2, 2, "Raises the cut over the floor. Below zero, the floor comes back")
     is_far = nodes.math("GREATER_THAN", nodes.read(GAP, "FLOAT"), margin)
     is_low = nodes.math("GREATER_THAN", nodes.math("ADD", nodes.read(DEPTH, "FLOAT"), floor), 0)

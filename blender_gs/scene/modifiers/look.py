@@ -8,7 +8,7 @@ from .node_builder import Nodes, add_modifier
 from .node_graph import Socket
 
 ROLE = "Look"
-GAMMA = 2.2  # splats hold sRGB values, in which a gain in light is very nearly its root
+GAMMA = 2.2  # splats hold sRGB values, which a gain in light scales by about gain ** (1 / GAMMA)
 LUMA = (0.2126, 0.7152, 0.0722)
 
 
@@ -19,10 +19,16 @@ def add_look(obj: bpy.types.Object) -> bpy.types.Modifier:
 def _build(nodes: Nodes) -> Socket:
     geometry = nodes.input("Geometry", "Geometry")
     tint = nodes.input(
-        "Tint", "Color", default_value=(1, 1, 1, 1), description="Multiplies the light", force_non_field=True
+        "Tint",
+        "Color",
+        default_value=(1, 1, 1, 1),
+        description="Tints the splats as colored light would. White leaves them as they are",
+        force_non_field=True,
     )
-    exposure = nodes.number("Exposure", 0, -10, 10, "In stops")
-    saturation = nodes.number("Saturation", 1, 0, 4, "0 is grey")
+    exposure = nodes.number("Exposure", 0, -10, 10, "Brightens or darkens the splats, in stops")
+    saturation = nodes.number(
+        "Saturation", 1, 0, 4, "0 makes the splats grey, and 1 leaves their colors as they are"
+    )
     opacity = nodes.number("Opacity", 1, 0, 10, "Multiplies each splat's opacity")
     size = nodes.number("Size", 1, 0, 10, "Multiplies each splat's size")
 

@@ -50,7 +50,7 @@ class Nodes(Graph):
         return self.out("FunctionNodeBooleanMath", *values, operation=operation)
 
     def either(self, condition: Socket, if_true: Socket, if_false: Socket) -> Socket:
-        """Of two geometries, only the chosen one is computed."""
+        """Switches between two geometries. Only the chosen one is computed."""
         return self.out("GeometryNodeSwitch", condition, if_false, if_true, input_type="GEOMETRY")
 
     def read(self, name: str, data_type: str) -> Socket:
@@ -63,7 +63,10 @@ class Nodes(Graph):
 def add_modifier(
     obj: bpy.types.Object, role: str, build: Callable[[Nodes], Socket], *, asset: str = ""
 ) -> bpy.types.Modifier:
-    """All modifiers of one role share one group. With a description in `asset`, that group is an asset."""
+    """Adds a modifier, whose node group is shared by all of the same role.
+
+    With a description in `asset`, the group is marked as an asset.
+    """
     trees = (tree for tree in bpy.data.node_groups if tree.get(FORMAT_KEY) == FORMAT_VERSION)
     tree = next((tree for tree in trees if tree.get(OWN_NODES_KEY) == role), None)
     if not tree:
@@ -86,7 +89,7 @@ def modifiers_of(obj: bpy.types.Object, role: str) -> list[bpy.types.Modifier]:
 
 
 def settings_of(modifier: bpy.types.Modifier) -> dict[str, Any]:
-    """By name. Each has a `value`, which can be drawn and keyed."""
+    """Returns a modifier's inputs by name. Each has a `value`, which can be drawn and keyed."""
     items = (item for item in modifier.node_group.interface.items_tree if item.item_type == "SOCKET")
     sockets = (item for item in items if item.in_out == "INPUT" and item.socket_type != "NodeSocketGeometry")
     return {item.name: getattr(modifier.properties.inputs, item.identifier) for item in sockets}

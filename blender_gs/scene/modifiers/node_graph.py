@@ -50,7 +50,7 @@ class Graph:
 
 
 def new_group(name: str, kind: str, inputs: dict[str, str], outputs: dict[str, str]) -> bpy.types.NodeTree:
-    """Sockets are given as names and types, such as "Color"."""
+    """Makes a node group. Its sockets are given as names and types, such as "Color"."""
     tree = bpy.data.node_groups.new(name, kind)
     for direction, sockets in (("INPUT", inputs), ("OUTPUT", outputs)):
         for label, socket_type in sockets.items():

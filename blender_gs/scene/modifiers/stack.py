@@ -5,7 +5,8 @@ import bpy
 from ..transforms.moved_centres import OWN_NODES_KEY
 from . import crop, deform, isolate, look, transitions
 
-# What hides splats saves the others work, and a crop should not cut splats that an effect has moved.
+# Modifiers that hide splats come first, to save the others work and so that a crop does not cut splats that
+# an effect has moved.
 ORDER = (isolate.ROLE, crop.ROLE, look.ROLE, deform.ROLE, transitions.REVEAL, transitions.DISSOLVE)
 
 

@@ -12,8 +12,8 @@ from .node_builder import Nodes, add_modifier
 from .node_graph import Socket, Value
 
 REVEAL, DISSOLVE = "Reveal", "Dissolve"
-SAMPLE = 5000  # splats that are enough for a median, which has to sort them
-SMALLEST = 0.15  # of a splat's size, as it fades
+SAMPLE = 5000  # splats sampled for a median, which is slow because it sorts
+SMALLEST = 0.15  # the share of its size that a splat shrinks to as it fades
 
 
 def add_reveal(obj: bpy.types.Object) -> bpy.types.Modifier:
@@ -45,7 +45,9 @@ class _Measures:
         return self._nodes.node("GeometryNodeAttributeStatistic", *inputs, data_type=data_type).outputs
 
     def order(self, value: Socket) -> Socket:
-        """From 0 to 1 as the value rises. Most of that goes to the bulk of the splats, not to strays."""
+        """Maps a value to the range 0 to 1, with most of that range going to the bulk of the splats and not
+        to outliers.
+        """
         nodes = self._nodes
         offset = nodes.math("SUBTRACT", value, self.of(value)["Median"])
         usual = self.of(nodes.math("ABSOLUTE", offset))["Median"]
@@ -56,9 +58,13 @@ class _Measures:
 
 def _reveal(nodes: Nodes) -> Socket:
     geometry = nodes.input("Geometry", "Geometry")
-    factor = nodes.factor("Factor", 0.5, "From none of the splats to all. Key this")
+    factor = nodes.factor("Factor", 0.5, "0 shows none of the splats, and 1 shows all. Animate this")
     softness = nodes.factor("Softness", 0.1, "How wide the edge is")
-    origin = nodes.input("Origin", "Object", description="Where it begins, if not in the middle")
+    origin = nodes.input(
+        "Origin",
+        "Object",
+        description="An object at which the reveal begins. With none, it begins in the middle",
+    )
     sweeps = nodes.input(
         "Sweep", "Bool", description="Go in one direction, not outward", force_non_field=True
     )
@@ -66,7 +72,7 @@ def _reveal(nodes: Nodes) -> Socket:
     glow = _glow(nodes)
 
     measures, placed = _Measures(nodes, geometry), nodes.node("GeometryNodeObjectInfo", origin).outputs
-    has_origin = nodes.vector("LENGTH", placed["Scale"])  # no object reads as one with no scale
+    has_origin = nodes.vector("LENGTH", placed["Scale"])  # an empty Object input has a scale of zero
     start = nodes.out(
         "GeometryNodeSwitch", has_origin, measures.centre, placed["Location"], input_type="VECTOR"
     )
@@ -80,11 +86,17 @@ def _reveal(nodes: Nodes) -> Socket:
 
 def _dissolve(nodes: Nodes) -> Socket:
     geometry = nodes.input("Geometry", "Geometry")
-    factor = nodes.factor("Factor", 0.5, "From all of the splats to none. Key this")
+    factor = nodes.factor("Factor", 0.5, "0 shows all of the splats, and 1 shows none. Animate this")
     softness = nodes.factor("Softness", 0.4, "How long each splat takes to go")
-    patch = nodes.number("Patch Size", 0.7, 0.01, 10, "Of the parts that go together, in radii of the model")
-    wind = _direction(nodes, "Wind", (0.5, 0, 1), "How far splats drift, in radii of the model")
-    scatter = nodes.number("Scatter", 0.5, 0, 10, "How far they stray from the wind, in radii of the model")
+    patch = nodes.number(
+        "Patch Size", 0.7, 0.01, 10, "The size of the patches that vanish together. 1 is the model's radius"
+    )
+    wind = _direction(
+        nodes, "Wind", (0.5, 0, 1), "Which way and how far the splats drift. 1 is the model's radius"
+    )
+    scatter = nodes.number(
+        "Scatter", 0.5, 0, 10, "How far the splats stray from the wind. 1 is the model's radius"
+    )
     glow = _glow(nodes)
 
     measures, position = _Measures(nodes, geometry), nodes.out("GeometryNodeInputPosition")
@@ -115,7 +127,7 @@ def _direction(nodes: Nodes, name: str, default: Value, description: str) -> Soc
 
 
 def _glow(nodes: Nodes) -> Socket:
-    """As an amount to add to the splats' first SH coefficient."""
+    """Adds the Glow input, and returns it as an amount to add to the splats' first SH coefficient."""
     settings = {"default_value": (0, 0, 0, 1), "force_non_field": True}
     color = nodes.input("Glow", "Color", description="Light that is added at the edge", **settings)
     return nodes.scaled(nodes.vector("POWER", nodes.vector("MAXIMUM", color, 0), 1 / GAMMA), 1 / SH_DC)

@@ -29,7 +29,7 @@ def _after_change(_settings: bpy.types.PropertyGroup, context: bpy.types.Context
 
 
 class SequenceSettings(bpy.types.PropertyGroup):
-    """On a point cloud. It is a sequence if it has `files`."""
+    """Stored on a point cloud, which is a sequence if it has `files`."""
 
     folder: StringProperty(
         name="Folder",
@@ -43,7 +43,7 @@ class SequenceSettings(bpy.types.PropertyGroup):
     )
     speed: FloatProperty(
         name="Speed",
-        description="Files for each frame",
+        description="How many files play in each frame. 0.5 shows each file for two frames",
         default=1,
         min=0,
         options=set(),
@@ -81,7 +81,10 @@ def folder_of(cloud: bpy.types.PointCloud) -> Path:
 
 
 def file_index(cloud: bpy.types.PointCloud, frame: float, count: int) -> int:
-    """The nearest whole frame decides, so that a motion-blurred frame has one file all through."""
+    """Returns the index of a frame's file.
+
+    Subframes are rounded, so that a motion-blurred frame uses a single file.
+    """
     settings = cloud.gs_sequence
     index = math.floor((math.floor(frame + 0.5) - settings.frame_start) * settings.speed + 1e-4)
     return int(index % count if settings.use_loop else min(max(index, 0), count - 1))
@@ -102,7 +105,7 @@ def start_playing(*_: object) -> None:
 
 
 def stop_playing(scene: bpy.types.Scene, *_: object) -> None:
-    """Also before a render, which must have all colours and this scene's frame."""
+    """Ends fast playback. This also runs before a render, which needs all SH and this scene's frame."""
     global _is_playing
     _is_playing = False
     follow_timeline(scene)
@@ -143,7 +146,8 @@ def _show(cloud: bpy.types.PointCloud, frame: float, scene: bpy.types.Scene) -> 
     try:
         columns = _readers[cloud.session_uid].columns(wanted, ahead)
     except UserError as error:
-        # No handler can stop a render. Whatever reads these splats raises this, and shows no stale frame.
+        # A handler cannot stop a render, so the error is stored. Whatever reads these splats raises it, and
+        # so never shows a stale frame.
         cloud[splat_objects.ERROR_KEY], settings.shown = str(error), ""
         cloud.update_tag()
         return
@@ -153,7 +157,10 @@ def _show(cloud: bpy.types.PointCloud, frame: float, scene: bpy.types.Scene) -> 
 
 
 def _replace_points(cloud: bpy.types.PointCloud, columns: attributes.Columns) -> None:
-    """Other attributes, such as a selection, belonged to the last file's splats."""
+    """Replaces the points.
+
+    Other attributes, such as a selection, are removed, as they were for the last file.
+    """
     kept = {*columns, moved_centres.MARK, moved_centres.SOURCE}
     for name in set(cloud.attributes.keys()) - kept:
         cloud.attributes.remove(cloud.attributes[name])

@@ -20,18 +20,21 @@ TYPES = {**REQUIRED, **dict.fromkeys(HIGHER_SH, "FLOAT_VECTOR"), ANTIALIASED: "B
 WITHOUT_HIGHER_SH = (*REQUIRED, ANTIALIASED, SKY)
 
 SELECTED_SRGB = (1.0, 0.5, 0.0)
-SELECTED_SHARE = 0.65  # of that colour, so that the shapes can still be told
+SELECTED_SHARE = 0.65  # how far selected splats are tinted; less than fully, so that shapes still show
 SELECTED_OPACITY = 0.1  # at least, or a selected haze would not show
 
 _TRIPLE = np.dtype((np.void, 12))  # moves a coefficient's three channels as one item
 _CHUNK = 2048  # rows whose coefficients stay in the processor's cache
-_SHARE = 32 * _CHUNK  # of one thread
+_SHARE = 32 * _CHUNK  # rows that one thread takes at a time
 _TINY = np.finfo(np.float32).tiny
 _ALMOST_ONE = 1 - np.finfo(np.float32).epsneg
 
 
 class Provenance(NamedTuple):
-    """What a model carries besides its splats. It is not drawn, but an export gives it back."""
+    """A model's metadata, as in `Splats`.
+
+    It is kept with the object, so that an export can write it again.
+    """
 
     origin: Sequence[float] = (0.0, 0.0, 0.0)
     vignette: float = 0.0
@@ -71,7 +74,7 @@ def to_columns(splats: Splats) -> Columns:
 
 
 def from_columns(columns: Columns, provenance: Provenance) -> Splats:
-    """Coefficients that are missing below the highest one count as zero."""
+    """Makes splats from attributes. SH coefficients that are missing below the highest one count as zero."""
     base = columns[BASE]
     present = {index: columns[name] for index, name in enumerate(HIGHER_SH, 1) if name in columns}
     degree = int(np.sqrt(max(present, default=0)))
@@ -101,7 +104,10 @@ def from_columns(columns: Columns, provenance: Provenance) -> Splats:
 
 
 def is_mostly_set(flags: NDArray[np.bool_] | Sequence[bool]) -> bool:
-    """Join can mix anti-aliased splats with others, but a model is of one kind: that of most of them."""
+    """Tells whether most flags are set.
+
+    Join can mix anti-aliased splats with others, but a model is of one kind.
+    """
     return bool(2 * np.count_nonzero(flags) > len(flags))
 
 

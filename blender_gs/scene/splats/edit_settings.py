@@ -13,14 +13,14 @@ def through_property(**options: Any) -> Any:
 
 
 def radius_property(**options: Any) -> Any:
-    description = "Of the selection brush. [ and ] change it"
+    description = "The size of the selection brush. The [ and ] keys change it"
     return IntProperty(
         name="Radius", description=description, default=30, min=1, max=1000, subtype="PIXEL", **options
     )
 
 
 def strength_property(**options: Any) -> Any:
-    description = "Higher also takes larger clumps, and those nearer to a surface"
+    description = "How much counts as a floater. Higher also selects larger clumps, and those near a surface"
     return FloatProperty(
         name="Strength",
         description=description,

@@ -34,9 +34,11 @@ class ExportParts:
     def read(
         cls, context: bpy.types.Context, original_coordinates: bool, folder: Path | None = None
     ) -> "ExportParts":
-        """The active object, or else the first, gives the original coordinates and the origin.
+        """Copies the splats to export.
 
-        `folder` is the export's own, where a large copy waits.
+        The original coordinates and the origin are the active object's, or else the first's.
+
+        `folder` is the export's own, where a large copy is spooled to disk.
         """
         spool, parts, owners = Spool(folder), [], []
         read: dict[int, SpooledCloud] = {}
@@ -61,7 +63,7 @@ class ExportParts:
         return cls([(cloud, _snapped(to_file @ matrix)) for cloud, matrix in parts], provenance)
 
     def merged(self, note: Note) -> LazySplats:
-        """One part after another, at the highest SH degree of any."""
+        """Returns the parts as one model, one after another, at the highest SH degree of any."""
         clouds = [cloud for cloud, _ in self.parts]
         kinds = {cloud: _is_antialiased(cloud) for cloud in set(clouds)}
         if len(set(kinds.values())) > 1:
@@ -99,7 +101,9 @@ def measure(context: bpy.types.Context) -> tuple[int, int, int]:
 
 
 def _instances(context: bpy.types.Context) -> Iterator[bpy.types.DepsgraphObjectInstance]:
-    """Those of the selected objects and their children or, if none has splats, all that are shown."""
+    """Yields the splat instances of the selected objects and their children or, if those have none, all shown
+    ones.
+    """
     depsgraph = context.evaluated_depsgraph_get()
     selected = {
         each for obj in context.view_layer.objects.selected for each in (obj, *obj.children_recursive)
@@ -125,6 +129,8 @@ def _is_antialiased(cloud: SpooledCloud) -> bool:
 
 
 def _snapped(matrix: Matrix) -> Matrix:
-    """Blender's float32 leaves a quarter turn a little off, which would change untouched splats."""
+    """Rounds a matrix that is within float32 error of whole numbers, so that a quarter turn changes no
+    splat's bits.
+    """
     whole = np.rint(matrix)
     return whole if np.abs(matrix - whole).max() < 1e-6 and np.abs(whole[:3, :3]).any() else matrix

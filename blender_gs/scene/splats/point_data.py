@@ -52,13 +52,13 @@ def read_attribute(attribute: bpy.types.Attribute) -> NDArray[Any]:
 
 
 def read_rows(attribute: bpy.types.Attribute, indices: range) -> list[list[float]]:
-    """For a few points, of an attribute with several numbers."""
+    """Reads a few points' values of an attribute that has several numbers for each."""
     field, values = _ACCESS[attribute.data_type][0], attribute.data
     return [list(getattr(values[index], field)) for index in indices]
 
 
 def write_columns(cloud: bpy.types.PointCloud, columns: Columns, types: dict[str, str]) -> None:
-    """`types` are for the attributes that do not exist yet."""
+    """Writes attributes. `types` gives the data types of those that do not exist yet."""
     for key, values in columns.items():
         attribute = cloud.attributes.get(key) or cloud.attributes.new(key, types[key], "POINT")
         field, _, dtype = _ACCESS[attribute.data_type]
@@ -92,7 +92,10 @@ def reshape_points(
 
 
 def reshape_columns(columns: Columns, pieces: list[Piece], frame: NDArray[np.float64] = _STILL) -> None:
-    """In place. An uneven `frame`, from the data to the world, has a say in how far the colour turns."""
+    """As `reshape_points`, on arrays and in place.
+
+    `frame` maps the data to the world, and affects how far the SH turn if it scales unevenly.
+    """
     degree = int(
         np.sqrt(max((index for index, name in enumerate(HIGHER_SH, 1) if name in columns), default=0))
     )

@@ -30,7 +30,9 @@ class Seen:
 
 
 def seen_splats(context: bpy.types.Context, edited: bpy.types.Object | None, *, others: bool) -> list[Seen]:
-    """What `edited` shows and, with `others`, all the splats that can hide it."""
+    """Returns the splats that `edited` shows after modifiers and, with `others`, those of all other visible
+    objects.
+    """
     if edited and edited.modifiers:
         moved_centres.number_splats(edited.data, context.evaluated_depsgraph_get())
     space = context.space_data if context.space_data and context.space_data.type == "VIEW_3D" else None
@@ -55,20 +57,23 @@ def seen_splats(context: bpy.types.Context, edited: bpy.types.Object | None, *, 
 
 def source_mask(seen: list[Seen], chosen: Sequence[Mask | NDArray[np.intp]], count: int) -> Mask:
     """Which of the data's `count` points the chosen splats came from."""
-    mask = np.zeros(count + 1, bool)  # the last takes those that came from elsewhere
+    mask = np.zeros(count + 1, bool)  # the extra last item takes the index -1, of splats from elsewhere
     for part, picks in zip(seen, chosen, strict=True):
         mask[part.sources[picks]] = True
     return mask[:-1]
 
 
 def selected(obj: bpy.types.Object) -> Mask:
-    """Without the attribute, Edit Mode counts all as selected. In Object Mode only what is tinted counts."""
+    """Returns the selection.
+
+    With no selection attribute, all splats count in Edit Mode and none in Object Mode.
+    """
     mask = splat_objects.read_selection(obj)
     return np.full(point_count(obj.data), obj.mode == "EDIT") if mask is None else mask
 
 
 def select(obj: bpy.types.Object, mask: Mask, mode: str = "SET") -> int:
-    """Gives the count of selected splats."""
+    """Combines `mask` with the selection as `mode` says, and returns how many splats are then selected."""
     if mode != "SET":
         old = selected(obj)
         mask = {"ADD": old | mask, "SUB": old & ~mask, "AND": old & mask, "XOR": old ^ mask}[mode]
@@ -77,7 +82,7 @@ def select(obj: bpy.types.Object, mask: Mask, mode: str = "SET") -> int:
 
 
 def shown(context: bpy.types.Context, obj: bpy.types.Object) -> Mask:
-    """The object's own points that its modifiers leave."""
+    """Returns a mask of the object's own points that its modifiers do not remove."""
     if not obj.modifiers:
         return np.ones(point_count(obj.data), bool)
     seen = seen_splats(context, obj, others=False)

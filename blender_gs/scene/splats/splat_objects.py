@@ -23,10 +23,10 @@ __all__ = ["point_count", "read_attribute", "write_columns"]
 
 ORIGIN_KEY, VIGNETTE_KEY, PHOTO_SIZE_KEY = PROVENANCE_KEYS = "gs_origin", "gs_vignette", "gs_photo_size"
 APPLIED_KEY = "gs_applied"
-ERROR_KEY = "gs_error"  # why the points are not those that the frame should show
+ERROR_KEY = "gs_error"  # why a sequence's file for this frame could not be read
 POINT_COLOR = "color"
 SELECTION = ".selection"
-MANY_SPLATS = 500_000  # With more, sparing memory comes before saving a few steps.
+MANY_SPLATS = 500_000  # Larger clouds are read in a slower way that needs less memory.
 
 
 def has_splats(obj: bpy.types.Object | None) -> bool:
@@ -104,7 +104,10 @@ def each_column(
 def read_own_columns(
     obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, names: Collection[str] = attributes.TYPES
 ) -> Columns:
-    """Before modifiers. Reading the original itself would make the next undo step keep a copy of it all."""
+    """Reads the attributes before modifiers.
+
+    It uses the evaluated data, since reading the original would make the next undo step copy it all.
+    """
     cloud = obj.original.data
     check_format(cloud)
     return _read_cloud(cloud.evaluated_get(depsgraph), names, obj.name)
@@ -127,7 +130,10 @@ def _read_cloud(cloud: bpy.types.PointCloud, names: Collection[str], title: str)
 
 
 def read_selection(obj: bpy.types.Object) -> NDArray[np.bool_] | None:
-    """None if there is no such attribute, which Edit Mode takes for all and the add-on does not tint."""
+    """Returns the selection, or None if it has no attribute.
+
+    Edit Mode then counts all as selected, but none is tinted.
+    """
     attribute = obj.data.attributes.get(SELECTION)
     return (
         read_attribute(attribute) > 0 if attribute and attribute.data_type in {"BOOLEAN", "FLOAT"} else None
@@ -135,7 +141,9 @@ def read_selection(obj: bpy.types.Object) -> NDArray[np.bool_] | None:
 
 
 def applied_matrix(obj: bpy.types.Object) -> NDArray[np.float64]:
-    """From the coordinates that the splats came in to those of the data, after each Apply Transform."""
+    """Returns the product of all transforms that were applied: from the splats' first coordinates to the
+    data's.
+    """
     return applied_to_cloud(obj.original.data)
 
 
@@ -149,7 +157,7 @@ def read_provenance(obj: bpy.types.Object) -> Provenance:
 
 
 def inherit(cloud: bpy.types.PointCloud, source: bpy.types.PointCloud) -> None:
-    """Blender's Separate makes a point cloud with the attributes alone."""
+    """Copies custom properties to a point cloud from Blender's Separate, which keeps only the attributes."""
     for key, value in source.items():
         cloud[key] = value
     _mark_native(cloud)
@@ -180,7 +188,10 @@ def pieces_for_drawing(obj: bpy.types.Object, *, tint_selection: bool = False) -
 
 
 def spread_of(obj: bpy.types.Object) -> Spread:
-    """How the points lie in the world. A bounding box would follow strays."""
+    """Returns robust statistics of the points in world space.
+
+    A bounding box would be stretched by outliers.
+    """
     positions = read_attribute(obj.data.attributes["position"])
     return Spread.of(mapped_points(np.array(obj.matrix_world), positions[:: len(positions) // SAMPLE + 1]))
 
@@ -192,7 +203,9 @@ def vantage(obj: bpy.types.Object) -> tuple[NDArray[np.float64], float]:
 
 
 def mark_native_splats(*_: object) -> None:
-    """Saving in Blender 5.2 drops the type by which later versions know splats."""
+    """Restores the point cloud type by which later Blenders know splats, and which saving in Blender 5.2
+    drops.
+    """
     for cloud in bpy.data.pointclouds:
         if ORIGIN_KEY in cloud and attributes.BASE in cloud.attributes:
             _mark_native(cloud)

@@ -1,4 +1,6 @@
-"""A copy of a point cloud's attributes that takes little memory, because Blender holds them there already."""
+"""A copy of a point cloud's attributes, which is kept on disk if it is large, since Blender has one in
+memory.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,11 +25,11 @@ class SpooledCloud:
             del values  # before the next is made
 
     def read(self, part: slice) -> Columns:
-        """The slice has a start and a stop."""
+        """Reads all columns for a slice, which must have a start and a stop."""
         count = part.stop - part.start
         return {name: self.fill(np.empty(count, row), name, part.start) for name, row in self.rows.items()}
 
     def fill(self, target: NDArray[Any], name: str, start: int = 0) -> NDArray[Any]:
-        """With the values of one column, from this point on."""
+        """Fills `target` with one column's values, from the point `start` on."""
         self._spool.read(self._offsets[name] + int(start) * self.rows[name].itemsize, target)
         return target

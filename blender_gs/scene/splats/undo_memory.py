@@ -23,22 +23,25 @@ class UndoMemory:
 
     @property
     def held_bytes(self) -> int:
-        """At most: steps of other work push old ones out of the history too."""
+        """An upper bound, since undo steps of other work push old ones out of the history too."""
         return sum(self._sizes)
 
     def clear(self) -> None:
         self._counts, self._sizes, self._asked_at = {}, [], 0
 
     def note_undo(self) -> None:
-        """The changes that follow an undo or a redo add no step."""
+        """Notes an undo or a redo, whose changes add no step to the history."""
         self._was_undo = True
 
     def note_rewrite(self, cloud: bpy.types.PointCloud) -> None:
-        """For a change that leaves the count as it is."""
+        """Notes a change that keeps the number of splats, which `watch` could not detect."""
         self._rewritten.add(cloud.session_uid)
 
     def watch(self, clouds: set[bpy.types.PointCloud]) -> None:
-        """Must see each update, with all splat data."""
+        """Adds up the copies that an update has put in the history.
+
+        Call it after each update, with all splat data.
+        """
         size = 0
         for cloud in clouds:
             uid, count = cloud.session_uid, point_count(cloud)
@@ -49,7 +52,7 @@ class UndoMemory:
         steps = bpy.context.preferences.edit.undo_steps
         if size and steps and not was_undo:
             self._sizes = [*self._sizes, size][-steps:]
-            # One who declines is asked again only when the copies have doubled.
+            # A user who declines is asked again only when the copies have doubled.
             if self.held_bytes > max(LIMIT_BYTES, 2 * self._asked_at) and not bpy.app.background:
                 self._asked_at = self.held_bytes
                 bpy.app.timers.register(_ask)
@@ -60,7 +63,10 @@ class UndoMemory:
         return max(fitting, FEWEST_STEPS)
 
     def drop_old_steps(self, message: str) -> None:
-        """Blender shortens the history only as it adds a step, which gets this name."""
+        """Drops old undo steps.
+
+        Blender shortens the history only when it adds a step, so one named `message` is added.
+        """
         preferences, steps = bpy.context.preferences, self.steps_to_keep()
         usual, was_dirty = preferences.edit.undo_steps, preferences.is_dirty
         preferences.edit.undo_steps = min(steps + 2, usual)  # with the present state, and the new step

@@ -22,7 +22,7 @@ type VisibilityOf = Callable[[bpy.types.Object], Visibility]
 
 
 def visibility_in(layer: bpy.types.ViewLayer, obj: bpy.types.Object) -> Visibility:
-    """As Cycles decides it, for an original view layer and an evaluated object."""
+    """Returns how Cycles would treat an evaluated object in an original view layer."""
     original = obj.original
     if not _is_visible_to("camera", obj):
         gives_light = _is_visible_to("diffuse", obj) or _is_visible_to("glossy", obj)
@@ -35,7 +35,7 @@ def visibility_in(layer: bpy.types.ViewLayer, obj: bpy.types.Object) -> Visibili
 
 
 def hide_from_rays(obj: bpy.types.Object) -> None:
-    """No ray meets the object, but unlike a disabled one it is still evaluated for renders."""
+    """Hides the object from all rays. Unlike a disabled object, it is still evaluated for renders."""
     for ray in RAYS:
         set_temporarily(obj, f"visible_{ray}", False)
     for probe in PROBES:
@@ -43,7 +43,7 @@ def hide_from_rays(obj: bpy.types.Object) -> None:
 
 
 def may_have_splats(depsgraph: bpy.types.Depsgraph) -> bool:
-    """Spares other scenes a walk through all their instances at each update."""
+    """A quick test, which spares scenes without splats a walk through all their instances at each update."""
     with_nodes = (obj for obj in depsgraph.objects if any(each.type == "NODES" for each in obj.modifiers))
     return bool(bpy.data.pointclouds) or any(
         obj.type in {"MESH", "CURVES"} and obj.evaluated_geometry().pointcloud for obj in with_nodes
@@ -51,7 +51,9 @@ def may_have_splats(depsgraph: bpy.types.Depsgraph) -> bool:
 
 
 def _is_visible_to(ray: str, obj: bpy.types.Object) -> bool:
-    """By the user's own setting, which `hide_from_rays` may have replaced."""
+    """Tells whether the user has made the object visible to a ray type, even if `hide_from_rays` has
+    overridden that.
+    """
     name = f"visible_{ray}"
     return bool(getattr(obj, name) or (users_value(obj.original, name) and not getattr(obj.original, name)))
 

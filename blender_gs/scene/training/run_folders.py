@@ -13,13 +13,16 @@ from ..captures import capture_files, capture_objects
 
 RUN_KEY, STEP_KEY = "gs_run", "gs_step"
 FOLDER = "splat_runs"
-SECONDS_BETWEEN_LOOKS = 2  # at the disk, by a panel that redraws whenever the pointer moves
+SECONDS_BETWEEN_LOOKS = 2  # between reads of the disk, since a panel redraws whenever the pointer moves
 
-recognised: dict[Path, Path] = {}  # a run's capture, where it was found in another place than the run names
+recognised: dict[Path, Path] = {}  # by run folder, a capture that was found elsewhere than the run says
 
 
 def home() -> Path:
-    """Beside the .blend, unless there is none yet or it is an autosave in the temporary folder."""
+    """Returns the folder for new runs.
+
+    It lies beside the .blend, unless that is unsaved or an autosave in the temporary folder.
+    """
     beside, temporary = Path(bpy.data.filepath).parent.resolve(), Path(bpy.app.tempdir).resolve()
     is_lasting = bpy.data.is_saved and beside not in {temporary, temporary.parent}
     return (beside if is_lasting else preferences.user_folder()) / FOLDER
@@ -35,7 +38,9 @@ def of(obj: bpy.types.Object) -> Path | None:
 
 
 def holders(run: Run) -> list[bpy.types.Object]:
-    """The objects that began as the run's last result."""
+    """Returns the objects that were made from the run's last result, whether or not
+    they were edited since.
+    """
     clouds = (obj for obj in bpy.data.objects if obj.type == "POINTCLOUD")
     return [obj for obj in clouds if obj.get(STEP_KEY, -1) == run.step and of(obj) == run.folder]
 
@@ -65,7 +70,7 @@ def look_again() -> None:
 
 
 def after_saving(*_: object) -> None:
-    if not live.current:  # or a run may be getting ahead of its object
+    if not live.current:  # a training under way may be further on than its saved object
         for run in filter(holders, unsaved_runs.listed(preferences.user_folder())):
             forget(run.folder)
 

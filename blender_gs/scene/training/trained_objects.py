@@ -30,7 +30,7 @@ class Contents:
 
     @classmethod
     def of(cls, obj: bpy.types.Object, *, as_seen: bool = False) -> Self:
-        """Before its modifiers, unless `as_seen`."""
+        """Reads an object's splats before its modifiers or, with `as_seen`, after them."""
         depsgraph = bpy.context.evaluated_depsgraph_get()
         columns = (
             splat_objects.read_columns(obj.evaluated_get(depsgraph))
@@ -52,7 +52,7 @@ def digest(columns: Columns) -> str:
 
 
 def is_replaceable(obj: bpy.types.Object) -> bool:
-    """Whether it holds nothing but what its run gave, and still has on disk."""
+    """Tells whether the object is unchanged since its run made it, so that replacing it loses no edit."""
     is_free = obj.is_editable and obj.mode == "OBJECT"
     return bool(is_free and obj.get(DIGEST_KEY) == digest(Contents.of(obj).columns))
 
@@ -75,7 +75,10 @@ def current_splats(context: bpy.types.Context) -> bpy.types.Object | None:
 def new_result(
     name: str, columns: Columns, provenance: Provenance, earlier: bpy.types.Object | None, *, in_place: bool
 ) -> bpy.types.Object:
-    """With the transform and modifiers of `earlier`, or that object itself. A new one is in no collection."""
+    """Makes an object of trained splats, with the transform and modifiers of `earlier`.
+
+    With `in_place`, that object itself gets them. A new object is in no collection.
+    """
     applied = splat_objects.applied_matrix(earlier) if earlier else np.eye(4)
     if was_applied := (applied != np.eye(4)).any():
         columns = attributes.to_columns(transformed(attributes.from_columns(columns, provenance), applied))
@@ -120,10 +123,16 @@ def _set_parent(obj: bpy.types.Object, parent: bpy.types.Object | None, like: bp
 
 
 class Destination:
-    """It keeps none of Blender's data, which the user may undo, rename or delete while a run trains."""
+    """Where a training's result goes.
+
+    It holds no Blender data, which the user may undo or delete meanwhile.
+    """
 
     def __init__(self, root: bpy.types.Object, earlier: bpy.types.Object | None, *, follows: bool) -> None:
-        """`earlier` lends its transform and modifiers. If the result `follows` it, also its place."""
+        """The result gets the transform and modifiers of `earlier`.
+
+        With `follows`, it was trained on from that object.
+        """
         self._root_uid, self._earlier_uid = root.session_uid, earlier and earlier.session_uid
         self._name, self._placement, self._follows = root.name, root.matrix_world.copy(), follows
 

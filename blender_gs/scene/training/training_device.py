@@ -8,7 +8,10 @@ TESTING = "Testing the graphics card, once for each driver"
 
 
 def training_device() -> Device | None:
-    """None while the cards are being tested. Raises UserError if the preferred device does not work."""
+    """Returns the device, or None while the cards are being tested.
+
+    Raises UserError if the chosen one does not work.
+    """
     if preferences.device() == "cpu":
         return Device("cpu", "CPU", "The add-on's preferences ask for the CPU.")
     if devices.is_testing():

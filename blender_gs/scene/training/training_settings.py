@@ -1,4 +1,7 @@
-"""A capture's training settings, made from their declarations. One that is not set shows the preset's."""
+"""A capture's training settings, generated from their declarations.
+
+One that is not set shows the preset's value.
+"""
 
 import zlib
 from contextlib import suppress
@@ -48,7 +51,7 @@ def preset_property(**options: Any) -> Any:
     items = _items({name: preset.description for name, preset in PRESETS.items()})
     return props.EnumProperty(
         name="Preset",
-        description="The recipe, which weighs time against quality",
+        description="A set of training settings. Slower presets give sharper splats",
         items=items,
         default=DEFAULT_PRESET,
         **options,
@@ -94,7 +97,7 @@ def names_set(root: bpy.types.Object) -> list[str]:
 
 
 def estimate(root: bpy.types.Object) -> Estimate:
-    """Raises UserError while a setting is wrong."""
+    """Estimates the run that the settings would give. Raises UserError while a setting is wrong."""
     capture = root.gs_capture
     return _estimate(
         tuple(chosen(root).items()), capture.photo_count, tuple(capture.photo_size), capture.ground
@@ -212,6 +215,6 @@ def _properties() -> dict[str, Any]:
 
 
 class TrainingSettings(bpy.types.PropertyGroup):
-    """On a capture's empty."""
+    """Stored on a capture's empty."""
 
     __annotations__ = _properties()

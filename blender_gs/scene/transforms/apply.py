@@ -1,9 +1,10 @@
 """Applying an object's transform to its splats: by our operator, or after Blender's own Apply and Join.
 
-Blender moves the centres alone, and tells no handler which operator ran. So the scene keeps a snapshot of
-each point cloud: its matrix and a few of its points. After Apply or Join, and nothing else, changed data
-consists of those points, at the same places in the world and with their old shapes. The snapshots are stored
-in the scene so that undo and redo take them along.
+Blender's operators move only the splats' centres, and no handler is told which operator ran. To detect them,
+the scene keeps a snapshot of each point cloud: its matrix and a few of its points. Only Apply and Join change
+the data so that those points keep their world positions and their old scales and rotations. We then
+"complete" the operator by transforming the scales, rotations and SH too. The snapshots are stored in the
+scene, so that undo and redo take them along.
 """
 
 from collections import Counter
@@ -26,8 +27,9 @@ from . import moved_centres
 
 SNAPSHOT_KEY = "gs_last_seen"
 PROBES = 8
-HUGE = 2_000_000  # points, beyond which sparing memory comes before a quick look
-# What a completion changes, so that none is done twice. A point reflection changes only the last.
+HUGE = 2_000_000  # clouds with more points are read in a slower way that needs less memory
+# The attributes that completing changes, with their widths. Comparing them keeps it from being done twice. A
+# reflection through a point changes only the SH.
 _SHAPES = {"scale": 3, "rotation": 4, attributes.HIGHER_SH[0]: 3}
 
 type Array = NDArray[np.float64]
@@ -35,7 +37,7 @@ type Array = NDArray[np.float64]
 
 @dataclass(frozen=True, eq=False)
 class _Snapshot:
-    """Some consecutive points of an object."""
+    """A fingerprint of a run of `count` consecutive points of an object."""
 
     count: int
     to_world: Array
@@ -62,7 +64,9 @@ class _Snapshot:
         )
 
     def store(self) -> str:
-        """As text: Blender's glTF exporter fails on a custom property that holds a NaN."""
+        """Encodes the snapshot as text, since Blender's glTF exporter fails on a custom property that holds a
+        NaN.
+        """
         return np.concatenate([[self.count], self.to_world.ravel(), self.probes.ravel()]).tobytes().hex()
 
     def has_data_of(self, other: Self) -> bool:
@@ -87,7 +91,11 @@ def _probed(start: int, count: int) -> range:
 def complete(
     scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph, objects: list[bpy.types.Object]
 ) -> dict[bpy.types.PointCloud, Array]:
-    """Must see each update, with all point cloud objects. Gives the data that it rewrote, and by what map."""
+    """Detects Blender's Apply and Join, and transforms the splats' shapes to match.
+
+    Call it after each update, with all point cloud objects. It returns the matrix for each cloud that it
+    rewrote.
+    """
     snapshots: dict[bpy.types.PointCloud, _Snapshot] = {}  # many objects may share their data
     places: list[tuple[bpy.types.Object, Array]] = []
     for obj in objects:
@@ -100,19 +108,22 @@ def complete(
         return [replace(snapshots[obj.data], to_world=to_world).store() for obj, to_world in places]
 
     stored, rewritten = scene.get(SNAPSHOT_KEY, "").split(), {}
-    # Apply and Join use their sources up. An object that is still as it was only resembles one.
+    # After Apply or Join, the source objects' old snapshots are gone. One that is still there cannot be a
+    # source, however alike the points are.
     if gone := [*map(_Snapshot.load, (Counter(stored) - Counter(now())).elements())]:
         before = [*map(_Snapshot.load, stored)]
         updated = {update.id.original for update in depsgraph.updates}
         for data, obj in {obj.data: obj for obj, _ in reversed(places)}.items():
             snapshot = snapshots[data]
-            # Apply moves no centre that lies on its axis. Only it both clears a transform and tags the data.
+            # Centres that lie on a rotation's axis are not moved by applying it. That case shows as a cleared
+            # transform on data that was tagged as updated.
             may_be_applied = not any(map(snapshot.has_data_of, before)) or (
                 data in updated and _is_cleared(obj)
             )
             if not (may_be_applied and data.is_editable and splat_objects.is_whole(data)):
                 continue
-            # An object that takes in its own parent jumps, after its points were placed in its old frame.
+            # An object that is joined with its own parent jumps afterwards, so its points may be in an old
+            # matrix's space.
             frames = (snapshot.to_world, *(each.to_world for each in gone if each.count < snapshot.count))
             found = (_origins(data.evaluated_get(depsgraph), snapshot.count, frame, gone) for frame in frames)
             pieces: list[Piece] = next(filter(None, found), [])
@@ -131,7 +142,7 @@ def complete(
 
 
 def _world_matrix(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Matrix:
-    """Blender does not keep that of a disabled object up to date."""
+    """Returns the object's world matrix, which Blender does not keep up to date for a disabled object."""
     if (evaluated := obj.evaluated_get(depsgraph)).is_evaluated:
         return evaluated.matrix_world
     parent = _world_matrix(obj.parent, depsgraph) @ obj.matrix_parent_inverse if obj.parent else Matrix()
@@ -139,7 +150,11 @@ def _world_matrix(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> Matr
 
 
 def _look_at(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, to_world: Array) -> _Snapshot:
-    """Reading an original makes the next undo step copy it, so one is read only after it has moved."""
+    """Takes a snapshot.
+
+    Reading original data makes the next undo step copy it, so a cloud that is not evaluated is read again
+    only after it has moved.
+    """
     cloud, evaluated = obj.data.evaluated_get(depsgraph), obj.evaluated_get(depsgraph)
     count, uid = point_count(cloud), cloud.original.session_uid
     known, huge = _unevaluated.pop(uid, None), _huge.pop(uid, None)
@@ -166,7 +181,11 @@ def _is_cleared(obj: bpy.types.Object) -> bool:
 def _origins(
     cloud: bpy.types.PointCloud, count: int, to_world: Array, before: list[_Snapshot]
 ) -> list[Piece]:
-    """The remembered objects that make the cloud up, each with the 4x4 map that brought it here; or none."""
+    """Splits the cloud into the earlier snapshots that it is made of, each with the 4x4 matrix that moved its
+    points.
+
+    Returns an empty list if they do not account for all points.
+    """
     pieces: list[Piece] = []
     start, from_world = 0, np.linalg.pinv(to_world)
     unused = sorted(before, key=lambda each: -each.count)  # a small one may be a copy of a large one's start
@@ -188,7 +207,10 @@ def _origins(
 
 
 def reshape(obj: bpy.types.Object, pieces: list[Piece], to_world: Array) -> None:
-    """The first piece is the object's own. `to_world` is where the object stands afterwards."""
+    """Transforms the shapes and SH of points whose centres have moved.
+
+    The first piece is the object's own points, and `to_world` is its matrix afterwards.
+    """
     linears = [(points, matrix[:3, :3]) for points, matrix in pieces]
     if turned := [piece for piece in linears if not np.allclose(piece[1], np.eye(3), rtol=0, atol=1e-6)]:
         reshape_points(obj.data, turned, to_world[:3, :3])
@@ -198,7 +220,10 @@ def reshape(obj: bpy.types.Object, pieces: list[Piece], to_world: Array) -> None
 
 
 def apply_transforms(objects: list[bpy.types.Object]) -> None:
-    """Leaves each at its parent's origin and axes, and its splats and its children where they were."""
+    """Applies each object's transform to its splats.
+
+    The splats and the object's children stay where they were.
+    """
     objects = [obj for obj in objects if obj.matrix_basis != Matrix()]
     for obj in objects:
         check_format(obj.data)
@@ -230,7 +255,8 @@ def _apply(obj: bpy.types.Object, basis: Matrix) -> None:
         cloud, {"position": mapped_points(matrix, read_attribute(cloud.attributes["position"]))}, {}
     )
     reshape(obj, [(slice(0, point_count(cloud)), matrix)], np.array(obj.matrix_world @ basis.inverted()))
-    for scene in obj.users_scene:  # or a mere shift would be taken for Blender's Apply, and counted twice
+    # Or `complete` would take a translation for Blender's Apply, and count it twice.
+    for scene in obj.users_scene:
         scene.pop(SNAPSHOT_KEY, None)
     obj.delta_location, obj.delta_rotation_euler, obj.delta_scale = (0, 0, 0), (0, 0, 0), (1, 1, 1)
     obj.delta_rotation_quaternion, obj.matrix_basis = (1, 0, 0, 0), Matrix()

@@ -18,12 +18,16 @@ from ..modifiers import crop
 from ..modifiers.node_builder import modifiers_of, settings_of
 
 PLACE_KEY = "gs_last_place"  # on the shape: its basis, its parent inverse, and an empty's display size
-# On splats with a shape of their own: a random name. Two objects have the same only just after duplicating.
+# A random ID on splat objects that have a crop shape as a child. Two objects share one only just after
+# duplicating.
 OWNER_KEY = "gs_crop_owner"
 
 
 def follow_duplicates(objects: list[bpy.types.Object], layer: bpy.types.ViewLayer) -> bool:
-    """Gives duplicated splats their own crop shapes, unless those were duplicated too. Tells if it did."""
+    """Gives duplicated splats their own crop shapes, unless those were duplicated too.
+
+    Returns whether it copied any.
+    """
     twins, has_copied = defaultdict(list), False
     for obj in objects:
         if obj.is_editable and OWNER_KEY in obj:
@@ -43,7 +47,10 @@ def follow_duplicates(objects: list[bpy.types.Object], layer: bpy.types.ViewLaye
 
 
 def keep_in_place(obj: bpy.types.Object, applied: NDArray[np.float64] | None) -> bool:
-    """Must see each update. `applied` is what has just moved into the data. Tells whether a shape moved."""
+    """Undoes what Apply did to the object's crop shapes, and returns whether it moved one.
+
+    Call it after each update, with the matrix that was just applied to the data, if any.
+    """
     has_moved = False
     for shape in _own_shapes(obj):
         before, now = np.array(shape.get(PLACE_KEY, ()), np.float64), _place(shape)
@@ -96,7 +103,8 @@ def _put_back(shape: bpy.types.Object, before: NDArray[np.float64], applied: Mat
     basis, parent_inverse = map(Matrix, before[:-1].reshape(2, 4, 4))
     parent_inverse = applied @ parent_inverse
     if shape.type == "MESH":
-        # If it was applied too, its vertices have taken in some of what Blender made of its place.
+        # If the mesh's own transform was applied too, part of it is now in its vertices, and must not count
+        # twice.
         left = shape.matrix_basis.copy()
         shape.matrix_basis = shape.parent.matrix_world @ parent_inverse @ basis
         if not np.allclose(left, shape.matrix_basis, atol=1e-4):

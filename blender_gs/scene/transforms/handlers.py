@@ -1,4 +1,7 @@
-"""Handlers that follow each change to a scene, so that Blender's own tools leave splats whole."""
+"""Handlers that run after each change to a scene.
+
+Blender's own tools move only the splats' centres, so these update their scales, rotations and SH to match.
+"""
 
 import bpy
 
@@ -15,7 +18,8 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
     objects = [obj for obj in scene.objects if obj.type == "POINTCLOUD"]
     has_written = crop_shapes.follow_duplicates(objects, depsgraph.view_layer)
     if _is_dragging():
-        # The rest waits until it is confirmed: a scale that passed through zero could not be taken back.
+        # The rest waits until the drag is confirmed, since a scale that passed through zero could not be
+        # undone.
         if not bpy.app.timers.is_registered(_after_drag):
             bpy.app.timers.register(_after_drag)
     else:
@@ -26,18 +30,25 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
         )
         history.watch(clouds)
     if has_written:
-        # Blender would do this too, but tell no handler, and the viewport's must know.
+        # Blender would update the graph too, but without calling handlers, and the viewport's handler must
+        # run.
         depsgraph.update()
 
 
 def remember_places(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None) -> None:
-    """For what moves objects without an update that `after_update` heeds, such as animation."""
+    """Renews the snapshots of `apply` after objects have moved without a call of `after_update`, as in
+    animation.
+    """
     if depsgraph and depsgraph.mode == "VIEWPORT" and scene.is_editable and bpy.data.pointclouds:
         _complete_apply(scene, depsgraph)
 
 
 def mark_for_nodes(*_: object) -> None:
-    """Before a render, which may evaluate nodes that no viewport has. Linked data loses its marks too."""
+    """Adds the attributes of `moved_centres` that are missing.
+
+    A render needs them for nodes that no viewport has evaluated, and linked data loses them whenever it is
+    loaded.
+    """
     for cloud in moved_centres.moved_by_nodes(_splat_data()):
         moved_centres.add_missing_marks(cloud)
 
@@ -61,7 +72,10 @@ def _splat_data() -> set[bpy.types.PointCloud]:
 def _complete_apply(
     scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph
 ) -> tuple[set[bpy.types.PointCloud], bool]:
-    """The data that it has rewritten, and whether it has moved a crop's shape."""
+    """Completes any Apply or Join.
+
+    Returns the data that was rewritten, and whether a crop shape was moved.
+    """
     objects = [obj for obj in scene.objects if obj.type == "POINTCLOUD"]
     applied = apply.complete(scene, depsgraph, objects)
     moves = [crop_shapes.keep_in_place(obj, applied.get(obj.data)) for obj in objects if obj.modifiers]
@@ -71,7 +85,10 @@ def _complete_apply(
 def _follow_centres(
     clouds: set[bpy.types.PointCloud], objects: list[bpy.types.Object], depsgraph: bpy.types.Depsgraph
 ) -> bool:
-    """Tells whether it changed any data."""
+    """Updates the shapes of splats whose centres Edit Mode or nodes have moved.
+
+    Returns whether any data changed.
+    """
     changed = {update.id.original for update in depsgraph.updates if update.is_updated_geometry}
     if not (changed and clouds):
         return False

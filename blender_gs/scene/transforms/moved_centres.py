@@ -26,18 +26,18 @@ from ..splats.point_data import (
 from ..splats.undo_memory import history
 
 MARK = ".gs_mark"
-SOURCE = ".gs_source"  # the point cloud's session_uid and the splat's index there, to find it after modifiers
+SOURCE = ".gs_source"  # the point cloud's session_uid and the splat's index, to trace it through modifiers
 TYPES = {MARK: "FLOAT4", SOURCE: "INT32_2D"}
 MOVING_NODES = {"GeometryNodeTransform", "GeometryNodeRealizeInstances", "GeometryNodeObjectInfo"}
 OWN_NODES_KEY = "gs_role"
-SHORTEST_COPY = 3  # splats, on average: shorter runs are a shuffle
+SHORTEST_COPY = 3  # the least mean length of a copy; shorter runs mean that nodes shuffled the splats
 # Nodes that also bend or jitter the centres may leave them this far from a map, as a share of their spread.
 DEFORMATION = 0.1
 
 
 def has_moving_nodes(obj: bpy.types.Object) -> bool:
     trees = [modifier.node_group for modifier in obj.modifiers if modifier.type == "NODES"]
-    for tree in trees:  # which grows by the groups within
+    for tree in trees:  # nested groups are appended as it runs
         for node in tree.nodes if tree and OWN_NODES_KEY not in tree else ():
             if node.bl_idname in MOVING_NODES:
                 return True
@@ -47,7 +47,9 @@ def has_moving_nodes(obj: bpy.types.Object) -> bool:
 
 
 def moved_by_nodes(clouds: set[bpy.types.PointCloud]) -> set[bpy.types.PointCloud]:
-    """Those that an object with such nodes has or refers to, however indirectly and whether hidden or not."""
+    """Returns the clouds that an object with moving nodes owns or refers to, however indirectly, hidden or
+    not.
+    """
     reached = [obj for obj in bpy.data.objects if obj.modifiers and has_moving_nodes(obj)] if clouds else []
     if not reached:
         return set()
@@ -55,7 +57,7 @@ def moved_by_nodes(clouds: set[bpy.types.PointCloud]) -> set[bpy.types.PointClou
     for data, users in bpy.data.user_map(key_types=kinds, value_types=kinds).items():
         for user in users:
             used_by[user].append(data)
-    for data in reached:  # which grows
+    for data in reached:  # the list grows as it runs
         reached += used_by.pop(data, ())
     return {data.data for data in reached if isinstance(data, bpy.types.Object)} & clouds
 
@@ -68,7 +70,7 @@ def add_missing_marks(cloud: bpy.types.PointCloud) -> None:
 
 
 def complete_columns(cloud: bpy.types.PointCloud, columns: Columns) -> None:
-    """For splats that came out of nodes, as they are read."""
+    """Updates the shapes in `columns`, which were read from splats that nodes have moved."""
     if MARK in cloud.attributes and (pieces := _pieces(cloud, columns, by_selection=False)):
         reshape_columns(columns, pieces)
 
@@ -76,7 +78,10 @@ def complete_columns(cloud: bpy.types.PointCloud, columns: Columns) -> None:
 def complete(
     cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph, *, keep_marks: bool, by_selection: bool
 ) -> bool:
-    """For an object's own splats, after Edit Mode or Apply Modifier. Tells whether it changed any data."""
+    """Updates an object's own splats after Edit Mode or Apply Modifier moved them.
+
+    Returns whether any data changed.
+    """
     seen, pieces = cloud.evaluated_get(depsgraph), []
     if not keep_marks and MARK not in cloud.attributes:
         return False
@@ -100,20 +105,20 @@ def complete(
 
 
 def mark_afresh(cloud: bpy.types.PointCloud) -> None:
-    """After a change that has seen to the shapes itself."""
+    """Resets the marks, after a change that has updated the shapes itself."""
     if MARK in cloud.attributes:
         _write(cloud, MARK, _marks(_placement(cloud)))
 
 
 def renew_marks(cloud: bpy.types.PointCloud) -> None:
-    """After all the splats have been replaced by others."""
+    """Resets the marks and the source indices, after all the splats have been replaced."""
     mark_afresh(cloud)
     if SOURCE in cloud.attributes:
         _write(cloud, SOURCE, _sources(cloud))
 
 
 def number_splats(cloud: bpy.types.PointCloud, depsgraph: bpy.types.Depsgraph) -> bool:
-    """Brings SOURCE up to date. Tells whether it had to."""
+    """Brings the SOURCE attribute up to date, and returns whether it had to."""
     sources = _sources(cloud)
     present = cloud.evaluated_get(depsgraph).attributes.get(SOURCE)
     if present and np.array_equal(read_attribute(present), sources):
@@ -146,7 +151,10 @@ def _marks(columns: Columns) -> NDArray[np.float32]:
 
 
 def _digests(rotations: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Above zero, unlike the marks that Blender fills in for joined points."""
+    """Returns a number for each rotation.
+
+    It is positive, unlike the zero that Blender fills in for joined points.
+    """
     w, x, y, z = rotations.T
     return np.asarray(9 + w + 1.37 * x + 1.91 * y + 2.63 * z)
 
