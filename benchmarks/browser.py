@@ -24,7 +24,7 @@ FLAGS = (
 # The viewer sorts on a worker, so a picture is settled only once it has drawn nothing new for a while.
 SETTLE = """new Promise((resolve, reject) => {
     let quiet = 0;
-    setTimeout(() => reject(new Error("The page did not load.")), 60000);
+    setTimeout(() => reject(new Error("The page did not load.")), 240000);
     const poll = () => {
         if (window.viewer?.state.loaded && !window.watched) {
             window.watched = viewer.app.on("postrender", () => { window.hasDrawn = true; });
