@@ -35,16 +35,14 @@ def play(name: str, camera: Camera, frames: int) -> None:
         start = time.perf_counter(), time.process_time()
         bpy.context.scene.frame_set(frame)
         cache.read(depsgraph, lambda _: Visibility.SEEN)
-        before_picture = time.process_time()
         picture.update(cache.renderer, Subject(cache.seen, camera), lambda: no_meshes)
-        end = time.process_time()
-        marks.append((time.perf_counter() - start[0], end - start[1], end - before_picture))
+        marks.append((time.perf_counter() - start[0], time.process_time() - start[1]))
         memory.append(psutil.Process().memory_info().rss / 1e6)
     bpy.app.handlers.frame_change_post.remove(forget)
-    clock, cpu, drawing = 1000 * np.mean(marks[WARM_UP:], axis=0)
+    clock, cpu = 1000 * np.mean(marks[WARM_UP:], axis=0)
     print(
-        f"{name}: {1000 / clock:.1f} frames a second, {cpu:.0f} ms of CPU a frame ({drawing:.0f} while "
-        f"drawing), {memory[WARM_UP]:.0f} MB at first and {memory[-1]:.0f} MB at the end",
+        f"{name}: {1000 / clock:.1f} frames a second, {cpu:.0f} ms of CPU a frame, "
+        f"{memory[WARM_UP]:.0f} MB at first and {memory[-1]:.0f} MB at the end",
         flush=True,
     )
 
@@ -77,7 +75,8 @@ def main() -> None:
             bpy.ops.wm.read_homefile(use_empty=True)
             bpy.ops.gs.import_sequence(filepath=str(first))
             playback.start_playing()
-            play(suffix, camera, options.frames)
+            for lap in ("first", "second"):
+                play(f"{suffix}, {lap} round", camera, options.frames)
         api.write_splats(still := Path(folder, "still.ply"), splats)
         for effect in options.effects:
             bpy.ops.wm.read_homefile(use_empty=True)

@@ -44,6 +44,23 @@ def test_it_follows_the_timeline_and_holds_few_files(scene, dancer):
     assert not bpy.ops.gs.delete_selected.poll()
 
 
+def test_playback_unpacks_a_file_once_unless_it_changes(scene, dancer, tmp_path, monkeypatch):
+    def play():
+        playback.start_playing()
+        for frame in range(2, 9):
+            scene.frame_set(frame)
+            assert_close(shown(dancer), frames[frame - 1].with_sh_degree(0))
+
+    frames, read = FRAMES.copy(), []
+    play()
+    monkeypatch.setattr(read_ahead, "read_splats", lambda path: read.append(path.name) or read_splats(path))
+    frames[3] = blobs(99)
+    write_splats(tmp_path / "project/мой танец/dance_10.ply", frames[3])
+    play()
+    playback.forget_files()
+    assert read == ["dance_10.ply"]
+
+
 def test_it_renders_from_a_moved_project_and_never_with_a_stale_frame(scene, dancer, tmp_path):
     add_camera()
     dancer.rotation_euler.z, scene.frame_end = 1, 3
