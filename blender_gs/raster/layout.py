@@ -39,9 +39,11 @@ def pack(splats: Splats) -> NDArray[np.int32]:
 
     def pack_chunk(start: int) -> None:
         chunk = slice(start, start + _CHUNK_SPLATS)
-        blocks[start // BLOCK_SPLATS : chunk.stop // BLOCK_SPLATS] = as_blocks(
-            packed_rows(splats.take(chunk))
+        target, used = (
+            blocks[start // BLOCK_SPLATS : chunk.stop // BLOCK_SPLATS],
+            used_words(splats.sh_degree),
         )
+        target[:, :used], target[:, used:] = as_blocks(packed_rows(splats.take(chunk))[:, :used]), 0
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(pack_chunk, range(0, len(splats), _CHUNK_SPLATS)))
