@@ -62,6 +62,8 @@ def find_subject(splats: Splats, cameras: Sequence[Camera] = ()) -> Subject:
     # Without photos the region's size is a guess, and a subject may turn out to fill it.
     for growth in REGION_GROWTHS if spread.is_place and not cameras else (1,):
         floor = find_floor(points, centre, growth * radius, is_upright=bool(cameras))
+        if floor and not spread.is_place and _has_legs(floor, points, radius):
+            floor = None
         up = floor.normal if floor and not cameras and floor.normal[2] < LEVEL else np.array([0.0, 0, 1])
         if spread.is_place or floor:
             chosen, cut = _main_body(sample, attention, centre, growth * radius, floor, up, spread.is_place)
@@ -163,6 +165,12 @@ def _main_body(
             chosen[indices] = _with_loose_parts(splats.positions[indices], labels, is_main, up)
             return chosen, cut
     return np.zeros(len(splats), bool), 0.0
+
+
+def _has_legs(plane: Floor, points: Array, radius: float) -> bool:
+    """The widest plane of a table that stands alone is its top, which is a part of it and no floor."""
+    is_far_below = plane.heights(points) < -0.4 * radius
+    return bool(is_far_below.mean() > 0.01)
 
 
 def _is_view(cameras: Sequence[Camera], distance: float) -> bool:

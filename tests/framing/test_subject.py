@@ -42,6 +42,14 @@ def test_a_thing_alone_is_kept_whole_and_the_sky_never():
     assert np.array_equal(kept(splats, find_subject(splats)), np.arange(len(splats)) < 2500)
 
 
+def test_the_top_of_a_table_that_stands_alone_is_no_floor():
+    random = np.random.default_rng(0)
+    top, box = random.uniform((-1, -1, 0), (1, 1, 0.01), (4000, 3)), random.uniform(0, 0.4, (300, 3))
+    legs = np.column_stack([random.choice((-0.9, 0.9), (500, 2)), random.uniform(-1, 0, 500)])
+    table = replace(yard()[0].take(np.zeros(4800, int)), positions=np.vstack([top, box, legs], dtype="f"))
+    assert kept(table, find_subject(table)).all()
+
+
 def test_an_empty_room_is_seen_from_inside():
     points = np.random.default_rng(0).uniform(-1, 1, (9000, 3))
     walls = (points / np.abs(points).max(axis=1, keepdims=True) * (3, 2.5, 1.3)).astype(np.float32)
