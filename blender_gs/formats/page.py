@@ -73,7 +73,9 @@ def write_page(path: Path, source: SplatSource, present: Presenter | None = None
         "viewer_script": script.partition("\n//# sourceMappingURL=")[0],
         "viewer_style": style,
         "licences": "\n".join(licences),
-        "presentation": json.dumps(_described(presentation, splats), allow_nan=False, separators=(",", ":")),
+        "presentation": json.dumps(
+            _described(presentation, splats), allow_nan=False, separators=(",", ":"), default=float
+        ),
     }
     halves = TEMPLATE.read_text(encoding="utf-8").split("$splats")
     start, end = (Template(half).substitute(fields).encode() for half in halves)

@@ -30,7 +30,7 @@ def test_it_opens_at_the_camera_and_plays_its_move(tmp_path):
     poses = [affine((0.3, -0.5 + 0.05 * step, 0.2 + 0.1 * step), (0.2, -0.1, 4)) for step in range(4)]
     cameras = [Camera(120, 80, 100, 100, 54, 45, pose) for pose in poses]  # rolled, and shifted
     splats = splats_in_view(cameras[1], 300, degree=1, pixels=(1, 5), depths=(3, 5))
-    path, background = tmp_path / f"{NAME}.html", (0.1, 0.2, 0.4)
+    path, background = tmp_path / f"{NAME}.html", tuple(np.float32([0.1, 0.2, 0.4]))
     shot = page.Presentation(cameras, np.array([0.6, -0.8, 0]), 1, 24, background)
     write_splats(path, splats, present=lambda _: shot)
     wanted = [oracle.render([(splats, np.eye(4))], each, background)[..., :3].clip(0, 1) for each in cameras]
