@@ -59,6 +59,13 @@ class CameraPath(bpy.types.Operator):
         scene.camera = camera
         cameras.use_video_format(scene)
         display.look_through_camera(scene)
+        # The move passes among the photos' cameras, whose frames would cover the view.
+        if (
+            root
+            and self.options.is_invoke
+            and (layer := capture_objects.camera_layer(root, context.view_layer))
+        ):
+            layer.hide_viewport = True
         return {"FINISHED"}
 
     def _move(

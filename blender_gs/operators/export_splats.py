@@ -87,6 +87,9 @@ class ExportSplats(bpy.types.Operator):
     )
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        # The page has a button of its own, so it is not remembered as the format.
+        if self.file_format == "HTML" and not self.properties.is_property_set("file_format"):
+            self.file_format = "PLY"
         self._measures, self._named_format = export_parts.measure(context), self.file_format
         if not (self._measures[0] or self.animation):
             return background.refuse(self, export_parts.NOTHING_SHOWN)

@@ -12,7 +12,7 @@ from ..scene.training import trained_objects, training_settings
 from ..scene.training.training_device import TESTING, training_device
 from .loss_curve import draw_loss_curve
 from .training_options import SIZES, draw_options, draw_other_settings, draw_setting, settings_column
-from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
+from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph, section
 
 JOBS = (titles.OLD_TRAINER, titles.TRAINING)
 
@@ -24,14 +24,22 @@ class TrainPanel(InSidebar, bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         layout, root = self.layout, capture_objects.current_capture(context)
         is_busy = background.is_running(*JOBS)
-        if root:
+        # Once there are splats, the settings fold away, so that the next steps stay in view.
+        is_folded = not is_busy and bool(trained_objects.current_splats(context))
+        if root and not is_folded:
             _draw_plan(layout, root, is_busy=is_busy)
+        if root:
+            draw_other_settings(layout, root)
         if is_busy:
             _draw_training(layout)
         else:
             _draw_buttons(layout, context, root)
         draw_messages(layout, *JOBS)
-        if root and not is_busy:
+        if root and is_folded:
+            if body := section(layout, "train", "Settings"):
+                _draw_plan(body, root, is_busy=False)
+                draw_options(body, root)
+        elif root and not is_busy:
             draw_options(layout, root)
 
 
@@ -43,7 +51,6 @@ def _draw_plan(layout: bpy.types.UILayout, root: bpy.types.Object, *, is_busy: b
     numbers = settings.column(align=True)
     for name in SIZES:
         draw_setting(numbers, root, name)
-    draw_other_settings(layout, root)
     try:
         device = (live.current and live.current.device) or training_device()
         if not device:
@@ -67,11 +74,14 @@ def _draw_buttons(
     layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object | None
 ) -> None:
     buttons = layout.column(align=True)
-    row = buttons.row(align=True)
-    row.scale_y = 1.5
-    row.operator("gs.train", icon="PLAY")
-    if root and (trained_objects.current_splats(context) or train.resumable_runs(root)):
+    if not root:
+        draw_paragraph(buttons, "Import a capture first.", "INFO")
+    elif trained_objects.current_splats(context) or train.resumable_runs(root):
+        buttons.operator("gs.train", text="Train Again", icon="PLAY")
         buttons.operator("gs.continue_training", icon="FF")
+    else:
+        buttons.scale_y = 1.5
+        buttons.operator("gs.train", icon="PLAY")
     if old_trainer_folders():
         layout.operator("gs.delete_old_trainer", icon="TRASH")
 

@@ -56,7 +56,9 @@ def test_the_panel_reads_as_the_workflow_with_the_rest_folded(root):
     folded, unfolded = side_panel(), side_panel(unfolded=True)
     steps = ["gs.relink_capture", "gs.train", "gs.continue_training", "gs.camera_path", "render.render"]
     assert sorted(steps, key=folded.operators.index) == steps
-    assert {"hold_out", "sh_degree", "strength"} <= set(unfolded.properties) - set(folded.properties)
+    assert {"preset", "hold_out", "sh_degree", "strength"} <= set(unfolded.properties) - set(
+        folded.properties
+    )
     assert {"gs.level", "gs.setup_shot", "gs.evaluate"} <= set(unfolded.operators) - set(folded.operators)
 
 

@@ -56,12 +56,12 @@ def type_keys(*keys):
 
 def select_and_delete():
     x, y, z = hands.job.needle_tip
-    yield from hands.click_in_panel("wm.tool_set_by_id", 0.25)
+    yield from hands.click_in_panel("wm.tool_set_by_id", 0.2)
     yield from drag("box", (x - 0.05, y - 0.05, z), (x + 0.05, y + 0.05, z))
     yield from hands.press_in_viewport("TAB")
     yield from record("edit_mode")
     yield from hands.press_in_viewport("TAB")
-    yield from hands.click_in_panel("wm.tool_set_by_id", 0.6)
+    yield from hands.click_in_panel("wm.tool_set_by_id", 0.42)
     yield from drag("lasso", (-1.2, -1.2, 0), (-0.2, -1.2, 0), (-0.7, -0.4, 0), shift=True)
     yield from hands.press_in_viewport("X")
     yield from record("deleted")
