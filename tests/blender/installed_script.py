@@ -39,5 +39,16 @@ def render_shot():
     bpy.ops.render.render(animation=True)
 
 
+def film(video):
+    bpy.ops.preferences.addon_enable(module=ADDON)
+    bpy.ops.wm.save_as_mainfile(filepath=str(Path("film.blend").resolve()))
+    bpy.ops.gs.reconstruct(filepath=str(Path(video).resolve()))
+    bpy.ops.gs.train(preset="preview", steps=300, width=100)
+    bpy.context.scene.render.filepath, bpy.context.scene.render.resolution_percentage = "//frame", 25
+    bpy.ops.render.render(write_still=True)
+    bpy.ops.gs.make_mesh(faces=1000, texture_size=256)
+    assert len(bpy.context.object.data.polygons) > 500
+
+
 if __name__ == "__main__":
-    {"make": make_shot, "render": render_shot}[sys.argv[1]](*sys.argv[2:])
+    {"make": make_shot, "render": render_shot, "film": film}[sys.argv[1]](*sys.argv[2:])
