@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from blender_gs.kernels.element import ElementKernel, Signature, signature
+from blender_gs.kernels.element import ElementKernel, Signature
 
 from .headers import constant_lines, member, write_if_changed
 from .paths import BUILD, PACKAGE
@@ -43,7 +43,7 @@ def families() -> Iterator[Family]:
     for path in sorted(FOLDER.glob("[!_]*.py")):
         module = importlib.import_module(f"blender_gs.kernels.elements.{path.stem}")
         kernels = [
-            signature(each) for each in ElementKernel.__subclasses__() if each.__module__ == module.__name__
+            each.signature for each in ElementKernel.__subclasses__() if each.__module__ == module.__name__
         ]
         yield Family(path.stem, kernels, [*constant_lines(vars(module)), *map(_structure, kernels)])
 

@@ -1,5 +1,7 @@
 """How far splats count as being in front of the meshes, pixel by pixel."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,8 +52,8 @@ def _spread(depth: Pixels) -> Pixels:
     """Fills each gap from the nearest of its eight neighbours, or else from a half-size copy."""
     height, width = depth.shape
     padded = np.pad(depth, 1, constant_values=NO_DEPTH)
-    beside = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
-    around = np.minimum(np.minimum(beside[:, :-2], beside[:, 1:-1]), beside[:, 2:])
+    beside = reduce(np.minimum, (padded[:-2], padded[1:-1], padded[2:]))
+    around = reduce(np.minimum, (beside[:, :-2], beside[:, 1:-1], beside[:, 2:]))
     if around.max() >= NO_DEPTH:
         pairs = np.minimum(padded[1:-1:2], padded[2::2])
         coarse = _spread(np.minimum(pairs[:, 1:-1:2], pairs[:, 2::2]))

@@ -7,7 +7,7 @@ from ..core.errors import OutOfMemory, UserError
 from ..core.threads import usable_cores
 from ..kernels.backend import Backend, Buffer, HostBuffer
 from ..kernels.buffer import BorrowedBuffer
-from ..kernels.element import ElementKernel, signature
+from ..kernels.element import ElementKernel
 from ..kernels.grid import Grid
 from ..kernels.job import Job, Stage
 from .library import instruction_sets, load_library
@@ -52,7 +52,7 @@ class CpuBackend(Backend):
                     raise OutOfMemory(_NO_MEMORY)
 
     def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
-        arguments, name = kernel.packed(), signature(type(kernel)).function
+        arguments, name = kernel.packed(), kernel.signature.function
         if not all(isinstance(array.buffer, HostBuffer | BorrowedBuffer) for array in kernel.arrays()):
             raise ValueError(f"{name} was given another back end's memory")
         function = getattr(self._library, f"launch_{name}")

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Protocol
 
 from ..kernels.backend import Backend, Buffer
-from ..kernels.element import ElementKernel, signature
+from ..kernels.element import ElementKernel
 from ..kernels.grid import Grid
 from ..kernels.job import Job, Stage
 from ..kernels.pool import BufferPool
@@ -73,7 +73,7 @@ class CudaBackend(Backend):
         replay()
 
     def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
-        declared = signature(type(kernel))
+        declared = kernel.signature
         if declared.family not in self._families:
             self._families[declared.family] = self._driver.load_elements(declared.family)
         module, launch = self._families[declared.family], element_launch(declared.function, grid.size)

@@ -101,7 +101,8 @@ def apparent_bulk(splats: Splats, spread: Spread) -> NDArray[np.float64]:
     x, y, z = splats.log_scales.T.astype(np.float64)
     offsets = splats.positions - spread.centre
     with np.errstate(all="ignore"):
-        area = np.exp(np.maximum(np.maximum(x + y, y + z), x + z))
+        log_area = np.max([x + y, y + z, x + z], axis=0)
+        area = np.exp(log_area)
         angle = area / (np.einsum("ij,ij->i", offsets, offsets) + spread.distance**2)
         return np.asarray(np.nan_to_num(np.minimum(angle, 1) * sigmoid(splats.opacity_logits)))
 

@@ -59,7 +59,8 @@ def render_frame(
     passes = {"Combined": pixels[crop]}
     to_working_space(passes["Combined"])
     if depth is not None:
-        passes["Depth"] = np.minimum(depth[crop], NO_DEPTH, out=depth[crop])
+        cropped = depth[crop]
+        passes["Depth"] = cropped.clip(None, NO_DEPTH, out=cropped)
     deliver(engine, layer, passes)
 
 

@@ -65,5 +65,8 @@ def _aperture_points(count: int, blades: int, rotation: float) -> NDArray[np.flo
     traits = np.stack([points.real, points.imag, np.abs(points) ** 2])
     strides = [stride for stride in range(1, min(count, 64) + 1) if math.gcd(stride, count) == 1]
     shuffles = [(order * stride + count // 2) % count for stride in strides]
-    best = min(shuffles, key=lambda shuffle: np.square(traits[:, shuffle] @ (order - order.mean())).sum())
+    times = order - (count - 1) / 2
+    leans = [traits[:, shuffle] @ times for shuffle in shuffles]
+    squares = np.square(leans)
+    best = shuffles[squares.sum(axis=1).argmin()]
     return np.column_stack([points.real, points.imag])[best]

@@ -218,7 +218,9 @@ def _apply_filter(splats: Splats, radii: NDArray[Any], axes: int) -> None:
     def widen(part: slice) -> None:
         rows = np.flatnonzero(radii[part]) + part.start
         narrow = splats.log_scales[rows, :axes].clip(min=values.FLAT)
-        wide = np.logaddexp(2 * narrow, 2 * np.log(np.abs(radii[rows, None]))) / 2
+        radius = np.abs(radii[rows, None])
+        log_radius = np.log(radius)
+        wide = np.logaddexp(2 * narrow, 2 * log_radius) / 2
         fading = np.exp((narrow - wide).sum(axis=1))
         splats.opacity_logits[rows] = values.logits(sigmoid(splats.opacity_logits[rows]) * fading)
         splats.log_scales[rows, :axes] = wide

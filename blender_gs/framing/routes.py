@@ -45,7 +45,9 @@ def stops(poses: Array) -> Array:
     if count >= len(poses):
         return poses
     wanted = np.linspace(0, distances[-1], count)
-    return poses[np.unique(np.abs(distances - wanted[:, None]).argmin(axis=1))]
+    gaps = np.abs(distances - wanted[:, None])
+    nearest = np.unique(gaps.argmin(axis=1))
+    return poses[nearest]
 
 
 def steadied(poses: Array) -> Array:

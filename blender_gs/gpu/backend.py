@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from ..kernels.array import Array
 from ..kernels.backend import Backend, Buffer
 from ..kernels.constants import BLOCK_SPLATS, GRADIENT_WORDS, SPLAT_WORDS, STATISTIC_WORDS
-from ..kernels.element import ElementKernel, signature
+from ..kernels.element import ElementKernel
 from ..kernels.grid import Grid
 from ..kernels.job import Address, BytePointer, Job, Stage
 from ..kernels.pool import BufferPool
@@ -153,7 +153,7 @@ class GpuBackend(Backend):
 
     def _launch(self, kernel: ElementKernel, grid: Grid) -> None:
         """Queues an element kernel. Its arguments are laid out as kernel_build/gpu.py expects them."""
-        declared, arrays = signature(type(kernel)), kernel.arrays()
+        declared, arrays = kernel.signature, kernel.arrays()
         values = bytes(kernel.packed())[ctypes.sizeof(Address) * len(arrays) :]
         program = shader(declared.family, f"launch_{declared.function}")
         # An array of splats that is too large for one binding is bound one range of blocks at a time, with a

@@ -6,8 +6,7 @@ splat, on any back end. docs/developers/kernels.md says how to write one.
 
 import ctypes
 from dataclasses import dataclass, fields
-from functools import cache
-from typing import Annotated, Any, NamedTuple, dataclass_transform, get_args, get_type_hints
+from typing import Annotated, Any, ClassVar, NamedTuple, dataclass_transform, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,14 +57,17 @@ class ElementKernel:
     `class BoxMean` in `elements/filters.py` runs the function `box_mean` of `elements/filters.h`.
     """
 
+    signature: ClassVar[Signature]
+
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False)(cls)
+        cls.signature = _signature(cls)
 
     def arrays(self) -> list[Array]:
-        return [getattr(self, name) for name in signature(type(self)).arrays]
+        return [getattr(self, name) for name in self.signature.arrays]
 
     def packed(self) -> ctypes.Structure:
-        declared = signature(type(self))
+        declared = self.signature
         packed = declared.structure()
         for (name, kind), array in zip(declared.arrays.items(), self.arrays(), strict=True):
             if not isinstance(array, Array) or array.dtype not in kind.dtypes:
@@ -82,8 +84,7 @@ class ElementKernel:
         return packed
 
 
-@cache
-def signature(kernel: type) -> Signature:
+def _signature(kernel: type) -> Signature:
     hints = get_type_hints(kernel, include_extras=True)
     kinds = {
         field.name: _SCALARS.get(hints[field.name]) or get_args(hints[field.name])[1]

@@ -64,7 +64,8 @@ def _slabs(
     """The slabs' edges, and how many voxels lie before each edge."""
     groups = np.array_split(coordinates.argsort(), min(SLABS, len(coordinates)))
     sizes = np.array([np.percentile(footprints[group], FINE_PERCENTILE) for group in groups])
-    edges = np.array([*(coordinates[group[0]] for group in groups), coordinates.max()])
+    starts = [group[0] for group in groups]
+    edges = np.append(coordinates[starts], coordinates.max())
     # A wall at right angles to the axis gives slabs of no width, so each slab gets a little.
     edges += np.linspace(-1, 1, len(edges)) * sizes.min()
     counts = np.diff(edges) / sizes

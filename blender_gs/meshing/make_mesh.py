@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 
 import fast_simplification
 import numpy as np
@@ -62,6 +63,11 @@ def make_mesh(
     ):
         if not least <= value <= most:
             raise UserError(f"A mesh's {name} must be from {least:,} to {most:,}, and is {value:,}.")
+    if not find_spec("xatlas"):
+        raise UserError(
+            "Meshes need xatlas, which has no ready build for this Python. Use Python 3.13, as blender.org's "
+            "Blender does, or compile it: pip install xatlas"
+        )
     if not len(splats := splats.without_sky()):
         raise UserError(NO_SURFACE)
     renderer = Renderer(backend)

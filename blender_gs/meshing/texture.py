@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import batched
 
 import numpy as np
-import xatlas
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -23,6 +22,8 @@ VIEWS_AT_ONCE = 8
 
 def unwrap(vertices: NDArray[np.floating], faces: NDArray[np.integer], size: int) -> NDArray[np.float32]:
     """The UVs of each face's corners, in charts that do not overlap in a texture of this size."""
+    import xatlas
+
     atlas, pieces = xatlas.Atlas(), _pieces(vertices[faces].mean(axis=1), np.arange(len(faces)))
     for piece in pieces:
         used, corners = np.unique(faces[piece], return_inverse=True)
@@ -65,7 +66,10 @@ def paint(
     for found in fragments(uvs * (size, -size) + (0, size), size, size):
         observer.raise_if_stopping()
         texels.append(found.pixels)
-        points.append(np.einsum("nc,ncv->vn", found.weights, values[faces[found.faces]]))
+        corners = faces[found.faces]
+        at_corners = values[corners]
+        blended = np.einsum("nc,ncv->vn", found.weights, at_corners)
+        points.append(blended)
     backend, count = renderer.backend, sum(map(len, texels))
     on_device, sums = backend.array(np.hstack(points), np.float32), backend.zeros((4, count))
     del points

@@ -1,6 +1,7 @@
 """The job and the buffers that drawing, differentiating and training have in common."""
 
 import ctypes
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -186,7 +187,8 @@ def _stretches(transforms: bytes) -> tuple[list[list[float]], bool]:
     """
     linear = np.frombuffer(transforms).reshape(-1, 4, 4)[:, :3, :3]
     _, scales, axes = np.linalg.svd(np.nan_to_num(linear))
-    scales /= np.maximum(scales[:, :1], np.finfo(np.float64).tiny)
+    largest = scales[:, :1].clip(sys.float_info.min)
+    scales /= largest
     stretches = axes.mT * scales[:, None] @ axes
     return stretches.reshape(-1, 9).tolist(), bool(np.allclose(stretches, np.eye(3), atol=1e-5))
 
