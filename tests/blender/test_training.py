@@ -11,6 +11,7 @@ from blender_gs.jobs import worker
 from blender_gs.jobs.diagnostics import diagnostics
 from blender_gs.jobs.job import Job
 from blender_gs.scene import preferences
+from blender_gs.training.runs.run_folder import read_metrics
 from tests.blender.helpers import read_png, render
 from tests.blender.layouts import side_panel
 from tests.raster.measures import psnr
@@ -94,3 +95,11 @@ def test_the_workers_error_is_shown(root, tmp_path):
 def test_train_needs_a_capture(scene):
     with pytest.raises(RuntimeError, match="Import a capture"):
         bpy.ops.gs.train()
+
+
+def test_the_train_button_trains_in_blocks_too(root):
+    root.gs_training.blocks = 2
+    bpy.ops.gs.train(preset="standard", steps=20, width=32)
+    splats = bpy.context.view_layer.objects.active
+    metrics = read_metrics(Path(splats["gs_run"]))
+    assert (metrics["blocks"], metrics["splats"]) == (2, len(splats.data.points))

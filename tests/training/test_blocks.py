@@ -13,10 +13,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from benchmarks.aerial import write_survey
+from blender_gs.capture.capture import relative_to
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.errors import UserError
 from blender_gs.core.progress import Observer
 from blender_gs.film.stills import SplatRenderer
+from blender_gs.formats.cameras_json import read_cameras
 from blender_gs.formats.ply import read_ply
 from blender_gs.raster.layout import unpack
 from blender_gs.training.blocks import assembly, demand, workers
@@ -27,6 +29,10 @@ from blender_gs.training.runs.run_folder import BLOCKS, can_resume, splat_file
 from blender_gs.training.runs.saving import Saver
 from blender_gs.training.runs.scores import score_file
 from blender_gs.training.settings.run_settings import RunSettings
+from tests.synthetic import write_colmap_text
+
+from .room import room_capture
+from .test_review import CAMERAS, degrees_off, misposed
 
 SETTINGS = {"device": "cpu", "steps": 450, "budget": 4000, "hold_out": True}
 
@@ -156,6 +162,21 @@ def test_masks_and_depth_maps_reach_the_blocks(survey, in_blocks, tmp_path):
     result = train_capture(capture, tmp_path / "run", blocks=2, depths="depths", observer=watcher, **SETTINGS)
     assert result["psnr"] > in_blocks["psnr"] - 1
     assert [each for each in watcher.statuses if each.startswith("Block 2") and "depth" in each]
+
+
+def test_all_blocks_take_the_refined_cameras_of_a_geo_referenced_capture(tmp_path):
+    (tmp_path / "images").mkdir()
+    capture, origin = room_capture(tmp_path / "images", CAMERAS), np.array([4e5, 5e6, 100])
+    cameras = [relative_to(camera, -origin) for camera in misposed(CAMERAS, 0.6)]
+    given = dict(zip((view.name for view in capture.views), cameras, strict=True))
+    write_colmap_text(tmp_path / "sparse" / "0", given, capture.points + origin, capture.colors)
+    settings = SETTINGS | {"steps": 400, "budget": 6000, "coarse_size": 0.6, "check_poses": False}
+    result = train_capture(tmp_path, tmp_path / "run", blocks=2, **settings)
+    refined = read_cameras(tmp_path / "run" / "cameras.json")
+    assert degrees_off([refined[name] for name in given]) < 0.3
+    assert result["psnr"] > result["psnr_unaligned"] + 1
+    assert score_file(tmp_path / "run", tmp_path)["psnr"] == pytest.approx(result["psnr"], abs=0.01)
+    assert read_ply(Path(result["ply"])).origin == pytest.approx(origin, abs=5)
 
 
 @pytest.mark.parametrize(

@@ -4,19 +4,23 @@ import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.camera import Camera
+from ...core.constants import ARRAYS
 from ...core.splats import Splats, joined
 from ...formats.pieces import LazySplats
-from ...formats.ply import read_ply
+from ...kernels.constants import BLOCK_SPLATS
 from ...raster.backends import Backend
+from ...raster.layout import LOG_SCALE, POSITION, block_count, unpack
 from ...raster.pipeline import Colour, Instance, Model
 from ...raster.renderer import Renderer
+from ..loop.splat_state import HostModel
 from ..memory import room_for_splats
 from ..runs.checkpoint import read_value
 from ..stereo.view_selection import to_frame
@@ -49,37 +53,42 @@ class Assembly:
         fitting = np.count_nonzero(np.cumsum(self.counts[-2::-1]) <= most)
         return Assembly(self._coarse, self._layout, dict(self._finished[len(self._finished) - fitting :]))
 
-    def part(self, number: int) -> Splats:
+    def part(self, number: int) -> HostModel:
+        """One of those that `counts` lists. It must not be empty."""
         if number == len(self._finished):
-            return self._rest
-        if not self.counts[number]:
-            return self._rest.take(slice(0))
-        splats = read_ply(self._finished[number][1] / SPLATS).with_sh_degree(self.sh_degree)
-        return replace(splats, vignette=self.vignette, photo_size=self._rest.photo_size)
+            return HostModel.of(self._rest)
+        return read_value(self._finished[number][1] / SPLATS, HostModel)
 
     def splats(self) -> LazySplats:
-        starts, lock = np.cumsum([0, *self.counts]), threading.Lock()
+        starts, lock = np.cumsum([0, *self.counts]).tolist(), threading.Lock()
         part = lru_cache(maxsize=2)(self.part)  # A writer's threads ask a little ahead of each other.
-        has_sky = self._rest.sky is not None
+
+        def piece(number: int, first: int, end: int) -> Splats:
+            if number == len(self._finished):
+                return self._rest.take(slice(first, end))
+            with lock:
+                model = part(number)
+            skipped = first % BLOCK_SPLATS
+            blocks = model.parameters[first // BLOCK_SPLATS : block_count(end)]
+            return unpack(blocks, end - first + skipped, self.sh_degree).take(slice(skipped, None))
 
         def take(wanted: slice) -> Splats:
-            pieces = []
-            for number in np.flatnonzero((starts[:-1] < wanted.stop) & (starts[1:] > wanted.start)).tolist():
-                with lock:
-                    whole = part(number)
-                own = slice(max(wanted.start - starts[number], 0), wanted.stop - starts[number])
-                pieces.append(whole.take(own))
-            splats = joined(pieces or [self._rest.take(slice(0))])
-            return replace(splats, sky=splats.is_sky) if has_sky else splats
+            spans = [
+                (number, max(wanted.start, start) - start, min(wanted.stop, end) - start)
+                for number, (start, end) in enumerate(pairwise(starts))
+            ]
+            found = joined([piece(*span) for span in spans if span[1] < span[2]])
+            arrays: dict[str, Any] = {name: getattr(found, name) for name in ARRAYS}
+            return replace(self._rest, sky=None if self._rest.sky is None else found.is_sky, **arrays)
 
-        return LazySplats(int(starts[-1]), take)
+        return LazySplats(starts[-1], take)
 
 
 class AssemblyRenderer:
     """Draws only the blocks that a camera can see, and keeps the latest ones on the device while they fit."""
 
     def __init__(self, assembly: Assembly, backend: Backend) -> None:
-        self._assembly, self._renderer = assembly, Renderer(backend)
+        self._assembly, self._backend, self._renderer = assembly, backend, Renderer(backend)
         self._room = DRAWN_PER_TRAINED * room_for_splats(backend)
         self._models: dict[int, Model] = {}
         self._corners = {
@@ -97,17 +106,22 @@ class AssemblyRenderer:
             if sum(counts[each] for each in {*self._models, *needed}) > self._room:
                 del self._models[number]
         for number in needed:
-            model = self._models.pop(number, None) or self._renderer.upload(self._assembly.part(number))
+            model = self._models.pop(number, None) or self._uploaded(number)
             self._models[number] = model
         return self._renderer.render(
             [Instance(self._models[number]) for number in needed], camera, background
         )
 
+    def _uploaded(self, number: int) -> Model:
+        part = self._assembly.part(number)
+        return Model(self._backend.array(part.parameters), part.count, part.sh_degree, part.antialiased)
 
-def _corners(splats: Splats) -> NDArray[np.float64]:
+
+def _corners(part: HostModel) -> NDArray[np.float64]:
     """Of a box around all that the splats draw, each with a one as its fourth coordinate."""
-    reach = SIGMAS * np.exp(splats.log_scales.max(axis=1, keepdims=True))
-    ends = (splats.positions - reach).min(axis=0), (splats.positions + reach).max(axis=0)
+    positions, log_scales = (part.parameters[:, words].view(np.float32) for words in (POSITION, LOG_SCALE))
+    reach = SIGMAS * np.exp(log_scales.max(axis=1, keepdims=True))
+    ends = (positions - reach).min(axis=(0, 2)), (positions + reach).max(axis=(0, 2))
     return np.array([(*corner, 1.0) for corner in product(*np.transpose(ends))])
 
 

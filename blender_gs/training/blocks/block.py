@@ -11,22 +11,27 @@ from ...capture.capture import Capture, View
 from ...core.pixels import to_8_bit
 from ...core.progress import Device, Observer
 from ...core.splats import SH_DC, Splats
-from ...formats.pieces import selected
+from ...kernels.constants import BLOCK_SPLATS
 from ...kernels.elements.seams import NarrowAtWalls
 from ...raster.backends import Backend
+from ...raster.layout import POSITION, block_count
 from ...raster.renderer import Renderer
+from ..loop.priors import Priors
+from ..loop.splat_state import HostModel
 from ..loop.trainer import SavedTrainer, Trainer
 from ..photos.exposure import Exposures
 from ..preparation.preparation import Preparation
+from ..runs.checkpoint import write_value
 from ..runs.recovery import Backoff
 from ..runs.run_folder import PHOTOS
 from ..settings.recipe import Recipe
 from ..settings.schedule import FEWEST_STEREO_PHOTOS
+from ..start.sky import SKY_FROM
 from .block_photos import block_views, depth_folder, mask_meaning
 from .coarse import read_coarse, read_shared
 from .demand import Demand
 from .layout import SIGMAS, read_layout
-from .part import PHOTO_BYTES_PER_SPLAT, Cost, Job, save_result, train_part
+from .part import PHOTO_BYTES_PER_SPLAT, SPLATS, SUMMARY, Cost, Job, train_part
 from .windows import Lookout, shown
 
 NARROWING_INTERVAL = 20  # steps
@@ -64,16 +69,15 @@ class _Block:
         capture = _own_capture(job.capture, tuple(views.values()), coarse.take(is_shown & ~is_lasting))
         middle = np.median(coarse.positions[is_own], axis=0)
         radius = max(self._shared.extent, float(np.median(np.linalg.norm(coarse.positions - middle, axis=1))))
-        surroundings = coarse.take(is_shown & ~is_own)
+        surroundings, dome = coarse.take(is_shown & ~is_own), self._shared.dome
+        surroundings = (
+            dome.opened(surroundings) if dome else surroundings
+        )  # Its outer layer would hide holes.
         del lookout, coarse
-        # A review would miss the surroundings, and cameras that one block refined would not fit the next.
-        recipe = replace(
-            self._recipe(capture.views), refine_cameras=False, find_blur=False, find_transients=False
-        )
         prepared = Preparation(
             capture,
             capture.views,
-            backoff.applied(recipe),
+            backoff.applied(self._recipe(capture.views)),
             backend,
             self._observer,
             width=max(view.camera.width for view in capture.views),
@@ -88,7 +92,7 @@ class _Block:
             self._observer.note(
                 "The free memory limits some blocks to fewer splats. More --blocks would fit."
             )
-        return Trainer(
+        trainer = Trainer(
             capture,
             device=backend,
             seed=settings.seed,
@@ -99,6 +103,11 @@ class _Block:
             prepared=prepared,
             surroundings=Renderer(backend).upload(surroundings) if len(surroundings) else None,
         )
+        # The dome is among the surroundings, and takes nothing from the block's budget.
+        guides, is_opaque = trainer.priors.guides, self._shared.is_opaque
+        trainer.priors = Priors(backend, trainer.recipe, guides, dome, is_opaque=is_opaque)
+        trainer.growth.budget = trainer.budget
+        return trainer
 
     def narrow(self, trainer: Trainer) -> None:
         """No splat may reach far across a seam: the block beyond does not know of it, or would miss it."""
@@ -116,15 +125,23 @@ class _Block:
             trainer.backend.launch(narrowing, trainer.state.grid)
 
     def finish(self, trainer: Trainer, device: Device) -> None:
-        self._save(trainer.splats(), Cost(device, 0, trainer.splat_steps, trainer.loop_seconds))
+        model = replace(trainer.saved().splats.model, sh_degree=trainer.recipe.sh_degree)
+        self._save(model, Cost(device, 0, trainer.splat_steps, trainer.loop_seconds))
 
     def keep_coarse(self) -> None:
         coarse = read_coarse(self._job.run)
-        self._save(coarse.take(~self._layout.is_lasting(coarse)), Cost(self._shared.cost.device, 0, 0, 0.0))
+        rest = coarse.take(~self._layout.is_lasting(coarse))
+        self._save(HostModel.of(rest), Cost(self._shared.cost.device, 0, 0, 0.0))
 
-    def _save(self, splats: Splats, cost: Cost) -> None:
-        kept = selected(replace(splats, sky=None), np.flatnonzero(self._cell.contains(splats.positions)))
-        save_result(self._job.folder, kept, replace(cost, splats=len(kept)))
+    def _save(self, model: HostModel, cost: Cost) -> None:
+        """Unpacked splats would take more memory than all their training did."""
+        positions = model.parameters[:, POSITION].view(np.float32).mT.reshape(-1, 3)[: model.count]
+        kept = np.flatnonzero(self._cell.contains(positions))
+        if len(kept):
+            block, lane = np.divmod(np.resize(kept, (block_count(len(kept)), BLOCK_SPLATS)), BLOCK_SPLATS)
+            parameters = np.ascontiguousarray(model.parameters[block, :, lane].mT)
+            write_value(self._job.folder / SPLATS, replace(model, parameters=parameters, count=len(kept)))
+        write_value(self._job.folder / SUMMARY, replace(cost, splats=len(kept)))
 
     def _recipe(self, views: Sequence[View]) -> Recipe:
         """Each window gets its photo's steps in one piece. What is shared is not measured again."""
@@ -143,7 +160,10 @@ class _Block:
             sh_photos=0,
             exposure=False,
             vignette=False,
-            sky=False,  # the coarse model has it for all
+            refine_cameras=False,
+            find_blur=False,
+            find_transients=False,
+            sky=self._shared.dome is not None,  # Stereo must know it, or would take it for a plain wall.
             mask_meaning=mask_meaning(views),
         )
 
@@ -155,8 +175,12 @@ class _Block:
         prepared.calibration = replace(prepared.calibration, distance=whole.distance, exposures=exposures)
 
     def _start(self, prepared: Preparation) -> Splats:
-        start, _ = prepared.start(np.random.default_rng(self._job.settings.seed), None)
-        if not len(start := start.take(self._cell.contains(start.positions, self._margin))):
+        """Without a sky, which the coarse model has for all."""
+        start, dome = prepared.start(np.random.default_rng(self._job.settings.seed), None)
+        is_kept = self._cell.contains(start.positions, self._margin)
+        if dome:
+            is_kept &= np.linalg.norm(start.positions - dome.centre, axis=1) < SKY_FROM * dome.radius
+        if not len(start := start.take(is_kept)):
             raise _UnseenError
         return start
 

@@ -4,6 +4,7 @@ The coarse model lacks the photos' detail. A block that saw the detail of the sc
 into its own air, as floaters. So those pixels show the coarse model itself, which leaves nothing to explain.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from PIL import Image
 
 from ...capture.capture import View
 from ...capture.photo_file import opened
-from ...capture.photos import fitted_camera
+from ...capture.photos import refined_camera
 from ...core.camera import Camera
 from ...core.errors import DeviceFailure, OutOfMemory, UserError
 from ...core.pixels import to_8_bit
@@ -28,12 +29,12 @@ from ..loop.photo_sampler import MOST_LOST
 from ..photos.cutouts import interpreted
 from ..photos.depth_files import find_depth_files
 from ..photos.exposure import exposed
-from ..photos.photo import Photo
+from ..photos.photo import Photo, narrowed
 from ..photos.photo_set import PhotoSet
 from ..runs.checkpoint import read_value, write_value
 from .coarse import Shared
 from .part import Job
-from .windows import Lookout, Sighting, Window
+from .windows import Lookout, Sighting
 
 INDEX = "windows.npz"  # written last
 PHOTOS_AT_ONCE = 8
@@ -87,7 +88,7 @@ def _files(folder: Path, number: int) -> tuple[Path, Path, Path]:
 class _Writer:
     def __init__(self, job: Job, shared: Shared, coarse: Splats, backend: Backend) -> None:
         self._job, self._calibration, self._backend = job, shared.calibration, backend
-        self._renderer = Renderer(backend)
+        self._findings, self._renderer = shared.findings, Renderer(backend)
         self._scene = [Instance(self._renderer.upload(coarse))]
 
     def write(
@@ -96,7 +97,7 @@ class _Writer:
         job, backend, calibration = self._job, self._backend, self._calibration
         width, sightings = job.settings.photo_width, {}
         for number in observer.counted(list(views), "Finding its photos"):
-            if sighting := lookout.sighting(fitted_camera(views[number], width)):
+            if sighting := lookout.sighting(refined_camera(views[number], width)):
                 sightings[number] = sighting
         depths = {}
         if job.settings.depths and sightings:
@@ -119,19 +120,22 @@ class _Writer:
                         raise UserError(f"Too many photos have gone to train on. {error}") from error
                     observer.note(f"Training goes on without the photos that it cannot read. {error}")
                     continue
-                self._save(
-                    number, views[number], calibration.corrected(backend, number, photo), sightings[number]
-                )
-                yield number, sightings[number].window.of(photos.cameras[place])
+                photo = calibration.corrected(backend, number, photo)
+                yield number, self._save(number, views[number], photo, sightings[number])
 
-    def _save(self, number: int, view: View, photo: Photo, sighting: Sighting) -> None:
+    def _save(self, number: int, view: View, photo: Photo, sighting: Sighting) -> Camera:
+        """Without its transients, and no larger than it is sharp. Gives the camera of what was saved."""
         photo_file, mask_file, depth_file = _files(self._job.folder, number)
+        camera = sighting.window.of(refined_camera(view, self._job.settings.photo_width))
+        if (cells := self._findings.transients.get(number)) is not None:
+            kept = self._backend.array(np.where(cells, 0, 255), np.uint8)
+            photo = photo._replace(mask=narrowed(self._backend, photo.mask, photo.colors, kept))
         layers = [*photo.colors.read(), *([] if photo.alpha is None else [photo.alpha.read()])]
         whole = Image.merge("RGB" if photo.alpha is None else "RGBa", list(map(Image.fromarray, layers)))
         weights = Image.fromarray(sighting.weights).resize(whole.size, Image.Resampling.BILINEAR)
         image, weights = whole.crop(sighting.window), weights.crop(sighting.window)
         if np.min(weights) < 255:
-            image = Image.composite(image, self._drawn(number, view, sighting.window, image.mode), weights)
+            image = Image.composite(image, self._drawn(number, camera, image.mode), weights)
         image.convert(image.mode.upper()).save(photo_file)
         if photo.mask is not None:
             Image.fromarray(photo.mask.read()).crop(sighting.window).save(mask_file)
@@ -139,11 +143,13 @@ class _Writer:
             depth = Image.fromarray(photo.depth.read()).resize(whole.size, Image.Resampling.NEAREST)
             depth_file.parent.mkdir(exist_ok=True)
             np.save(depth_file, np.where(np.asarray(weights) > 0, depth.crop(sighting.window), np.nan))
+        # A view's files are shrunk to its camera's size when they are read.
+        scale = self._findings.sharp_widths.get(number, whole.width) / whole.width
+        return camera.resized(math.ceil(scale * camera.width), math.ceil(scale * camera.height))
 
-    def _drawn(self, number: int, view: View, window: Window, mode: str) -> Image.Image:
+    def _drawn(self, number: int, camera: Camera, mode: str) -> Image.Image:
         """The coarse model as this photo would show it."""
         settings, has_alpha = self._job.settings, mode != "RGB"
-        camera = window.of(fitted_camera(view, settings.photo_width))
         frame = self._renderer.render(self._scene, camera, BLACK if has_alpha else settings.color or BLACK)
         if ((gains := self._calibration.gains(number)) != 1).any():
             frame[..., :3] = exposed(frame[..., :3], gains.astype(np.float32))

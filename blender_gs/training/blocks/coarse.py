@@ -1,23 +1,31 @@
 """The coarse model: the whole scene, trained briefly on small photos, and what the blocks share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ...capture.capture import View
 from ...capture.photos import fitted_camera
+from ...core.camera import Camera
 from ...core.progress import Device, Observer
 from ...core.splats import Splats
-from ...formats.pieces import with_sky_last
-from ...formats.ply import read_ply, write_ply
+from ...formats.pieces import gathered, with_sky_last
 from ...raster.backends import Backend
+from ..loop.splat_state import HostModel
 from ..loop.trainer import SavedTrainer, Trainer
 from ..preparation.calibration import Calibration
 from ..preparation.preparation import Preparation
-from ..runs.checkpoint import read_checkpoint, read_value
+from ..review.reviewer import Findings
+from ..runs.checkpoint import read_checkpoint, read_value, write_value
 from ..runs.recovery import Backoff
 from ..runs.run_folder import CHECKPOINT, PHOTOS
 from ..settings.run_settings import LEAST_WIDTH
+from ..start.sky import Dome
 from .demand import Demand
-from .part import PHOTO_BYTES_PER_SPLAT, SPLATS, SUMMARY, Cost, Job, part_folder, save_result, train_part
+from .part import PHOTO_BYTES_PER_SPLAT, SPLATS, SUMMARY, Cost, Job, part_folder, train_part
 
 COARSE = "coarse"
 # These are shares of what a training in one piece would have.
@@ -31,20 +39,38 @@ class Shared:
 
     photos: list[str]  # the names, in the order of the calibration's tables
     calibration: Calibration
+    findings: Findings
+    refined: dict[str, Camera]  # by name, of test photos too
+    dome: Dome | None
+    is_opaque: bool  # false if a backdrop shows between the splats
     extent: float
     sh_rate: float  # as it was fitted to the photos' overlap
     cost: Cost
 
 
+@dataclass(frozen=True, eq=False)
+class _Stored:
+    model: HostModel
+    sky: NDArray[np.int64]  # indices
+    origin: NDArray[np.float64]
+    vignette: float
+
+
 def read_coarse(run: Path) -> Splats:
-    return read_ply(part_folder(run, COARSE) / SPLATS)
+    stored = read_value(part_folder(run, COARSE) / SPLATS, _Stored)
+    sky = np.isin(np.arange(stored.model.count), stored.sky) if len(stored.sky) else None
+    # A file can mark only its last splats as the sky.
+    splats = replace(stored.model.splats(), sky=sky, origin=stored.origin, vignette=stored.vignette)
+    return gathered(with_sky_last(splats))
 
 
 def read_shared(run: Path) -> Shared:
     return read_value(part_folder(run, COARSE) / SUMMARY, Shared)
 
 
-def train_coarse(job: Job, demand: Demand, blocks: int, observer: Observer) -> None:
+def train_coarse(
+    job: Job, test_views: Sequence[View], demand: Demand, blocks: int, observer: Observer
+) -> None:
     job.require_run()
     settings, capture, file = job.settings, job.capture, job.folder / CHECKPOINT
     if file.exists():  # A photo may have gone since, and the checkpoint counts on its place in the order.
@@ -59,7 +85,6 @@ def train_coarse(job: Job, demand: Demand, blocks: int, observer: Observer) -> N
         least_budget=budget,
         max_splats=budget,
         stereo_pixels=max(1000, round(demand.recipe.stereo_pixels * WIDTH_SHARE**2)),
-        refine_cameras=False,  # the blocks train with the given ones
     )
 
     def begin(backend: Backend, backoff: Backoff, saved: SavedTrainer | None) -> Trainer:
@@ -89,16 +114,26 @@ def train_coarse(job: Job, demand: Demand, blocks: int, observer: Observer) -> N
         return trainer
 
     def save_splats(trainer: Trainer) -> None:
-        write_ply(job.folder / SPLATS, with_sky_last(trainer.splats()))
+        splats = trainer.splats()
+        stored = _Stored(HostModel.of(splats), np.flatnonzero(splats.is_sky), splats.origin, splats.vignette)
+        write_value(job.folder / SPLATS, stored)
 
     def finish(trainer: Trainer, device: Device) -> None:
+        for note in trainer.reviewer.notes():
+            observer.note(note)
+        views = map(trainer.refined, [*capture.views, *test_views])
         shared = Shared(
             [view.name for view in capture.views],
             trainer.prepared.calibration,
+            trainer.reviewer.findings,
+            {view.name: view.refined for view in views if view.refined},
+            trainer.priors.dome,
+            trainer.priors.dome is not None or trainer.prepared.backdrop is None,
             trainer.extent,
             trainer.recipe.sh_rate,
             Cost(device, trainer.splat_count, trainer.splat_steps, trainer.loop_seconds),
         )
-        save_result(job.folder, with_sky_last(trainer.splats()), shared)
+        save_splats(trainer)
+        write_value(job.folder / SUMMARY, shared)
 
     train_part(job, observer, begin, finish, pause=save_splats)

@@ -33,6 +33,7 @@ class Demand:
     pixels: float  # in the mean photo
     photos: int
     ground: float  # see `survey.ground`
+    unsure: float = 0.0  # see `Recipe.for_photos`
 
     @classmethod
     def estimate(cls, capture: Capture, views: Sequence[View], settings: RunSettings) -> Self:
@@ -46,7 +47,7 @@ class Demand:
     @property
     def recipe(self) -> Recipe:
         """That of a training in one piece."""
-        return self.settings.recipe().for_photos(self.photos, self.ground)
+        return self.settings.recipe().for_photos(self.photos, self.ground, self.unsure)
 
     @property
     def splats(self) -> int:

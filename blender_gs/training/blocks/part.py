@@ -3,6 +3,7 @@
 A part needs nothing but its job and the run's folder, so any process that can reach both may train it.
 """
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -15,19 +16,16 @@ from filelock import FileLock, Timeout
 from ...capture.capture import Capture
 from ...core.errors import Stopped, UserError
 from ...core.progress import Device, Observer, Progress
-from ...formats.pieces import SplatSource
-from ...formats.ply import write_ply
 from ...raster.backends import Backend, open_backend
 from ..loop.trainer import SavedTrainer, Trainer
-from ..runs.checkpoint import Checkpoint, distrusted, read_checkpoint, write_value
-from ..runs.conclusion import make_durable
+from ..runs.checkpoint import Checkpoint, distrusted, read_checkpoint
 from ..runs.recovery import Backoff, recovering
 from ..runs.run_folder import BLOCK_PLAN, BLOCKS, CHECKPOINT
 from ..runs.saving import Saver
 from ..settings.run_settings import RunSettings
 
-SPLATS, SUMMARY, LOCK = "splats.ply", "summary.npz", ".lock"  # A part is finished once it has its summary.
-LAYOUT = "layout.npz"  # beside the coarse model
+# The splats are packed as the kernels read them. A part is finished once it has its summary.
+SPLATS, SUMMARY, LAYOUT, LOCK = "splats.npz", "summary.npz", "layout.npz", ".lock"
 PHOTO_BYTES_PER_SPLAT = 128  # in memory; further photos wait on disk, or they would outweigh the splats
 
 type Begin = Callable[[Backend, Backoff, SavedTrainer | None], Trainer]
@@ -66,12 +64,6 @@ def is_finished(folder: Path) -> bool:
     return (folder / SUMMARY).exists()
 
 
-def save_result(folder: Path, splats: SplatSource, summary: object) -> None:
-    write_ply(folder / SPLATS, splats)
-    make_durable(folder / SPLATS)
-    write_value(folder / SUMMARY, summary)
-
-
 def train_part(
     job: Job,
     observer: Observer,
@@ -83,7 +75,7 @@ def train_part(
 ) -> None:
     """Goes on from any checkpoint of the part. A stop saves one, calls `pause`, and raises `Stopped`.
 
-    `finish` ends with `save_result`.
+    `finish` must write the summary last.
     """
     saver, file = Saver(job.folder, observer, time.perf_counter()), job.folder / CHECKPOINT
 
@@ -111,6 +103,7 @@ def train_part(
     with _own_turn(job.folder, observer):
         if not is_finished(job.folder):
             recovering(attempt, saver, observer)
+            gc.collect()  # The next part needs this one's memory.
         for each in job.folder.iterdir():
             if each.name not in {SPLATS, SUMMARY, LAYOUT, LOCK}:
                 each.unlink()

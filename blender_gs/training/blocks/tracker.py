@@ -103,7 +103,7 @@ def _packed(assembly: Assembly, step: int) -> LiveSplats:
     source = assembly.limited(MOST_SHOWN).splats()
     blocks, size = np.empty((block_count(len(source)), SPLAT_WORDS, BLOCK_SPLATS), np.int32), 2**16
     for start in range(0, len(source), size):
-        piece = source.take(slice(start, start + size))
+        piece = source.take(slice(start, min(start + size, len(source))))
         blocks[start // BLOCK_SPLATS : (start + size) // BLOCK_SPLATS] = pack(piece)
     return LiveSplats(
         blocks, len(source), piece.sh_degree, piece.antialiased, step, piece.vignette, piece.photo_size

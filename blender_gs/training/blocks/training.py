@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...capture.capture import Capture, View
-from ...capture.photos import fitted_camera
+from ...capture.photos import fitted_camera, refined_camera
 from ...core.camera import Camera
 from ...core.errors import Stopped, UserError
 from ...core.progress import Measurement, Observer
@@ -23,8 +23,10 @@ from ..runs import run_folder
 from ..runs.conclusion import Outcome, conclude, described
 from ..runs.context import RunContext
 from ..runs.curves import CHARTS, Curves
+from ..runs.refined_cameras import changes_of
 from ..runs.results import Metrics, Verdict
 from ..runs.saving import Saver
+from ..runs.scores import on_readable
 from ..runs.verdict import WIDTH, judge
 from ..scoring.evaluation import USUAL_EMPTY, Scores, score_frames
 from .assembly import Assembly, AssemblyRenderer
@@ -115,6 +117,7 @@ class _Training:
         except Stopped:
             if not (part_folder(run.folder, COARSE) / SPLATS).exists():
                 raise
+        given_test_views, run = run.test_views, self._run  # It now has the refined cameras.
         run.observer.status("Joining the blocks")
         assembly, saver = self._assembly(), Saver(run.folder, run.observer, run.started)
         is_stopped = len(assembly.costs) < len(self._names)
@@ -122,7 +125,13 @@ class _Training:
         saver.save_result(splats := assembly.splats(), step)
         metrics = Metrics(steps=step, splats=len(splats), stopped=is_stopped) | self._described(assembly)
         del splats
-        judges = _Judges(run, assembly, metrics["cutouts_are_empty"])
+        judges = _Judges(replace(run, views=self._sound_views()), assembly, metrics["cutouts_are_empty"])
+        if changes := changes_of([*run.views, *run.test_views], run.capture):
+            metrics["refined_cameras"] = changes
+        if any(view.refined for view in run.test_views):
+            with run.by_product("the scores"):
+                if plain := on_readable(judges.scores, given_test_views):
+                    metrics["psnr_unaligned"] = plain.psnr
         point = Measurement(step, metrics["splats"], tracker.loss)
         outcome = Outcome(metrics, assembly.sh_degree, point, earlier_seconds, judges.scores, judges.verdict)
         metrics = conclude(run, outcome, saver, self._curves, superseded)
@@ -134,11 +143,19 @@ class _Training:
         run, tracker = self._run, self._tracker
         if not is_finished(part_folder(run.folder, COARSE)):
             job = self._job(COARSE, run.views, slice(None))
-            work = partial(train_coarse, job, self._demand, len(self._names))
+            work = partial(train_coarse, job, _absolute(run.test_views), self._demand, len(self._names))
             list(self._workers.run([Task(work, tracker.listener(COARSE, "The coarse model"))]))
-        self._shared = read_shared(run.folder)
+        self._shared = shared = read_shared(run.folder)
+        views, test_views = (
+            [replace(view, refined=shared.refined.get(view.name)) for view in each]
+            for each in (run.views, run.test_views)
+        )
+        self._run = replace(run, views=views, test_views=test_views)
+        self._cameras = [refined_camera(view, self._settings.photo_width) for view in views]
         # Stereo has measured the ground better than sparse points can, of which there may be none.
-        self._demand = replace(self._demand, ground=self._shared.calibration.ground)
+        self._demand = replace(
+            self._demand, ground=shared.calibration.ground, unsure=shared.calibration.unsure
+        )
         tracker.steps = self._demand.recipe.steps
         tracker.has_finished(COARSE, self._assembly)
 
@@ -164,14 +181,19 @@ class _Training:
             with run.by_product(CHARTS):
                 self._curves.save()
 
+    def _sound_views(self) -> Sequence[View]:
+        """Less the photos that the splats are not meant to match."""
+        if not (shared := self._shared):
+            return self._run.views
+        faulty = {
+            shared.photos[each] for each in (*shared.findings.sharp_widths, *shared.findings.transients)
+        }
+        return [view for view in self._run.views if view.name not in faulty]
+
     def _job(self, name: str, views: Sequence[View], which_points: NDArray[np.bool_] | slice) -> Job:
         run, whole = self._run, self._run.capture
-        views = tuple(
-            replace(view, photo=view.photo and view.photo.absolute(), mask=view.mask and view.mask.absolute())
-            for view in views
-        )
         points, colors = whole.points[which_points], whole.colors[which_points]
-        capture = Capture(whole.path.absolute(), views, points, colors, whole.origin)
+        capture = Capture(whole.path.absolute(), _absolute(views), points, colors, whole.origin)
         return Job(capture, self._settings, run.folder, name, run.device)
 
     def _assembly(self) -> Assembly:
@@ -192,6 +214,14 @@ class _Training:
             "cutouts_are_empty": shared.calibration.meanings[:2] if shared else USUAL_EMPTY,
             "recipe": asdict(recipe),
         }
+
+
+def _absolute(views: Sequence[View]) -> tuple[View, ...]:
+    """A worker has another working folder."""
+    return tuple(
+        replace(view, photo=view.photo and view.photo.absolute(), mask=view.mask and view.mask.absolute())
+        for view in views
+    )
 
 
 class _Judges:

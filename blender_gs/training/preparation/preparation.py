@@ -64,6 +64,7 @@ class Preparation:
             raise UserError("There are no photos to train on.")
         self.capture, self.views, self.box, self.width = capture, views, box, width
         self._options: dict[str, Any] = {"width": width, "box": box, "depths": depths, "archive": archive}
+        self._options["photo_bytes"] = photo_bytes
         depth_files = find_depth_files(capture, views, depths) if depths else []
         self.photos = photos = PhotoSet(views, width, backend, depth_files, archive, photo_bytes)
         self.facing = [i for i, camera in enumerate(photos.cameras) if not box or survey.faces(camera, box)]
