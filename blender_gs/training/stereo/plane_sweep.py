@@ -18,7 +18,6 @@ SWEEP_PIXELS = 100_000  # the most that a photo has in the sweep
 FEWEST_PLANES, MOST_PLANES = 24, 192
 OFFSETS = 3  # tried on each side of a depth that is being refined
 MATCHED_SCORE = 0.15
-NEAR_FROM = 0.5  # of the first sweep's greatest inverse depth, near which it begins to miss things
 WIDE_WINDOW_WEIGHT = 0.7  # wider windows decide where a narrow one sees too little texture
 SCORES_AT_ONCE = 2**19  # so that a source view's samples stay in a CPU's cache until they are summed
 LANES = 16  # a CPU is much faster on rows of cells that fill its vectors
@@ -76,12 +75,12 @@ def build_pyramid(backend: Backend, camera: Camera, photo: Photo, pixels: int) -
 
 def find_depth(backend: Backend, match: Match, pyramid: Callable[[int], Pyramid]) -> Depth:
     """`pyramid` gives that of the photo with a number."""
-    reference, (least, greatest) = pyramid(match.reference), match.sweep.inverse_depths
+    reference, least = pyramid(match.reference), match.sweep.inverse_depths[0]
     energies = [_energies(backend, level.texture) for level in reference.levels]
     inverse, best, spacing = _swept(backend, reference, energies, match.sweep, pyramid)
     if match.near_sweep:
         near = _swept(backend, reference, energies, match.near_sweep, pyramid)[:2]
-        backend.launch(kernels.KeepNearer(inverse, best, *near, NEAR_FROM * greatest), best.shape)
+        backend.launch(kernels.KeepNearer(inverse, best, *near, match.near_from), best.shape)
     sums, blurred_best = backend.zeros((3, *best.shape)), _add_blurred(backend, best, 0, 1)
     backend.launch(kernels.WeighMatches(inverse, best, blurred_best, sums, MATCHED_SCORE, least), best.shape)
     return Depth(_filled(backend, sums, least), sums[2], energies[-1], spacing)

@@ -15,6 +15,7 @@ HORIZON = -0.05  # the sine of the lowest elevation, which allows for a hilltop 
 BLUE, WARM = 0.15, -0.04  # blue less red: from which a colour is the clear sky's, and under which no sky's
 DARKEST, CLIPPED = 0.4, 0.94  # of a sky's brightest channel, and of an overexposed one's dimmest
 LIT_QUANTILE = 0.9  # an overcast sky is brighter than this share of a photo's matched cells
+OVERCAST = 0.78  # and than this, which a camera's automatic exposure seldom makes of a white wall
 MOST_WALLED, MOST_WALLED_IF_CLEAR = 0.25, 0.6  # share of a region that may lie within a wall or a ceiling
 LEVEL = 0.95  # the cosine between a ceiling's normal and up
 LEAST_SHARE = 0.005  # of all the frames
@@ -37,7 +38,7 @@ def find_sky(cells: Cells, plain: PlainSurfaces, up: NDArray[np.float64], far: f
     )
     is_cool = is_high & (brightest > DARKEST) & (blue - np.maximum(red, green) > WARM)
     is_clear &= is_high & (brightest > DARKEST)
-    may_be_sky = is_clear | (is_cool & (brightest > np.array(lit)[:, None, None]))
+    may_be_sky = is_clear | (is_cool & (brightest > np.maximum(lit, OVERCAST)[:, None, None]))
 
     def share(marks: NDArray[np.bool_]) -> NDArray[np.float64]:
         return np.bincount(cells.regions[marks], minlength=len(cells.areas)) / cells.areas.clip(1)

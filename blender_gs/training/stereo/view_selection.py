@@ -34,6 +34,7 @@ class Match(NamedTuple):
     # Photos far enough apart to measure a skyline have nothing in common of a railing at arm's length.
     # So where others were taken much closer together, a second sweep with those looks for near things.
     near_sweep: Sweep | None = None
+    near_from: float = 0.0  # the inverse depth from which its matches are taken
 
 
 def plan_matches(
@@ -57,13 +58,14 @@ def plan_matches(
             continue
         # Near things often have no sparse points, so the sweep goes on for as long as the views overlap.
         greatest = max(greatest, min(nearest, NEAREST * middle))
+        near_from = min(greatest, nearest) / NEAR_GAIN  # the first sweep misses much from here on
         gaps = np.sort(np.linalg.norm(poses[:, :3, 3] - poses[reference, :3, 3], axis=1))
         # The depth that the closest photos suit best. It needs a limit for those taken from one spot.
         depth = max(gaps[: SOURCE_VIEWS + 1][-1] / BEST_ANGLE, 1 / (CLOSEST * middle))
         near_sources, nearest = _sources(reference, poses, projections, depth)
-        is_worth_it = depth * middle < 1 / NEAR_GAIN and nearest > NEAR_GAIN * greatest
+        is_worth_it = depth * middle < 1 / NEAR_GAIN and nearest > NEAR_GAIN**2 * near_from
         near_sweep = Sweep(near_sources, (least, nearest)) if is_worth_it else None
-        matches.append(Match(reference, Sweep(sources, (least, greatest)), near_sweep))
+        matches.append(Match(reference, Sweep(sources, (least, greatest)), near_sweep, near_from))
     return sorted(matches)  # neighbours by name tend to share their sources
 
 
