@@ -14,7 +14,7 @@ from ..core.files import replacing
 from ..core.splats import Splats
 from .compressed_ply import decode_compressed
 from .marks import comments_of, marked
-from .pieces import SplatSource, decoded, first_of, in_pieces
+from .pieces import SplatSource, decoded, first_of, in_pieces, with_sky_last
 from .ply_dialects import ROTATION, SCALE, SH_BASE, Dialect, standard_columns, unit_colors
 from .ply_file import COLOR, NORMAL, POSITION, PlyFile, Table, header, rest_names
 from .refusals import Note, check_count, ignore, reading
@@ -33,6 +33,7 @@ def read_ply(path: Path, note: Note = ignore) -> Splats:
 
 
 def write_ply(path: Path, splats: SplatSource) -> None:
+    splats = with_sky_last(splats)
     first = first_of(splats)
     names = [*POSITION, *NORMAL, *SH_BASE, *rest_names(first.sh.shape[1]), "opacity", *SCALE, *ROTATION]
 

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from blender_gs.capture.reader import read_capture
+from blender_gs.formats.ply import read_ply
 from blender_gs.raster.renderer import Instance, Renderer
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.photos.backdrop import backdrop_color
 from blender_gs.training.photos.photo_set import PhotoSet
 from blender_gs.training.preparation.preparation import BACKDROP_NOTE, SKY_NOTE
 from blender_gs.training.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from blender_gs.training.runs.run_folder import model_path, save_model
 from blender_gs.training.scoring.evaluation import evaluate
 from blender_gs.training.settings.presets import PRESETS
 from tests.synthetic import write_photo, write_rendered_capture
@@ -87,12 +89,13 @@ def test_the_sky_is_a_whole_dome_with_nothing_before_it(outdoors):
     assert len(splats) <= 2000
 
 
-def test_a_sky_outlasts_a_checkpoint_and_further_training(outdoors, tmp_path):
+def test_a_sky_outlasts_a_checkpoint_a_file_and_further_training(outdoors, tmp_path):
     capture, trainer = outdoors
     splats = trainer.splats()
     write_checkpoint(tmp_path / "saved", Checkpoint(trainer.saved(), [], 0))
     resumed = trainer_of(capture, 300, saved=read_checkpoint(tmp_path / "saved").trainer)
     np.testing.assert_equal(vars(resumed.splats()), vars(splats))
     np.testing.assert_equal(vars(resumed.priors.guides), vars(trainer.priors.guides))
-    again = trainer_of(capture, 10, start=splats).splats()
+    save_model(tmp_path, splats, 1)
+    again = trainer_of(capture, 10, start=read_ply(model_path(tmp_path, 1))).splats()
     assert (len(again), again.sky.sum()) == (len(splats), splats.sky.sum())
