@@ -26,8 +26,10 @@ class Errors:
     focal: float  # in percent
 
 
-def read_cameras(capture: Path) -> Cameras:
+def read_cameras(capture: Path, folder: Path | None = None) -> Cameras:
+    """If the capture has photos both in `folder` and elsewhere, only the former."""
     views = [view for view in read_capture(capture).views if not view.lens or view.lens.face in {"", "front"}]
+    views = [view for view in views if view.photo and view.photo.parent == folder] or views
     poses = {Path(view.photo_name).stem: np.linalg.inv(view.camera.world_to_camera) for view in views}
     return Cameras(poses, float(np.median([view.camera.fx / view.camera.width for view in views])))
 

@@ -4,6 +4,7 @@ import bpy
 
 from ..operators import camera_path, import_capture, reconstruct, relink_capture
 from ..panels import capture
+from ..panels.path_picture import release_path_pictures
 from ..scene import cameras, settings
 from ..scene.appearance.display import cancel_timers
 from ..scene.captures import capture_settings
@@ -30,5 +31,5 @@ PART = Part(
         (bpy.app.handlers.load_post, after_loading),
         (bpy.app.handlers.depsgraph_update_post, cameras.fit_photos),
     ),
-    releases=(cancel_timers,),
+    releases=(cancel_timers, release_path_pictures),
 )

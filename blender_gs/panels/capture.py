@@ -6,6 +6,7 @@ from ..jobs.runs import Run
 from ..operators import background, titles
 from ..scene.captures import capture_files, capture_objects
 from ..scene.training import run_folders
+from .path_picture import draw_path_picture
 from .widgets import InSidebar, draw_jobs, draw_messages, draw_paragraph
 
 JOBS = (titles.IMPORT, titles.RECONSTRUCTION, titles.RELINK, titles.OPEN_RUN)
@@ -30,6 +31,7 @@ class CapturePanel(InSidebar, bpy.types.Panel):
         layout, root = self.layout, capture_objects.current_capture(context)
         if root:
             _draw_files(layout, root)
+            draw_path_picture(layout, root)
         else:
             _draw_sources(layout.column(align=True))
         draw_jobs(layout, *JOBS)

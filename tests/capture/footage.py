@@ -4,7 +4,7 @@ The lenses are written out here, so that they check pycolmap's. The world is in 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageDraw
 
 from benchmarks.pose_errors import Cameras
 from tests.capture.walk import write_clip
+from tests.capture.wear import bonnet_and_watermark, pole, worn
 
 SIDE, LEVELS = 2048, 7  # of the one texture that all surfaces are cut from
 SKY = (200, 215, 235)
@@ -55,6 +56,7 @@ class Box:
     texels: float = 100  # to the metre
     alike: bool = False
     period: float = np.inf  # the walls' picture repeats after this many metres
+    contrast: float = 1
 
     def distances(self, eye, rays):
         first, second = (np.float32(np.subtract(end, eye))[:, None] / rays for end in (self.low, self.high))
@@ -80,6 +82,7 @@ class Can:
     height: float
     texels: float
     repeats: int = 1
+    contrast: float = 1
 
     def distances(self, eye, rays):
         square, half = rays[0] ** 2 + rays[1] ** 2, eye[0] * rays[0] + eye[1] * rays[1]
@@ -105,6 +108,7 @@ def _rays(lens, size, focal):
     else:
         radius = np.hypot(x, y) + 1e-9
         angle = 2 * np.arcsin((radius / 2).clip(max=1)) if lens == "fisheye" else np.arctan(radius)
+        angle = np.arctan(radius + 0.06 * radius**3) if lens == "barrel" else angle
         rays = np.array([x / radius * np.sin(angle), y / radius * np.sin(angle), np.cos(angle)])
     return rays.astype(np.float32)
 
@@ -120,6 +124,7 @@ def cast(things, eye, rotation, lens, size, focal):
         hits = np.flatnonzero((distances[index] == nearest) & (nearest < np.inf))
         u, v = thing.surface(eye[:, None] + rays[:, hits] * nearest[hits])
         colors[hits] = _colors(u + 397 * index, v + 1201 * index, 1.5 * nearest[hits] * thing.texels / focal)
+        colors[hits] = 128 + thing.contrast * (colors[hits] - 128)
     return colors, nearest < np.inf
 
 
@@ -141,8 +146,12 @@ class Footage:
     backdrop: list = field(default_factory=list)  # things that stay as the first frame sees them
     overlay: Callable | None = None  # draws on each frame
     gps_error: float | None = None  # in metres
+    is_worn: bool = False
 
     def frames(self):
+        return worn(self._clean_frames()) if self.is_worn else self._clean_frames()
+
+    def _clean_frames(self):
         random, optics = np.random.default_rng(1), (self.lens, self.size, self.focal)
         still = cast(self.backdrop, *self.poses[0], *optics)[0] if self.backdrop else None
         noise = random.normal(0, 1.5, (self.size[0] * self.size[1] + 999, 1)).astype(np.float32)
@@ -152,7 +161,7 @@ class Footage:
             colors = colors + noise[random.integers(999) :][: len(colors)]
             frame = Image.fromarray(colors.clip(0, 255).astype(np.uint8).reshape(*self.size[::-1], 3))
             if self.overlay:
-                self.overlay(ImageDraw.Draw(frame, "RGBA"), *self.size)
+                self.overlay(frame)
             yield frame
 
     def cameras(self):
@@ -207,7 +216,7 @@ def building(count=72, **options):
 
 def can(count=100, **options):
     """Two circles round a can whose label is printed twice, on a nearly plain table."""
-    things = [_ground(150), Can(0.04, 0.13, 3500, repeats=2)]
+    things = [replace(_ground(150), contrast=0.15), Can(0.04, 0.13, 3500, repeats=2)]
     poses = _circling(np.linspace(0, 4 * np.pi, count), 0.19, np.linspace(0.08, 0.17, count), 0.06)
     return Footage(things, poses, is_video=True, **options)
 
@@ -224,15 +233,15 @@ def _street():
     random = np.random.default_rng(3)
     houses = [
         Box((x, side * 12 - 5 + step, 0), (x + 21, side * 12 + 5 + step, random.uniform(7, 14)), 30)
-        for x in range(-10, 140, 24)
+        for x in range(-10, 190, 24)
         for side, step in zip((-1, 1), random.uniform(-1.5, 1.5, 2), strict=True)
     ]
     return [_ground(20), *houses]
 
 
-def street(count=29, **options):
-    """A photo every three metres, from a car."""
-    places = 3.0 * np.arange(count)
+def street(count=29, step=3.0, **options):
+    """A photo every `step` metres, from a car."""
+    places = step * np.arange(count)
     poses = [(np.array([x, 2 * np.sin(x / 15), 1.6]), looking(0.13 * np.cos(x / 15), 0.03)) for x in places]
     return Footage(_street(), poses, **options)
 
@@ -274,34 +283,57 @@ def fisheye(count=30, size=(640, 480), **options):
     return Footage(_flat(), poses, size, 0.46 * size[0], "fisheye", **options)
 
 
-def flat_360(count=12, size=(1600, 800), **options):
+def flat_360(count=12, size=(1600, 800), step=0.5, **options):
     """Panoramas that face any way, with the pole below."""
-    angles = 0.5 * np.arange(count)
+    angles = step * np.arange(count)
     poses = list(zip(_round_the_flat(angles), map(looking, 5 * angles), strict=True))
     return Footage(_flat(), poses, size, size[0] / (2 * np.pi), "panorama", overlay=pole, **options)
 
 
-def pole(draw, width, height):
-    draw.rectangle((0, 0.9 * height, width, height), (40, 40, 45))
-    for leg in (0.2, 0.53, 0.86):
-        corners = np.array([(leg - 0.03, 0.9), (leg, 0.78), (leg + 0.03, 0.9)]) * (width, height)
-        draw.polygon(corners.ravel().tolist(), (30, 30, 30))
+def room(count=90, **options):
+    """Along nearly plain walls and close to the furniture, turning almost on the spot in the corners."""
+    angles = np.linspace(0, 2.1 * np.pi, count)
+    things = _flat()
+    things[0].contrast = 0.12
+    turns = [
+        looking(angle + 2.2 + 0.7 * np.sin(3 * angle), 0.2 * np.sin(2 * angle) - 0.3) for angle in angles
+    ]
+    return Footage(things, list(zip(_round_the_flat(angles), turns, strict=True)), **options)
 
 
-def bonnet_and_watermark(draw, width, height):
-    draw.ellipse((-0.2 * width, 0.82 * height, 1.2 * width, 1.5 * height), (150, 30, 30))
-    draw.text((0.62 * width, 0.3 * height), "DashCam 4K", (255, 255, 255, 170), font_size=height / 14)
+def survey(count=48, **options):
+    """A drone's strips over flat fields, looking straight down."""
+    poses = []
+    for strip, step in np.ndindex(4, count // 4):
+        along = step if strip % 2 == 0 else count // 4 - 1 - step
+        eye = np.array([11.0 * along, 24.0 * strip, 50 + np.sin(step)])
+        poses.append((eye, looking(np.pi * strip + 0.03 * np.sin(step), 0.02 * np.cos(2 * step) - np.pi / 2)))
+    return Footage([_ground(8), Box((50, 30, 0), (62, 38, 4), 12)], poses, **options)
 
 
+def long_walk(count):
+    """Along a winding way, looking down at the ground and to the side, in small frames."""
+    places = 0.25 * np.arange(count)
+    # The ground's picture repeats every 34 m, so the way slants across it.
+    eyes = [np.array([0.74 * x - 280, 0.61 * x - 280 + 2 * np.sin(x / 5), 2.0]) for x in places]
+    turns = [looking(2 + 0.5 * np.sin(x / 3), 0.1 * np.sin(x) - 0.75) for x in places]
+    return Footage([_ground(60)], list(zip(eyes, turns, strict=True)), (320, 240), 240)
+
+
+# As the benchmark has them: through a lens that distorts, and worn.
+REAL = {"lens": "barrel", "is_worn": True}
 KINDS = {
-    "building": building,
-    "can": can,
-    "facade": facade,
-    "flat_360": flat_360,
-    "street": street,
-    "dashcam": lambda: street(overlay=bonnet_and_watermark, gps_error=1.0),
-    "forward": forward,
-    "spot": spot,
-    "fisheye": fisheye,
-    "turntable": turntable,
+    "building": lambda: building(**REAL),
+    "facade": lambda: facade(**REAL),
+    "can": lambda: can(**REAL),
+    "room": lambda: room(**REAL),
+    "survey": lambda: survey(lens="barrel", gps_error=1.0),
+    "street": lambda: street(step=4.5, **REAL),
+    "dashcam": lambda: street(overlay=bonnet_and_watermark, gps_error=1.0, **REAL),
+    "forward": lambda: forward(**REAL),
+    "spot": lambda: spot(**REAL),
+    "fisheye": lambda: fisheye(is_worn=True),
+    "flat_360": lambda: flat_360(is_worn=True),
+    "video_360": lambda: flat_360(40, (1280, 640), step=0.06, is_video=True, is_worn=True),
+    "turntable": lambda: turntable(is_worn=True),
 }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from benchmarks.pose_errors import errors, read_cameras
 from blender_gs.capture.reader import read_capture
@@ -45,7 +45,7 @@ def hidden_in(capture, size):
 
 
 def drawn_by(overlay, size):
-    overlay(ImageDraw.Draw(picture := Image.new("RGB", size), "RGBA"), *size)
+    overlay(picture := Image.new("RGB", size))
     return np.asarray(picture).any(axis=2)
 
 

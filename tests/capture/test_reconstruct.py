@@ -1,6 +1,7 @@
 import json
 from contextlib import suppress
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pillow_heif
@@ -53,12 +54,9 @@ def test_photos_in_heic_and_with_a_stranger_and_a_mask(tmp_path, pictures, monke
     assert (json.loads(printed.out)["placed"], json.loads(printed.out)["images"]) == (7, 8)
     assert "overlap no other picture clearly enough: other.jpg" in printed.err
 
-    assert sorted(path.name for path in (tmp_path / "capture").iterdir()) == [
-        "images",
-        "masks",
-        "overview.png",
-        "sparse",
-    ]
+    written = sorted(path.name for path in (tmp_path / "capture").iterdir())
+    assert written == ["images", "masks", "not_placed.txt", "overview.png", "sparse"]
+    assert (tmp_path / "capture/not_placed.txt").read_text().startswith("other.jpg: they overlap no")
     views = read_capture(tmp_path / "capture").views
     assert_follows_the_walk(views, LAPS, SIZE[0])
     assert [view.name for view in views if view.mask] == ["a 1.jpg"]
@@ -168,7 +166,8 @@ def test_pairs_close_a_loop_and_grow_with_the_photos(is_shuffled):
     ring = (255 * random.random((2400, 128)) ** 4).astype(np.uint8)
     places = random.permutation(80) if is_shuffled else np.arange(80)
     windows = [np.roll(ring, -30 * place, axis=0)[:200] for place in places]
-    found = matching.match_all(80, windows.__getitem__, [], SILENT)
+    stored = SimpleNamespace(descriptors=windows.__getitem__, look_closer=lambda *_: None)
+    found = matching.match_all(80, stored, [], SILENT)
     pairs = {tuple(sorted(places[list(pair)])): each for pair, each in found.items()}
     assert {(0, 79), (1, 79), (0, 78), *pairwise(range(80))} <= pairs.keys()
     assert len(pairs) <= 10 * 80

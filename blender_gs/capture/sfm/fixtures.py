@@ -42,7 +42,7 @@ class Fixture:
         """A turning object also uncovers parts of the backdrop, which differ from shot to shot."""
         if self.backdrop is None:
             return self.hidden
-        is_same = blurred(np.abs(_thumbnail(space, index) - self.backdrop), 1.5) < STILL
+        is_same = blurred(_change(_thumbnail(space, index), self.backdrop), 1.5) < STILL
         return _grown(_joined_to(is_same | self.hidden, self.hidden), 3)
 
     def at_the_rim(self) -> "Fixture | None":
@@ -71,13 +71,15 @@ def fixture_in(frames: Floats, shots: range) -> Fixture | None:
     if min(frames.shape[1:]) < 32:
         return None
     usual = _median(frames)
-    change = np.sort(np.abs(frames - usual), axis=0)[len(frames) * 4 // 5]
+    change = np.sort([_change(frame, usual) for frame in frames], axis=0)[len(frames) * 4 // 5]
     if np.mean(change > STILL) < 0.02:  # nothing moves, so nothing is the scene
         return None
     down, across = np.gradient(frames, axis=(1, 2))
     slope = _median(across) + 1j * _median(down)
-    agreement = np.mean(across * slope.real + down * slope.imag > 0.25 * np.abs(slope) ** 2, axis=0)
-    edges = (np.abs(slope) > EDGE) & (agreement >= min(0.8 + 2 / len(frames), 1))
+    along, least = across * slope.real + down * slope.imag, 0.25 * np.abs(slope) ** 2
+    agreement, dissent = np.mean(along > least, axis=0), np.mean(along < -least, axis=0)
+    # White writing vanishes before a white sky. Those frames speak neither for an edge nor against it.
+    edges = (np.abs(slope) > EDGE) & (agreement - 2 * dissent >= min(0.5 + 4 / len(frames), 1))
     labels = _regions(edges)
     edges &= np.bincount(labels.ravel())[labels] >= 8  # smaller ones come by chance
     marks = _marks(slope * edges)
@@ -88,6 +90,15 @@ def fixture_in(frames: Floats, shots: range) -> Fixture | None:
     return Fixture(shots, _grown(hidden, 2)) if hidden.any() else None
 
 
+def _change(frame: Floats, usual: Floats) -> Floats:
+    """What is left of their difference when the frame is exposed as the usual one is."""
+    gain = np.median((usual[::8, ::8] + 1) / (frame[::8, ::8] + 1))
+    wobble = 0.5 * np.hypot(*np.gradient(usual))  # what a shift of half a pixel would make
+    top = 250 * min(gain, 1)  # above it, one of the two is clipped
+    change: Floats = (np.abs(np.minimum(frame * gain, top) - np.minimum(usual, top)) - wobble).clip(0)
+    return change
+
+
 def _marks(slope: NDArray[np.complex64]) -> Pixels:
     """Where fixed edges of several directions crowd, as in writing. A level horizon has only one."""
     is_edge = slope != 0
@@ -95,15 +106,15 @@ def _marks(slope: NDArray[np.complex64]) -> Pixels:
     density = blurred(is_edge.astype(np.float32), 4)
     one_way = np.hypot(blurred(doubled.real, 4), blurred(doubled.imag, 4))
     near = _grown(density - one_way > 0.13, 10)
-    return ~_grown(~_grown(is_edge & near, 4), 4)
+    return ~_grown(~_grown(is_edge & near, 6), 6)
 
 
 def _solids(usual: Floats, change: Floats, edges: Pixels) -> Pixels:
     """Calm patches within a fixed outline, that are black or lie low in the frame."""
     calm = blurred(change, 1) < max(STILL, 0.5 * float(np.median(change)))
     labels, near_edge = _regions(calm & ~_grown(edges, 1)), _grown(edges, 5)
-    solids = np.zeros_like(calm)
-    for label in np.flatnonzero(np.bincount(labels.ravel())[1:] > 0.003 * labels.size) + 1:
+    solids, sizes = np.zeros_like(calm), np.bincount(labels.ravel())
+    for label in np.flatnonzero(sizes[1:] > 0.003 * labels.size) + 1:
         patch = labels == label
         rows = np.flatnonzero(patch.any(axis=1))
         is_low = rows[0] > (1 - LOWEST_PART) * len(patch) and rows[-1] == len(patch) - 1
@@ -112,7 +123,12 @@ def _solids(usual: Floats, change: Floats, edges: Pixels) -> Pixels:
         outline = _grown(solid, 1) & ~solid
         if (is_low or is_black) and outline.any() and near_edge[outline].mean() > 0.6:
             solids |= solid | (_grown(solid, 8) & _grown(edges, 1))
-    return solids
+    # A tripod's legs: small patches that lie wholly within fixed edges, and reach what was found.
+    is_leg = (np.bincount(labels[~near_edge], minlength=len(sizes)) < 0.2 * sizes) & (
+        sizes < 0.01 * labels.size
+    )
+    legs = _grown(is_leg[labels] & (labels > 0), 4)
+    return _joined_to(solids | legs, solids)
 
 
 def _backdrop(change: Floats, marks: Pixels) -> Pixels:

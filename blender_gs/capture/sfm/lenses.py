@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 import pycolmap
+from scipy.optimize import minimize
 
 from ...core.progress import Observer
 from ..capture import sample
 from ..lens import PANORAMA
+from ..photo_file import opened, shrunk
 from .descriptors import Matches
 from .features import Keypoints
-from .links import Array, best_turn, epipolar_errors, matched_places, relative_pose
+from .links import Array, best_turn, epipolar_errors, matched_places, relative_pose, spread_sample
 from .matching import GOOD, NEIGHBOURS, Pair
 from .parallel import in_parallel
 from .shot import Shot
@@ -22,6 +24,7 @@ PLAIN, FISHEYE = "SIMPLE_RADIAL", "RADIAL_FISHEYE"
 USUAL_FOCAL = 0.8
 FOCALS = {PLAIN: (0.38, 0.48, 0.6, 1.0, 1.3, 1.8, 2.6), FISHEYE: (0.3, 0.38, 0.46, 0.55, 0.68)}
 PLAUSIBLE_FOCALS = (0.22, 12)
+MOST_PINCUSHION = 1.12  # of a corner's distance from the middle
 WITNESSES = 20  # pairs of shots that each lens is tried on
 CLEARLY_BETTER = 0.9  # of the misfit; some movements fit every lens, and then the likeliest must stay
 
@@ -40,26 +43,26 @@ def first_cameras(
             # Other pairs than neighbours may be mere lookalikes.
             steps = [pair for pair in own_pairs[shot.camera] if pair[1] - pair[0] <= NEIGHBOURS]
             pairs = steps if len(steps) >= WITNESSES else own_pairs[shot.camera]
-            places = [matched_places(pair, _clear(matches[pair]), keypoints) for pair in pairs]
-            cameras[shot.camera] = _best_fitting(shot, places, observer)
+            places = [_clear_places(pair, matches[pair], keypoints) for pair in sample(pairs, 200)]
+            own = sample([each for each in shots if each.camera == shot.camera], 5)
+            is_panorama = shot.may_be_panorama and np.mean(list(map(_wraps, own))) > 0.7
+            cameras[shot.camera] = _best_fitting(list(_candidates(shot, is_panorama)), places, observer)
             cameras[shot.camera].camera_id = len(cameras)
     return [cameras[shot.camera] for shot in shots]
 
 
 def parallax(
     matches: Mapping[Pair, Matches], keypoints: Sequence[Keypoints], cameras: Sequence[Any]
-) -> float:
-    """The pixels by which the widest pairs miss a mere turn, through the lens that suits a turn best.
+) -> Array:
+    """The pixels by which each of some pairs misses a mere turn, through the lens that suits a turn best.
 
     A wrong lens makes a turn on the spot look like a walk, so the lens is sought anew for this.
     """
     pairs = [pair for pair in matches if matches[pair].clear >= GOOD and cameras[pair[0]] is cameras[pair[1]]]
     if not pairs or len({id(camera) for camera in cameras}) > 1:
-        return np.inf
-    rows = {
-        pair: matches[pair].rows[np.linspace(0, matches[pair].clear - 1, 40, dtype=int)] for pair in pairs
-    }
-    places = np.array([matched_places(pair, rows[pair], keypoints) for pair in sample(pairs, 60)])
+        return np.array([np.inf])
+    spread = (np.array(_clear_places(pair, matches[pair], keypoints)) for pair in sample(pairs, 60))
+    places = np.array([each[:, np.linspace(0, each.shape[1] - 1, 40, dtype=int)] for each in spread])
     camera = copy(cameras[0])
 
     def misses(params: Array) -> Array:
@@ -75,23 +78,28 @@ def parallax(
         )
         return np.asarray(np.median(np.nan_to_num(np.linalg.norm(offsets, axis=2), nan=1000), axis=1))
 
-    params = np.array(camera.params)
+    first = np.array(camera.params)
+    if camera.is_spherical():
+        return misses(first)
+
+    def through(lens: Array) -> Array:
+        return misses(np.array([first[0] * np.exp(lens[0]), *first[1:3], lens[1], *first[4:]]))
+
     # Through a very long lens, any step along a flat wall or above flat ground looks like a turn.
-    longest = max(2 * max(camera.width, camera.height), 1.1 * params[0] * camera.has_prior_focal_length)
-    step, least = 0.25, misses(params).mean()
-    while step > 0.004 and not camera.is_spherical():
-        moves = np.zeros((6, len(params)))
-        # A longer lens with more distortion fits nearly as well, so the two also move together.
-        moves[:, [0, 3]] = (
-            np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1)]) * (params[0], 0.7) * step
-        )
-        tries = [each for each in params + moves if longest / 10 < each[0] < longest and abs(each[3]) < 0.4]
-        misfits = [misses(each).mean() for each in tries]
-        if tries and min(misfits) < 0.99 * least:
-            params, least = tries[int(np.argmin(misfits))], min(misfits)
-        else:
-            step /= 2
-    return float(np.percentile(misses(params), 90))
+    longest = max(2 * max(camera.width, camera.height), 1.1 * first[0] * camera.has_prior_focal_length)
+    bounds = [
+        (np.log(0.1 * longest / first[0]).clip(max=-0.2), np.log(longest / first[0]).clip(0)),
+        (-0.4, 0.4),
+    ]
+    options = {"initial_simplex": [(0, 0), (-0.2, 0), (0, -0.1)], "xatol": 0.003, "fatol": 0.01, "maxfev": 80}
+    best = minimize(
+        lambda lens: np.log(through(lens) + 0.1).mean(),
+        (0, 0),
+        method="Nelder-Mead",
+        bounds=bounds,
+        options=options,
+    )
+    return through(best.x)
 
 
 def is_plausible(camera: Any) -> bool:
@@ -101,8 +109,12 @@ def is_plausible(camera: Any) -> bool:
     size = np.array([camera.width, camera.height])
     centre = np.array([camera.principal_point_x, camera.principal_point_y])
     rays = camera.cam_ray_from_img(centre + np.linspace(0, 0.95, 12)[:, None] * size / 2)
+    focal = camera.mean_focal_length()
+    # A solver that has lost the focal length makes up for it by stretching the rim, as no lens does.
+    stretch = np.hypot(*(0.95 * size / 2)) / focal * rays[-1, 2] / np.hypot(*rays[-1, :2])
     return bool(
-        PLAUSIBLE_FOCALS[0] < camera.mean_focal_length() / size.max() < PLAUSIBLE_FOCALS[1]
+        PLAUSIBLE_FOCALS[0] < focal / size.max() < PLAUSIBLE_FOCALS[1]
+        and not stretch > MOST_PINCUSHION
         and abs(camera.focal_length_x / camera.focal_length_y - 1) < 0.04
         and np.abs(centre / size - 0.5).max() < 0.15
         and (camera.is_perspective_fisheye() or (np.diff(rays[:, 2]) < 0).all())
@@ -137,25 +149,34 @@ def bend_between(before: Any, after: Any) -> float:
     return float(np.degrees(np.arccos(np.nan_to_num(cosines).min().clip(-1, 1))))
 
 
-def _clear(matches: Matches) -> Any:
-    return sample(matches.rows[: matches.clear], 120)
+def _clear_places(pair: Pair, matches: Matches, keypoints: Sequence[Keypoints]) -> tuple[Array, Array]:
+    first, second = matched_places(pair, matches.rows[: matches.clear], keypoints)
+    some = spread_sample(first)[:120]
+    return first[some], second[some]
 
 
-def _candidates(shot: Shot) -> Iterator[Any]:
+def _wraps(shot: Shot) -> bool:
+    """Whether its right edge runs on into its left, as only a 360-degree picture's does."""
+    with opened(shot.photo) as image:
+        grey = np.asarray(shrunk(image, (512, 256)).split()[1], np.float32)
+    seam, far = (np.abs(grey - np.roll(grey, shift, axis=1)) for shift in (1, 256))
+    return bool(seam[:, 0].mean() < min(3 * seam[:, [1, -1]].mean() + 1, 0.5 * far.mean()))
+
+
+def _candidates(shot: Shot, is_panorama: bool) -> Iterator[Any]:
     """The likeliest first."""
     stated, side = shot.stated_focal(), max(shot.working_size)
     lenses = [(PLAIN, stated or USUAL_FOCAL * side), *[(PANORAMA, 0.0)] * shot.may_be_panorama]
     # Only a wide lens can be a fisheye, and what those state is seldom their focal length.
     if not stated or stated < 0.7 * side:
         lenses += [(model, focal * side) for model, focals in FOCALS.items() for focal in focals]
-    for model, focal in lenses:
+    for model, focal in [(PANORAMA, 0.0)] if is_panorama else lenses:
         camera = pycolmap.Camera.create_from_model_name(1, model, focal, *shot.working_size)
         camera.has_prior_focal_length = focal == stated
         yield camera
 
 
-def _best_fitting(shot: Shot, places: list[tuple[Array, Array]], observer: Observer) -> Any:
-    cameras = list(_candidates(shot))
+def _best_fitting(cameras: list[Any], places: list[tuple[Array, Array]], observer: Observer) -> Any:
     if len(cameras) == 1 or len(places) < 2:
         return cameras[0]
     # A lens shows in the pairs whose many matches move far across it.

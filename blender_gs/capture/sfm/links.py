@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...core.progress import Observer
 from .descriptors import Matches
 from .features import Keypoints
+from .graphs import ranks_within
 from .matching import Pair
 from .parallel import in_parallel
 
@@ -19,7 +20,8 @@ type Array = NDArray[np.float64]
 MOST_ERROR = 4.0  # pixels from the epipolar line; wide, since the lens is only roughly known
 LEAST_MATCHES = 15
 PARTING = 4  # degrees
-SAMPLE = 200  # of the clearest matches, for RANSAC
+CELL = 64  # pixels
+SAMPLE = 60, 200  # the fewest and the most matches for RANSAC
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +64,7 @@ def verify(
     def link(pair: Pair) -> Link | None:
         rows, lenses = matches[pair].rows, (cameras[pair[0]], cameras[pair[1]])
         places = matched_places(pair, rows, keypoints)
-        # The clearest matches crowd where the views are most alike, so they are taken from all of them.
-        pool = max(min(2 * matches[pair].clear + 20, SAMPLE), matches[pair].clear)
-        some = slice(0, pool, (pool - 1) // SAMPLE + 1)
+        some = spread_sample(places[0][: 2 * matches[pair].clear + 20])
         pose = relative_pose(lenses, (places[0][some], places[1][some]), 500)
         if pose is None:
             return None
@@ -74,6 +74,15 @@ def verify(
         return Link(*pair, rows[agree], *pose) if agree.sum() >= LEAST_MATCHES + 0.08 * len(rows) else None
 
     return list(filter(None, in_parallel(link, list(matches), "Verifying the matches", observer)))
+
+
+def spread_sample(places: Array) -> NDArray[np.intp]:
+    """The rows of the first matches in each cell of the picture.
+
+    The scene is what covers the picture. A passer-by can have more matches, but has them close together.
+    """
+    ranks = ranks_within((places // CELL).astype(int) @ (1, 10_000), -np.arange(len(places), dtype=float))
+    return np.argsort(ranks, kind="stable")[: np.clip(np.sum(ranks < 2), *SAMPLE)]
 
 
 def relative_pose(

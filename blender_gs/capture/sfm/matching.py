@@ -1,6 +1,7 @@
 """Which shots to compare: about seven others for each, so that the time grows in step with their number."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations, product
@@ -13,7 +14,7 @@ from ...core.progress import Observer
 from ..capture import sample
 from . import gps
 from .descriptors import Codebook, Matches, nearest
-from .features import read_descriptors
+from .features import Features
 from .graphs import components
 from .parallel import in_parallel
 from .shot import Shot
@@ -26,16 +27,17 @@ ALL_PAIRS_UP_TO = 14  # shots
 NEIGHBOURS = 3  # on each side in the order of taking
 LOOKALIKES, MORE_LOOKALIKES = 4, 16  # for each shot, and for one that has found too few partners
 SHUFFLED_LOOKALIKES = 12  # for a shot whose neighbours are no help
+FIRM = 50  # clear matches
 CANDIDATES = 256  # the most alike shots that are remembered for each
 FEW, GOOD, PLENTY = 4, 25, 250  # clear matches: worth verifying, a partner, and a reason to look further
 
 
-def match(shots: Sequence[Shot], space: Workspace, observer: Observer) -> dict[Pair, Matches]:
+def match(
+    shots: Sequence[Shot], features: Features, space: Workspace, observer: Observer
+) -> dict[Pair, Matches]:
     file = space.file("matches.npz")
     if not file.exists():
-        found = match_all(
-            len(shots), lambda index: read_descriptors(space, index), gps.nearby(shots), observer
-        )
+        found = match_all(len(shots), features, gps.nearby(shots), observer)
         heads = [(*pair, each.clear, len(each.rows)) for pair, each in found.items()]
         rows = np.vstack([np.empty((0, 2), np.uint16), *(each.rows for each in found.values())])
         with replacing(file) as stream:
@@ -46,11 +48,11 @@ def match(shots: Sequence[Shot], space: Workspace, observer: Observer) -> dict[P
 
 
 def match_all(
-    count: int, descriptors: Callable[[int], NDArray[np.uint8]], nearby: Iterable[Pair], observer: Observer
+    count: int, features: Features, nearby: Iterable[Pair], observer: Observer
 ) -> dict[Pair, Matches]:
     """In rounds, each of which goes by what the earlier ones found."""
-    codebook = Codebook([descriptors(index)[::8] for index in sample(range(count), 60)])
-    short = lru_cache(128)(lambda index: codebook.shortened(descriptors(index)))
+    codebook = Codebook([features.descriptors(index)[::8] for index in sample(range(count), 60)])
+    short = lru_cache(128)(lambda index: codebook.shortened(features.descriptors(index)))
     found: dict[Pair, Matches] = {}
 
     def compare(what: str, pairs: Iterable[Pair]) -> None:
@@ -59,8 +61,18 @@ def match_all(
             results = in_parallel(lambda pair: nearest(*map(short, pair)), new, what, observer)
             found.update(zip(new, results, strict=True))
 
+    def strengthen() -> None:
+        if weak := _weakly_held(count, found):
+            features.look_closer(sorted(weak), observer)
+            short.cache_clear()
+            again = list(_best_pairs(weak, found))
+            for pair in [pair for pair in found if weak.intersection(pair)]:
+                del found[pair]
+            compare("Matching finer features", again)
+
     if count <= ALL_PAIRS_UP_TO:
         compare("Matching photos", combinations(range(count), 2))
+        strengthen()
     else:
         gaps = range(1, NEIGHBOURS + 1)
         compare("Matching photos", ((index, index + gap) for gap in gaps for index in range(count - gap)))
@@ -77,6 +89,7 @@ def match_all(
         compare("Matching overlaps", [*_lookalikes(alike, found), *nearby, *ends])
         compare("Matching lone photos", _for_the_lonely(alike, found))
         compare("Matching separate groups", _between_groups(alike, found))
+        strengthen()
     return {pair: matches for pair, matches in sorted(found.items()) if matches.clear >= FEW}
 
 
@@ -120,6 +133,34 @@ def _lookalikes(alike: NDArray[np.intp], found: dict[Pair, Matches]) -> Iterator
             if len(others):
                 yield index, int(others[0])
                 others = others[np.abs(others - others[0]) > reach[others[0]] // 2]
+
+
+def _weakly_held(count: int, found: dict[Pair, Matches]) -> set[int]:
+    """The shots with few firm partners, and those in a sequence that no firm pair reaches over.
+
+    Only what three shots see carries the scale along a path.
+    """
+    firm = np.array([pair for pair, matches in found.items() if matches.clear >= FIRM], int).reshape(-1, 2)
+    is_weak = np.bincount(firm.ravel(), minlength=count) < 2
+    for index in np.flatnonzero(~_shuffled(count, found)[1:-1]).tolist():
+        if (
+            found[index, index + 2].clear < FIRM
+            and min(found[i, i + 1].clear for i in (index, index + 1)) < PLENTY
+        ):
+            is_weak[index : index + 3] = True
+    return set(np.flatnonzero(is_weak).tolist())
+
+
+def _best_pairs(shots: set[int], found: dict[Pair, Matches]) -> Iterator[Pair]:
+    """Of these shots' pairs, those worth matching anew: each one's nearest neighbours and its best few."""
+    taken = Counter[int]()
+    for pair in sorted(found, key=lambda pair: -found[pair].clear):
+        own = shots.intersection(pair)
+        if own and pair[1] - pair[0] < NEIGHBOURS:
+            yield pair
+        elif own and found[pair].clear >= FEW and min(taken[index] for index in own) < 5:
+            taken.update(own)
+            yield pair
 
 
 def _partners(found: dict[Pair, Matches]) -> NDArray[np.intp]:

@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pycolmap
 
 from ...core.errors import UserError
 from ...core.progress import SILENT, Observer
 from ..capture import listed
 from ..finder import Finder
-from . import delivery, features, lenses, matching, staging
+from . import delivery, lenses, matching, staging
 from .advice import STEP_SIDEWAYS, advice
 from .descriptors import Matches
+from .features import Features, Keypoints
 from .fixtures import find_fixtures
 from .links import moving_matches
 from .shot import Shot
@@ -22,10 +24,11 @@ from .sources import Sources, gather
 from .verdict import Reason
 from .workspace import workspace
 
+NOT_PLACED = "not_placed.txt"
 LEAST_PHOTOS = 3
 MOST_PHOTOS = 20_000
 FEW = 0.8  # of the photos placed
-NO_PARALLAX = 1.0  # pixels
+NO_PARALLAX = 2.0  # pixels, in the widest pairs
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,10 @@ def reconstruct(paths: Sequence[Path], output: Path, observer: Observer = SILENT
         _check_count(len(shots), paths, can_grow=False)
         shots = staging.stage(shots, space, observer, copy=copy)
         fixtures = find_fixtures(shots, space, observer)
-        keypoints = features.extract(shots, fixtures, space, observer)
-        matches = moving_matches(matching.match(shots, space, observer), keypoints)
+        (features := Features(shots, fixtures, space)).find(observer)
+        matches = matching.match(shots, features, space, observer)
+        keypoints = list(map(features.keypoints, range(len(shots))))
+        matches = moving_matches(matches, keypoints)
         shots = matching.mark_shuffled(shots, matches)
         solution = _solve(shots, keypoints, matches, observer)
         observer.status("Writing the capture")
@@ -73,27 +78,33 @@ def reconstruct(paths: Sequence[Path], output: Path, observer: Observer = SILENT
             observer.note(
                 f"What stays fixed in the frame is masked in {masked} photos: see {output / 'masks'}."
             )
+        reasons = sorted(solution.verdict.left_out.items())
+        if left_out := {shots[index].name: reason.value for index, reason in reasons}:
+            lines = (f"{name}: {reason}\n" for name, reason in left_out.items())
+            (space.capture / NOT_PLACED).write_text("".join(lines), "utf-8", "replace")
         model = delivery.write_model(model, shots, space.capture / "sparse" / "0", copy=copy)
-    left_out = {
-        shots[index].name: reason.value for index, reason in sorted(solution.verdict.left_out.items())
-    }
     error, seconds = model.compute_mean_reprojection_error(), time.perf_counter() - started
     return Outcome(len(shots), model.num_reg_images(), model.num_points3D(), error, seconds, left_out)
 
 
 def _solve(
     shots: Sequence[Shot],
-    keypoints: Sequence[features.Keypoints],
+    keypoints: Sequence[Keypoints],
     matches: Mapping[matching.Pair, Matches],
     observer: Observer,
 ) -> Solution:
     cameras = lenses.first_cameras(shots, matches, keypoints, observer)
     parallax = lenses.parallax(matches, keypoints, cameras)
-    if parallax < NO_PARALLAX:
-        raise UserError(f"None of the {len(shots)} photos was placed. {STEP_SIDEWAYS}")
+    turns_only = f"None of the {len(shots)} photos was placed. {STEP_SIDEWAYS}"
+    if np.sort(parallax)[len(parallax) * 9 // 10] < NO_PARALLAX:
+        raise UserError(turns_only)
     solution = solve(shots, keypoints, matches, cameras, observer)
     placed = len(solution.verdict.sound) if solution else 0
-    shortfall = f"Only {placed} of {len(shots)} photos were placed. {advice(keypoints, parallax)}"
+    if placed < len(shots) / 2 and np.median(parallax) < NO_PARALLAX:  # a moving thing gave the only parallax
+        raise UserError(turns_only)
+    shortfall = (
+        f"Only {placed} of {len(shots)} photos were placed. {advice(keypoints, float(np.median(parallax)))}"
+    )
     if solution is None or placed < LEAST_PHOTOS:
         raise UserError(shortfall)
     if placed < FEW * len(shots):
@@ -110,6 +121,12 @@ def _report(solution: Solution, shots: Sequence[Shot], observer: Observer) -> No
     if verdict.jumps:
         names = [shots[index].name for index in verdict.jumps]
         observer.note(f"The camera jumps, as at a cut, before {listed(names)}")
+    if len(verdict.doubtful) > 0.03 * len(verdict.sound):
+        names = [shots[index].name for index in verdict.doubtful]
+        observer.note(
+            f"Many matches do not fit the path at {listed(names)}. Something moves there, or the path is "
+            "bent. Check it in the picture of the path, and mask what moves."
+        )
     cameras = [solution.model.image(index + 1).camera for index in verdict.sound]
     if not (
         solution.freedom.focal or all(each.is_spherical() or each.has_prior_focal_length for each in cameras)

@@ -31,6 +31,7 @@ def solve_skeleton(
     graph = _pose_graph(evidence)
     for only_placed in (False, True):  # the second time without the links that the first found wrong
         options = pycolmap.RotationEstimatorOptions(random_seed=0, filter_unregistered=only_placed)
+        options.reweighting = pycolmap.RotationAveragingReweighting.INLIER_MATCH_COUNT
         if graph.empty or not pycolmap.run_rotation_averaging(options, graph, turned, []):
             return None
     links = [

@@ -12,16 +12,16 @@ from .graphs import largest_block
 from .lenses import is_plausible
 from .links import Link, degrees
 from .loops import STRONG, is_step
-from .scene import Evidence, placed_shots, poses_of
-
-type Sightings = list[NDArray[np.intp]]  # for each keypoint of each shot, the point that it shows, or -1
+from .scene import Evidence, poses_of
+from .support import Sightings, sightings_in, support_in
 
 LEAST_POINTS = 12  # that a camera sees
-LEAST_SHARED = 4  # points that tie two cameras together
+LEAST_SHARED = 2  # points that tie two cameras together
 LEAST_CLAIMED = 60  # matches across a place in a sequence, for their failure to mean a break
-LEAST_SUPPORT = 0.15  # of those, borne out by the model
+LEAST_SUPPORT = 0.35  # of those, borne out by the model
+FULL_SUPPORT = 0.7  # a right model bears out more than this, unless much in the scene moves
 FOLD = 30  # degrees
-JUMP = 6  # times the steps around it
+JUMP = 5  # times the steps on one side of it
 
 
 class Reason(Enum):
@@ -39,6 +39,7 @@ class Verdict:
     sound: list[int]  # the shots that can be trusted
     left_out: dict[int, Reason]
     jumps: list[int]  # frames of a video that lie far from the frame before, as after a cut
+    doubtful: list[int]  # sound shots, many of whose matches with the shots before do not fit
 
     @property
     def is_broken(self) -> bool:
@@ -48,15 +49,17 @@ class Verdict:
     def is_good(self) -> bool:
         """Whether another way of solving could gain little."""
         lost = sum(reason != Reason.UNLINKED for reason in self.left_out.values())
-        return not self.is_broken and lost <= 0.03 * len(self.sound)
+        return not self.is_broken and lost + len(self.doubtful) <= max(
+            0.03 * len(self.sound), len(self.sound) > 15
+        )
 
     @property
     def merit(self) -> float:
-        return len(self.sound) * 0.8 ** len(self.jumps)
+        return (len(self.sound) - 0.7 * len(self.doubtful)) * 0.8 ** len(self.jumps)
 
 
 def judge(model: Any, evidence: Evidence) -> Verdict:
-    count, sightings = len(evidence.shots), _sightings(model, evidence)
+    count, sightings = len(evidence.shots), sightings_in(model, evidence)
     rotations, centres = poses_of(model, count)
     linked = {index for link in evidence.links for index in (link.first, link.second)}
     bad_lenses = {key for key, camera in model.cameras.items() if not is_plausible(camera)}
@@ -72,9 +75,16 @@ def judge(model: Any, evidence: Evidence) -> Verdict:
     def sound() -> list[int]:
         return [index for index in range(count) if index not in left_out]
 
-    claimed, borne_out = _support(evidence, sightings, set(sound()))
-    is_break = (claimed >= LEAST_CLAIMED) & (borne_out < LEAST_SUPPORT * claimed)
-    is_break[_folds(evidence, rotations)] = True
+    # First the single shots that are misplaced, or the path would seem to break at each of them.
+    support = support_in(model, evidence, sightings)
+    claimed, borne_out = support.among(sound()).of_shots(count)
+    astray = np.flatnonzero((claimed >= LEAST_CLAIMED) & (borne_out < LEAST_SUPPORT * claimed))
+    left_out |= dict.fromkeys(astray.tolist(), Reason.BROKEN)
+    claimed, borne_out = support.among(sound()).across(count)
+    is_doubtful = (claimed >= LEAST_CLAIMED) & (borne_out < FULL_SUPPORT * claimed)
+    is_jump = _jumps(evidence, centres, sound())
+    is_break = is_doubtful & (is_jump | (borne_out < LEAST_SUPPORT * claimed))
+    is_break[_folds(evidence, rotations, set(sound()))] = True
     for _, sequence in groupby(sound(), lambda index: evidence.shots[index].sequence):
         pieces = [list(piece) for _, piece in groupby(sequence, is_break.cumsum().__getitem__)]
         pieces.remove(max(pieces, key=len))
@@ -82,35 +92,17 @@ def judge(model: Any, evidence: Evidence) -> Verdict:
     # A part that hangs on one camera could have any size.
     rigid = largest_block(_ties(sightings, sound()))
     left_out |= {index: Reason.APART for index in sound() if index not in rigid}
-    return Verdict(sound(), left_out, _jumps(evidence, centres, sound(), borne_out))
+    is_cut = is_jump & (borne_out < LEAST_POINTS)
+    cuts = [index for index in sound() if is_cut[index] and evidence.shots[index].is_frame]
+    return Verdict(sound(), left_out, cuts, [index for index in sound() if is_doubtful[index]])
 
 
-def _sightings(model: Any, evidence: Evidence) -> Sightings:
-    sightings = [np.full(len(each.places), -1) for each in evidence.keypoints]
-    for index in placed_shots(model):
-        image = model.image(index + 1)
-        points = [point.point3D_id for point in image.get_observation_points2D()]
-        sightings[index][image.get_observation_point2D_idxs()] = points
-    return sightings
-
-
-def _support(
-    evidence: Evidence, sightings: Sightings, sound: set[int]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """For the place before each shot: the matches of the steps across it, and those that are one point."""
-    claimed, borne_out = np.zeros((2, len(evidence.shots)))
-    for link in evidence.links:
-        if is_step(link, evidence.shots) and {link.first, link.second} <= sound:
-            first, second = sightings[link.first][link.rows[:, 0]], sightings[link.second][link.rows[:, 1]]
-            claimed[link.first + 1 : link.second + 1] += len(link.rows)
-            borne_out[link.first + 1 : link.second + 1] += np.sum((first == second) & (first >= 0))
-    return claimed, borne_out
-
-
-def _folds(evidence: Evidence, rotations: NDArray[np.float64]) -> list[int]:
+def _folds(evidence: Evidence, rotations: NDArray[np.float64], sound: set[int]) -> list[int]:
     """The shots to which the model swings round from the one before, though their matches say otherwise."""
 
     def is_fold(link: Link) -> bool:
+        if not {link.first, link.second} <= sound:
+            return False
         turn = rotations[link.second] @ rotations[link.first].T
         return bool(degrees(turn.T @ link.rotation) > FOLD and degrees(turn) > 2 * degrees(link.rotation))
 
@@ -132,16 +124,14 @@ def _ties(sightings: Sightings, sound: list[int]) -> NDArray[np.intp]:
     return np.column_stack(np.divmod(ties[shared >= LEAST_SHARED], count))
 
 
-def _jumps(
-    evidence: Evidence, centres: NDArray[np.float64], sound: list[int], borne_out: NDArray[np.float64]
-) -> list[int]:
-    jumps = []
-    frames = (index for index in sound if evidence.shots[index].is_frame)
-    for _, group in groupby(frames, lambda index: evidence.shots[index].sequence):
-        clip = list(group)
-        steps = np.linalg.norm(np.diff(centres[clip], axis=0), axis=1) / np.diff(clip)
-        for place, index in enumerate(clip[1:]):
-            usual = max(np.median(steps), np.median(steps[max(place - 5, 0) : place + 6]))
-            if steps[place] > JUMP * usual and borne_out[index] < LEAST_POINTS:
-                jumps.append(index)
-    return jumps
+def _jumps(evidence: Evidence, centres: NDArray[np.float64], sound: list[int]) -> NDArray[np.bool_]:
+    """The shots that the camera leaps to, or at which its pace changes as if the scene had shrunk."""
+    is_jump = np.zeros(len(centres), bool)
+    for _, group in groupby(sound, lambda index: evidence.shots[index].sequence):
+        shots = list(group)
+        steps = np.linalg.norm(np.diff(centres[shots], axis=0), axis=1) / np.diff(shots)
+        for place, index in enumerate(shots[1:]):
+            around = steps[max(place - 4, 0) : place], steps[place + 1 : place + 5]
+            paces = [np.median(each) for each in around if len(each)] or [steps[place]]
+            is_jump[index] = max(steps[place], *paces) > JUMP * min(paces)
+    return is_jump
