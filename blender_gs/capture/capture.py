@@ -1,4 +1,4 @@
-"""A capture as plain values. Needs numpy alone."""
+"""A capture: a scene's posed photos and sparse points, as plain values. Needs numpy alone."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -45,14 +45,14 @@ class View:
     photo: Path | None  # None if the file was not found
     lens: Lens | None = None
     mask: Path | None = None
-    turn: int = 1  # the EXIF orientation that takes the decoded photo to the camera's grid
-    orientation: int = 1  # and the one that would show that grid upright
+    turn: int = 1  # the EXIF orientation that rotates the decoded photo to match the camera
+    orientation: int = 1  # the EXIF orientation that would then show it upright
     warp: NDArray[np.float32] | None = None  # `lens.photo_warp`, in a capture read from a snapshot
-    refined: Camera | None = None  # what a training made of its `photos.fitted_camera`, at any size
+    refined: Camera | None = None  # the camera as a training has refined it, at any resolution
 
     @property
     def photo_name(self) -> str:
-        """The same for all the faces of a 360-degree photo."""
+        """The name of the photo's file, which all the cube faces of a 360-degree photo share."""
         face = self.lens and self.lens.face
         return "".join(self.name.rsplit(f"_{face}", 1)) if face else self.name
 
@@ -99,15 +99,18 @@ def scene_extent(views: Sequence[View], points: NDArray[np.floating]) -> float:
     centre = positions.mean(axis=0)
     radius = float(np.linalg.norm(positions - centre, axis=1).max())
     depth = _typical_distance(points, centre)
-    # Cameras that all stand in one place say nothing of the scene's size. Without points to compare with,
-    # they are known by a spread that is mere rounding, in which float32 could not hold a scene.
+    # Cameras that all stand in one place say nothing of the scene's size. With no points to compare with,
+    # that case is recognised by a spread as small as rounding errors.
     offset = centre - centre.round() if np.abs(centre).max() > GEO_REFERENCED_EXTENTS else centre
     least_radius = 1e-3 * depth or max(1e-4 * float(np.abs(offset).max()), 1e-7)
     return 1.1 * radius if radius > least_radius else depth or 1.0
 
 
 def strays(positions: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """The cameras that a solver threw far off. One of them would set the whole scene's scale."""
+    """Returns a mask of the cameras that the solver put far away.
+
+    One of them would set the whole scene's scale.
+    """
     distances = np.linalg.norm(positions - np.median(positions, axis=0), axis=1)
     usual = np.percentile(distances, 75, method="lower")
     is_stray: NDArray[np.bool_] = (distances > STRAY_CAMERA * usual) & (usual > 0)
@@ -142,7 +145,7 @@ def assemble_capture(
     model: Path | None = None,
 ) -> Capture:
     """A capture from views and points in a file's own coordinates. `test_names` name photos."""
-    # A Mac spells accents apart from their letters, which would change the order, and so the test photos.
+    # macOS stores accents apart from their letters, which would change the order, and so the test photos.
     views = sorted((replace(view, name=plain(view.name)) for view in views), key=lambda view: view.name)
     if not views:
         raise UserError(f"{model or path} holds no posed photos. Align the photos, and export it again.")

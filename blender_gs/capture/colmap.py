@@ -48,7 +48,10 @@ class _Reading:
 def read_colmap(
     root: Path, chosen: Path, models: Sequence[tuple[Path, Path, Path | None]], photos: Path | None
 ) -> Capture:
-    """Of the models under `root`, those under `chosen` come first. Each is its three files."""
+    """Reads the best model under `root`, preferring those under `chosen`.
+
+    Each is given as its three files.
+    """
     finder, readings, notes = Finder(), [], []
     models_files = [ModelFiles(*files) for files in models]
     # A damaged model may be the one that the user wants, unless they chose another.
@@ -72,7 +75,9 @@ def read_colmap(
 
 
 def points_for(views: Sequence[View], model: tuple[Path, Path, Path | None]) -> Points:
-    """The model's points in the coordinates of `views`, if those are its cameras turned, scaled and moved."""
+    """Returns the model's points in the coordinates of `views`, if those match its cameras up to a
+    similarity.
+    """
     files = ModelFiles(*model)
     theirs = {without_photo_suffix(Path(view.name).name): view.camera for view in read_views(files, [])}
     named = ((view.camera, theirs.get(without_photo_suffix(Path(view.name).name))) for view in views)
@@ -105,7 +110,7 @@ def _read_points(reading: _Reading, finder: Finder, notes: list[str]) -> tuple[P
     points = read_points(files.points, notes) if files.points else NO_POINTS
     if len(points[0]):  # The reference trainer leaves a copy of them in that PLY.
         return points, cloud if cloud and _vertex_count(cloud) == len(points[0]) else None
-    if cloud:  # Converters for laser scanners and phones leave the points there alone.
+    if cloud:  # Converters for laser scanners and phones write the points only there.
         return read_point_cloud(cloud), cloud
     points, cloud = loose_points(reading.homes, reading.views, notes)
     if not cloud:

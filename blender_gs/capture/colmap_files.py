@@ -79,7 +79,10 @@ def _is_text(path: Path) -> bool:
 
 
 def read_views(files: ModelFiles, notes: list[str]) -> list[View]:
-    """Rigs and frames are not needed, since every image holds its own pose too."""
+    """Reads the posed images.
+
+    COLMAP's rigs and frames are not needed, since every image holds its own pose too.
+    """
     check_not_lfs_pointer(files.cameras)
     check_not_lfs_pointer(files.images)
     if _is_text(files.cameras):
@@ -176,7 +179,7 @@ def _binary_poses(path: Path) -> list[Pose]:
 def _binary_points(path: Path) -> Points:
     def parse(data: mmap.mmap, count: int, offset: int) -> tuple[Points, int]:
         starts = array("q")
-        # Only the lengths of the tracks are walked in Python, and with nothing left to look up.
+        # Python only steps over the tracks, with local names for speed. numpy then reads the points at once.
         keep, unpack, fixed, whole = (
             starts.append,
             COUNT.unpack_from,
@@ -268,7 +271,10 @@ def _text_points(path: Path, notes: list[str]) -> Points:
 
 
 def _check_count(path: Path, count: int, what: str, notes: list[str]) -> None:
-    """People delete rows and leave the heading, so only a file that also ends within a line is refused."""
+    """Compares the row count with the heading's.
+
+    People delete rows by hand, so a short file is refused only if it also ends within a line.
+    """
     with path.open("rb") as stream:
         stated = STATED_COUNT.search(stream.read(1000))
     if stated and count < int(stated[1]):

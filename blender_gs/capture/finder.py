@@ -17,7 +17,7 @@ PHOTO_FOLDER = re.compile(
     r"(images?|imgs?|input|photos|pictures|frames|rgb|colou?r)(?:_(\d+))?", re.IGNORECASE
 )
 MASK_FOLDER = re.compile(r"((fg|foreground|object|images?)[-_]?)?masks?(_\d+)?", re.IGNORECASE)
-# Other masks may show what to keep or what to hide, as sky_masks does, so they are only named.
+# Other masks, such as sky_masks, may show what to keep or what to hide, so they are reported but not used.
 MASK_LIKE = re.compile("mask(?!ed)|mattes?\\b|segmentation|\\balphas?\\b", re.IGNORECASE)
 SPLIT_FOLDER = re.compile("train|test|val", re.IGNORECASE)
 MASK_ENDINGS = (".mask", "_mask")  # RealityScan's and Metashape's
@@ -44,7 +44,10 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def files_below(folder: Path) -> Iterator[Path]:
-    """Also through links, but not hidden files, nor those in folders of masks, depths and the like."""
+    """Yields the files below a folder, following links.
+
+    It skips hidden files, and folders of masks, depths and the like.
+    """
     seen = set()
     for parent, folders, files in folder.walk(follow_symlinks=True):
         if (real := parent.resolve()) in seen:
@@ -83,7 +86,10 @@ class Finder:
         return _only([folder / each for suffix in suffixes for each in listing.get(stem + suffix, [])], name)
 
     def photos(self, folder: Path, names: Sequence[str], *, search: bool) -> list[Path | None]:
-        """With `search`, also where a name has more or fewer leading folders than its photo."""
+        """Finds each name's photo.
+
+        With `search`, a name may have more or fewer leading folders than its file.
+        """
         found = [self.file(folder, name) for name in names]
         guesses = [
             photo or self._search(folder, name, search) for name, photo in zip(names, found, strict=True)
@@ -131,7 +137,10 @@ class Finder:
 def find_companions(
     views: Sequence[View], folders: Sequence[Path], suffixes: Collection[str], endings: Sequence[str] = ("",)
 ) -> list[Path | None]:
-    """Each view's file in the first folder that has one: for a.jpg, a.jpg or a, an ending and a suffix."""
+    """Finds each view's mask or depth map, in the first folder that has one.
+
+    For a.jpg, its name is "a.jpg" or "a", then one of `endings`, then one of `suffixes`.
+    """
     finder = Finder()
     last_parts = Counter(without_photo_suffix(view.name.rpartition("/")[2]) for view in views)
 
@@ -140,7 +149,7 @@ def find_companions(
         if last_parts[without_photo_suffix(last)] == 1:
             names += [last, view.photo.name] if view.photo else [last]
         stems = dict.fromkeys(stem for name in names for stem in (name, without_photo_suffix(name)))
-        # The last suffix is only there for `file` to exchange.
+        # The .png is a placeholder, for which `file` tries each of the suffixes.
         wanted = [f"{stem}{ending}.png" for stem in stems for ending in endings if not stem.startswith("/")]
         found = (finder.file(folder, name, suffixes) for folder in folders for name in wanted)
         return next(filter(None, found), None)

@@ -49,7 +49,10 @@ def write_frame(path: Path, rgba: NDArray[np.float32]) -> None:
 
 
 def _refuse_to_replace_a_photo(path: Path) -> None:
-    """Renders are named after photos, so a slip of the output folder could cost the capture."""
+    """Refuses to overwrite a file that is not ours.
+
+    Renders are named after photos, so a wrong output folder could destroy the capture.
+    """
     if path.exists():
         with opened(path) as image:
             if image.info.get("Software") != SOFTWARE:

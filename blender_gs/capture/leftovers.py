@@ -1,4 +1,8 @@
-"""What lies in a capture besides the files that its model names: it is used if it can be, or else named."""
+"""Files in a capture's folder that its COLMAP model or transforms.json does not refer to.
+
+A stray point cloud is used if the capture has no points. Other photos, masks, points and poses are listed in
+notes, so that the user learns that they were ignored.
+"""
 
 import re
 from collections import defaultdict
@@ -25,11 +29,12 @@ POSES_FILE = re.compile(
 )
 POSES_FOLDER = re.compile(r"(corrected_)?(poses?|cams|cameras|extrinsics)")
 USUAL_CLOUD = re.compile(r".*(point|cloud|sparse|fused|pcd|lidar|init).*\.ply")
-# Depth maps are used on request, and the rest is what programs make of a capture.
+# Folders that are not searched: hidden ones, and the output of COLMAP and of trainers.
 PASSED_OVER = re.compile(r"\..*|__macosx|@eadir|stereo|renders|splat_runs|point_cloud")
 MAP_LIKE = re.compile(r"(^|[-_. /])(depths?|normals?|confidence|conf|disparity)([-_. /\d]|$)")
 RUN_FILES = {"cfg_args", "run_settings.json"}
-RANDOM_POINTS = 100_000  # The reference trainer leaves this many grey ones in a capture that has none.
+# The trainer of Kerbl et al. 2023 writes this many random grey points if it finds none.
+RANDOM_POINTS = 100_000
 
 ADVICE = {
     "photos": "These pictures were not used, because the capture has no pose for them or took other copies",
@@ -43,7 +48,9 @@ ADVICE = {
 def loose_points(
     folders: Iterable[Path], views: Sequence[View], notes: list[str]
 ) -> tuple[Points, Path | None]:
-    """The first point cloud with a usual name that lies before the cameras, for a capture that names none."""
+    """Finds points for a capture that has none: the first PLY with a usual name whose
+    points the cameras see.
+    """
     poses = np.linalg.inv([view.camera.world_to_camera for view in views]) if views else None
     files = (path for folder in folders for path in sorted(folder.iterdir(), key=_cloud_rank))
     for path in files if poses is not None else ():
@@ -64,7 +71,10 @@ def loose_points(
 
 
 def unused_notes(root: Path, views: Sequence[View], read: Iterable[Path | None]) -> list[str]:
-    """A note for each kind of file that was not used. `read` are the other files and folders that were."""
+    """Returns a note for each kind of unused file.
+
+    `read` lists the used files and folders besides photos and masks.
+    """
     photos, masks = {view.photo for view in views if view.photo}, {view.mask for view in views if view.mask}
     used, photo_folders = {*photos, *masks, *read}, {photo.parent for photo in photos}
     known = {"photos": {folded(path.stem) for path in photos}, "masks": {folded(path.stem) for path in masks}}
@@ -87,7 +97,7 @@ def unused_notes(root: Path, views: Sequence[View], read: Iterable[Path | None])
 
 
 def kind_of(name: Path) -> str | None:
-    """The key in ADVICE of what a file looks like, by its path within the capture."""
+    """Guesses from its path within the capture what a file holds. Returns a key of ADVICE, or None."""
     text, last = name.as_posix().lower(), name.name.lower()
     if name.suffix.lower() in PICTURE_SUFFIXES or (
         name.suffix.lower() in (".npy", ".npz") and MASK_LIKE.search(text)

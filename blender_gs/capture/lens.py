@@ -30,7 +30,7 @@ FACES = {
 
 
 def cube_views(view: View) -> Iterator[View]:
-    """A 360-degree photo as six square views, and any other as it is."""
+    """Yields a 360-degree photo as the six faces of a cube, and any other view as it is."""
     if not (view.lens and view.lens.model == PANORAMA):
         yield view
         return
@@ -91,7 +91,10 @@ def photo_warp(view: View) -> NDArray[np.float32] | None:
 
 @lru_cache(maxsize=16384)
 def _filled_slopes(lens: Lens) -> list[list[float]]:
-    """The corners of the view. Only projection is used: strong lenses have no inverse at their rim."""
+    """Returns the corners, as slopes x/z and y/z, of the largest rectangle that the photo fills.
+
+    It uses only projection, since a strong lens's model has no inverse at its rim.
+    """
     model = _colmap_camera(lens)
     size = np.array([lens.width, lens.height])
     centre = model.cam_from_img(size / 2)
@@ -125,7 +128,9 @@ def _places(model: Any, slopes: NDArray[np.floating]) -> NDArray[np.float64]:
 
 
 def _cube_face(photo: Image.Image, lens: Lens, camera: Camera, resample: Image.Resampling) -> Image.Image:
-    """Pixel by pixel, since a mesh cannot cross the seam or a pole."""
+    """Resamples one cube face pixel by pixel, since a warp mesh cannot cross the
+    panorama's seam or a pole.
+    """
     x, y = np.meshgrid(np.arange(camera.width) + 0.5, np.arange(camera.height) + 0.5)
     rays = np.stack([(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, np.ones_like(x)], axis=-1)
     at = _colmap_camera(lens).img_from_cam(rays.reshape(-1, 3) @ FACES[lens.face])

@@ -29,7 +29,7 @@ from .photos import grid_size, map_turn
 from .repairs import unstretched
 from .turns import Choice, settled, turn_choice
 
-ENOUGH = 0.8  # of the photos, for a folder to be preferred to a complete one of smaller copies
+ENOUGH = 0.8  # the share of the photos that a folder needs, to beat a complete one of smaller copies
 MOST_DEEPER_FOLDERS = 200
 SET_ASIDE = re.compile("reject|trash|delet|remov|exclu|unused|blur|bad", re.IGNORECASE)
 
@@ -70,9 +70,10 @@ def choose_folder(
     given: Path | None,
     finder: Finder,
 ) -> PhotoFolder:
-    """Of the folders in `homes`, the first that has most of the photos at a size that fits the cameras.
+    """Chooses the first folder that has most of the photos, at a size that fits the cameras.
 
-    `view_of` gives the view that a name's index stands for, were that its photo.
+    `homes` are the project's folders, in which to look. `view_of` makes the view for a name's index and a
+    candidate photo.
     """
 
     def looked_into(candidates: Iterable[tuple[Path, bool]]) -> Iterator[PhotoFolder]:
@@ -138,7 +139,9 @@ def attach_photo(view: View, photo: Path | None) -> View:
 
 
 def find_masks(views: Sequence[View], homes: Sequence[Path]) -> list[Path | None]:
-    """A view's own, or else one beside its photo, or else one in a folder of masks."""
+    """Finds each view's mask: the one that it names, or else one beside its photo, or else one in a folder of
+    masks.
+    """
     finder = Finder()
     places = [*homes, *dict.fromkeys(up for view in views if view.photo for up in view.photo.parents[:2])]
     folders = [
@@ -163,7 +166,7 @@ def find_masks(views: Sequence[View], homes: Sequence[Path]) -> list[Path | None
 
 
 def _attach(view: View, photo: Path | None) -> tuple[View, Choice | None]:
-    """The view with the first of the ways in which its photo may be turned, and all of those ways."""
+    """Returns the view with its photo in the likeliest rotation, and the choice of all rotations that fit."""
     if photo is None:
         return view, None
     with opened(photo) as image:
@@ -220,7 +223,9 @@ def _may_hold_photos(home: Path) -> list[Path]:
 
 
 def _usual_folders(home: Path) -> list[Path]:
-    """images, images_2 and so on, and then the other usual names."""
+    """Lists the photo folders in order of preference: images, images_2 and so on, and then the other usual
+    names.
+    """
     matches = ((PHOTO_FOLDER.fullmatch(folder.name), folder) for folder in subfolders(home))
     ranked = [
         (match[1].lower() != "images", int(match[2] or 1), folder) for match, folder in matches if match

@@ -1,4 +1,4 @@
-"""The raw exports of Polycam and Record3D, put as a transforms.json would put them.
+"""Converting the raw exports of Polycam and Record3D to the frames of a transforms.json.
 
 Both hold ARKit's poses, whose camera axes are those of a transforms.json.
 """
@@ -29,7 +29,7 @@ def phone_export(folder: Path, finder: Finder) -> Path | None:
 
 
 def phone_frames(export: Path) -> Frames:
-    """Their photos' paths start at the folder that holds `export`."""
+    """Reads an export's frames. Their photos' paths are relative to the folder that holds `export`."""
     return _polycam_frames(export) if export.is_dir() else _record3d_frames(export)
 
 

@@ -55,7 +55,7 @@ def opened(photo: Path) -> Iterator[Image.Image]:
 
 
 def check_whole(photo: Path, image: Image.Image) -> None:
-    """Finds a broken-off copy without decoding it. Call it straight after opening."""
+    """Detects a truncated file without decoding it. Call it straight after opening."""
     if mark := END_MARKS.get(image.format or ""):
         start = image.fp.tell()  # type: ignore[attr-defined]  # past the thumbnail, which has an end of its own
         with photo.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -81,13 +81,14 @@ def has_shape(size: Size, other: Size) -> bool:
 
 
 def shrunk(image: Image.Image, size: Size, box: tuple[float, float] | None = None) -> Image.Image:
-    """A just opened image at that size, in sRGB: RGB, or premultiplied RGBa if any of it is transparent.
+    """Decodes a newly opened image at that size, in sRGB: RGB, or premultiplied RGBa if any is transparent.
 
     `box` is how much of the width and of the height to keep.
     """
     width, height = (box or (1, 1))[0] * image.width, (box or (1, 1))[1] * image.height
     whole, profile = image.width, image.info.get("icc_profile")
-    # JPEG decodes much faster at a fraction of its size. Half as much again leaves the filter its say.
+    # JPEG decodes much faster at a fraction of its size. A margin of a half leaves the real filtering to
+    # `resize`.
     if image.format in {"JPEG", "MPO"} and (
         draft := image.draft("RGB", (size[0] * 3 // 2, size[1] * 3 // 2))
     ):
@@ -101,14 +102,17 @@ def shrunk(image: Image.Image, size: Size, box: tuple[float, float] | None = Non
 
 
 def mask_levels(image: Image.Image) -> Image.Image:
-    """From 0 to 255, whether the file holds labels, 16 bits, a palette, or the shape as transparency."""
+    """Converts a mask to values from 0 to 255, whether it holds labels, 16 bits, a
+    palette or transparency.
+    """
     is_lossless = image.format not in ("JPEG", "MPO", "AVIF")
     if image.has_transparency_data:
         alpha = image.convert("RGBA").getchannel("A")
         image = alpha if np.asarray(alpha).min() < 255 else image
     levels = np.asarray(image if image.mode[0] in "IF" or image.mode == "L" else image.convert("RGB"))
-    levels = levels.max(axis=2) if levels.ndim == 3 else levels  # Red keeps as much as white does.
-    if image.mode != "F" and levels.max() < MOST_LABELS:  # one for each object, or else the noise in black
+    levels = levels.max(axis=2) if levels.ndim == 3 else levels  # A red mask counts as much as a white one.
+    # Small values are object labels, or in a lossy file noise.
+    if image.mode != "F" and levels.max() < MOST_LABELS:
         levels = np.uint8(255) * (levels > (0 if is_lossless or levels.max() == 1 else MOST_LABELS))
     if levels.dtype == np.uint8 and levels.max() in {0, 255}:
         return Image.fromarray(levels)
@@ -129,7 +133,10 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 @lru_cache(maxsize=8)
 def _to_srgb(profile: bytes) -> ImageCms.ImageCmsTransform | None:
-    """Phones save Display P3, which would look pale. A grey or broken profile is passed over."""
+    """Returns the conversion from an ICC profile, without which a phone's Display P3 would look pale.
+
+    A grey or broken profile is ignored.
+    """
     with suppress(OSError, ImageCms.PyCMSError):
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if "srgb" not in (source.profile.profile_description or "").lower():

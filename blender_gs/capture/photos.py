@@ -17,7 +17,7 @@ from .photo_file import QUARTER_TURNS, TURNS, Size, has_shape, mask_levels, open
 
 NEAREST, BILINEAR, BICUBIC = Image.Resampling.NEAREST, Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
 
-WHOLE = 250  # a pixel whose mask or alpha is lower has some of what was cut out in it
+WHOLE = 250  # a pixel with a lower mask or alpha is partly masked out
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,9 @@ def fitted_camera(view: View, width: int | None = None) -> Camera:
 
 
 def refined_camera(view: View, width: int | None = None) -> Camera:
-    """The camera through which splats lie on `load_photo`'s pixels: the fitted one, unless it was refined."""
+    """Returns the camera through which trained splats match `load_photo`'s pixels: the refined one, if there
+    is one.
+    """
     camera = fitted_camera(view, width)
     return view.refined.resized(camera.width, camera.height) if view.refined else camera
 
@@ -68,7 +70,9 @@ def load_layers(view: View, width: int | None = None) -> Photo:
 def load_map(
     view: View, values: NDArray[Any], width: int | None = None, nearest: bool = False
 ) -> NDArray[np.float32]:
-    """Values that cover the view's photo, at any scale, on the pixels of `load_photo`."""
+    """Resamples a map that covers the view's photo, such as a depth map of any size, to the pixels of
+    `load_photo`.
+    """
     image = Image.fromarray(values.astype(np.float32))
     return np.array(_fit_map(view, fitted_camera(view, width), image, NEAREST if nearest else BILINEAR))
 
@@ -107,7 +111,8 @@ def _fit(
 
     if view.lens is None:
         return on_grid(camera.width, camera.height)
-    # A warp samples without filtering, so it runs at its input's scale: for a small result, at twice that.
+    # The warp does not filter, so it runs at its input's scale. A small result is warped at twice its size
+    # and shrunk.
     finer = min(2, DEFAULT_LONG_SIDE / max(camera.width, camera.height))
     large = fitted_camera(view, round(finer * camera.width)) if finer > 1 else camera
     whole = (np.pi, np.pi / 2) if view.lens.face else (1, 1)

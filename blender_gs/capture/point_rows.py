@@ -39,7 +39,7 @@ def parse(path: Path, start: int, end: int) -> NDArray[Any]:
 def parse_elsewhere(path: Path, start: int, end: int) -> NDArray[Any]:
     command = [sys.executable, "-P", __file__, str(path), str(start), str(end)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-    # What fails there fails here too, with its cause.
+    # If the subprocess fails, parsing here raises the same error with its cause.
     return parse(path, start, end) if done.returncode else np.load(io.BytesIO(done.stdout))
 
 

@@ -114,7 +114,9 @@ def model_files(folder: Path, suffix: str, finder: Finder) -> list[Path | None]:
 
 
 def project_folder(chosen: Path, finder: Finder) -> Path:
-    """Above the folders that only lead to a model, or the nearest with photos."""
+    """Returns the project's root: the nearest folder with photos, or the first above folders such as
+    sparse/0.
+    """
     folder = chosen
     for _ in range(DEEPEST):
         has_photos = any(PHOTO_FOLDER.fullmatch(each.name) for each in subfolders(folder))

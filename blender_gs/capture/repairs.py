@@ -1,4 +1,4 @@
-"""Cameras as solvers and converters leave them: unsolved, or on another pixel grid than their photo's."""
+"""Repairing cameras that solvers and converters leave unsolved, or calibrated for another image size."""
 
 import math
 from collections import Counter
@@ -18,7 +18,7 @@ NETWORK_SIDES = range(224, 1100)  # the long side that they work at
 
 
 def unsolved(views: Sequence[View], *, may_stand_alone: bool = True) -> set[str]:
-    """The photos whose pose is a stand-in: the one that a solver starts with, or one that it repeats.
+    """Names the photos with a placeholder pose: the identity that a solver starts with, or one that repeats.
 
     Photos from a tripod or a fixed rig share their poses too, but then hardly any photo has its own.
     Without `may_stand_alone`, a single camera at zero is known to be solved.
@@ -58,7 +58,9 @@ def unsolved_note(names: Sequence[str]) -> str:
 
 
 def on_calibrated_grids(views: Sequence[View], notes: list[str]) -> list[View]:
-    """Converters often state one size and the intrinsics of another. The principal point gives that away."""
+    """Corrects cameras that state one image size and the intrinsics of another, which the principal point
+    reveals.
+    """
     if swapped := {view.name for view in views if _is_swapped(view.camera)}:
         notes.append(
             f"The principal points of {len(swapped)} cameras show that their width and height are swapped. "

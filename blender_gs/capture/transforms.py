@@ -71,7 +71,10 @@ def read_phone_export(path: Path, photos: Path | None = None) -> Capture:
 def _capture(
     path: Path, views: list[View], points: Points, test_names: set[str], notes: list[str], read: list[Path]
 ) -> Capture:
-    """`views` name their photos, but are not fitted to them yet. `read` are the other files that were."""
+    """Pairs the views with their photos, and assembles the capture.
+
+    `read` lists the other files that were used.
+    """
     folder = path.parent
     views = pair_up(views, [view.photo for view in views], [folder], points, notes)
     notes += unused_notes(folder, views, [path, *read])

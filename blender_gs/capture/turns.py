@@ -50,7 +50,8 @@ def turn_choice(size: Size, grid: Size, applied: int, pending: int) -> Choice | 
         return None
     if tag in QUARTER_TURNS:
         return Choice((other,))
-    # A sensor is wider than it is tall, so of the photo and the camera, the tall one is upright.
+    # A sensor is wider than it is tall, so whichever of the photo and the camera is tall has been turned
+    # upright.
     is_upright = size[1] > size[0]
     return Choice((Turning(8, 6), Turning(6, 8)) if is_upright else (Turning(6, 1), Turning(8, 1)), False)
 
@@ -58,7 +59,9 @@ def turn_choice(size: Size, grid: Size, applied: int, pending: int) -> Choice | 
 def settled(
     views: Sequence[View], choices: Sequence[Choice | None], points: Points, notes: list[str]
 ) -> list[View]:
-    """Each view with the turning that the points' colours speak for, or else the direction of gravity."""
+    """Rotates each ambiguous view as the points' colours suggest, or else as the
+    direction of gravity does.
+    """
     views, groups = list(views), defaultdict[Choice, list[int]](list)
     for index, choice in enumerate(choices):
         if choice and len(choice.turnings) > 1:
@@ -101,7 +104,7 @@ def _by_colors(views: Sequence[View], choice: Choice, points: Points) -> Turning
 
 
 def _correlation(view: View, positions: NDArray[np.float64], colors: NDArray[np.uint8]) -> float:
-    """Of the points' colours with those of the pixels that they fall on."""
+    """Correlates the points' colours with those of the pixels that they project to."""
     camera, pixels = load_photo(view, JUDGED_WIDTH)
     with np.errstate(all="ignore"):
         x, y, z = (positions @ camera.world_to_camera[:3, :3].T + camera.world_to_camera[:3, 3]).T

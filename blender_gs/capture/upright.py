@@ -1,4 +1,7 @@
-"""Which way is up in a capture. Needs numpy alone; poses are as in `poses`."""
+"""Estimating which way is up in a capture, from how its cameras were held. Needs numpy alone.
+
+Poses are (n, 4, 4) matrices from a Blender camera to the world: X right, Y up, looking along -Z.
+"""
 
 import numpy as np
 
@@ -7,11 +10,18 @@ from .poses import Array, forwards, positions
 # The top of the upright picture in a camera's own x and y, by EXIF orientation.
 TOPS = {3: (0, -1), 4: (0, -1), 5: (-1, 0), 6: (-1, 0), 7: (1, 0), 8: (1, 0)}
 USUAL_ROLL = 0.15  # radians; cameras that are rolled much further count for little
-SURVEY_WIDTH = 0.3  # the least spread of a survey across its strips, in flying heights
+SURVEY_WIDTH = 0.3  # the least width of an aerial survey across its flight lines, in flying heights
 
 
 def up_direction(poses: Array, orientations: list[int], depth: float) -> Array:
-    """People tilt a camera but seldom roll it, so up is square to the horizontals of all the pictures."""
+    """Returns up as a unit vector.
+
+    People tilt a camera but seldom roll it, so up is the direction most nearly perpendicular to all the
+    pictures' horizontal axes.
+
+    `orientations` are the photos' EXIF orientations, and `depth` is their typical distance from what they
+    show.
+    """
     tops = np.einsum("nij,nj->ni", poses[:, :3, :2], [TOPS.get(each, (0, 1)) for each in orientations])
     rights, top = np.cross(forwards(poses), tops), tops.mean(axis=0)
     if (overhead := _over_a_survey(poses, top, depth)) is not None:
@@ -20,7 +30,8 @@ def up_direction(poses: Array, orientations: list[int], depth: float) -> Array:
     for _ in range(10):
         weights = 1 / (1 + (rights @ up / USUAL_ROLL) ** 2) ** 2
         top = weights @ tops / weights.sum()
-        # The second term decides where all cameras face one way, or all round.
+        # The second term pulls toward the pictures' mean top. It breaks the tie when the horizontal axes are
+        # all alike.
         cost = (rights.T * weights) @ rights / weights.sum() - 0.02 * np.outer(top, top)
         up = np.linalg.eigh(cost).eigenvectors[:, 0]
         up = up if up @ top >= 0 else -up
@@ -28,7 +39,10 @@ def up_direction(poses: Array, orientations: list[int], depth: float) -> Array:
 
 
 def _over_a_survey(poses: Array, top: Array, depth: float) -> Array | None:
-    """Cameras that look straight down have no horizon. They turn about, or form a wide grid."""
+    """Returns up for an aerial survey, whose cameras look straight down and have no horizon, or else None.
+
+    A survey is recognised by cameras that form a wide, flat grid, or whose pictures' tops point every way.
+    """
     back: Array = -forwards(poses).mean(axis=0)
     if np.linalg.norm(back) < 0.9 or len(poses) < 4:
         return None

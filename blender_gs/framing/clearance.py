@@ -7,7 +7,7 @@ from ..editing.connected import face_areas
 from .subject import Array, Subject
 
 MOST_SPLATS = 25_000
-ELBOW_ROOM = 0.15  # of the distance to the subject
+ELBOW_ROOM = 0.15  # the free space round the camera, as a share of its distance to the subject
 FOREGROUND = 0.4  # of that distance: what is nearer than this and in the frame spoils the picture
 FRAME_SLOPE = 0.4
 

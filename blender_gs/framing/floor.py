@@ -9,7 +9,7 @@ type Array = NDArray[np.float64]
 
 TRIALS = 1500
 MOST_CELLS = 3000
-CELLS_ACROSS = 30  # a radius of the region that is searched
+CELLS_ACROSS = 30  # grid cells along the radius of the region that is searched
 LEAST_SHARE = 0.12  # of the region's cells
 LEAST_WIDTH = 0.2  # of the region's radius, as a standard deviation across the floor's narrow way
 BELOW_PENALTY = 1.5

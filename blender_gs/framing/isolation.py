@@ -20,7 +20,7 @@ def gaps(splats: Splats, subject: Subject) -> NDArray[np.float32]:
     shape = np.ceil(2 * subject.half_sizes / cell).astype(int) + 2 * BORDER
 
     def placed(points: NDArray[np.floating]) -> tuple[tuple[NDArray[np.intp], ...], NDArray[np.floating]]:
-        """Their cells, and how many cells beyond the grid they are."""
+        """Returns the points' grid cells, and how many cells beyond the grid they lie."""
         places = np.nan_to_num((points - subject.centre) @ subject.axes / cell + shape / 2, nan=1e9)
         within = places.clip(0, shape - 1)
         return tuple(within.astype(np.intp).T), np.abs(places - within).max(axis=1)

@@ -24,7 +24,7 @@ LEAST_ARC = math.radians(1)
 ARC_END = 0.1  # of the photos' arc, left out at each end: few photos see what lies there
 CLEAR = 0.2  # the obstruction up to which a place is usable
 FILL = 0.88  # of the frame, by the subject
-USUAL_FOCAL, LEAST_FOCAL = 1.0, 0.4  # in widths of the frame
+USUAL_FOCAL, LEAST_FOCAL = 1.0, 0.4  # focal lengths, in widths of the frame
 # What is tried without photos, best first: distances as shares of that for the usual lens, and elevations.
 DISTANCES, ELEVATIONS = (1, 0.8, 0.65, 0.5, 0.35), tuple(map(math.radians, (18, 8, 30, 45)))
 LOW_ELEVATIONS = tuple(map(math.radians, (0, 8, 18)))  # a facade is photographed from the ground
@@ -76,7 +76,9 @@ def orbit(subject: Subject, photos: Sequence[Camera], aspect: float, stops: int 
 
 
 def camera_path(subject: Subject, photos: Sequence[Camera], aspect: float) -> Move:
-    """Round the subject and rising, if the photos circle it. Otherwise along the photographer's way."""
+    """Plans a move that rises round the subject if the photos circle it, and otherwise follows the
+    photographer's path.
+    """
     if not photos:
         eyes = _approach(_best_arc(subject, photos, aspect))
     else:
@@ -119,7 +121,7 @@ def _along(poses: Array, depth: float, focal: float) -> Move:
 
 
 def _best_arc(subject: Subject, photos: Sequence[Camera], aspect: float) -> Arc:
-    """The longest clear stretch of any ring. Of equal ones, that of the likelier ring."""
+    """Returns the longest unobstructed arc of any candidate ring, preferring rings of lower cost."""
     rings = _rings_of_photos(subject, photos, aspect) if photos else _rings_of_splats(subject, aspect)
     clearance, best, best_score = Clearance(subject), rings[0][0], -math.inf
     for ring, cost in sorted(rings, key=lambda each: each[1]):
@@ -135,7 +137,9 @@ def _best_arc(subject: Subject, photos: Sequence[Camera], aspect: float) -> Arc:
 
 
 def _rings_of_photos(subject: Subject, photos: Sequence[Camera], aspect: float) -> list[tuple[Arc, float]]:
-    """Each with a cost: for leaving the photos' places, and for needing a wider lens than theirs."""
+    """Lists candidate rings, each with a cost for leaving the photos' positions and for
+    needing a wider lens.
+    """
     angles, radii, heights = _polar(subject, np.array([camera.position for camera in photos]))
     start, span = _well_covered(angles)
     if math.tau - span < WIDEST_GAP:
@@ -234,7 +238,7 @@ def _focal(subject: Subject, eyes: Array, aspect: float, usual: float) -> float:
 
 
 def _fitting_distance(subject: Subject, directions: Array, aspect: float) -> float:
-    """From which the usual lens shows the subject whole."""
+    """Returns the distance from which the usual lens shows the whole subject."""
     slope = FILL / (2 * _usual_focal((), aspect))
     views = (_in_view(subject, direction, aspect) for direction in directions)
     return max(
@@ -243,7 +247,9 @@ def _fitting_distance(subject: Subject, directions: Array, aspect: float) -> flo
 
 
 def _in_view(subject: Subject, direction: Array, aspect: float) -> tuple[Array, Array]:
-    """Seen from there: how far points lie from the frame's middle, as a width, and behind the centre."""
+    """For a view from that direction, returns the points' offsets from the frame's middle, scaled to its
+    width, and their depths behind the subject's centre.
+    """
     points = subject.points[:: len(subject.points) // 4000 + 1] - subject.centre
     x, y, z = (points @ looking_at(direction, np.zeros(3), subject.up)[:3, :3]).T
     return np.maximum(np.abs(x), aspect * np.abs(y)), z
@@ -274,7 +280,7 @@ def _well_covered(angles: Array) -> tuple[float, float]:
 
 
 def _longest_run(flags: np.typing.NDArray[np.bool_], *, wraps: bool) -> tuple[int, int]:
-    """Its first index and its length."""
+    """Returns the first index and the length of the longest run of true flags."""
     edges = np.flatnonzero(np.diff(np.tile(flags, 1 + wraps), prepend=False, append=False))
     if not len(edges):
         return 0, 0

@@ -34,7 +34,7 @@ TRIMMED = 0.002  # of the subject's splats, on each side of its box
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """All in the world."""
+    """The main object of a scene, in world coordinates."""
 
     axes: Array  # (3, 3): a column for each of its box's axes. The last is up
     centre: Array
@@ -55,7 +55,7 @@ class Subject:
 
 
 def find_subject(splats: Splats, cameras: Sequence[Camera] = ()) -> Subject:
-    """Both are in the world. With cameras, Z must be up."""
+    """Finds the subject. Splats and cameras are in world coordinates, and with cameras Z must be up."""
     sample = _sample(splats)
     points, spread = sample.positions.astype(np.float64), Spread.of(sample.positions)
     attention, centre, radius = _by_photos(points, cameras) or _by_detail(sample, spread)
@@ -84,7 +84,7 @@ def find_subject(splats: Splats, cameras: Sequence[Camera] = ()) -> Subject:
 
 
 def _sample(splats: Splats) -> Splats:
-    """Those that can be seen. Where only one in several is taken, it gets the area of them all."""
+    """Samples the visible splats. If only some are taken, they are enlarged to cover the area of them all."""
     usable = splats.is_finite & ~splats.is_sky
     solid = usable & (sigmoid(splats.opacity_logits) > LEAST_OPACITY)
     indices = np.flatnonzero(solid if 10 * solid.sum() > usable.sum() else usable)
@@ -148,7 +148,10 @@ def _main_body(
     up: Array,
     is_place: bool,
 ) -> tuple[Mask, float]:
-    """Cuts ever higher over the floor, until the body no longer runs on into grass, bushes or walls."""
+    """Finds the connected body with the most attention.
+
+    It cuts ever higher over the floor, until that body no longer runs on into grass, bushes or walls.
+    """
     offsets = splats.positions - centre
     across = np.linalg.norm(offsets - np.outer(offsets @ up, up), axis=1)
     heights = floor.heights(splats.positions) if floor else np.full(len(splats), np.inf)
@@ -168,7 +171,7 @@ def _main_body(
 
 
 def _has_legs(plane: Floor, points: Array, radius: float) -> bool:
-    """The widest plane of a table that stands alone is its top, which is a part of it and no floor."""
+    """Tells whether much lies far below the plane, which is then a lone table's top and not a floor."""
     is_far_below = plane.heights(points) < -0.4 * radius
     return bool(is_far_below.mean() > 0.01)
 

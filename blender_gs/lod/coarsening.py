@@ -24,7 +24,10 @@ OVERLAP_GAIN = 0.4  # fitted to the exact frames of trained models
 
 
 class Coarsening:
-    """`rows` holds the given splats and then the merged ones. `alive` are those that no other stands for."""
+    """The merging's state.
+
+    `rows` holds the given splats and then the merged ones, and `alive` lists those that are not merged yet.
+    """
 
     def __init__(self, rows: Rows, sh_degree: int, antialiased: bool) -> None:
         self._sh_degree, self._antialiased = sh_degree, antialiased
@@ -48,7 +51,7 @@ class Coarsening:
             return 1.0, 0.5
         sizes = np.exp(self.log_sizes[self.alive].astype(np.float64))
         reach = np.abs(self.positions.take(self.alive, axis=1)).max(axis=0)
-        # Float32 tells no finer places apart.
+        # Float32 cannot tell finer positions apart.
         smallest = max(float(np.quantile(sizes[::16], 0.05)), 1e-6 * float(np.median(reach[::16])), 1e-15)
         return smallest, min(max(4 * float(reach.max()), float(sizes.max()), smallest), 1e15)
 

@@ -1,4 +1,4 @@
-"""The parts of a tree that a view can see, and their copies on the device.
+"""Cuts of a level-of-detail tree: the chunks that a view needs, and their copies on the device.
 
 A cut may hold more than the view needs, since the rasterizer gives every splat its own share. So the picture
 does not depend on which cut is drawn, and one cut serves a camera for several frames.
@@ -80,7 +80,8 @@ class Cuts:
     def instances(
         self, places: Sequence[NDArray[np.float64]], camera: Camera, pixels: float, *, has_room: bool = False
     ) -> list[Instance]:
-        """What to draw for the model at these places, if cells of this many pixels may be merged.
+        """Returns the instances to draw for a model at these transforms, merging cells of up to `pixels`
+        across.
 
         `has_room` spends memory on whole levels even for one instance, so that a moving view loads nothing.
         """
@@ -115,7 +116,7 @@ class Cuts:
             chunks = np.flatnonzero(is_held)
             nbytes = len(chunks) * CHUNK_BLOCKS * BLOCK_BYTES
             if not cut or cut.buffer.nbytes < nbytes:
-                del cut  # first, or the device holds two
+                del cut  # freed first, so that the device never holds two
                 cut = _Cut(is_held, self._backend.allocate(nbytes + nbytes // 8), 0)
             cut = _Cut(is_held, cut.buffer, _write(cut.buffer, self._batches(chunks)))
         self._own[index] = cut
@@ -163,7 +164,7 @@ def _views(places: Sequence[Floats], camera: Camera, pixels: float) -> tuple[Flo
 
 
 def _write(buffer: Buffer, batches: Iterable[NDArray[np.int32]]) -> int:
-    """Gives the number of splats."""
+    """Writes blocks of splats into the buffer, and returns the number of splats."""
     whole, done = np.zeros((LOADED_CHUNKS * CHUNK_BLOCKS, SPLAT_WORDS, BLOCK_SPLATS), np.int32), 0
     for blocks in batches:
         if blocks.shape[1] < SPLAT_WORDS:

@@ -1,4 +1,4 @@
-"""Merging splats into like neighbours, which closes the gaps that deleting them would leave."""
+"""Merging splats into similar neighbours, which closes the gaps that deleting them would leave."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from ..core.threads import map_ahead
 type Floats = NDArray[np.float32]
 type Indices = NDArray[np.intp]
 
-# Neighbours are looked for along space-filling curves, each turned so that it parts other ones.
+# Neighbours are sought along Morton curves, each rotated at random so that its jumps separate different
+# splats.
 CURVES, REACH = 2, 4
 CHUNK = 16384
 THICKENING = 0.1  # of its area, added to a splat's variances: flat ones overlap in pictures, but not in space
@@ -23,8 +24,8 @@ UPPER = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])  # a covariance's six distinct 
 
 
 def halved(splats: Splats) -> Splats:
-    """About half as many, for a view from anywhere. The faint ones that have a like neighbour go first."""
-    for seed in range(2):  # Two that cover for each other must not go at once.
+    """Reduces splats to about half, for views from anywhere. Faint ones with a similar neighbour go first."""
+    for seed in range(2):  # in two rounds, so that two overlapping splats do not both go
         # Size counts for little, or the finest parts of the scene would lose the most.
         scores = sigmoid(splats.opacity_logits) * areas(splats.log_scales.clip(max=40)) ** 0.25
         partner, likeness = partners(splats, scores, seed)
@@ -34,12 +35,14 @@ def halved(splats: Splats) -> Splats:
 
 
 def highest(values: NDArray[np.floating], count: int) -> NDArray[np.intp]:
-    """The rising indices of the `count` highest."""
+    """Returns the sorted indices of the `count` highest values."""
     return np.sort(np.argpartition(-values, min(count, len(values)) - 1)[:count])
 
 
 def partners(splats: Splats, scores: NDArray[np.floating], seed: int = 0) -> tuple[Indices, Floats]:
-    """Each splat's most like neighbour of a higher score, or itself, and their likeness from 0 to 1."""
+    """Returns each splat's most similar neighbour of a higher score, or itself, and their similarity from 0
+    to 1.
+    """
     partner, likeness = np.arange(len(splats)), np.zeros(len(splats), np.float32)
     random = np.random.default_rng(seed)
     with np.errstate(all="ignore"):
@@ -71,7 +74,9 @@ def partners(splats: Splats, scores: NDArray[np.floating], seed: int = 0) -> tup
 
 
 def heirs(partner: Indices, kept: Indices) -> Indices:
-    """For each splat, the place among `kept` of the one that it becomes part of; -1 if it is just deleted."""
+    """Returns for each splat the index in `kept` of the one that it is merged into, or -1 if it is just
+    deleted.
+    """
     places = np.full(len(partner), -1)
     places[kept] = np.arange(len(kept))
     for _ in range(LONGEST_CHAIN):

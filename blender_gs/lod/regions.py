@@ -39,7 +39,7 @@ class Regions:
         for offset, bounds in map_ahead(sort, range(0, count, PIECE)):
             for region, (start, stop) in zip(runs, pairwise(bounds.tolist()), strict=True):
                 region += [(offset + start * row_bytes, stop - start)] if stop > start else []
-        # No plane parts splats that share one place, so an overfull region is cut between its runs.
+        # No plane separates splats at the same position, so an overfull region is split between its runs.
         self._runs: list[list[tuple[int, int]]] = []
         for region in runs:
             held = 2 * most

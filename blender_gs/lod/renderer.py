@@ -47,17 +47,24 @@ class _Levels:
 
 
 class LodRenderer(Renderer):
-    """A frame depends only on its own instances and camera, so a render farm's machines all agree."""
+    """Draws with level of detail.
+
+    A frame depends only on its own instances and camera, so a farm's machines agree.
+    """
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
-        self.is_exact = False  # True merges nothing, except in a hurry.
+        self.is_exact = False  # if true, nothing is merged except within `hurried`
         self.expected_splats = 0  # of all models, if that is known before they are uploaded
         self._hurried_pixels = 0.0
         self._levels: WeakKeyDictionary[Memory, _Levels] = WeakKeyDictionary()
 
     def upload_from(self, take: Callable[[slice], Splats], count: int) -> Model:
-        """With over MOST_EXACT_SPLATS in all, it becomes a tree, and only its cuts reach the device."""
+        """Uploads splats.
+
+        With over MOST_EXACT_SPLATS in the scene they become a tree, of which only the parts in view reach the
+        device.
+        """
         if max(count, self.expected_splats) <= MOST_EXACT_SPLATS or count < FEWEST_SPLATS:
             return super().upload_from(take, count)
         first = take(slice(0, 1))

@@ -26,7 +26,7 @@ REGION_SPLATS = 2**17
 MOST_TREE_BYTES = 2**25  # in memory. A scene may be made of many models, each with its tree.
 CHUNK_BLOCKS = 8
 CHUNK_SPLATS = CHUNK_BLOCKS * BLOCK_SPLATS
-ALWAYS, NEVER = 0, 255  # the level at which a given splat appears, and that at which a root is merged
+ALWAYS, NEVER = 0, 255  # the level at which an original splat appears, and at which a root is merged
 
 
 class Chunks(NamedTuple):

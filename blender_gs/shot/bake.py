@@ -24,7 +24,8 @@ from .splat_scene import BAKED, MESH_DEPTH, PASSES
 from .tags import tagged_nodes
 
 LIGHT, PREVIEWS = "light_", "previews.npz"
-_copies: set[int] = set()  # by session_uid. In the file, a stranger could have F12 write anywhere
+# The copies being baked, by session_uid; a flag in the .blend would let a stranger's file write anywhere.
+_copies: set[int] = set()
 
 
 def is_baking(scene: bpy.types.Scene) -> bool:
@@ -32,7 +33,7 @@ def is_baking(scene: bpy.types.Scene) -> bool:
 
 
 def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
-    """Gives the scene to render, and then to `finish`."""
+    """Starts a bake. Returns a copy of the scene, which the caller renders and then passes to `finish`."""
     if not bpy.data.filepath:
         raise UserError("Save the .blend first: the layers go into a folder beside it.")
     if scene.frame_start < 0:
@@ -86,14 +87,17 @@ def finish(scene: bpy.types.Scene, copy: bpy.types.Scene, failures: set[str]) ->
 
 
 def free(scene: bpy.types.Scene) -> None:
-    """The files stay."""
+    """Stops using the bake. Its files are not deleted."""
     if scene.gs_shot.is_intact:
         use(scene, False)
         scene.gs_shot.bake_folder = ""
 
 
 def fits(scene: bpy.types.Scene) -> bool:
-    """Splats from before an edit would make a plausible wrong frame. This renders every frame, very small."""
+    """Tells whether the bake still matches the scene, by rendering every frame very small.
+
+    A stale bake would give plausible but wrong frames.
+    """
     shot, frames = scene.gs_shot, range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
     if bpy.app.is_job_running("RENDER") or not _has_files(shot, frames):
         return False
@@ -118,7 +122,10 @@ def use(scene: bpy.types.Scene, is_used: bool) -> None:
 
 
 def _new_folder(scene: bpy.types.Scene) -> str:
-    """Never an earlier bake's, which a copy of the .blend may still need."""
+    """Makes a new folder for a bake.
+
+    An earlier one is never reused, since a copy of the .blend may still need it.
+    """
     home = "//splat_layers/" + "".join(
         f"{_file_name(name)}/" for name in (Path(bpy.data.filepath).stem, scene.name)
     )
@@ -165,7 +172,9 @@ def _light_with(shot: bpy.types.PropertyGroup, image: bpy.types.Image) -> None:
 
 
 def _file_name(name: str) -> str:
-    """Blender expands # and braces in a path, and systems forbid some other signs."""
+    """Escapes a name, since Blender expands # and braces in a path, and systems forbid
+    some other characters.
+    """
     return "".join(
         sign if sign.isalnum() or sign in "-_" else f"%{ord(sign):X}" for sign in name.replace(" ", "_")
     )

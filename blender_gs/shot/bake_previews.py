@@ -55,7 +55,10 @@ def write(scene: bpy.types.Scene, frames: range, path: Path) -> None:
 
 
 def are_unchanged(scene: bpy.types.Scene, path: Path) -> bool:
-    """False too if the file is missing or damaged, or the scene cannot be rendered."""
+    """Tells whether the previews still render the same.
+
+    They do not if the file is missing or damaged, or rendering fails.
+    """
     with suppress(UserError, OSError, ValueError, KeyError, BadZipFile), np.load(path) as stored:
         unmatched = set(stored) - {"frames"}
 
@@ -108,7 +111,7 @@ def _render(scene: bpy.types.Scene, frames: range, take: Take) -> None:
 class _FramePreviews:
     def __init__(self, copy: bpy.types.Scene, take: Take) -> None:
         self.are_wanted = True
-        self.error: UserError | None = None  # Blender would only print a handler's
+        self.error: UserError | None = None  # kept, since Blender would only print an error in a handler
         self._copy, self._take, self._cache = copy, take, SplatCache(preferences.device())
         self._placed: object = None
 
@@ -161,7 +164,7 @@ class _FramePreviews:
 
 
 def _fixed_settings(scene: bpy.types.Scene) -> str:
-    """Those that a small render without blur cannot show."""
+    """Describes the settings that a small render without blur cannot show."""
     render, shot = scene.render, scene.gs_shot
     size = render.resolution_x, render.resolution_y, render.resolution_percentage, render.use_border
     curve = [point.location[:] for point in render.motion_blur_shutter_curve.curves[0].points]
@@ -178,7 +181,7 @@ def _animated_settings(evaluated: bpy.types.Scene) -> str:
 
 @contextmanager
 def _small_copy(scene: bpy.types.Scene, frames: range, folder: Path) -> Iterator[bpy.types.Scene]:
-    """Its frames are the meshes' depth, as files in the folder."""
+    """Yields a small copy of the scene, which renders the meshes' depth to files in the folder."""
     copy, layer = copy_for_depth(scene)
     graph = Graph(new_group("Mesh Depth", "CompositorNodeTree", {}, {"Image": "Color"}))
     compositor_trees.add(copy, graph.tree)
@@ -227,7 +230,10 @@ def remove_copy(copy: bpy.types.Scene) -> None:
 
 @contextmanager
 def _without_render_handlers() -> Iterator[None]:
-    """The user has not asked for a render, after which some add-ons save files or turn the machine off."""
+    """Suspends all render handlers.
+
+    The user has not asked for this render, and some add-ons save files or turn the machine off after one.
+    """
     lists = [getattr(bpy.app.handlers, f"render_{event}") for event in RENDER_EVENTS]
     contents = [list(each) for each in lists]
     for each in lists:

@@ -23,7 +23,7 @@ FLOAT_FORMATS = {"OPEN_EXR", "OPEN_EXR_MULTILAYER", "HDR"}
 
 
 def splice(scene: bpy.types.Scene) -> None:
-    """Does nothing while the nodes are as the scene needs them."""
+    """Inserts or updates the shot's nodes in the compositor. It changes nothing if they are up to date."""
     shot, options, layers = scene.gs_shot, _options(scene), shadow_layers(scene)
     tree = compositor_trees.own_main_tree(
         scene, may_share=GROUP in tagged_nodes(compositor_trees.main_tree(scene))
@@ -88,7 +88,9 @@ def splice(scene: bpy.types.Scene) -> None:
 
 
 def follow_layers(scene: bpy.types.Scene, is_wanted: bool = True) -> None:
-    """Without a compositor, Blender shows the next view layer when the first is turned off."""
+    """Points the user's Render Layers node at the next view layer while its own is off, as Blender does
+    without a compositor.
+    """
     tree = compositor_trees.main_tree(scene)
     for node in compositor_trees.users_renders(scene, tree):
         if (own := scene.view_layers.get(node.get(LAYER_KEY, ""))) and (own.use or not is_wanted):
@@ -122,7 +124,10 @@ def baked_file(shot: bpy.types.PropertyGroup, name: str, frame: int) -> str:
 
 
 def play_bake(user: bpy.types.Node | bpy.types.ImageUser, shot: bpy.types.PropertyGroup) -> None:
-    """One frame too long: Blender holds the last, and past the bake that must be a missing file."""
+    """Plays the baked sequence, with one frame too many.
+
+    Blender holds the last frame, so frames past the bake then get a missing file and not a stale one.
+    """
     user.frame_start, user.frame_offset = shot.bake_start, shot.bake_start - 1
     user.frame_duration, user.use_auto_refresh = shot.bake_end - shot.bake_start + 2, True
 
@@ -159,7 +164,7 @@ def _insert_group(scene: bpy.types.Scene, tree: bpy.types.NodeTree) -> None:
     image = _render_socket(scene, tree)
     render = image.node
     for link in image.links:
-        # Its guide passes know nothing of the splats, which it would smear.
+        # The shot goes after a Denoise node, whose guide passes lack the splats and would smear them.
         if link.to_node.type == "DENOISE" and link.to_node.outputs[0].is_linked:
             image = link.to_node.outputs[0]
 

@@ -27,13 +27,15 @@ INPUTS = {
 }
 OUTPUTS = {"Image": "Color", "Alpha": "Float", "Depth": "Float"}
 KNEE = 0.76  # the meshes' light is unchanged up to here, and then nears 1 without reaching it
-# A splat's depth over the proxy's. Nearer splats, such as twigs, are not what the proxy's shadow lies on.
+# The shadow fades in as a splat's depth over the proxy's runs through this range. Nearer splats, such as
+# twigs, do not lie on the proxy.
 OFF_PROXY, ON_PROXY = 0.8, 0.92
 GRAIN_PIXELS, SPECK_PIXELS = 5, 8
 FAINT = (0.04, 0.1)  # changes of light in which no edge shows
 DARK = 1e-3  # light so faint that its ratios are noise
-MOST_GAIN = 4.0  # by light that the meshes throw on the splats: in a dark corner the ratio has no bound
-MOST_MIRRORED = 50.0  # by the reflection of a bright mesh in a dark floor
+# The most that the meshes' light may brighten the splats; in a dark corner the ratio has no bound.
+MOST_GAIN = 4.0
+MOST_MIRRORED = 50.0  # the same, for a bright mesh's reflection in a dark floor
 # A mesh has moved where its depth is off by this share, throughout an area of about this radius.
 MOVED_DEPTH, MOVED_PIXELS = 0.02, 12
 MOVED_SHARE = 2e-5  # of the frame: the blur leaves a few noisy pixels along its border
@@ -60,7 +62,10 @@ def new_shot_group() -> bpy.types.NodeTree:
 
 
 def write_group(tree: bpy.types.NodeTree, options: Options, scene: bpy.types.Scene) -> bpy.types.Node | None:
-    """For a bake, it gives an Image node that must get the baked light."""
+    """Rebuilds the group's nodes.
+
+    For a bake, it returns an Image node to which the caller must give the baked light.
+    """
     _add_missing_inputs(tree)
     tree.animation_data_clear()
     graph = Graph(tree)
@@ -200,7 +205,9 @@ def _has_baked_meshes(graph: Graph, given: bpy.types.NodeOutputs) -> Socket:
 
 
 def _is_whole(graph: Graph, given: bpy.types.NodeOutputs, is_drawn: Socket, has_margin: bool) -> Socket:
-    """Zero without the add-on or a baked file, which both leave no depth, and for a bake of another size."""
+    """Outputs zero if the splats' layers are missing, as without the add-on or a baked file, or have the
+    wrong size.
+    """
     size, *others = (
         graph.out("CompositorNodeImageInfo", given[name]) for name in ("Meshes", "Splats", "Front")
     )

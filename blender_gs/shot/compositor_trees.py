@@ -18,7 +18,7 @@ def trees(scene: bpy.types.Scene) -> list[bpy.types.NodeTree]:
 
 
 def main_tree(scene: bpy.types.Scene) -> bpy.types.NodeTree | None:
-    """The one in which the render's picture begins its way to the frame."""
+    """Returns the compositor tree that takes the rendered picture, or else the first that is rendered."""
     rendered = [getattr(each, TREE) for each in _holders(scene) if not HAS_STACK or each.enable_for_render]
     takers = [tree for tree in rendered if pictures_taken(scene, tree)]
     return takers[-1] if takers else next(iter(rendered), None)
@@ -35,7 +35,7 @@ def users_renders(scene: bpy.types.Scene, tree: bpy.types.NodeTree | None) -> li
 
 
 def own_main_tree(scene: bpy.types.Scene, may_share: bool) -> bpy.types.NodeTree:
-    """One that can be changed without changing any other scene."""
+    """Returns the main tree, after making or copying it if need be so that no other scene shares it."""
     tree = main_tree(scene)
     if tree is None:
         own = new_group("Compositor", "CompositorNodeTree", {}, {"Image": "Color"})
@@ -54,7 +54,7 @@ def own_main_tree(scene: bpy.types.Scene, may_share: bool) -> bpy.types.NodeTree
 
 
 def restore_trees(scene: bpy.types.Scene) -> None:
-    """Those with nodes of the user's stay."""
+    """Removes the trees that the shot made or copied, except those to which the user has added nodes."""
     for tree in trees(scene):
         if tree.is_editable and tree.pop(TAG, False):
             original = tree.pop(ORIGINAL, None)

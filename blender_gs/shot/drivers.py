@@ -6,7 +6,7 @@ import bpy
 def copy_value(
     owner: bpy.types.bpy_struct, name: str, source: bpy.types.ID, path: str, index: int = -1
 ) -> bpy.types.Driver:
-    """Its variable is named `value`. `index` picks one number of a vector, at both ends."""
+    """Adds a driver whose variable is named `value`. `index` picks the same component of both vectors."""
     owner.driver_remove(name, index)
     driver = owner.driver_add(name, index).driver
     variable = driver.variables.new()
@@ -18,6 +18,6 @@ def copy_value(
 
 
 def follow(obj: bpy.types.Object, leader: bpy.types.Object) -> None:
-    """It takes the leader's place, and is rendered when the leader is."""
+    """Parents the object to the leader, and renders it only when the leader is rendered."""
     obj.parent = leader
     copy_value(obj, "hide_render", leader, "hide_render")

@@ -44,13 +44,17 @@ class ShotEngine(FrameEngine, bpy.types.RenderEngine):
         self, depsgraph: bpy.types.Depsgraph, cache: SplatCache, sync: Callable[[], None]
     ) -> None:
         run = handlers.current()
-        # Its own copy of the settings has Cache Result too, for nobody.
+        # The engine's own copy of the settings has Cache Result on too, which would write a file that nothing
+        # reads.
         self.path_resolve("render").use_render_cache = False
         with handlers.stopping_on_errors(run.scene):
             self._draw_layers(run, depsgraph, cache, sync)
 
     def _read_meshes(self, run: Run, layer: str) -> tuple[Pixels, Pixels]:
-        """Their depth and alpha, bottom row first. Blender reads the file into passes of the same names."""
+        """Reads the meshes' depth and alpha from the cached render, bottom row first.
+
+        Blender loads that file into passes of the same names.
+        """
         self.add_pass("Depth", 1, "Z")
         width, height = self.get_result().resolution_x, self.get_result().resolution_y
         result = self.begin_result(0, 0, width, height, layer=layer)

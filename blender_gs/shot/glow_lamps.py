@@ -25,7 +25,10 @@ CLOSED = 0.1  # The normals of a closed surface cancel, to within this share of 
 
 
 def renew(scene: bpy.types.Scene) -> None:
-    """Before a render or a save. In between, drivers and parents carry the animation over."""
+    """Rebuilds the lamps before a render or a save.
+
+    In between, drivers and parenting carry the animation over.
+    """
     shot = scene.gs_shot
     if not shot.lit_surfaces:
         return

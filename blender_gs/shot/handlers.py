@@ -31,14 +31,16 @@ class Run:
     """One F12 or Render Animation."""
 
     scene: bpy.types.Scene
-    folder: Path  # of this process alone, as Blender's own would be shared by all that render the same file
+    folder: Path  # private, since Blender's own cache folder is shared by all processes that render the file
     users_cache: tuple[bool, str]
     has_begun: bool = False  # its first frame
     is_frame_ready: bool = False
     checksums: dict[int, str] = field(default_factory=dict)
 
     def files(self) -> list[Path]:
-        """Blender puts the scene's name into the path as it is, slashes too."""
+        """Lists the cached files at any depth, since Blender puts the scene's name into the path, slashes and
+        all.
+        """
         return [path for path in self.folder.rglob("*") if not path.is_dir()]
 
     def remove_files(self) -> None:
@@ -76,7 +78,10 @@ def has_unread_meshes() -> bool:
 
 @contextmanager
 def stopping_on_errors(scene: bpy.types.Scene) -> Iterator[None]:
-    """Blender would go on after an error in a handler or in a compositor's scene."""
+    """Stops the render on an error.
+
+    Blender would carry on after one in a handler or in a compositor's scene.
+    """
     try:
         yield
     except Exception as error:
@@ -88,7 +93,7 @@ def stopping_on_errors(scene: bpy.types.Scene) -> Iterator[None]:
 
 
 def follow_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    """Not while a render uses the layers and nodes, or while they are as a saved file needs them."""
+    """Updates the shot after each edit, except during a render or while the file is being saved."""
     if (
         scene.gs_shot.is_set_up
         and depsgraph.mode == "VIEWPORT"
@@ -98,7 +103,7 @@ def follow_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
         new_splats = [obj for obj in scene.objects if obj.type == "POINTCLOUD" and obj.visible_camera]
         setup.keep_in_step(scene)
         if not all(obj.visible_camera for obj in new_splats):
-            depsgraph.update()  # Blender would too, but tell no handler, and the viewport's must know.
+            depsgraph.update()  # Blender would too, but without calling the viewport's handler.
 
 
 def begin(scene: bpy.types.Scene, *_: object) -> None:
@@ -133,7 +138,10 @@ def begin_frame(*_: object) -> None:
 
 
 def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None = None) -> None:
-    """At the first evaluation for a frame. Motion blur and each further view layer bring more."""
+    """Uploads the splats and updates the light at a frame's first evaluation.
+
+    Motion blur and further view layers cause more evaluations.
+    """
     run = next((run for run in _runs if run.scene == scene and not run.is_frame_ready), None)
     if not (run and depsgraph and depsgraph.mode == "RENDER") or failures:
         return
@@ -164,7 +172,9 @@ def end(*_: object) -> None:
 
 
 def before_saving(*_: object) -> None:
-    """Makes the file one that a Blender without the add-on renders from a bake that fits, or else refuses."""
+    """Prepares the file for a Blender without the add-on, which then renders from an up-to-date bake or
+    refuses to render.
+    """
     global _is_saving
     # No handler hears of a render that fails before its first frame, as when a video cannot be opened.
     if not any(run.has_begun for run in _runs):
@@ -188,7 +198,7 @@ def before_saving(*_: object) -> None:
 
 
 def draw_live(*_: object) -> None:
-    """After a file is saved or opened."""
+    """Switches from the bake back to drawing the splats, after a file is saved or opened."""
     global _is_saving
     _is_saving = False
     for scene in bpy.data.scenes:

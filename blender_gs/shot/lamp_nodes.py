@@ -29,7 +29,7 @@ class Lamps(NamedTuple):
 def added_light(
     graph: Graph, given: bpy.types.NodeOutputs, lamps: Lamps, *, denoises: bool, is_blurred: bool
 ) -> Socket:
-    """As a multiple of the captured light."""
+    """Builds the nodes that give the added light at each pixel, as a multiple of the captured light."""
     light = given["Lamps"]
     coverage = graph.node("CompositorNodeSeparateColor", light).outputs["Alpha"]
     if denoises:

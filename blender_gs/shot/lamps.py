@@ -1,7 +1,9 @@
-"""Which of the scene's lamps and glowing meshes add light to the splats, and the tint of the captured light.
+"""Which lamps and glowing meshes add light to the splats, and the tint of the captured light.
 
-The shadows' view layers measure the captured light, and the lamps' view layer measures the added light. A
-view layer cannot leave out single lamps, so light linking keeps each lamp from the surface of the other kind.
+The captured light is what shone on the scene when it was photographed, and the splats' colours hold it
+already. It is rendered on the proxy mesh, in the shadows' view layers. Added light is new, and is rendered on
+white copies of the proxy (the lit surfaces) in the lamps' view layer. A view layer cannot leave out single
+lamps, so light linking keeps each kind of lamp off the other kind's surface.
 """
 
 import bpy
@@ -31,13 +33,16 @@ def add_tint(scene: bpy.types.Scene) -> None:
 
 
 def remove_tint(scene: bpy.types.Scene) -> None:
-    """Unless the user has animated the scene, whose keys would be left without their property."""
+    """Removes the tint, unless the scene is animated, since its keys would be left without their property."""
     if not scene.animation_data:
         scene.pop(TINT, None)
 
 
 def lights_splats(scene: bpy.types.Scene) -> bool:
-    """False for a shot of release 0.1.0 too, until it is set up again."""
+    """Tells whether lamps light the splats.
+
+    A shot from release 0.1.0 lacks the lit surfaces until it is set up again.
+    """
     return bool(scene.gs_shot.use_lamps and scene.gs_shot.lit_surfaces)
 
 
@@ -47,7 +52,10 @@ def is_added(scene: bpy.types.Scene, obj: bpy.types.Object) -> bool:
 
 
 def has_added_light(scene: bpy.types.Scene) -> bool:
-    """When in doubt it is true, which only costs the time of a black view layer."""
+    """Tells whether any new light may reach the splats.
+
+    A wrong yes only costs the time to render a black view layer.
+    """
     if not lights_splats(scene):
         return False
     if scene.gs_shot.use_world_as_sky or any(is_added(scene, obj) for obj in light_sources(scene)):
@@ -58,7 +66,10 @@ def has_added_light(scene: bpy.types.Scene) -> bool:
 
 
 def shows_world_apart(scene: bpy.types.Scene) -> bool:
-    """Whether the compositor adds the world. A plain one is part of the splats, unless they are relit."""
+    """Tells whether the compositor adds the world as a layer of its own.
+
+    A plain colour is drawn behind the splats instead, unless tinting or relighting them would change it too.
+    """
     if has_textured_world(scene):
         return True
     is_tinted = TINT in scene and (tuple(scene[TINT]) != WHITE or scene.animation_data)
@@ -72,7 +83,7 @@ def light_sources(scene: bpy.types.Scene) -> list[bpy.types.Object]:
 
 
 def link_lights(scene: bpy.types.Scene) -> None:
-    """A lamp for which the user has chosen the receivers keeps those."""
+    """Sets up each lamp's light linking, except where the user has chosen its receivers."""
     shot = scene.gs_shot
     ours = None, shot.all_but_proxy, shot.all_but_lit
     for obj in light_sources(scene):

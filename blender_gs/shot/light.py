@@ -22,7 +22,7 @@ HIDES_WORLD = "gs_hides_world"
 # On the shot's view layers, for the floor's reflections in Cycles.
 GLOSS, ROUGHNESS, BRIGHTNESS = "gs_floor_gloss", "gs_floor_roughness", "gs_brightness"
 LEAST_ALBEDO = 0.01
-LEVEL = (0.85, 0.95)  # the upward part of a normal, from a slope to a floor
+LEVEL = (0.85, 0.95)  # the range of a normal's z over which a slope becomes a floor
 LEAST_GLOSS = 0.04  # that of varnish. With less, the rise toward grazing views fades out too.
 REFLECTS_SHADE = "gs_reflects_shade"  # on the user's view layer, for Cycles
 DEEPEST_SHADE = 0.85  # the meshes give some light back
@@ -30,7 +30,8 @@ DEEPEST_SHADE = 0.85  # the meshes give some light back
 SUN_SHARE = 0.7
 CATCHER_GREY = (0.3, 0.3, 0.3, 1.0)
 GROUP, TARGETS = "Capture Light", ("CYCLES", "EEVEE")
-# The light in each panorama's buffer, by session_uid. Undo puts `lit_for` back, but keeps the buffer.
+# A digest of the light in each panorama's pixels, by session_uid. Undo restores `lit_for`, but not the
+# pixels.
 _buffered: dict[int, str] = {}
 
 
@@ -64,7 +65,7 @@ def sunlight_for_sky(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> 
 
 
 def light_digest(probe: Probe, width: int, sunlight: float | None, splats: bytes) -> str:
-    """Changes when the panorama must be drawn again."""
+    """Returns a digest that changes whenever the panorama must be drawn again."""
     values = np.round([*probe.place, probe.radius, width, -1 if sunlight is None else sunlight], 4) + 0.0
     return hashlib.sha256(values.tobytes() + splats).hexdigest()
 
@@ -76,7 +77,10 @@ def new_panorama() -> bpy.types.Image:
 
 
 def new_world_nodes(panorama: bpy.types.Image) -> bpy.types.NodeTree:
-    """The capture, with the user's world in its gaps. The camera sees only the user's."""
+    """Builds the world's nodes: the capture's panorama, with the user's world in its gaps.
+
+    Camera rays see only the user's.
+    """
     graph = Graph(new_group(GROUP, "ShaderNodeTree", {"World": "Shader"}, {"World": "Shader"}))
     theirs = graph.out("NodeGroupInput")
     direction = graph.out("ShaderNodeTexCoord")
@@ -128,7 +132,10 @@ def new_proxy_material(panorama: bpy.types.Image, probe: bpy.types.Object) -> bp
 
 
 def _catcher(graph: Graph, colour: Socket) -> Socket:
-    """Its albedo cancels in a shadow's ratio, but a reflection counts for more on a dark floor."""
+    """Builds the shadow catcher's shader.
+
+    Its albedo cancels in a shadow's ratio, but a reflection counts for more on a dark floor.
+    """
     share = floor_gloss(graph)
     albedo = graph.vector("DIVIDE", colour, attribute(graph, "VIEW_LAYER", BRIGHTNESS))
     albedo = graph.vector("MAXIMUM", graph.vector("SUBTRACT", albedo, share), LEAST_ALBEDO)
@@ -150,14 +157,19 @@ def floor_gloss(graph: Graph) -> Socket:
 
 
 def level_mirror(graph: Graph, colour: Socket) -> Socket:
-    """Exactly level, since the proxy's bumps would shatter a mirror image."""
+    """Builds a glossy shader with an exactly level normal, since the proxy's bumps would shatter a mirror
+    image.
+    """
     mirror = graph.node("ShaderNodeBsdfAnisotropic", colour, attribute(graph, "VIEW_LAYER", ROUGHNESS))
     graph.tree.links.new(graph.out("ShaderNodeCombineXYZ", 0, 0, 1), mirror.inputs["Normal"])
     return mirror.outputs[0]
 
 
 def light_world(scene: bpy.types.Scene) -> None:
-    """Outputs for Cycles and EEVEE outrank the user's, whose nodes and links stay as they are."""
+    """Adds the capture's light to the world.
+
+    Outputs for Cycles and EEVEE take precedence over the user's, whose nodes stay as they are.
+    """
     world = scene.world
     if world is None:
         world = bpy.data.worlds.new("Splat Shot")
@@ -168,7 +180,8 @@ def light_world(scene: bpy.types.Scene) -> None:
         world[TAG] = True
         set_temporarily(scene, "world", world)
 
-    # A panorama has no sun to find, and the proxy hides most of it. Aiming rays at it doubles their cost.
+    # The panorama has no sun to find, and the proxy hides most of it, so importance sampling would only
+    # double the cost.
     if has_textured_world(scene):
         restore(world)
     else:
@@ -216,7 +229,10 @@ def _mirror(tree: bpy.types.NodeTree, theirs: Socket, ours: Socket) -> None:
 
 
 def _open_share(graph: Graph) -> Socket:
-    """Of the light, past the meshes. Both nodes cast the same ray, so the proxy's own shade cancels."""
+    """Builds the share of light that the meshes leave unblocked.
+
+    Both AO nodes cast the same ray, so the proxy's own occlusion cancels.
+    """
     with_meshes, without = (
         graph.node("ShaderNodeAmbientOcclusion", None, 1e4, samples=1, only_local=is_local).outputs["AO"]
         for is_local in (False, True)
@@ -227,7 +243,7 @@ def _open_share(graph: Graph) -> Socket:
 
 
 def _coverage(graph: Graph, panorama: bpy.types.Image, direction: Socket) -> Socket:
-    """An Environment Texture node gives no alpha."""
+    """Reads the panorama's alpha with an Image Texture node, since an Environment Texture node gives none."""
     x, y, z = graph.node("ShaderNodeSeparateXYZ", direction).outputs
     across = graph.math("MULTIPLY_ADD", graph.math("ARCTAN2", y, x), -0.5 / math.pi, 0.5)
     up = graph.math("MULTIPLY_ADD", graph.math("ARCSINE", z), 1 / math.pi, 0.5)

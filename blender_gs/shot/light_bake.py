@@ -34,7 +34,10 @@ RELIT_KEY = "gs_relit"  # on the copies
 
 
 class LitPoints(NamedTuple):
-    """In the world. The light is a multiple of the captured light, in linear Rec. 709."""
+    """Points in world space, and the added light at each as a multiple of the captured light, in linear Rec.
+
+    709.
+    """
 
     positions: NDArray[np.float32]
     light: Pixels
@@ -61,7 +64,10 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene | None:
 
 
 def bake(copy: bpy.types.Scene, way: str) -> None:
-    """`way` is how to call Blender's operator, which in the interface starts a job."""
+    """Starts the bake.
+
+    `way` is the operator's execution context, with which the interface runs it as a job.
+    """
     layer = shadow_layers(copy)[LAMPS]
     target = layer.objects.active
     target.select_set(True, view_layer=layer)
@@ -78,7 +84,7 @@ def bake(copy: bpy.types.Scene, way: str) -> None:
 
 
 def collect(copy: bpy.types.Scene) -> LitPoints:
-    """Also removes the copy."""
+    """Reads the baked light, and removes the copy of the scene."""
     shot, target = copy.gs_shot, shadow_layers(copy)[LAMPS].objects.active
     positions, light, gains = (
         read_attribute(target.data.attributes[name]) for name in ("position", LIGHT, lit_surfaces.GAIN)
@@ -95,7 +101,9 @@ def collect(copy: bpy.types.Scene) -> LitPoints:
 def add_relit_copies(
     scene: bpy.types.Scene, layer: bpy.types.ViewLayer, points: LitPoints | None
 ) -> list[bpy.types.Object]:
-    """They take the originals' place in the viewport and the selection. Renders keep the originals."""
+    """Adds relit copies of the splats, which replace the originals in the viewport and the selection but not
+    in renders.
+    """
     tint = np.array([[*scene[TINT], 1]], np.float32)
     from_working_space(tint)
     sources = [obj for obj in layer.objects if has_splats(obj) and not obj.hide_render]
@@ -128,7 +136,7 @@ def _new_target(surfaces: list[bpy.types.Object]) -> bpy.types.Object:
 
 
 def _triangles_over(surface: bpy.types.Object) -> NDArray[np.float64]:
-    """Their corners in the world, in threes."""
+    """Returns the world-space corners, in threes, of tiny triangles just above the surface."""
     mesh, to_world = surface.data, np.array(surface.matrix_world)
     points = mapped_points(to_world, read_attribute(mesh.attributes["position"]))
     ends, normals = read_attribute(mesh.attributes[".edge_verts"]).T, np.empty((len(points), 3), np.float32)

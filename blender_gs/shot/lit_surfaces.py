@@ -26,7 +26,10 @@ BACKDROP_REACHES = 2.5  # its radius, in the proxy's reach: clear of the corners
 
 
 def new_material() -> bpy.types.Material:
-    """White to the camera, so that a pixel is the light that falls there. It bounces as the capture would."""
+    """Makes a material that is white to the camera, so that a pixel shows the light that falls there.
+
+    Bounces use the capture's albedo.
+    """
     material = bpy.data.materials.new("Splat Lit Surface")
     material[TAG], material.cycles.use_bump_map_correction = True, False
     graph = Graph(material.node_tree)
@@ -69,7 +72,10 @@ def add_copy(shot: bpy.types.PropertyGroup, source: bpy.types.Object, light: Cap
 def add_surroundings(
     shot: bpy.types.PropertyGroup, ceiling: Surface, centre: Vector, light: CapturedLight
 ) -> None:
-    """Both are given in the world. Neither casts a shadow, so that the sun still reaches the proxy."""
+    """Adds the ceiling and the backdrop, from world coordinates.
+
+    Neither casts a shadow, so the sun still reaches the proxy.
+    """
     sphere, mesh = bmesh.new(), bpy.data.meshes.new("Splat Backdrop")
     radius = BACKDROP_REACHES * shot.reach
     bmesh.ops.create_icosphere(sphere, subdivisions=3, radius=radius, matrix=Matrix.Translation(centre))

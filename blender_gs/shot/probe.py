@@ -17,7 +17,9 @@ LONE_RADIUS, TOWARD_CAMERA = 0.05, 0.2
 def choose_subject(
     layer: bpy.types.ViewLayer, proxy: bpy.types.Object | None, last: bpy.types.Object | None
 ) -> bpy.types.Object | None:
-    """The active object, the last subject, a selected one or the smallest: a floor is no subject."""
+    """Chooses the object at which to take the light: the active one, the last, a selected one, or else the
+    smallest, since a floor is no subject.
+    """
     candidates = [
         obj
         for obj in layer.objects
@@ -69,13 +71,17 @@ def probe_in(subject: bpy.types.Object) -> Probe:
 
 
 def probe_before(cursor: Vector, camera: Camera) -> Probe:
-    """For a shot with no mesh. The cursor often lies in a surface, from where little can be seen."""
+    """Places the probe for a shot with no mesh, a little toward the camera, since the cursor often lies
+    inside a surface.
+    """
     place = np.array(cursor, np.float64)
     return Probe(place + TOWARD_CAMERA * (camera.position - place), LONE_RADIUS)
 
 
 def follow(empty: bpy.types.Object, subject: bpy.types.Object | None) -> None:
-    """It moves with the subject but does not turn, so its coordinates are directions in the panorama."""
+    """Makes the probe move with the subject without turning, so that its coordinates stay directions in the
+    panorama.
+    """
     empty.location = empty.matrix_world.translation
     empty.constraints.clear()
     empty.lock_location = (bool(subject),) * 3  # or Select All would move it twice

@@ -43,7 +43,10 @@ def place(scene: bpy.types.Scene, proxy: Proxy, splats: bpy.types.Object | None)
 
 
 def remove(scene: bpy.types.Scene) -> str:
-    """Says what it has kept. Call it before the shot's material goes."""
+    """Removes the proxy unless the user has worked on it, and returns a sentence on what was kept.
+
+    Call it before the shot's material is removed.
+    """
     shot = scene.gs_shot
     proxy, shot.proxy = shot.proxy, None
     if not proxy:
@@ -75,7 +78,9 @@ def is_edited(proxy: bpy.types.Object) -> bool:
 
 
 def _remove_mesh(mesh: bpy.types.Mesh) -> str:
-    """Release 0.1.0 stored no checksum, so there is no telling whether one of its meshes was edited."""
+    """Removes an unused mesh, but keeps one from release 0.1.0, which has no checksum to tell whether it was
+    edited.
+    """
     if mesh.users:
         return ""
     if CHECKSUM_KEY in mesh:
@@ -107,7 +112,9 @@ def _checksum(mesh: bpy.types.Mesh) -> str:
 
 
 def _place_in_capture(proxy: bpy.types.Object) -> list[float]:
-    """It stays the same when the splats are moved, or their transform is applied."""
+    """Returns the proxy's matrix relative to the capture, which moving the splats or applying their transform
+    does not change.
+    """
     applied = applied_matrix(proxy.parent) if proxy.parent else np.eye(4)
     local = proxy.matrix_parent_inverse @ proxy.matrix_basis if proxy.parent else proxy.matrix_basis
     return (np.linalg.pinv(applied) @ np.array(local)).ravel().tolist()

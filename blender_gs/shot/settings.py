@@ -21,7 +21,7 @@ def _follow_subject(shot: "ShotSettings", _context: bpy.types.Context) -> None:
 
 
 def _touch(shot: "ShotSettings", _context: bpy.types.Context) -> None:
-    """The handler that keeps the shot in step runs only after a tagged change."""
+    """Tags the scene, since the handler that updates the shot runs only after a tagged change."""
     shot.id_data.update_tag()
 
 
@@ -57,13 +57,13 @@ class ObjectSettings(bpy.types.PropertyGroup):
 class ShotSettings(bpy.types.PropertyGroup):
     subject: PointerProperty(
         name="Light At",
-        description="The capture's light is taken at this object's place",
+        description="The meshes are lit by the capture as it looks from this object. Choose the main one",
         type=bpy.types.Object,
         update=_follow_subject,
     )
     light_width: IntProperty(
         name="Panorama Width",
-        description="Pixels around the panorama that gives light, reflections and refractions",
+        description="The width in pixels of the capture's panorama. More gives sharper reflections",
         default=2048,
         min=64,
         max=8192,
@@ -126,7 +126,7 @@ class ShotSettings(bpy.types.PropertyGroup):
     )
     shadow_samples: IntProperty(
         name="Shadow Samples",
-        description="Samples for shadows and lamps on the splats. 0 is the scene's, or fewer if denoised",
+        description="Samples for shadows and lamps on the splats. Raise it against noise; 0 is automatic",
         min=0,
         soft_max=256,
         options=set(),
@@ -153,7 +153,7 @@ class ShotSettings(bpy.types.PropertyGroup):
     )
     show_proxy: BoolProperty(
         name="Show Proxy",
-        description="Show the proxy in the viewport, to snap to it or edit it. Renders are the same",
+        description="Show the rough mesh that catches shadows, to snap to or edit. Renders are the same",
         get=lambda shot: bool(shot.proxy and not shot.proxy.hide_get()),
         set=lambda shot, value: shot.proxy.hide_set(not value),
         options=set(),

@@ -1,4 +1,9 @@
-"""Setting a shot up, keeping it in step with its scene, and taking it away again."""
+"""Setting a shot up, keeping it in step with its scene, and taking it away again.
+
+A shot renders Cycles' or EEVEE's meshes among the splats. Its parts are a panorama of the capture that lights
+the meshes, a rough proxy mesh that catches their shadows, a hidden scene that draws the splats, and
+compositor nodes that put them together. The user's settings that it changes are restored when it is removed.
+"""
 
 from typing import NamedTuple
 
@@ -35,7 +40,7 @@ class CapturedObject(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """What the splats gave, from one place."""
+    """All that Set Up Shot computes from the splats, as seen from the light probe."""
 
     probe: Probe
     panorama: Pixels
@@ -49,7 +54,10 @@ class Survey(NamedTuple):
 def set_up(
     scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | None, splats: bpy.types.Object | None
 ) -> None:
-    """In a scene that has a shot, this renews its light, and its proxy unless that was edited."""
+    """Sets the shot up.
+
+    If the scene has one already, this renews its light, and its proxy unless that was edited.
+    """
     shot = scene.gs_shot
     check_format(scene)
     if not (shot.is_intact and shot.lit_surfaces):
@@ -66,7 +74,8 @@ def set_up(
     shot.subject = subject
     if not subject:
         shot.probe.location, shot.probe.empty_display_size = survey.probe
-        shot.probe.constraints.new("COPY_LOCATION")  # for the first object to come
+        # Tells `keep_in_step` to follow the first object that is added.
+        shot.probe.constraints.new("COPY_LOCATION")
     shadows.aim_sky_light(shot.sky_light.objects[0], survey.panorama)
     light.fill_panorama(shot, survey.panorama, survey.light_digest)
     lit_surfaces.clear(shot)
@@ -111,9 +120,9 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
         if has_splats(obj):
             hide_from_rays(obj)
         elif obj.type == "LIGHT" and is_borrowed(obj, "hide_render") and not _is_startup_lamp(obj):
-            _show_lamp_again(obj, scene)  # the user has made it a lamp of the shot
+            _show_lamp_again(obj, scene)  # the user has edited the start-up lamp, and so wants it
         elif shot.use_shadows and _is_rival_catcher(obj, shot.proxy):
-            set_temporarily(obj, "hide_render", True)  # it would keep the meshes' shadows from the proxy
+            set_temporarily(obj, "hide_render", True)  # another shadow catcher would take the proxy's shadows
     lacks_subject = shot.probe.constraints and not (shot.subject and shot.subject.users_collection)
     if lacks_subject and (subject := choose_subject(layer, shot.proxy, None)):
         shot.subject = subject
@@ -131,7 +140,7 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
 
 
 def remove(scene: bpy.types.Scene) -> str:
-    """Says what it has kept, if anything."""
+    """Removes the shot, and returns a sentence on what was kept, if anything."""
     shot, world = scene.gs_shot, scene.world
     shot.is_set_up = False
     if shot.use_world_as_sky:
@@ -164,7 +173,10 @@ def remove(scene: bpy.types.Scene) -> str:
 
 
 def hide_startup_lamp(scene: bpy.types.Scene) -> bool:
-    """The user never placed it, and it would add its light to the capture's. Tells whether there was one."""
+    """Hides the start-up file's lamp, which would add unwanted light to the capture's.
+
+    Returns whether there was one.
+    """
     layer = shadows.mesh_layer(scene)
     found = [obj for obj in layer.objects if _is_startup_lamp(obj)]
     found = [obj for obj in found if not (obj.hide_render or is_borrowed(obj, "hide_render"))]
@@ -195,7 +207,11 @@ def _is_copy(scene: bpy.types.Scene) -> bool:
 
 
 def _is_rival_catcher(obj: bpy.types.Object, proxy: bpy.types.Object | None) -> bool:
-    """Every lamp has that flag. One that the user has enabled again stays so."""
+    """Tells whether the object is another shadow catcher.
+
+    Lamps have that flag too, and do not count. Nor does one that was hidden already, so that the user can
+    enable it again.
+    """
     return bool(
         obj.is_shadow_catcher
         and obj.type in SOLID_TYPES
@@ -227,7 +243,10 @@ def _make_parts(scene: bpy.types.Scene) -> None:
 
 
 def _discard_parts(scene: bpy.types.Scene) -> None:
-    """Also what is left of a broken shot. A copied scene only lets go of its original's."""
+    """Deletes the shot's parts, or what is left of a broken shot's.
+
+    A copied scene only unlinks its original's.
+    """
     shot = scene.gs_shot
     is_copy = _is_copy(scene)
     if (

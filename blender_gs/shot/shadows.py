@@ -42,7 +42,9 @@ def aim_sky_light(sun: bpy.types.Object, panorama: Pixels) -> None:
 
 
 def mesh_layer(scene: bpy.types.Scene) -> bpy.types.ViewLayer:
-    """The first that is rendered, among those that the compositor takes if it takes any."""
+    """Returns the user's view layer: the first that is rendered, preferring those that
+    the compositor takes.
+    """
     layers = [layer for layer in scene.view_layers if TAG not in layer] or scene.view_layers
     taken = {node.layer for node in pictures_taken(scene, main_tree(scene))}
     return max(layers, key=lambda layer: (layer.use, layer.name in taken))
@@ -53,7 +55,10 @@ def shadow_layers(scene: bpy.types.Scene) -> dict[str, bpy.types.ViewLayer]:
 
 
 def arrange_layers(scene: bpy.types.Scene) -> None:
-    """Follows the engine, and the collections of the user's layer. It writes only what has to change."""
+    """Updates the shot's view layers to suit the engine and the user's collections.
+
+    It writes only what must change.
+    """
     shot, is_cycles = scene.gs_shot, scene.render.engine == "CYCLES"
     homes = set(shot.proxy.users_collection if shot.proxy else ())
     # In any other collection of the scene, the layers could not tell it from the meshes.
@@ -103,13 +108,15 @@ def arrange_layers(scene: bpy.types.Scene) -> None:
 
 
 def resync_layers(scene: bpy.types.Scene) -> None:
-    """Call it after changing collections. A render that starts while a layer lags behind them crashes."""
+    """Brings the view layers up to date after collections have changed, or a render that starts then would
+    crash.
+    """
     for layer in scene.view_layers:
         _ = layer.objects.active  # Blender catches up when it is asked for this.
 
 
 def _automatic_samples(scene: bpy.types.Scene) -> int:
-    """Zero stands for the scene's."""
+    """Returns the samples for the shot's own layers, where zero means the scene's."""
     if not denoises_shadows(scene):
         return 0
     samples = mesh_layer(scene).samples or scene.cycles.samples

@@ -29,7 +29,8 @@ class ShotCache(SplatCache):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         self._checksums: dict[Upload, str] = {}
-        self.captured_objects: set[int] = set()  # by session_uid. Their stand-ins give their light.
+        # By session_uid; their stand-in meshes give their light instead.
+        self.captured_objects: set[int] = set()
 
     @property
     def lighting(self) -> list[Instance]:
@@ -39,7 +40,10 @@ class ShotCache(SplatCache):
     def start_frame(
         self, depsgraph: bpy.types.Depsgraph, layer: bpy.types.ViewLayer, known: Mapping[int, str] = {}
     ) -> None:
-        """`known` is from `plain_checksums`. The next `sync` may be with another graph."""
+        """Reads a frame's splats.
+
+        `known` comes from `plain_checksums`, and the next `sync` may use another graph.
+        """
 
         def visibility_of(obj: bpy.types.Object) -> Visibility:
             # A viewport's copies are hidden from all rays, so that Blender does not draw them as well.
@@ -71,7 +75,7 @@ class ShotCache(SplatCache):
         super().read(depsgraph, visibility_of)
 
     def content(self) -> bytes:
-        """The same for the same splats in the same places, in any process."""
+        """Returns a fingerprint that is the same for the same splats in the same places, in any process."""
         places = np.round([each.object_to_world for each in self.lighting], 5) + 0.0
         uploads = (each.upload for each in self.placed if each.owner not in self.captured_objects)
         return "".join(map(self._checksums.__getitem__, uploads)).encode() + places.tobytes()
@@ -91,12 +95,17 @@ def free_cache(*_: object) -> None:
 
 
 def shot_visibility(layer: bpy.types.ViewLayer, obj: bpy.types.Object) -> Visibility:
-    """Also of an object in the viewport's graph, which Set Up Shot reads."""
+    """Returns an object's visibility in a render.
+
+    It also works on the viewport's graph, which Set Up Shot reads.
+    """
     return Visibility.HIDDEN if obj.hide_render else visibility.visibility_in(layer, obj)
 
 
 def hide_splats_from_rays(depsgraph: bpy.types.Depsgraph) -> None:
-    """Also splats from a collection instance or from nodes, unless their object has faces to show too."""
+    """Hides all splats from rays, also those from instances or nodes, unless their object has faces to show
+    too.
+    """
     for obj in splat_sources(depsgraph)[0]:
         visibility.hide_from_rays(obj)
 
@@ -114,7 +123,10 @@ def plain_checksums(scene: bpy.types.Scene) -> dict[int, str]:
 
 
 def cloud_checksum(cloud: bpy.types.PointCloud) -> str:
-    """Of every attribute but the selection. Blender first copies those that another cloud shares."""
+    """Returns a checksum of every attribute but hidden ones, such as the selection.
+
+    Reading makes Blender copy shared ones.
+    """
     kept = [each for each in cloud.attributes if not each.name.startswith(".") and each.data_type != "STRING"]
     kept.sort(key=lambda each: each.name)
     sums = map_ahead(_checksum, map(read_attribute, kept))
@@ -122,7 +134,7 @@ def cloud_checksum(cloud: bpy.types.PointCloud) -> str:
 
 
 def _checksum(values: NDArray[Any]) -> int:
-    """A CRC of weighted sums, as one of all the bytes would take 60 ms a million splats."""
+    """Returns a CRC of weighted sums, since one of all the bytes would take 60 ms for a million splats."""
     blocks, rest = np.split(values.ravel().view(np.uint8), [values.nbytes - values.nbytes % WEIGHTS.nbytes])
     words = blocks.view(np.int32).reshape(-1, len(WEIGHTS))
     sums = np.einsum("ij,j", words, WEIGHTS.view(np.int32))

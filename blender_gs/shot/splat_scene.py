@@ -51,7 +51,10 @@ def new_splat_scene(scene: bpy.types.Scene) -> bpy.types.Scene:
 
 
 def allow_render(scene: bpy.types.Scene, is_allowed: bool = True) -> None:
-    """While the hidden scene has no camera, any Blender stops before it writes a frame, and exits with 1."""
+    """Allows or blocks rendering.
+
+    While the hidden scene has no camera, any Blender exits with 1 before it writes a frame.
+    """
     if hidden := scene.gs_shot.splat_scene:
         assign(
             hidden, "camera", hidden.background_set and hidden.background_set.camera if is_allowed else None

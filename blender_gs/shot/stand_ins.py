@@ -56,7 +56,7 @@ def owners(shot: bpy.types.PropertyGroup) -> set[int]:
 
 
 def add(shot: bpy.types.PropertyGroup, splats: bpy.types.Object, mesh: Mesh) -> bpy.types.Object:
-    """The mesh is in the coordinates of the splats' data."""
+    """Adds a stand-in for a splat object. The mesh is in the coordinates of the splats' data."""
     name = f"{splats.name} {ROLE}"
     obj = bpy.data.objects.new(name, new_mesh_data(name, mesh))
     obj[TAG], obj[IS_STAND_IN] = ROLE, 1.0
@@ -75,7 +75,7 @@ def remove(objects: list[bpy.types.Object]) -> None:
 
 
 def _make_glow(material: bpy.types.Material) -> None:
-    """The texture holds the captured light already, so the mesh gives it off and takes none."""
+    """Makes the material emit its texture, which holds the captured light already, and receive no light."""
     image = material.node_tree.nodes.active.image
     material[TAG], material.cycles.emission_sampling = True, "NONE"
     graph = Graph(material.node_tree)

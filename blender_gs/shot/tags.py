@@ -26,7 +26,7 @@ def source_of(socket: Socket) -> Socket | None:
 
 
 def remove_objects(objects: Iterable[bpy.types.Object]) -> None:
-    """With their data and their modifiers' nodes, unless something else uses those."""
+    """Removes objects with their data and their modifiers' node groups, unless something else uses those."""
     if not (objects := list(objects)):
         return
     groups = (each.node_group for obj in objects for each in obj.modifiers if each.type == "NODES")

@@ -19,7 +19,7 @@ from .geometry import Evidence
 from .points import LEAST_POINTS, PointCheck, share_in_view
 
 LEAST_SIDE = 100  # pixels; smaller photos have too few features to be worth the time
-GROUPS = (3, 6)  # of photos: at a first look, and if that leaves any doubt
+GROUPS = (3, 6)  # groups of photos to compare: at first, and then if any doubt is left
 LEAST_PAIRS, AMPLE_PAIRS = 3, 8
 # Errors are shares of a photo's long side. Well solved poses have about 0.001, poses that are off by half
 # a degree have 0.01, and those of another capture have 0.03 or more.
@@ -104,7 +104,10 @@ class _Comparison:
         return self._corrected(self._with_points(equals[:MOST_CANDIDATES]))
 
     def _is_clearly_better(self, errors: NDArray[np.float64]) -> bool:
-        """Among hundreds of conventions one may fit a few pairs by chance, but not exactly."""
+        """Tells whether these errors clearly beat the file's own.
+
+        Of hundreds of conventions, one may fit a few pairs by chance, but not exactly.
+        """
         wins = self._errors > np.maximum(CLEARLY_BETTER * errors, EXACT)
         losses = errors > np.maximum(CLEARLY_BETTER * self._errors, EXACT)
         allowed = WRONG / 2 if len(errors) >= AMPLE_PAIRS else EXACT
@@ -141,7 +144,7 @@ class _Comparison:
         )
 
     def _cause(self) -> str:
-        """A gross mistake that is no convention, if undoing it makes the photos fit."""
+        """Names a wrong focal length or shifted photo names, if undoing that makes the photos fit."""
         evidence, poses = self._evidence, self._poses.read_as(Convention())
         by_factor = {factor: evidence.with_focal_length_scaled(factor).errors(*poses) for factor in FACTORS}
         factor = min(by_factor, key=lambda each: _typical(by_factor[each]))
@@ -176,7 +179,10 @@ def _typical(errors: NDArray[np.float64]) -> float:
 
 
 def _judged_by_points(capture: Capture) -> PoseCheck:
-    """Even without the photos, cameras that all have their backs to the points have the other camera axes."""
+    """Checks the poses without photos.
+
+    If every camera faces away from the points, it tries the other camera axes.
+    """
     cameras = [view.camera for view in capture.views]
     if len(cameras) < LEAST_PAIRS or len(capture.points) < LEAST_POINTS:
         return PoseCheck()

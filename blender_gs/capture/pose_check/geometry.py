@@ -1,4 +1,4 @@
-"""How far poses lie from what matched features say of them: the geometry of two views."""
+"""Two-view geometry: how well poses explain the features that were matched between photos."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class Evidence:
         )
 
     def errors(self, rotations: Array, positions: Array) -> Array:
-        """For each pair, how near 3 in 4 matches are to where the poses allow, as a share of the photo.
+        """Returns each pair's 75th percentile of the matches' errors, as a share of the photo's long side.
 
         As a feature's depth runs from infinity to zero, the second camera sees it move along an arc: from
         the first camera's ray to the first camera itself. The distance from that arc is the epipolar error,

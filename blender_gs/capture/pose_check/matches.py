@@ -27,9 +27,9 @@ LOWE_RATIO = 0.8
 RANSAC_PIXELS, LEAST_INLIERS = 1.5, 20
 MATCHES_PER_PAIR = 40
 PARTNERS = 2  # of each photo
-# These two are shares of the photo's long side. A watermark, a car's bonnet or the wall behind a turntable
-# stands still in every photo, and would contradict the right poses. And wrong poses show best where the
-# features have moved far.
+# These two are shares of the photo's long side. Matches that move less than the first are dropped: a
+# watermark, a car's bonnet or the wall behind a turntable would contradict the right poses. Pairs whose
+# matches move up to the second are preferred, since wrong poses show best there.
 LEAST_MOTION, AMPLE_MOTION = 0.01, 0.15
 
 

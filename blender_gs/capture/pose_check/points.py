@@ -27,7 +27,10 @@ class PointCheck:
         self._can_tell = len(points) >= LEAST_POINTS and len(features) >= LEAST_FEATURES
 
     def fits(self, axes: str) -> bool:
-        """Also true where there is too little evidence."""
+        """Tells whether the points fit under this change of axes.
+
+        With too little evidence, they are taken to.
+        """
         return not self._can_tell or self._gap(axes, 0.75) < NEAR
 
     def best_axes(self, usual: str) -> str | None:

@@ -11,16 +11,17 @@ from ...core.threads import usable_cores
 from .lenses import FISHEYE, PLAIN, as_model, is_plausible
 from .scene import poses_of, turning
 
-# Only a turn shows a focal length: a camera that goes straight fits any, with the scene stretched to suit.
+# Only a camera that rotates reveals its focal length. One that goes straight fits any, with the scene
+# stretched to suit.
 SLIGHT_TURNING, ENOUGH_TURNING = 0.5, 8  # degrees
 SIGNIFICANT, MODEST_ZOOM = 12, 1.5  # a gain in chi squared, and a factor on the focal length
-WORTHWHILE = 0.025  # of the cost, for a lens with more freedom: noise alone gains far less
+WORTHWHILE = 0.025  # the share of the cost that a freer lens must save; noise alone saves far less
 LEAST_SHOTS = 5  # of a camera, for it to get a richer model
 
 
 @dataclass(frozen=True)
 class Freedom:
-    """Which of the lenses' numbers an adjustment may change."""
+    """Which intrinsics a bundle adjustment may refine."""
 
     focal: bool = False
     distortion: bool = False
@@ -48,7 +49,9 @@ def adjustment_options(freedom: Freedom, tolerance: float, iterations: int) -> A
 
 
 def adjust(model: Any, freedom: Freedom, tolerance: float = 1e-4, iterations: int = 50) -> float:
-    """Goes on until a step gains less than `tolerance` of the cost, and gives that cost."""
+    """Runs bundle adjustment until a step saves less than `tolerance` of the cost, and returns the final
+    cost.
+    """
     if model.num_reg_images() < 2 or not model.num_points3D():
         return 0.0
     config = pycolmap.BundleAdjustmentConfig()

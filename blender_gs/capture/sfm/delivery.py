@@ -24,7 +24,10 @@ LEAST_TURNING = 1.5  # degrees, for far things to move in the frame
 
 
 def orient(model: Any, shots: Sequence[Shot], observer: Observer) -> Array:
-    """Brings the model to metres if GPS can, and otherwise to COLMAP's usual size. Gives its up."""
+    """Scales the model to metres if GPS allows, and otherwise to COLMAP's usual size.
+
+    Returns its up direction.
+    """
     model.normalize()
     placed = placed_shots(model)
     rotations, centres = (each[placed] for each in poses_of(model, len(shots)))
@@ -55,7 +58,10 @@ def color_points(model: Any, keypoints: Sequence[Keypoints]) -> None:
 def write_masks(
     model: Any, shots: Sequence[Shot], fixtures: Sequence[Fixture], space: Workspace, *, copy: bool
 ) -> int:
-    """Gives the number of photos that got one. A mask of the user's own is added to in its copy alone."""
+    """Masks what is fixed in the frame, and returns how many photos got a mask.
+
+    The user's own masks are changed only in their copies.
+    """
     rotations, count = poses_of(model, len(shots))[0], 0
     for found in fixtures:
         fixture = found if turning(rotations[found.shots]) > LEAST_TURNING else found.at_the_rim()
@@ -75,7 +81,9 @@ def write_masks(
 
 
 def write_model(model: Any, shots: Sequence[Shot], folder: Path, *, copy: bool) -> Any:
-    """With the photos' own names and sizes, in place of the working copies'. Gives what it wrote."""
+    """Writes the model with the photos' own names and sizes, in place of the working
+    copies', and returns it.
+    """
     written, rows = pycolmap.Reconstruction(), {}
     for index in placed_shots(model):
         image, shot = model.image(index + 1), shots[index]

@@ -1,7 +1,7 @@
-"""Comparing descriptors: one shot's with another's, and whole shots with each other.
+"""Comparing SIFT descriptors: matching two pictures' features, and summarising a picture for image retrieval.
 
-All of two shots' descriptors are compared, by matrix products. COLMAP's approximate search misses an eighth
-of the matches, and a plain room then falls into parts.
+Matching is exhaustive, by matrix products. COLMAP's approximate search misses an eighth of the matches, and
+the reconstruction of a plain room then falls into parts.
 """
 
 from collections.abc import Sequence
@@ -12,20 +12,20 @@ from numpy.typing import NDArray
 
 from .sift import Floats
 
-LENGTH = 64  # half of SIFT's, which matches as well in half the time (Bursuc et al. 2015)
+LENGTH = 64  # descriptors are cut to half of SIFT's 128, which matches as well (Bursuc et al. 2015)
 TILE = 64  # numpy's BLAS keeps products of such squares on the calling thread, so pairs can run side by side
 WORDS = 64
-RATIO, CLEAR_RATIO = 0.85, 0.72  # of the distances to the nearest and to the next (Lowe 2004)
+RATIO, CLEAR_RATIO = 0.85, 0.72  # limits for Lowe's (2004) ratio test: for any match, and for a clear one
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    rows: NDArray[np.uint16]  # (n, 2): a keypoint of each shot, with the least ambiguous matches first
-    clear: int  # how many are so clear that few of them can be chance
+    rows: NDArray[np.uint16]  # (n, 2): a keypoint of each picture, the least ambiguous matches first
+    clear: int  # how many pass CLEAR_RATIO, and so are seldom false
 
 
 class Codebook:
-    """Learnt from the footage's own descriptors, so that no vocabulary need be downloaded."""
+    """A PCA basis and a visual vocabulary, learnt from the footage itself so that none need be downloaded."""
 
     def __init__(self, samples: Sequence[NDArray[np.uint8]]) -> None:
         rows = np.vstack([*samples, 255 * np.eye(128, dtype=np.uint8)])
@@ -38,7 +38,7 @@ class Codebook:
             self._words = _unit(self._words + self._sums(short))
 
     def shortened(self, descriptors: NDArray[np.uint8]) -> Floats:
-        """Unit rows along the principal axes, half whitened."""
+        """Projects descriptors onto their principal axes, half whitened, and normalises them."""
         rows = _tiles(descriptors - self._mean).reshape(-1, TILE // 2, 128) @ self._axes
         return _unit(rows.reshape(-1, LENGTH)[: len(descriptors)])
 
@@ -55,7 +55,7 @@ class Codebook:
 
 
 def nearest(first: Floats, second: Floats) -> Matches:
-    """The rows that are clearly each other's nearest. No row is in two matches."""
+    """Matches mutual nearest neighbours that pass the ratio test. No descriptor is in two matches."""
     if len(first) < 2 or len(second) < 2:
         return Matches(np.empty((0, 2), np.uint16), 0)
     others, rows = _tiles(second).swapaxes(1, 2).copy(), np.arange(TILE)

@@ -13,8 +13,8 @@ type Array = NDArray[np.float64]
 
 LEAST_FIXES = 6
 LEAST_ERROR = 0.5  # metres; fixes drift together, so they can fit better than they are
-LONG = 8  # the path's spread, in errors of a fix, from which on it gives the size to a few percent
-LEVEL = 60  # the same across the path, from which on the altitudes know better than the cameras what is up
+LONG = 8  # a path this many GPS errors long gives the scale to a few percent
+LEVEL = 60  # with a path this many errors wide, the altitudes give up better than the cameras do
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,10 @@ def nearby(shots: Sequence[Shot]) -> Iterator[tuple[int, int]]:
 
 
 def align(centres: Array, up: Array, places: Array) -> Alignment | None:
-    """None unless the path is much longer than the fixes' error. `up` is as the cameras were held."""
+    """Fits the cameras to GPS, if the path is much longer than the fixes' error.
+
+    `up` comes from how they were held.
+    """
     known = np.isfinite(places[:, 0])
     centres, places = centres[known], places[known]
     if len(np.unique(places[:, :2], axis=0)) < LEAST_FIXES:

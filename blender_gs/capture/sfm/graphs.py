@@ -16,7 +16,9 @@ def components(count: int, edges: NDArray[np.integer]) -> Indices:
 
 
 def largest_block(edges: NDArray[np.integer]) -> set[int]:
-    """The most nodes that stay joined whichever one of them is taken out (Hopcroft and Tarjan 1973)."""
+    """Returns the largest biconnected component, which no single node's removal splits (Hopcroft and Tarjan
+    1973).
+    """
     neighbours: dict[int, list[int]] = {}
     for first, second in edges.tolist():
         neighbours.setdefault(first, []).append(second)

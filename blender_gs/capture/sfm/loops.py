@@ -26,7 +26,7 @@ POSITION_DRIFT = 0.3  # of the way that the camera went
 
 
 def is_step(link: Link, shots: Sequence[Shot]) -> bool:
-    """Whether it joins neighbours in a sequence."""
+    """Tells whether a link is a "step": one between near neighbours in a sequence."""
     return link.gap <= NEIGHBOURS and shots[link.first].sequence == shots[link.second].sequence
 
 
@@ -62,7 +62,7 @@ def without_loops(links: Sequence[Link], shots: Sequence[Shot]) -> list[Link]:
 
 
 def agreeing_in_position(evidence: Evidence, model: Any) -> list[Link]:
-    """The links that put their cameras about where a model does that was made without loops.
+    """Keeps the links whose relative positions agree with a model that was solved without loop closures.
 
     Rotations cannot expose the lookalikes along one wall.
     """

@@ -12,13 +12,13 @@ from .adjustment import Freedom, adjust, adjustment_options, choose_lenses, firs
 from .links import Link
 from .scene import Evidence, cameras_in, database_cache, placed_shots
 
-MOST_ROUNDS = 4  # of adjusting, each of which can bring more shots within reach
+MOST_ROUNDS = 4  # of bundle adjustment, each of which can let more pictures be registered
 ENOUGH_MATCHES = 200  # in a link, for placing the shots one by one
 FEW_POINTS = 300  # a shot that sees fewer also gets those that only one other shot shows
 
 
 def complete(evidence: Evidence, start: Any, freedom: Freedom, observer: Observer) -> Any:
-    """All the points that the cameras of `start` see, and the other shots that those can place."""
+    """Triangulates all points for the cameras of `start`, and registers the other pictures against them."""
     cache = database_cache(replace(evidence, cameras=cameras_in(start, evidence.cameras)))
     model, options = pycolmap.Reconstruction(), _options(freedom)
     model.load(cache)
@@ -50,7 +50,7 @@ def complete(evidence: Evidence, start: Any, freedom: Freedom, observer: Observe
 
 
 def solve_incrementally(evidence: Evidence, observer: Observer) -> tuple[Any, Freedom] | None:
-    """Slow, but it errs in other ways than the global solver does."""
+    """Runs COLMAP's incremental mapper. It is slow, but fails in other cases than the global solver does."""
     manager = pycolmap.ReconstructionManager()
     cache = database_cache(replace(evidence, links=list(map(_thinned, evidence.links))))
     pipeline = pycolmap.IncrementalPipeline(_options(Freedom(True, True)), cache, manager)
@@ -76,7 +76,10 @@ def solve_incrementally(evidence: Evidence, observer: Observer) -> tuple[Any, Fr
 
 
 def _thinned(link: Link) -> Link:
-    """Keypoints come best first, so every link keeps the same ones, and their tracks stay long."""
+    """Keeps a link's matches between the best keypoints.
+
+    Every link then keeps the same ones, so tracks stay long.
+    """
     return replace(link, rows=link.rows[np.argsort(link.rows.max(axis=1))[:ENOUGH_MATCHES]])
 
 

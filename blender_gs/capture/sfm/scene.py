@@ -1,4 +1,4 @@
-"""What the solver works from, and its passage into and out of pycolmap's types.
+"""The solver's input, and its conversion to and from pycolmap's types.
 
 Shot i is pycolmap's image i + 1 and frame i + 1.
 """
@@ -21,7 +21,7 @@ class Evidence:
     keypoints: Sequence[Keypoints]
     cameras: Sequence[Any]  # each shot's
     links: Sequence[Link]
-    doubted: Sequence[Link] = ()  # set aside, since the others say that their cameras stand otherwise
+    doubted: Sequence[Link] = ()  # links that were set aside, because their rotations contradict the others
 
 
 def unposed_model(cameras: Sequence[Any], places: Iterable[Array]) -> Any:

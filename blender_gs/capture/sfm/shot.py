@@ -1,4 +1,4 @@
-"""One picture of the footage, and what its file says about how it was taken."""
+"""A shot: one input picture, which is a photo or a video frame, and what its EXIF says about it."""
 
 import math
 from contextlib import suppress
@@ -38,12 +38,12 @@ class Shot:
 
     @property
     def sequence(self) -> tuple[str, str]:
-        """Shots with the same one were taken one after another."""
+        """A key that the pictures of one run, taken one after another, share."""
         return self.name if self.is_shuffled else self.folder, self.body
 
     @property
     def camera(self) -> tuple[Size, str, str]:
-        """Shots with the same one share their intrinsics. Without EXIF, a folder stands for a camera."""
+        """A key that pictures with the same intrinsics share. Without EXIF, a folder stands for a camera."""
         return self.size, self.body or self.folder, self.lens
 
     @property
@@ -52,7 +52,10 @@ class Shot:
 
     @property
     def scale(self) -> float:
-        """From the photo to its working copy. A panorama holds several views, and gets more pixels."""
+        """The factor from the photo to its working copy.
+
+        A panorama holds several views, and gets more pixels.
+        """
         area = math.prod(self.size) / (2 if self.may_be_panorama else 1)
         return min(math.sqrt(min(max(area, LEAST_AREA), MOST_AREA) / area), MOST_ENLARGEMENT)
 
@@ -62,7 +65,7 @@ class Shot:
         return width, height
 
     def stated_focal(self) -> float | None:
-        """In the working copy's pixels."""
+        """Returns the focal length from EXIF in the working copy's pixels, or None."""
         if self.focal_35:
             return self.focal_35 / FULL_FRAME_DIAGONAL * math.hypot(*self.size) * self.scale
         with suppress(ValueError, RuntimeError):  # a format that only Pillow reads
@@ -87,7 +90,9 @@ def read_shot(name: str, photo: Path, mask: Path | None, *, is_frame: bool) -> S
 
 
 def in_order(shots: list[Shot]) -> list[Shot]:
-    """Sequence by sequence, and in each by time if all say it: a camera's numbers start again at 9999."""
+    """Sorts by sequence, and within each by time if all have one, since a camera's
+    numbers wrap after 9999.
+    """
     sequences: dict[tuple[str, str], list[Shot]] = {}
     for shot in shots:
         sequences.setdefault(shot.sequence, []).append(shot)

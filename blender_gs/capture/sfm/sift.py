@@ -132,7 +132,10 @@ def _extrema(levels: Floats, octave: int) -> Floats:
 
 
 def _spread(places: NDArray[np.floating], merit: Floats, most: int) -> NDArray[np.intp]:
-    """The best, where each counts for less the more better ones its cell has. `places` run from 0 to 1."""
+    """Picks the `most` best features, spread over a grid: each is penalised by its rank within its cell.
+
+    `places` run from 0 to 1.
+    """
     cells = (places * CELLS).astype(int) @ (1, CELLS)
     best = np.argsort(-merit / (1 + ranks_within(cells, merit) * 4 * CELLS**2 / most))[:most]
     return best[merit[best] > 0]
@@ -175,7 +178,7 @@ def _sample(slopes: NDArray[np.complex64], places: NDArray[np.complex64]) -> NDA
 
 
 def _orientations(samples: NDArray[np.complex64]) -> NDArray[np.complex64]:
-    """The peak of each row's histogram of directions, as a unit number."""
+    """Returns the peak of each row's histogram of gradient directions, as a complex number of length one."""
     rows = np.arange(len(samples))
     bins = ((np.angle(samples) + np.pi) * (ANGLE_BINS / (2 * np.pi))).astype(int) % ANGLE_BINS
     weights = np.abs(samples) * _DISC_WEIGHTS

@@ -22,7 +22,7 @@ class _Mark(NamedTuple):
 
 
 def well_spaced[Frame](frames: Iterable[tuple[Frame, Grey]], patience: float) -> Iterator[Frame]:
-    """Standing still gives no more frames, and a quick turn gives many.
+    """Yields the sharpest frame for each step of movement, so none at a standstill and many in a quick turn.
 
     Circling a subject moves the picture little, so after `patience` frames a small step will do.
     """

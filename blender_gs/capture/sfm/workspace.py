@@ -73,7 +73,10 @@ def _clear_unless_made_from(space: Workspace, inputs: Iterable[Path]) -> None:
 
 
 def _deliver(made: Path, output: Path) -> None:
-    """Adds to what is there, and replaces no file. The model comes last: it marks a capture as whole."""
+    """Moves files into the output, and replaces none.
+
+    The model comes last, since it marks a capture as complete.
+    """
     for path in sorted(made.iterdir(), key=lambda path: path.name == "sparse"):
         target = output / path.name
         if not target.exists():
