@@ -139,6 +139,9 @@ def _draw_isolate(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
 
 
 def _cropped_by(shape: bpy.types.Object) -> list[bpy.types.Modifier]:
-    """Clicking a crop's box makes it the active object, and its settings should not vanish for that."""
+    """Returns the crops that use this shape.
+
+    Clicking a crop's box makes it active, and the panel should still show its settings.
+    """
     crops = modifiers_of(shape.parent, crop.ROLE) if shape.parent else []
     return [modifier for modifier in crops if settings_of(modifier)["Object"].value == shape]

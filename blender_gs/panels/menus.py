@@ -22,7 +22,7 @@ def draw_export(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
 
 
 def draw_status(header: bpy.types.Header, _context: bpy.types.Context) -> None:
-    """A job stays in sight with the side panel closed."""
+    """Draws the jobs' progress in the status bar, so that it stays in sight with the side panel closed."""
     for job in background.jobs:
         row = header.layout.row(align=True)
         row.ui_units_x = 11

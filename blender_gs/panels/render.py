@@ -63,7 +63,7 @@ class FilmPanel(UnderEngine, bpy.types.Panel):
 
 
 class PanoramaPanel(UnderEngine, bpy.types.Panel):
-    """Blender shows these settings under Cycles alone."""
+    """The angles that an equirectangular camera spans. Blender's own panel shows them only with Cycles."""
 
     bl_idname = "GS_PT_panorama"
     bl_label = "Panorama"

@@ -19,7 +19,7 @@ def settings_column(layout: bpy.types.UILayout) -> bpy.types.UILayout:
 
 
 def draw_setting(layout: bpy.types.UILayout, root: bpy.types.Object, name: str) -> None:
-    """One that follows the preset until it is set, and then has a button to undo that."""
+    """Draws a setting that follows the preset until it is set, and then gets a button to reset it."""
     row = layout.row(align=True)
     row.prop(root.gs_training, name)
     if training_settings.is_set(root, name):
@@ -27,7 +27,9 @@ def draw_setting(layout: bpy.types.UILayout, root: bpy.types.Object, name: str) 
 
 
 def draw_other_settings(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
-    """Those that a script, an opened run or an earlier release has set. None may act unseen."""
+    """Draws the hidden settings that a script, an opened run or an earlier release has set, so that none acts
+    unseen.
+    """
     names = [name for name in training_settings.names_set(root) if name not in SHOWN]
     if not names:
         return

@@ -22,7 +22,7 @@ class InSidebar:
 
 
 def draw_paragraph(layout: bpy.types.UILayout, text: str, icon: str = "NONE") -> None:
-    """Blender's labels do not wrap."""
+    """Draws text that wraps to the panel's width, which Blender's labels do not do."""
     has_icon, scale = icon != "NONE", bpy.context.preferences.system.ui_scale or 1
     columns = (bpy.context.region.width / scale - MARGINS - has_icon * ICON_WIDTH) / CHARACTER_WIDTH
     paragraphs = background.legible(text).splitlines()
@@ -58,7 +58,10 @@ def draw_jobs(layout: bpy.types.UILayout, *titles: str) -> None:
 
 
 def draw_messages(layout: bpy.types.UILayout, *titles: str) -> None:
-    """What the last job said, if it was one of these. Draw it last, so that no button moves for it."""
+    """Draws the last job's messages, if it has one of these titles.
+
+    Call it last, so that no button moves when they appear.
+    """
     for message in background.messages:
         if message.title in titles:
             box = layout.box()
@@ -70,7 +73,7 @@ def draw_messages(layout: bpy.types.UILayout, *titles: str) -> None:
 
 
 def section(layout: bpy.types.UILayout, owner: str, title: str) -> bpy.types.UILayout | None:
-    """One that starts closed. Gives its body while it is open."""
+    """Draws a section that starts closed, and returns its body while it is open."""
     header, body = layout.panel(f"gs_{owner} {title}", default_closed=True)
     header.label(text=title)
     return body

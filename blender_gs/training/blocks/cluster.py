@@ -87,7 +87,7 @@ class Cluster:
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """Dask's errors in our words."""
+    """Turns Dask's errors into messages for the user."""
     advice = "The finished blocks are kept: go on with --resume."
     try:
         yield

@@ -51,7 +51,9 @@ def read_layout(run: Path) -> Layout:
 
 
 def lay_out(run: Path, coarse: Splats, cameras: Sequence[Camera], count: int, distance: float) -> Layout:
-    """The coarse splats have gathered where the photos have detail, so cells and budget follow them."""
+    """Divides the scene by the coarse splats, which have gathered where the photos have detail, or reads the
+    saved layout.
+    """
     if (file := part_folder(run, COARSE) / LAYOUT).exists():
         return read_layout(run)
     positions, scales = coarse.positions, _scales(coarse)

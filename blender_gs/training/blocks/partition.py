@@ -33,7 +33,10 @@ class Cell:
         return replace(self, low=self.low - margin, high=self.high + margin)
 
     def walls(self) -> NDArray[np.float64]:
-        """(6, 4): a point's product with a row, and a one, is how far inside that side it lies."""
+        """Returns the six sides as planes.
+
+        A row's product with (x, y, z, 1) is how far inside that side the point lies.
+        """
         offsets = np.concatenate([-self.low, self.high]).clip(max=OPEN)
         return np.column_stack([np.vstack([self.axes, -self.axes]), offsets])
 
@@ -56,7 +59,9 @@ def partition(points: Points, count: int) -> list[Cell]:
 
 
 def _snug(axes: NDArray[np.float64], points: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Turned about the first, so that cuts run along the scene's sides: a square has no principal axes."""
+    """Rotates the axes about the first so that cuts run along the scene's sides, since a square has no
+    principal axes.
+    """
     turned = Rotation.from_rotvec(np.outer(TURNS, (1, 0, 0))).as_matrix() @ axes
     areas = [np.ptp(np.quantile(points @ each[1:].T, (0.01, 0.99), axis=0), axis=0).prod() for each in turned]
     return np.asarray(turned[np.argmin(areas)])

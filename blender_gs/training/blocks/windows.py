@@ -48,7 +48,10 @@ class Sighting(NamedTuple):
 
 
 def framing(projections: NDArray[np.float64], points: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Which cameras, each given by `to_frame`, have any of the points in their frame. Nothing hides them."""
+    """Tells which cameras have any of the points in frame, ignoring occlusion.
+
+    Each is a matrix from `to_frame`.
+    """
     points = np.insert(sample(points, SAMPLED_POINTS), 3, 1, axis=1)
     return np.array([is_in_frame(points @ projection.T).any() for projection in projections])
 
@@ -68,7 +71,7 @@ class Lookout:
         self._scene = [Instance(self._renderer.upload(_painted(coarse, colors)))]
 
     def sighting(self, camera: Camera) -> Sighting | None:
-        """None if the photo shows next to nothing of the block."""
+        """Returns where a photo shows the block, or None if it shows next to nothing of it."""
         frame = self._renderer.render(self._scene, _small(camera))
         if (frame[..., 0] > LEAST_SHARE).mean() < LEAST_AREA:
             return None
@@ -98,7 +101,7 @@ def _small(camera: Camera) -> Camera:
 
 
 def _span(cells: NDArray[np.intp], cell_count: int, pixels: int) -> tuple[int, int]:
-    """The first pixel and the end of a stretch of one of the usual lengths, around these cells of a map."""
+    """Returns the pixel range, of one of the allowed lengths, that covers these cells of the small map."""
     first, end = int(cells.min()) / cell_count, (int(cells.max()) + 1) / cell_count
     length = math.ceil(max(LEAST_SIZE, math.ceil(SIZES * (end - first) - 1e-9)) * pixels / SIZES)
     start = min(max(round(((first + end) * pixels - length) / 2), 0), pixels - length)
