@@ -10,6 +10,7 @@ from ..framing.moves import Move
 from ..scene import camera_rig, cameras, subjects
 from ..scene.appearance import display
 from ..scene.captures import capture_objects
+from ..scene.modifiers import sky
 from ..scene.splats import splat_objects
 from .background import refuse
 
@@ -55,7 +56,7 @@ class CameraPath(bpy.types.Operator):
         camera.data.clip_start = (
             root.gs_capture.near * _scale(root) if root else capture_objects.CAMERA_SIZE * depth
         )
-        camera.data.clip_end = capture_objects.CLIP_END * max(depth, 1)
+        camera.data.clip_end = max(capture_objects.CLIP_END * max(depth, 1), sky.clip_end(filmed))
         scene.camera = camera
         cameras.use_video_format(scene)
         display.look_through_camera(scene)
