@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..film.light import Pixels
 from ..raster.panorama import render_panorama
-from ..raster.renderer import Instance, Renderer
+from ..raster.renderer import Frame, Instance, Renderer
 
 type Vector = NDArray[np.float64]
 
@@ -34,13 +34,18 @@ def environment(
 
     `sunlight` is as for `fill_sky`, or None to leave the sky open.
     """
-    pose = looking(ENVIRONMENT_AXES, probe.place)
-    pixels, _ = render_panorama(
-        renderer, instances, pose, width, width // 2, None, near=probe.radius, for_blender=True
-    )
+    pixels = panorama(renderer, instances, probe, width).pixels
     if sunlight is not None:
         fill_sky(pixels, sunlight)
     return pixels
+
+
+def panorama(renderer: Renderer, instances: Sequence[Instance], probe: Probe, width: int) -> Frame:
+    """As `environment` with its sky open, and with distances."""
+    pose = looking(ENVIRONMENT_AXES, probe.place)
+    return render_panorama(
+        renderer, instances, pose, width, width // 2, None, near=probe.radius, for_blender=True
+    )
 
 
 def looking(axes: NDArray[np.float64], place: Vector) -> NDArray[np.float64]:

@@ -28,6 +28,7 @@ RINGS = ((0.15, 8), (0.55, 8), (1.1, 4))
 # The near plane, as a share of a viewpoint's distance. Large splats beside a camera give wild depths, which
 # would dig pits in a floor.
 NEAR_SHARE = 0.4
+RING_ZOOM = 1.6  # from a right angle of view, for the same reason
 GRID_SIDE = 160
 # In viewing distances: how far from the place the cells stay at their finest, and where the grid ends.
 CORE, EXTENT = 0.25, 4.0
@@ -62,7 +63,8 @@ def build_proxy(
 
     def look(camera: Camera) -> None:
         observer.advance("Building the proxy", len(maps), count)
-        maps.append(render_depth(renderer, instances, camera, COATS))
+        # Sorted by depth, a wall beside the camera would lie before all that the view looks at.
+        maps.append(render_depth(renderer, instances, camera, COATS, by_distance=not camera.orthographic))
 
     for forward in (*np.eye(3), *-np.eye(3)):
         look(_camera(probe.place, forward, probe.radius))
@@ -70,7 +72,7 @@ def build_proxy(
     for outward in _ring_directions():
         # Stay short of the nearest surface, so as not to look from inside a wall.
         away = min(distance, 0.8 * _free_distance(from_probe, outward))
-        look(_camera(probe.place + away * outward, -outward, max(probe.radius, NEAR_SHARE * away)))
+        look(_camera(probe.place + away * outward, -outward, max(probe.radius, NEAR_SHARE * away), RING_ZOOM))
     for camera in cameras:
         shrink = 1.5 * VIEW_SIDE / max(camera.width, camera.height)
         look(camera.resized(round(camera.width * shrink) or 1, round(camera.height * shrink) or 1))
@@ -111,19 +113,19 @@ def _ring_directions() -> Iterator[Vector]:
             yield np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
 
 
-def _camera(place: Vector, forward: Vector, near: float) -> Camera:
+def _camera(place: Vector, forward: Vector, near: float, zoom: float = 1.0) -> Camera:
     right = np.cross(forward, (0, 0, 1) if abs(forward[2]) < 0.99 else (0, 1, 0))
     right /= np.linalg.norm(right)
     pose = looking(np.array([right, np.cross(forward, right), forward]), place)
     half = VIEW_SIDE / 2
-    return Camera(VIEW_SIDE, VIEW_SIDE, half, half, half, half, pose, near)
+    return Camera(VIEW_SIDE, VIEW_SIDE, zoom * half, zoom * half, half, half, pose, near)
 
 
 def _free_distance(faces: Sequence[DepthMap], direction: Vector) -> float:
     face = max(faces, key=lambda face: face.camera.world_to_camera[2, :3] @ direction)
     x, y, z = face.camera.world_to_camera[:3, :3] @ direction
     column, row = (min(int((1 + slope) * VIEW_SIDE / 2), VIEW_SIDE - 1) for slope in (x / z, y / z))
-    return float(face.depth[row, column] / z)
+    return float(face.depth[row, column] / z) or np.inf
 
 
 def _is_ceiling(surface: Surface, height: float) -> NDArray[np.bool_]:

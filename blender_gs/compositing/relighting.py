@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from ..core.pixels import to_linear, to_srgb
 from ..core.splats import SH_DC, Splats, sigmoid
 from ..film.light import Pixels
+from ..meshing.depth_maps import EMPTY_DEPTH
 from ..raster.renderer import Instance, Renderer
-from .lighting import Probe, directions_of, environment, main_light
+from .lighting import Probe, directions_of, fill_sky, main_light, panorama
 
 # Photos cannot tell a dark surface in strong light from a bright one in weak light. The brightest surfaces
 # are taken to be white paint or paper, unless the light that the capture shows is stronger than that needs.
 WHITE_ALBEDO, WHITE_SHARE = 0.75, 0.03
 HORIZON = -0.05  # the z of a unit direction, below which it is taken to hit a surface
+FARTHEST_PERCENTILE = 90  # Surfaces beyond it count as that far, so that a horizon cannot decide.
 LEAST_BRIGHTNESS = 0.005
 NEIGHBOURS = 6
 PANORAMA_WIDTH = 256
@@ -36,10 +38,15 @@ def light_of_place(renderer: Renderer, instances: Sequence[Instance], probe: Pro
 
     A missing sky is guessed, whatever the scene's world is.
     """
-    pixels = environment(renderer, instances, probe, PANORAMA_WIDTH, 0.0)
+    pixels, distances = panorama(renderer, instances, probe, PANORAMA_WIDTH)
+    fill_sky(pixels)
     upward = directions_of(*pixels.shape[:2])[..., 2]
     # What lies above the horizon may be the sky or a window, which is no surface.
     weights = pixels[..., 3] * np.sqrt(1 - upward**2) * (upward < HORIZON)
+    # Surfaces count by their area, or whatever is next to the probe would decide.
+    if len(known := distances[(weights > 0) & (distances < EMPTY_DEPTH)]):
+        farthest = np.percentile(known, FARTHEST_PERCENTILE)
+        weights *= (np.minimum(distances, farthest) / farthest) ** 2
     colours = pixels[..., :3] / np.maximum(pixels[..., 3:], 1e-3)
     return _estimate(colours.reshape(-1, 3), weights.ravel(), main_light(pixels)[1] / np.pi)
 

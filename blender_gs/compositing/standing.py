@@ -1,6 +1,7 @@
 """How far an object must fall to stand on the splats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .proxy import COATS
 SIDE = 64  # pixels across the footprint
 DOWNWARD, UPWARD = np.diag([1.0, -1, -1]), np.eye(3)  # a camera's right, down and forward
 SPIKE_PIXELS = 9  # What is narrower than half of this, such as a blade of grass, holds nothing up.
+LONGEST_FALL = 1000  # in least sizes. Beyond that lies the lower half of the sky's dome.
 BURIED_SIZES = 4  # An object with nothing under it looks for a surface this many of its sizes above it.
 
 
@@ -44,7 +46,7 @@ def drop_height(
     # already stands on it.
     reach = max(size[2], size.max() / 4)
     for start in body.low[2] + np.array([reach, reach + BURIED_SIZES * size.max()]):
-        camera = _camera(DOWNWARD, middle, start, size)
+        camera = replace(_camera(DOWNWARD, middle, start, size), far=LONGEST_FALL * least_size)
         gaps = underside - (start - _without_spikes(render_depth(renderer, ground, camera, COATS).depth))
         if np.isfinite(gaps).any():
             return float(gaps.min())

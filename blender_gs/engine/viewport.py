@@ -102,7 +102,9 @@ def _paint(context: bpy.types.Context, paint: Paint) -> None:
     camera = cameras.viewport_camera(context.region_data, *drawn.depth.shape[::-1])
     if instances and scene.cache and paint is not Paint.HIDE_OVERLAYS:
         surfaces = drawn.surfaces if look.x_ray is None else lambda: np.ones((1, 1), np.float32)
-        subject = Subject(instances, camera, context.scene.gs_view.style, _vignette(context, camera, shown))
+        far = None if camera.orthographic else cameras.far_clip(camera.far)
+        vignette = _vignette(context, camera, shown)
+        subject = Subject(instances, camera, context.scene.gs_view.style, vignette, far)
         view.picture.update(scene.cache.renderer, subject, surfaces)
         if view.picture.finish is not Finish.EXACT and not bpy.app.timers.is_registered(_refine):
             bpy.app.timers.register(_refine, first_interval=REST_SECONDS)

@@ -18,12 +18,13 @@ EMPTY_DEPTH = 1e15  # The kernels' stand-in for infinity, which they can subtrac
 
 class DepthMap(NamedTuple):
     camera: Camera
-    depth: NDArray[np.float32]  # infinite where the splats are too thin to be a surface
+    depth: NDArray[np.float32]  # infinite where the splats are too thin to be a surface, and zero if unknown
 
     def surface_points(self, step: int) -> tuple[Points, NDArray[np.float64]]:
         """The point that every `step`th pixel of every `step`th row shows, and that pixel's size there."""
         camera = self.camera
-        rows, columns = step * np.array(np.nonzero(np.isfinite(self.depth[::step, ::step])))
+        sampled = self.depth[::step, ::step]
+        rows, columns = step * np.array(np.nonzero(np.isfinite(sampled) & (sampled != 0)))
         z = self.depth[rows, columns].astype(np.float64)
         spread = np.ones_like(z) if camera.orthographic else z
         x, y = (columns + 0.5 - camera.cx) / camera.fx * spread, (rows + 0.5 - camera.cy) / camera.fy * spread
@@ -32,15 +33,20 @@ class DepthMap(NamedTuple):
         ].T + camera.position, spread / camera.fx
 
 
-def render_depth(renderer: Renderer, instances: Sequence[Instance], camera: Camera, coats: int) -> DepthMap:
+def render_depth(
+    renderer: Renderer, instances: Sequence[Instance], camera: Camera, coats: int, by_distance: bool = False
+) -> DepthMap:
     """Renders the median depth, with every splat drawn `coats` times over to make it more opaque.
 
     Training makes gloss from a thin skin with a reflection beneath it, where one coat's depth would dig a
     pit. Three coats find where a fifth of the light is gone.
     """
-    frame = renderer.render_deep([*instances] * coats, camera, None)
+    frame = renderer.render_deep([*instances] * coats, camera, None, by_distance=by_distance)
     is_solid = frame.pixels[..., 3] > 1 - 0.5**coats
-    return DepthMap(camera, np.where(is_solid, frame.depth, np.inf))
+    # A large flat splat beside the camera is smeared over pixels whose rays never meet its plane. Their depth
+    # is endless, and would have the view vote for empty space where it sees nothing at all.
+    depth = np.where(frame.depth < EMPTY_DEPTH, frame.depth, 0)
+    return DepthMap(camera, np.where(is_solid, depth, np.inf))
 
 
 class DepthStack(NamedTuple):

@@ -12,10 +12,12 @@ from mathutils import Vector
 
 from ..core.errors import UserError
 from ..scene import cameras
+from ..scene.modifiers.sky import has_sky
 from ..scene.splats import visibility
 from .pick_object import splats_at
 
 NEAR_PIXELS = 3  # between the pointer and a cursor that this click has placed
+SKY_DEPTHS = 50  # Splats that are this many times as far as the cursor was are the sky, where it does not go.
 
 
 class PlaceCursor(bpy.types.Operator):
@@ -53,7 +55,9 @@ def _land(context: bpy.types.Context, pointer: tuple[int, int]) -> None:
         and (shown_at - Vector(pointer)).length < NEAR_PIXELS
         and (hit := splats_at(context, *pointer))
     ):
-        camera, (depth, _) = cameras.viewport_camera(view, 1, 1), hit
+        camera, (depth, owner) = cameras.viewport_camera(view, 1, 1), hit
         x, y, z, _ = camera.world_to_camera @ cursor.location.to_4d()
+        if has_sky(owner) and depth > SKY_DEPTHS * z:
+            return
         spread = 1 if camera.orthographic else depth / z
         cursor.location = (camera.camera_to_world @ (x * spread, y * spread, depth, 1))[:3]

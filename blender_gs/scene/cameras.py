@@ -10,9 +10,11 @@ from ..core.camera import Camera
 from ..core.errors import UserError
 from ..film.lens import Lens
 from ..film.views import Panorama, View
+from .splats.attributes import SKY
 from .temporary_settings import assign
 
 # From Blender's camera axes to COLMAP's, and back.
+DEFAULT_CLIP_END = 100  # that of the start-up camera. A shorter one is the user's choice.
 FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
 STARTUP_CAMERA_LOCATION = (7.3589, -6.9258, 4.9583)
 TINY = 1e-5  # for an f-stop or a focus distance of zero
@@ -123,12 +125,21 @@ def render_camera(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, width: 
         latitudes = _shifted(data.latitude_min, data.latitude_max, data.shift_y)
         if data.longitude_min == data.longitude_max or data.latitude_min == data.latitude_max:
             raise UserError(f'The panorama of "{obj.name}" spans no angle. Set its Min and Max apart.')
-        return Panorama(width, height, FLIP @ view, data.clip_start, data.clip_end, longitudes, latitudes)
+        return Panorama(
+            width, height, FLIP @ view, data.clip_start, far_clip(data.clip_end), longitudes, latitudes
+        )
     render = depsgraph.scene.render
     projection = obj.calc_matrix_camera(
         depsgraph, x=width, y=height, scale_x=render.pixel_aspect_x, scale_y=render.pixel_aspect_y
     )
-    return _camera(view, np.array(projection), (width, height), (data.clip_start, data.clip_end))
+    far = data.clip_end if kind == "ORTHO" else far_clip(data.clip_end)
+    return _camera(view, np.array(projection), (width, height), (data.clip_start, far))
+
+
+def far_clip(clip_end: float) -> float:
+    """Where splats are cut off. A trained sky lies beyond Blender's default Clip End, and must not vanish."""
+    has_sky = any(cloud.users and SKY in cloud.attributes for cloud in bpy.data.pointclouds)
+    return np.inf if has_sky and clip_end > 0.9 * DEFAULT_CLIP_END else clip_end
 
 
 def camera_lens(obj: bpy.types.Object) -> Lens | None:

@@ -27,7 +27,7 @@ from .tags import remove_objects
 
 MOST_POINTS = 50_000  # on each lit surface
 SAMPLES = 8  # for each of a triangle's three corners
-LIFT = 0.5  # of a surface's typical edge, which keeps the triangles clear of its bumps
+LIFT = 0.3  # of a vertex's shortest edge, which keeps its triangle clear of the surface's bumps
 LIGHT = "gs_light"  # the colour attribute that is baked
 UNBAKED = -1.0
 RELIT_KEY = "gs_relit"  # on the copies
@@ -141,17 +141,19 @@ def _triangles_over(surface: bpy.types.Object) -> NDArray[np.float64]:
     points = mapped_points(to_world, read_attribute(mesh.attributes["position"]))
     ends, normals = read_attribute(mesh.attributes[".edge_verts"]).T, np.empty((len(points), 3), np.float32)
     mesh.vertex_normals.foreach_get("vector", normals.ravel())
-    lift = LIFT * np.median(np.linalg.norm(points[ends[0]] - points[ends[1]], axis=1))
+    lengths = np.linalg.norm(points[ends[0]] - points[ends[1]], axis=1)
+    lifts = np.full(len(points), LIFT * lengths.max())
+    np.minimum.at(lifts, ends.ravel(), LIFT * np.tile(lengths, 2))
     exposure = mesh.attributes.get(IS_EXPOSED)
     chosen = np.flatnonzero(read_attribute(exposure)) if exposure else np.arange(len(points))
     chosen = np.random.default_rng(0).permutation(chosen)[:MOST_POINTS]
     normals = normals[chosen] @ np.linalg.pinv(to_world[:3, :3])
     if lit_surfaces.IS_BACKDROP in surface:
-        normals[:], lift = (0, 0, 1), lift / 100
+        normals[:], lifts = (0, 0, 1), lifts / 100
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
     across = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])
     offsets = np.stack([normals, normals + across / 4, normals + np.cross(normals, across) / 4], axis=1)
-    corners: NDArray[np.float64] = (points[chosen, None] + lift * offsets).reshape(-1, 3)
+    corners: NDArray[np.float64] = (points[chosen, None] + lifts[chosen, None, None] * offsets).reshape(-1, 3)
     return corners
 
 

@@ -4,7 +4,7 @@ import math
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -32,6 +32,7 @@ class Subject:
     camera: Camera
     style: StyleName = "splats"
     vignette: Vignette | None = None
+    far: float | None = None  # where the splats are cut off, if not at the camera's far plane
 
     def depth_origin(self) -> float:
         """An orthographic eye is so far away that depths are better measured from the first object."""
@@ -126,7 +127,7 @@ class Picture:
         ladder = details(camera.width, camera.height)
         level = min(self._level, len(ladder) - 1) if finish is Finish.COARSE else 0
         width, height, cell_pixels = ladder[level]
-        camera, style = camera.resized(width, height), subject.style
+        camera, style = replace(camera.resized(width, height), far=subject.far or camera.far), subject.style
         with renderer.hurried(cell_pixels):
             frame = renderer.draw_deep(subject.instances, camera, depth_limit=limit, style=style)
         self._show(packed(renderer.pipeline, frame, subject.vignette, subject.depth_origin()))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.blender import shots
-from tests.blender.film import encoded, linear, move_steadily, render_light, set_world
+from tests.blender.film import balls, encoded, linear, move_steadily, render_light, set_world
 from tests.blender.helpers import (
     add_camera,
     assert_shows,
@@ -108,6 +108,13 @@ def test_a_textured_world_lies_behind_the_splats_in_every_frame(scene, has_regio
         picture, part = read_png(scene.render.frame_path(frame=frame)), np.s_[:, 45 * has_region :]
         assert psnr(picture[part][..., :3], wanted[part]) > 50
     assert bpy.context.object.visible_camera
+
+
+@pytest.mark.parametrize(("clip_end", "is_seen"), [(100, True), (50, False)])
+def test_a_trained_sky_shows_beyond_a_default_clip_end(scene, clip_end, is_seen):
+    shots.aim(add_camera(clip_end=clip_end), (0, 0, 0), (0, 1, 0))
+    import_splats(replace(balls([(0, 3000, 0)], 500), sky=np.array([True]))).matrix_world = np.eye(4)
+    assert (render(scene)[30, 45, 0] > 0.9) == is_seen
 
 
 def test_an_animated_world_of_color_and_value_nodes(scene):

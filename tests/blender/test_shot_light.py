@@ -132,6 +132,18 @@ def test_a_shadow_falls_over_a_tables_edge_onto_the_ground(shot, engine):
         assert mesh.ray_cast((x, y, 3), (0, 0, -1))[1].z == pytest.approx(z, abs=0.03)
 
 
+def test_the_proxy_keeps_a_floor_between_walls_of_a_few_huge_splats(shot, monkeypatch):
+    monkeypatch.setattr(proxy, "GRID_SIDE", 64)
+    shots.aim(shot.camera, (0, -2, 1.5), (0, 0, 0))
+    walls = (shots.sheet(axis, side, 3, 0.6, 7) for axis in (0, 1) for side in (-3, 3))
+    shots.add_splats(shots.sheet(2, 0, 3, 0.4, 40), *walls)
+    shots.add_cube((0, 0, 0.5), (0, 0, 0), 0.4)
+    bpy.ops.gs.setup_shot()
+    for place in ((0.1, 0.1), (1, 1), (-1.5, 0.5)):
+        is_hit, point, *_ = shot.gs_shot.proxy.ray_cast((*place, 1), (0, 0, -1))
+        assert (is_hit, point.z) == (True, pytest.approx(0, abs=0.05))
+
+
 def faint(splats, logit):
     splats.opacity_logits[:] = logit
     return splats
