@@ -90,7 +90,7 @@ def _draw_training(layout: bpy.types.UILayout) -> None:
     draw_jobs(layout, *JOBS)
     reason = live.current and live.current.device and live.current.device.reason
     for note in (note for job in background.jobs if job.shows_notes for note in job.notes):
-        if not (reason and reason in note):  # which stands above
+        if not (reason and reason in note):  # the device's reason is shown above already
             draw_paragraph(layout, note, "INFO")
     if live.current and live.current.curve:
         draw_loss_curve(layout, live.current.curve)

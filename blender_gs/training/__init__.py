@@ -1,1 +1,1 @@
-"""Training. The recipe, the schedule and the scores need numpy alone; the rest needs the `train` extra."""
+"""Training: fitting splats to a capture's photos."""

@@ -14,15 +14,17 @@ import psutil
 from ..kernels.constants import BLOCK_SPLATS
 from ..raster.backends import Backend
 
-# Parameters, moments and statistics take 316; their average 240; the rest is the kernels' and a growth's.
+# Parameters, moments and statistics take 316 bytes, and the running average 240. The rest is scratch memory
+# for the kernels and for growth.
 BYTES_PER_SPLAT = 1200
-HELD_PER_SPLAT = 450  # of those, between one growth and the next
+HELD_PER_SPLAT = 450  # of those bytes, which stay allocated between one growth and the next
 BYTES_PER_STEREO_PIXEL = 24  # of each photo with a depth map, while the maps are joined
 SUM_BYTES = 48  # of a splat in the backward pass: the largest array that a GPU must bind whole
 FRAME_BYTES = 2**28  # for drawing and scoring, however few the splats are
 MOST_PHOTO_BYTES = 2**30  # on the device
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# By controller, which version 2 leaves unnamed: the limit, the use, and the cache that would be given up.
+# The cgroup files for the limit, the use, and the cache that could be freed. The key is the controller's
+# name, which is empty in cgroup v2.
 GROUP_FILES = {
     "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
     "memory": (
@@ -34,19 +36,19 @@ GROUP_FILES = {
 
 
 def room_for_splats(backend: Backend, held: int = 0) -> int:
-    """The splats that fit in all, while `held` are in training."""
+    """Returns how many splats fit in all, given that `held` are in training already."""
     free = free_bytes(backend) + held * HELD_PER_SPLAT
     in_one_array = backend.largest_array // (SUM_BYTES * BLOCK_SPLATS) * BLOCK_SPLATS
     return max(1, min((free - min(FRAME_BYTES, free // 2)) // BYTES_PER_SPLAT, in_one_array))
 
 
 def room_for_photos(backend: Backend) -> int:
-    """In bytes."""
+    """Returns the bytes that photos may take on the device."""
     return min(MOST_PHOTO_BYTES, free_bytes(backend) // 4)
 
 
 def room_for_stereo(backend: Backend) -> int:
-    """In pixels, of all its photos together."""
+    """Returns how many pixels stereo may work on, in all its photos together."""
     # One array holds a float for every four of them, with some rounding of each map's size.
     return min(free_bytes(backend) // BYTES_PER_STEREO_PIXEL, backend.largest_array * 3 // 4)
 
@@ -58,13 +60,16 @@ def free_bytes(backend: Backend) -> int:
 
 def free_main_memory() -> int:
     free: int = max(0, min([psutil.virtual_memory().available, *_left_in_groups(), *_left_to_process()]))
-    # Three binary digits, so that even a run that is short of memory can usually be repeated.
+    # Rounded down to three binary digits, so that even a run that is short of memory can usually be repeated
+    # exactly.
     unit = 1 << max(0, free.bit_length() - 3)
     return free // unit * unit
 
 
 def _left_in_groups() -> Iterator[int]:
-    """Under the limit of each control group that this process is in, as in a container or a farm's job."""
+    """Yields the bytes left under the limit of each cgroup that this process is in, as in a container or a
+    render farm's job.
+    """
     for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
         _, controller, own = line.split(":", 2)
         if controller not in GROUP_FILES:
@@ -79,7 +84,7 @@ def _left_in_groups() -> Iterator[int]:
 
 
 def _left_to_process() -> Iterator[int]:
-    """Under `ulimit -v` and `ulimit -d`."""
+    """Yields the bytes left under `ulimit -v` and `ulimit -d`."""
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()

@@ -26,7 +26,7 @@ type Pixels = NDArray[np.bool_]
 
 SIDE = 480  # of the thumbnails; lengths below are in their pixels, and brightness is in 255ths
 LEAST_SHOTS, MOST_SHOTS = 8, 32
-EDGE = 2.5  # the least slope
+EDGE = 2.5  # the least gradient that counts as an edge
 STILL = 4  # the most change that noise and compression make
 BLACK = 20
 LOWEST_PART = 0.42  # of the height; a bonnet or a pole reaches no higher
@@ -39,14 +39,20 @@ class Fixture:
     backdrop: Floats | None = None  # behind a turntable: the thumbnail that the shots have in common
 
     def hides(self, space: Workspace, index: int) -> Pixels:
-        """A turning object also uncovers parts of the backdrop, which differ from shot to shot."""
+        """Returns the pixels to mask in one picture.
+
+        A turning object uncovers different parts of the backdrop in each.
+        """
         if self.backdrop is None:
             return self.hidden
         is_same = blurred(_change(_thumbnail(space, index), self.backdrop), 1.5) < STILL
         return _grown(_joined_to(is_same | self.hidden, self.hidden), 3)
 
     def at_the_rim(self) -> "Fixture | None":
-        """To a camera that never turns, far things stand still as well. Those lie about the middle."""
+        """Keeps only the parts near the frame's edge.
+
+        To a camera that never turns, far things in the middle stand still too.
+        """
         height, width = self.hidden.shape
         middle = np.zeros_like(self.hidden)
         middle[height // 4 : -height // 3, width // 4 : -width // 4] = True
@@ -132,7 +138,9 @@ def _solids(usual: Floats, change: Floats, edges: Pixels) -> Pixels:
 
 
 def _backdrop(change: Floats, marks: Pixels) -> Pixels:
-    """What lies round the one part of the frame that moves, if it has marks to show that it stands still."""
+    """Finds a turntable's backdrop: the still region round the part that moves, if it has marks that prove it
+    still.
+    """
     is_still = blurred(change, 1.5) < STILL
     labels = _regions(is_still)
     largest = labels == np.bincount(labels[is_still], minlength=2)[1:].argmax() + 1
@@ -141,7 +149,9 @@ def _backdrop(change: Floats, marks: Pixels) -> Pixels:
 
 
 def _setups(shots: range, space: Workspace) -> list[range]:
-    """A turntable's camera is often moved between laps, and each place has a backdrop of its own."""
+    """Splits a turntable's pictures where the camera was moved, since each position has a backdrop of its
+    own.
+    """
 
     def stays(pair: tuple[int, int]) -> bool:
         before, after = (np.diff(_thumbnail(space, index)) for index in pair)

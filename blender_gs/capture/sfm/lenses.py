@@ -25,8 +25,9 @@ USUAL_FOCAL = 0.8
 FOCALS = {PLAIN: (0.38, 0.48, 0.6, 1.0, 1.3, 1.8, 2.6), FISHEYE: (0.3, 0.38, 0.46, 0.55, 0.68)}
 PLAUSIBLE_FOCALS = (0.22, 12)
 MOST_PINCUSHION = 1.12  # of a corner's distance from the middle
-WITNESSES = 20  # pairs of shots that each lens is tried on
-CLEARLY_BETTER = 0.9  # of the misfit; some movements fit every lens, and then the likeliest must stay
+WITNESSES = 20  # image pairs that each lens is tried on
+# The share of the likeliest lens's error that another must get under, since some motions fit every lens.
+CLEARLY_BETTER = 0.9
 
 
 def first_cameras(

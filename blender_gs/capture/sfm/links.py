@@ -1,4 +1,4 @@
-"""Links: pairs of shots whose matches agree on how the one camera stood to the other."""
+"""Geometric verification. A link is a pair of pictures whose matches agree on the cameras' relative pose."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Link:
 
 
 def moving_matches(matches: Mapping[Pair, Matches], keypoints: Sequence[Keypoints]) -> dict[Pair, Matches]:
-    """Where the scene moves, what keeps its place to a pixel is dust, a watermark or a still backdrop."""
+    """Drops matches that stay within a pixel while the scene moves: dust, a watermark or a still backdrop."""
     kept = dict(matches)
     for pair, each in matches.items():
         shifts = np.hypot(*np.subtract(*matched_places(pair, each.rows, keypoints)).T)
@@ -59,7 +59,10 @@ def verify(
     cameras: Sequence[Any],
     observer: Observer,
 ) -> list[Link]:
-    """`cameras` has each shot's."""
+    """Estimates each pair's relative pose, and returns the pairs with enough inliers.
+
+    `cameras` has one for each shot.
+    """
 
     def link(pair: Pair) -> Link | None:
         rows, lenses = matches[pair].rows, (cameras[pair[0]], cameras[pair[1]])
@@ -98,7 +101,7 @@ def relative_pose(
     rays = [
         lens.cam_ray_from_img(each[found["inlier_mask"]]) for lens, each in zip(lenses, places, strict=True)
     ]
-    # Without parallax, the essential matrix is in doubt, and the turn alone is known better.
+    # Without parallax the essential matrix is ill-conditioned, so a pure rotation is fitted instead.
     turn, misses = best_turn(*np.nan_to_num(rays))
     is_turn = np.percentile(misses, 90) < lenses[0].cam_from_img_threshold(MOST_ERROR / 2)
     return turn if is_turn else pose.rotation.matrix(), np.array(pose.translation)
@@ -131,7 +134,10 @@ def epipolar_errors(
 def _behind(
     lenses: tuple[Any, Any], places: tuple[Array, Array], rotation: Array, translation: Array
 ) -> NDArray[np.bool_]:
-    """The matches whose rays clearly part. The next of a row of windows lies on the epipolar line too."""
+    """Marks matches whose rays diverge, and so meet behind the cameras.
+
+    A repeated window can pass the epipolar test.
+    """
     first, second = lenses[0].cam_ray_from_img(places[0]) @ rotation.T, lenses[1].cam_ray_from_img(places[1])
     between = np.cross(first, second)
     is_parting = (np.cross(translation, second) * between).sum(axis=1) > 0

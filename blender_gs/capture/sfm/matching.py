@@ -1,4 +1,4 @@
-"""Which shots to compare: about seven others for each, so that the time grows in step with their number."""
+"""Which pictures to match: about seven others for each, so that the time grows linearly with their number."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,7 +29,8 @@ LOOKALIKES, MORE_LOOKALIKES = 4, 16  # for each shot, and for one that has found
 SHUFFLED_LOOKALIKES = 12  # for a shot whose neighbours are no help
 FIRM = 50  # clear matches
 CANDIDATES = 256  # the most alike shots that are remembered for each
-FEW, GOOD, PLENTY = 4, 25, 250  # clear matches: worth verifying, a partner, and a reason to look further
+# Clear matches for a pair to be verified, to count as good, and to try a wider gap.
+FEW, GOOD, PLENTY = 4, 25, 250
 
 
 def match(
@@ -50,7 +51,7 @@ def match(
 def match_all(
     count: int, features: Features, nearby: Iterable[Pair], observer: Observer
 ) -> dict[Pair, Matches]:
-    """In rounds, each of which goes by what the earlier ones found."""
+    """Matches pairs of pictures in rounds, each of which chooses its pairs by what the earlier ones found."""
     codebook = Codebook([features.descriptors(index)[::8] for index in sample(range(count), 60)])
     short = lru_cache(128)(lambda index: codebook.shortened(features.descriptors(index)))
     found: dict[Pair, Matches] = {}
@@ -94,7 +95,7 @@ def match_all(
 
 
 def mark_shuffled(shots: Sequence[Shot], matches: Mapping[Pair, Matches]) -> list[Shot]:
-    """Files need not be named in the order of their taking, and then that order must not be trusted."""
+    """Marks the photos whose file names are not in the order of taking, so that this order is not trusted."""
     is_shuffled = _shuffled(len(shots), matches).tolist()
     return [
         replace(shot, is_shuffled=shuffled and not shot.is_frame)
@@ -103,7 +104,7 @@ def mark_shuffled(shots: Sequence[Shot], matches: Mapping[Pair, Matches]) -> lis
 
 
 def _shuffled(count: int, found: Mapping[Pair, Matches]) -> NDArray[np.bool_]:
-    """The shots about which most do not match the next one."""
+    """Marks the pictures in whose neighbourhood most do not match the next one."""
     follows = [
         (index, index + 1) in found and found[index, index + 1].clear >= GOOD for index in range(count - 1)
     ]
@@ -119,7 +120,10 @@ def _most_alike(signatures: Floats) -> NDArray[np.intp]:
 
 
 def _lookalikes(alike: NDArray[np.intp], found: dict[Pair, Matches]) -> Iterator[Pair]:
-    """They close loops and join clips. Each lies apart from the others, so that every lap gets its turn."""
+    """Yields similar-looking pairs, which close loops and join clips.
+
+    A picture's partners are spaced apart, so that every lap gets one.
+    """
     reach = np.full(len(alike), NEIGHBOURS)
     for first, second in found:
         reach[first : second + 1] = reach[first : second + 1].clip(second - first)

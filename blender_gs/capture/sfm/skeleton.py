@@ -26,7 +26,10 @@ LEAST_SIGHTINGS = 8  # a camera with fewer is left for later, when there are mor
 def solve_skeleton(
     evidence: Evidence, observer: Observer, earlier: Freedom | None = None
 ) -> tuple[Any, Freedom] | None:
-    """The largest linked group of shots, and how free its lenses may be, which `earlier` may have shown."""
+    """Solves the largest connected group of pictures.
+
+    Also returns which intrinsics may be refined, which can come from an `earlier` solution.
+    """
     turned = unposed_model(evidence.cameras, [np.empty((0, 2))] * len(evidence.shots))
     graph = _pose_graph(evidence)
     for only_placed in (False, True):  # the second time without the links that the first found wrong

@@ -1,4 +1,4 @@
-"""From matches to a judged model: the quickest way first, and others while the verdict is poor."""
+"""From matches to a checked model: the quickest method first, and others while the result is poor."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from .shot import Shot
 from .skeleton import solve_skeleton
 from .verdict import Verdict, judge
 
-SAME_LENS = 1.0  # degrees; links that were found through a lens further off than this are found again
+SAME_LENS = 1.0  # degrees; if the refined lenses differ by more, the pairs are verified again
 CLEARLY_BETTER = 1.01  # of the merit; the earlier ways close the loops, which the merit does not count
 
 type Start = tuple[Any, Freedom]  # a model with some cameras and points, and how free its lenses may be

@@ -1,4 +1,6 @@
-"""Judging a model by its lenses, the continuity of its path and the support of its links."""
+"""Judging a model by its lenses, by the continuity of its path, and by whether its points confirm the
+matches.
+"""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -89,7 +91,7 @@ def judge(model: Any, evidence: Evidence) -> Verdict:
         pieces = [list(piece) for _, piece in groupby(sequence, is_break.cumsum().__getitem__)]
         pieces.remove(max(pieces, key=len))
         left_out |= {index: Reason.BROKEN for piece in pieces for index in piece}
-    # A part that hangs on one camera could have any size.
+    # A part that is joined through a single camera could have any scale.
     rigid = largest_block(_ties(sightings, sound()))
     left_out |= {index: Reason.APART for index in sound() if index not in rigid}
     is_cut = is_jump & (borne_out < LEAST_POINTS)
@@ -98,7 +100,7 @@ def judge(model: Any, evidence: Evidence) -> Verdict:
 
 
 def _folds(evidence: Evidence, rotations: NDArray[np.float64], sound: set[int]) -> list[int]:
-    """The shots to which the model swings round from the one before, though their matches say otherwise."""
+    """Lists the pictures at which the model's path turns sharply, though their matches say otherwise."""
 
     def is_fold(link: Link) -> bool:
         if not {link.first, link.second} <= sound:

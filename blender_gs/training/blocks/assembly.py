@@ -28,13 +28,16 @@ from .layout import Layout
 from .part import SPLATS, SUMMARY, Cost, is_finished
 
 SIGMAS = 3.4  # beyond which an opaque splat is fainter than the rasterizer draws
-DRAWN_PER_TRAINED = 4  # splats that fit in the same memory
+DRAWN_PER_TRAINED = 4  # how many times more splats fit in memory for drawing than for training
 FRAME_MARGIN = 1.05  # for the blur that the rasterizer adds
 
 
 class Assembly:
     def __init__(self, coarse: Splats, layout: Layout | None, folders: Mapping[int, Path]) -> None:
-        """`folders` are the blocks', by their numbers. The scene has the coarse model's marks."""
+        """`folders` are the blocks' folders, by number.
+
+        The scene takes its metadata from the coarse model.
+        """
         self._coarse, self._layout = coarse, layout
         self.vignette, self.sh_degree = coarse.vignette, coarse.sh_degree
         self._finished = [(number, folder) for number, folder in folders.items() if is_finished(folder)]
@@ -49,12 +52,12 @@ class Assembly:
         self.counts = [*(cost.splats for cost in self.costs), len(self._rest)]
 
     def limited(self, most: int) -> "Assembly":
-        """With only the last blocks, as many as have no more than `most` splats together."""
+        """Returns an assembly of only the last blocks, as many as have at most `most` splats together."""
         fitting = np.count_nonzero(np.cumsum(self.counts[-2::-1]) <= most)
         return Assembly(self._coarse, self._layout, dict(self._finished[len(self._finished) - fitting :]))
 
     def part(self, number: int) -> HostModel:
-        """One of those that `counts` lists. It must not be empty."""
+        """Returns one of the parts that `counts` lists, which must not be empty."""
         if number == len(self._finished):
             return HostModel.of(self._rest)
         return read_value(self._finished[number][1] / SPLATS, HostModel)
@@ -96,7 +99,10 @@ class AssemblyRenderer:
         }
 
     def needed(self, camera: Camera) -> list[int]:
-        """Cameras that are sorted by this need few blocks read again."""
+        """Lists the parts that the camera may see.
+
+        Sorting cameras by this list keeps parts from being read repeatedly.
+        """
         projection = to_frame(camera).T
         return [number for number, corners in self._corners.items() if _may_show(corners @ projection)]
 
@@ -118,7 +124,7 @@ class AssemblyRenderer:
 
 
 def _corners(part: HostModel) -> NDArray[np.float64]:
-    """Of a box around all that the splats draw, each with a one as its fourth coordinate."""
+    """Returns the corners of a box around all that the splats draw, in homogeneous coordinates."""
     positions, log_scales = (part.parameters[:, words].view(np.float32) for words in (POSITION, LOG_SCALE))
     reach = SIGMAS * np.exp(log_scales.max(axis=1, keepdims=True))
     ends = (positions - reach).min(axis=(0, 2)), (positions + reach).max(axis=(0, 2))

@@ -110,7 +110,10 @@ class _Block:
         return trainer
 
     def narrow(self, trainer: Trainer) -> None:
-        """No splat may reach far across a seam: the block beyond does not know of it, or would miss it."""
+        """Shrinks splats that reach far across a seam.
+
+        The block beyond is trained without knowing of them.
+        """
         if trainer.steps_done % NARROWING_INTERVAL == 0:
             trainer.flush()
             narrowing = NarrowAtWalls(
@@ -134,7 +137,10 @@ class _Block:
         self._save(HostModel.of(rest), Cost(self._shared.cost.device, 0, 0, 0.0))
 
     def _save(self, model: HostModel, cost: Cost) -> None:
-        """Unpacked splats would take more memory than all their training did."""
+        """Saves the splats inside the cell.
+
+        They stay packed, since unpacking would take more memory than their training did.
+        """
         positions = model.parameters[:, POSITION].view(np.float32).mT.reshape(-1, 3)[: model.count]
         kept = np.flatnonzero(self._cell.contains(positions))
         if len(kept):
@@ -144,7 +150,11 @@ class _Block:
         write_value(self._job.folder / SUMMARY, replace(cost, splats=len(kept)))
 
     def _recipe(self, views: Sequence[View]) -> Recipe:
-        """Each window gets its photo's steps in one piece. What is shared is not measured again."""
+        """Returns the block's recipe.
+
+        Each photo's window gets as many steps as the photo would in an undivided training, and what the
+        coarse model has measured is not measured again.
+        """
         whole, share = self._demand.recipe, len(views) / self._demand.photos
         area = fmean(view.camera.width * view.camera.height for view in views) / self._demand.pixels
         return replace(
@@ -175,7 +185,9 @@ class _Block:
         prepared.calibration = replace(prepared.calibration, distance=whole.distance, exposures=exposures)
 
     def _start(self, prepared: Preparation) -> Splats:
-        """Without a sky, which the coarse model has for all."""
+        """Returns the block's initial splats, without a sky, since the coarse model has
+        one for all blocks.
+        """
         start, dome = prepared.start(np.random.default_rng(self._job.settings.seed), None)
         is_kept = self._cell.contains(start.positions, self._margin)
         if dome:
@@ -186,7 +198,11 @@ class _Block:
 
 
 def _own_capture(capture: Capture, views: tuple[View, ...], coarse: Splats) -> Capture:
-    """The coarse splats join its points, since a small window may hold too few to tell stereo its depths."""
+    """Makes the block's capture.
+
+    Coarse splats are added to its points, since a small window may hold too few to give stereo its depth
+    range.
+    """
     solid = coarse.take(coarse.opacity_logits > 0)
     points = np.vstack([capture.points, solid.positions])
     colors = np.vstack([capture.colors, to_8_bit(0.5 + SH_DC * solid.sh[:, 0])])

@@ -48,7 +48,10 @@ class Index:
 def block_views(
     job: Job, shared: Shared, coarse: Splats, lookout: Lookout, backend: Backend, observer: Observer
 ) -> dict[int, View]:
-    """By the photo's place in `shared.photos`. A block that is resumed finds its files as it left them."""
+    """Returns the block's views, by index in `shared.photos`.
+
+    A resumed block reuses the files that it wrote.
+    """
     if not (job.folder / INDEX).exists():
         by_name = {view.name: view for view in job.capture.views}
         views = {number: by_name[name] for number, name in enumerate(shared.photos) if name in by_name}
@@ -65,7 +68,9 @@ def block_views(
 
 
 def mask_meaning(views: Sequence[View]) -> str:
-    """A block's files have empty space as their alpha, and what is to be ignored in their masks."""
+    """Returns the `mask_meaning` setting for a block's files, whose alpha means empty space and whose masks
+    mean "ignore".
+    """
     if not any(view.mask for view in views):
         return "empty"
     for file in filter(None, (view.photo for view in views)):
@@ -76,7 +81,10 @@ def mask_meaning(views: Sequence[View]) -> str:
 
 
 def depth_folder(folder: Path) -> Path:
-    """Beside the block's own, in which a TIFF could be taken for a depth map. It exists if there are any."""
+    """Returns the folder of the block's depth maps, which exists only if there are any.
+
+    It lies outside the block's own, where a TIFF photo could be taken for a depth map.
+    """
     return folder.with_name(f"{folder.name} depths")
 
 
@@ -124,7 +132,9 @@ class _Writer:
                 yield number, self._save(number, views[number], photo, sightings[number])
 
     def _save(self, number: int, view: View, photo: Photo, sighting: Sighting) -> Camera:
-        """Without its transients, and no larger than it is sharp. Gives the camera of what was saved."""
+        """Saves a photo's window with its transients masked, and returns its camera, which is smaller if the
+        photo is blurred.
+        """
         photo_file, mask_file, depth_file = _files(self._job.folder, number)
         camera = sighting.window.of(refined_camera(view, self._job.settings.photo_width))
         if (cells := self._findings.transients.get(number)) is not None:

@@ -15,13 +15,14 @@ from ..settings.recipe import MOST_SPLATS, Recipe
 from ..settings.run_settings import RunSettings
 from ..start.sparse import subject_distance
 
-BEARABLE_SHORTFALL = 1.25  # Giving up a fifth of the splats costs less than the seams and the time would.
+# Blocks are used only if the splats exceed the memory by this factor, as seams and time cost too.
+BEARABLE_SHORTFALL = 1.25
 FILL = 0.8  # share of the memory for a block's own splats; its margin and its surroundings need the rest
 LEAST_CAPACITY = (
     100_000  # Fewer splats take less memory than the rest of a training, which blocks do not save.
 )
 # Where most photos show most blocks, each block adds half of the whole scene's time, and the seams cost more.
-# So beyond a few, there is only one for so much `survey.ground`.
+# So beyond FEW_BLOCKS, there is at most one block for each GROUND_PER_BLOCK of `survey.ground`.
 FEW_BLOCKS, GROUND_PER_BLOCK = 4, 2
 
 
@@ -46,12 +47,15 @@ class Demand:
 
     @property
     def recipe(self) -> Recipe:
-        """That of a training in one piece."""
+        """The recipe that an undivided training would have."""
         return self.settings.recipe().for_photos(self.photos, self.ground, self.unsure)
 
     @property
     def splats(self) -> int:
-        """A preset's limit holds for each block, so more ground gets more. The user's holds in all."""
+        """The splats for the whole scene.
+
+        A preset's limit holds for each block, but one that the user sets holds for the total.
+        """
         settings, recipe = self.settings, self.settings.recipe()
         budget = recipe.budget(self.pixels, self.photos, self.ground)
         if settings.most_splats or settings.base or not PRESETS[settings.preset].limits_each_block:
@@ -59,7 +63,7 @@ class Demand:
         return max(budget, min(round(self.pixels * recipe.ground_density * self.ground), MOST_SPLATS))
 
     def blocks(self, room: int) -> int:
-        """How many it takes, if `room` splats fit in memory."""
+        """Returns how many blocks the scene needs, if `room` splats fit in memory."""
         capacity = max(min(room, self.settings.recipe().max_splats), LEAST_CAPACITY)
         if self.splats <= BEARABLE_SHORTFALL * capacity:
             return 1

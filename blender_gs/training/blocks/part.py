@@ -130,7 +130,10 @@ def _checkpoint(trainer: Trainer) -> Checkpoint:
 
 @contextmanager
 def _own_turn(folder: Path, observer: Observer) -> Iterator[None]:
-    """A worker that the cluster took for dead, or that an earlier command left, may still be at this part."""
+    """Locks the part's folder.
+
+    A worker that the cluster took for dead, or that an earlier command left, may still be using it.
+    """
     lock = FileLock(folder / LOCK, timeout=1)
     while not lock.is_locked:
         observer.raise_if_stopping()

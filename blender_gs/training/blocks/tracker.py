@@ -41,12 +41,12 @@ class Tracker:
         self._done[name], self._scene, self._is_shown = 1.0, scene, False
 
     def hear_note(self, message: str) -> None:
-        if message not in self._notes:  # The blocks mostly have the same to say.
+        if message not in self._notes:  # The blocks mostly repeat each other's notes.
             self._notes.add(message)
             self.observer.note(message)
 
     def hear_device(self, device: Device) -> None:
-        if self.device == NO_DEVICE:  # An observer takes another as a new beginning.
+        if self.device == NO_DEVICE:  # An observer would take a second device for a restart.
             self.device = device
             self.observer.device(device)
 

@@ -182,7 +182,9 @@ class _Training:
                 self._curves.save()
 
     def _sound_views(self) -> Sequence[View]:
-        """Less the photos that the splats are not meant to match."""
+        """Returns the training views without the blurred ones and those with transients, which the splats
+        should not match.
+        """
         if not (shared := self._shared):
             return self._run.views
         faulty = {
@@ -217,7 +219,7 @@ class _Training:
 
 
 def _absolute(views: Sequence[View]) -> tuple[View, ...]:
-    """A worker has another working folder."""
+    """Makes the views' paths absolute, since a worker has another working folder."""
     return tuple(
         replace(view, photo=view.photo and view.photo.absolute(), mask=view.mask and view.mask.absolute())
         for view in views

@@ -1,4 +1,6 @@
-"""The mean of the splats over the last steps (Polyak and Juditsky 1992), which cancels each photo's pull."""
+"""Averaging the splats over the last steps (Polyak and Juditsky 1992), which cancels the noise that each
+step's single photo adds.
+"""
 
 from dataclasses import dataclass
 
@@ -18,12 +20,18 @@ class SavedAverage:
 
 
 def window_of(recipe: Recipe) -> tuple[int, int, int]:
-    """The settings that say which steps are averaged. Under others, a growth may spoil the sums."""
+    """The settings that decide which steps are averaged.
+
+    If they change, the saved sums are unusable, since splats may grow within the new window.
+    """
     return recipe.steps, recipe.average_steps, recipe.grow_until
 
 
 class Average:
-    """The splats must not be rearranged between its first sample and its last."""
+    """A running sum of the splats' parameters.
+
+    The splats must not be rearranged between its first sample and its last.
+    """
 
     def __init__(self, state: SplatState, saved: SavedAverage | None = None) -> None:
         self._state, self._sums, self._samples = state, state.new_blocks(SUM_WORDS, np.float32), 0

@@ -1,4 +1,8 @@
-"""Keeping a user's edits through more training, although the photos still show what was removed."""
+"""Keeping a user's edits through more training, although the photos still show what was removed.
+
+The edited splats are compared with each photo on a coarse grid of cells, and the cells that differ are masked
+out of the loss.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,9 +19,10 @@ from .splat_state import HostModel
 CELLS = 64  # along a frame's long side
 SAMPLES = 4  # pixels drawn along a cell
 COVERED = 0.2
-LARGEST_ERROR = 0.15  # of a cell's mean colour; splats that were trained on a photo are far closer
-LONE_CELLS = 2  # so few together are a flaw to mend, and no edit
-MOST_WRONG = 0.5  # if more of what the splats cover differs, they are merely rough
+# In a cell's mean colour, from 0 to 1; splats that were trained on a photo are far closer.
+LARGEST_ERROR = 0.15
+LONE_CELLS = 2  # So few differing cells in a 3x3 square are a flaw to train away, not an edit.
+MOST_WRONG = 0.5  # If a larger share of the covered cells differs, the splats are rough, not edited.
 
 
 class EditMasks:
@@ -29,7 +34,7 @@ class EditMasks:
         self._thumbnails: dict[tuple[int, int], NDArray[np.float16]] = {}
 
     def mask(self, target: Target) -> Array:
-        """The target's own mask, less the edits."""
+        """Returns the target's own mask with the edited cells also masked out."""
         backend, key = self._backend, (target.photo_index, target.camera.width)
         if key not in self._thumbnails:
             self._thumbnails[key] = self._thumbnail(target.camera)
@@ -52,7 +57,7 @@ def _edited_cells(
 ) -> NDArray[np.bool_]:
     is_covered = shown[3] > COVERED
     colors = shown[:3] + np.multiply.outer(background, 1 - shown[3])
-    # The photo's exposure and white balance are no edit.
+    # A difference in exposure or white balance is not an edit.
     gains = (wanted[:, is_covered].sum(axis=1) + 1) / (colors[:, is_covered].sum(axis=1) + 1)
     colors[:, is_covered] *= gains[:, None]
     errors = np.abs(colors - wanted).max(axis=0)
@@ -64,6 +69,6 @@ def _edited_cells(
 
 
 def _count_around(cells: NDArray[np.bool_]) -> NDArray[np.int_]:
-    """Among each 3x3."""
+    """For each cell, counts the true cells in the 3x3 square around it."""
     counts: NDArray[np.int_] = sliding_window_view(np.pad(cells, 1), (3, 3)).sum(axis=(2, 3))
     return counts

@@ -28,15 +28,15 @@ class GrowthStart(NamedTuple):
 
 
 class Ratings(NamedTuple):
-    """A float for each splat."""
+    """What a growth decides from. Each array has a float for each splat."""
 
-    stays: Array  # 1 or 0
-    needs: Array  # those with the highest grow, but none whose need is zero
+    stays: Array  # 1 to keep the splat, or 0 to prune it
+    needs: Array  # The splats with the highest values are split or cloned, but none with zero.
 
 
 @dataclass
 class Growth(ABC):
-    """At each growth some splats are removed, and those in most need become two each."""
+    """A strategy. At each growth it prunes some splats, and splits or clones those that it rates highest."""
 
     needs_detailed_statistics: ClassVar[bool]
 
@@ -69,7 +69,7 @@ class Growth(ABC):
 
     @abstractmethod
     def _wanted(self, plan: StepPlan, start: GrowthStart) -> int:
-        """The most splats that this growth may end with, memory aside."""
+        """Returns the most splats that this growth may end with, if there is memory for them."""
 
     @abstractmethod
     def _rate(self, state: SplatState, plan: StepPlan, steps_trained: int, target: int) -> Ratings: ...
@@ -122,7 +122,10 @@ class ThresholdGrowth(Growth):
 
 
 class BudgetGrowth(Growth):
-    """The count rises to the budget. Splats that matter least make room for those that fit worst."""
+    """Raises the splat count to a budget.
+
+    It prunes the splats that matter least, and splits those that fit worst.
+    """
 
     needs_detailed_statistics = True
 
@@ -138,7 +141,7 @@ class BudgetGrowth(Growth):
             useless = highest(backend, uselessness, int(self.recipe.turnover * state.count))
             for rating in ratings:
                 fill(backend, rating, useless, 0)
-        if self.box is not None:  # outside it, only as many may grow as leave it its share
+        if self.box is not None:  # Splats outside the box may grow only up to their share of the count.
             outside = backend.zeros(state.count)
             backend.launch(
                 kernels.NeedsOutside(state.parameters, *ratings, outside, to_cube(self.box)), state.count

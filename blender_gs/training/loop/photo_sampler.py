@@ -1,4 +1,4 @@
-"""Which photo each training step uses, and that photo at the step's size with all that the loss needs."""
+"""Choosing the photo for each training step, and preparing it for the loss at the step's resolution."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,12 +19,15 @@ from ..review.reviewer import Reviewer
 from ..settings.recipe import Recipe
 from ..settings.schedule import StepPlan
 
-CACHED_SHARE = 0.25  # of the photos' allowance, for shrunk photos that are kept for the next epoch
-MOST_LOST = 0.2  # share of the photos; beyond it, a whole drive or folder has gone
+CACHED_SHARE = 0.25  # of the memory allowed for photos, which caches shrunk copies for the next epoch
+MOST_LOST = 0.2  # If a larger share of the photos cannot be read, a whole drive or folder has gone.
 
 
 class Target(NamedTuple):
-    """What one step's render is compared with. All but `photo_index` and `has_alpha` are as in `Step`."""
+    """What one step's render is compared with.
+
+    The fields other than `photo_index` and `has_alpha` go to the optimizer's `Step`, which describes them.
+    """
 
     photo_index: int
     camera: Camera
@@ -49,7 +52,11 @@ class SavedSampler:
 
 
 class PhotoSampler:
-    """Each epoch has every photo once, in a new order. Photos that miss the box sit most epochs out."""
+    """Gives every photo once in each epoch, in a new random order.
+
+    If the user gave a box to concentrate on, the photos that do not show it (`_averted`) are skipped in most
+    epochs.
+    """
 
     def __init__(
         self, prepared: Preparation, recipe: Recipe, random: np.random.Generator, observer: Observer
@@ -66,7 +73,11 @@ class PhotoSampler:
     def next_target(
         self, plan: StepPlan, background: Colour | None = BLACK, reviewer: Reviewer | None = None
     ) -> Target:
-        """With no `background`, a transparent photo gets a random one, which only empty space can match."""
+        """Returns the next photo, ready for the loss.
+
+        If `background` is None, a transparent photo gets a random colour behind it, which only empty space
+        can match.
+        """
         index, photo = self._next_photo(plan.downscale, reviewer)
         if reviewer:
             photo = reviewer.amended(index, photo)
@@ -115,11 +126,12 @@ class PhotoSampler:
         }
 
     def _next_photo(self, downscale: float, reviewer: Reviewer | None) -> tuple[int, Photo]:
-        """One that cannot be read sits this epoch out."""
+        """Returns the next photo and its index. A photo that cannot be read is skipped for this epoch."""
         while True:
             self._left = self._left or self._next_epoch()
             index = self._left.pop()
-            if self._left and reviewer and reviewer.sits_out(index, downscale):  # but never a whole epoch
+            # An epoch's last photo is never skipped.
+            if self._left and reviewer and reviewer.sits_out(index, downscale):
                 continue
             try:
                 photo = self._sized(index, downscale)

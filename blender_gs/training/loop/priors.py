@@ -1,7 +1,9 @@
-"""What is assumed beyond the photos: solid surfaces, stereo's empty space and planes, and no needles.
+"""Regularisation: what training assumes beyond the photos.
 
-All but the first act on the splats directly, between steps, as weight decay does in AdamW. So they need no
-second rendering, and a splat that the photos call for, such as a wire that stereo missed, can outweigh them.
+It assumes that surfaces are opaque, that the empty space and the planes which stereo found are real, and that
+no splat is a thin needle. All but the first act on the splats directly, between steps, as weight decay does
+in AdamW. So they need no second rendering, and a splat that the photos call for, such as a wire that stereo
+missed, can outweigh them.
 """
 
 import math
@@ -18,13 +20,14 @@ from ..stereo.completion import Guides
 from .photo_sampler import Target
 from .splat_state import SplatState
 
-INTERVAL = 8  # steps
-MAPS_ASKED = 4  # each time, in turn
+INTERVAL = 8  # steps between the times that the priors act on the splats
+MAPS_ASKED = 4  # guide maps that are consulted each time, in turn
 PLANE_INTERVAL = 6  # steps between those that also draw depth, which take twice as long
-LEAST_PLANES = 0.05  # share of a photo
-BARE_INTERVAL = 5  # steps between those without the dome
-BARE_REWARD = 10  # times the usual one, since they are few and must outweigh the dome
-SKY_WEIGHT = 0.3  # of the scene's coverage of the sky, in their loss
+LEAST_PLANES = 0.05  # The share of a photo that planes must cover for it to get a depth loss.
+BARE_INTERVAL = 5  # steps between the "bare" ones, which are drawn without the sky's dome
+# The factor on the reward for opacity in bare steps, which are few and must outweigh the dome.
+BARE_REWARD = 10
+SKY_WEIGHT = 0.3  # In bare steps, the weight of the penalty for splats that cover the sky.
 NO_LIMIT = 1e30
 
 
@@ -32,13 +35,13 @@ class Priors:
     def __init__(
         self, backend: Backend, recipe: Recipe, guides: Guides | None, dome: Dome | None, *, is_opaque: bool
     ) -> None:
-        """`is_opaque` is false for photos of a backdrop that has no dome: there the light must pass."""
+        """`is_opaque` is false for photos of a backdrop that has no dome, since empty space must then stay
+        transparent.
+        """
         self._backend, self._solid_weight = backend, recipe.solid_weight if is_opaque else 0.0
         self.guides, self.dome, self._recipe = guides, dome, recipe
         self._map_numbers = {photo: number for number, photo in enumerate(guides.photos if guides else ())}
-        self._with_planes: dict[
-            int, float
-        ] = {}  # the maps that have enough of them, and each one's loss weight
+        self._with_planes: dict[int, float] = {}  # loss weight by map number
         if guides:
             self._plane_depths = backend.array(guides.plane_depths)
             for number, depths in enumerate(guides.plane_depths):
@@ -52,7 +55,11 @@ class Priors:
         return self._with_plane_loss(self._with_coverage_loss(target, step), step)
 
     def _with_plane_loss(self, target: Target, step: int) -> Target:
-        """A wide splat can cover a wall from a centre that no guide map shows. Drawing its depth finds it."""
+        """Adds a depth loss against stereo's planes to some steps.
+
+        A wide splat can cover a wall while its centre is outside every guide map. Only its rendered depth
+        reveals it.
+        """
         number = self._map_numbers.get(target.photo_index)
         if (
             number is None
@@ -65,9 +72,11 @@ class Priors:
         return target._replace(inverse_depth=inverse, depth_weight=self._with_planes[number])
 
     def _with_coverage_loss(self, target: Target, step: int) -> Target:
-        """Dark things would otherwise be left as holes, since training draws over black.
+        """Adds a reward for opaque pixels.
 
-        A dome hides both holes and fog in the sky from that loss. So some steps are drawn without it.
+        Training draws over black, so dark things would otherwise become holes.
+
+        A dome hides both holes and fog in the sky from this loss, so some steps are drawn without it.
         """
         if not self._solid_weight or target.has_alpha:
             return target

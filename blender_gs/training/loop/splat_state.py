@@ -20,7 +20,7 @@ from ..start.sparse import logit
 
 CELLS_PER_EXTENT = 2**12  # of the Morton curve, whose grid thus reaches 128 extents from its centre
 MEDIAN_SAMPLES = 1024
-MOST_BROKEN = 0.01  # share of the splats; to drop more would leave a hole
+MOST_BROKEN = 0.01  # If a larger share of the splats is not finite, dropping them would leave a hole.
 
 
 class Diverged(UserError):
@@ -29,7 +29,7 @@ class Diverged(UserError):
 
 
 def check_blocks(blocks: NDArray[Any], count: int, words: int, dtype: type[np.generic]) -> None:
-    """For blocks that may come from a file, since the kernels would trust them."""
+    """Checks the shape and type of blocks that may come from a file, since the kernels do not."""
     if count <= 0 or blocks.shape != (block_count(count), words, BLOCK_SPLATS) or blocks.dtype != dtype:
         raise ValueError(f"These are not the blocks of {count} splats")
 
@@ -92,21 +92,21 @@ class SplatState:
         return state
 
     def saved(self) -> SavedSplats:
-        """Valid until the next step."""
+        """Returns the state for a checkpoint. Its arrays are valid only until the next step."""
         return SavedSplats(self.host_model(0), self.moments.read(), self.statistics.read())
 
     def model(self, sh_degree: int) -> Model:
-        """At that degree, or at the one that the splats began with if it is higher."""
+        """Returns the splats at that SH degree, or at the one that they began with if it is higher."""
         return Model(self.parameters, self.count, max(sh_degree, self._least_degree), self._antialiased)
 
     def host_model(self, sh_degree: int) -> HostModel:
-        """Valid until the next step."""
+        """As `model`, in the host's memory. Its array is valid only until the next step."""
         model = self.model(sh_degree)
         return HostModel(self.parameters.read(), model.count, model.sh_degree, model.antialiased)
 
     @property
     def grid(self) -> tuple[int, int]:
-        """For kernels that take the splats block by block."""
+        """The launch grid for kernels that take the splats block by block."""
         return block_count(self.count), BLOCK_SPLATS
 
     def new_blocks(self, words: int, dtype: type[np.generic]) -> Array:
@@ -136,7 +136,10 @@ class SplatState:
         return sources, sides
 
     def reset_opacity(self, ceiling: float) -> None:
-        """Splats that the photos need recover from this; the others stay faint and are pruned."""
+        """Resets the opacities.
+
+        Splats that the photos need recover from this; the others stay faint and are pruned.
+        """
         self.backend.launch(kernels.CapOpacities(self.parameters, self.moments, logit(ceiling)), self.grid)
 
     def mend(self) -> bool:

@@ -33,7 +33,7 @@ from .photo_sampler import PhotoSampler, SavedSampler, Target
 from .priors import Priors
 from .splat_state import Diverged, HostModel, SavedSplats, SplatState
 
-MOST_QUEUED_STEPS = 100  # an overflow of the kernels' buffers redoes all that are queued
+MOST_QUEUED_STEPS = 100  # If the kernels' buffers overflow, all queued steps are run again.
 MOST_QUEUED_BYTES = 2**28  # of the photos that queued steps hold on to
 SECONDS_BETWEEN_REPORTS = 0.25
 TYPICAL_SIZE = 0.002  # in scene extents: a splat of this size moves at the recipe's position rate
@@ -49,7 +49,7 @@ class Scoring(TypedDict):
 
 @dataclass(frozen=True)
 class Totals:
-    """What a run has come to so far. `Trainer` has attributes of the same names."""
+    """A run's running totals. `Trainer` has attributes of the same names."""
 
     steps_done: int
     splat_steps: int
@@ -174,7 +174,7 @@ class Trainer:
         return self.state.count
 
     def take_splats(self, splats: Splats) -> None:
-        """Trains these from now on."""
+        """Replaces the splats that are being trained."""
         splats = self.priors.dome.opened(splats) if self.priors.dome else splats
         self.state = SplatState.in_morton_order(self.backend, splats, self.extent)
         self._growth_start = self._growth_start._replace(splats=len(splats))
@@ -246,12 +246,14 @@ class Trainer:
             self.loss_sum += report.loss * report.steps
 
     def model(self) -> Model:
-        """The splats on the device, to draw before the next step."""
+        """Returns the splats on the device. They may be drawn until the next step."""
         self.flush()
         return self.state.model(self.recipe.sh_degree)
 
     def refined(self, view: View) -> View:
-        """A training or test photo, with the camera through which the splats now lie on it."""
+        """Returns a training or test view with the refined camera through which the splats best match its
+        photo.
+        """
         return self.reviewer.refined(view, self.model())
 
     def splats(self) -> Splats:
@@ -260,20 +262,23 @@ class Trainer:
         return self._as_result(self.state.host_model(self.recipe.sh_degree))
 
     def live_splats(self) -> LiveSplats:
-        """Valid until the next step."""
+        """Returns the splats for a live preview. Their array is valid only until the next step."""
         self.flush()
         model, photo_size = self.state.host_model(self.recipe.sh_degree), self.prepared.calibration.photo_size
         shape = model.count, model.sh_degree, model.antialiased
         return LiveSplats(model.parameters, *shape, self.steps_done, self.vignette, photo_size)
 
     def result(self) -> tuple[int, Splats]:
-        """The step and splats worth keeping: a stop just after an opacity reset goes back before it."""
+        """Returns the step and the splats that are worth keeping.
+
+        After a stop just after an opacity reset, those are the ones from before the reset.
+        """
         if self._before_reset and self.steps_done < self.recipe.steps:
             return self._before_reset.step, self._as_result(self._before_reset.model)
         return self.steps_done, self.splats()
 
     def saved(self) -> SavedTrainer:
-        """Valid until the next step."""
+        """Returns the state for a checkpoint. Its arrays are valid only until the next step."""
         self._mend()
         return SavedTrainer(
             Totals(self.steps_done, self.splat_steps, self.loop_seconds, self.loss_sum),
@@ -290,7 +295,10 @@ class Trainer:
         )
 
     def _start_anew(self) -> None:
-        """From stereo with the refined cameras. The schedule goes on where it is."""
+        """Makes new first splats, by stereo with the refined cameras.
+
+        The schedule goes on from the current step.
+        """
         prepared = self.prepared.again([self.refined(view) for view in self.prepared.views], self._observer)
         self._take_start(prepared, np.random.default_rng(self._seed))
         self._growth_start = self._growth_start._replace(step=self.steps_done)

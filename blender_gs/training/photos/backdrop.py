@@ -8,11 +8,12 @@ from .blank_border import BLACK_LEVEL
 from .photo_set import PhotoSet
 
 SAMPLED_PHOTOS = 16
-TOLERANCE, LEAST_SHARE = 4, 1 / 3  # levels from its colour, on more of the rims than a sky along the top has
+# 8-bit levels, and a share of the edge pixels that a sky alone would not reach.
+TOLERANCE, LEAST_SHARE = 4, 1 / 3
 
 
 def backdrop_color(photos: PhotoSet) -> NDArray[np.float32] | None:
-    """The one colour along much of the photos' rims, where they are not masked out."""
+    """Returns the colour that much of the photos' unmasked edge pixels share, or None."""
     rims = []
     for index in sample(range(len(photos)), SAMPLED_PHOTOS):
         photo = photos[index]

@@ -5,14 +5,15 @@ from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter, minimum_filter1d
 
 BLACK_LEVEL = 12  # JPEG's ringing lifts black by about this much
-SHORTEST_RUN = 0.08  # of a side; shadows touch the frame in shorter stretches
+SHORTEST_RUN = 0.08  # as a share of the side; shadows touch the frame in shorter stretches
 BLUR_PIXELS, BLURRED = 2, 128  # how far a border darkens the photo beside it, and the level that marks this
 
 
 def blank_border(colors: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
-    """Zero on black that reaches in from the frame's edges, BLURRED beside it, and else 255; or None.
+    """Returns a mask of the black that reaches in from the frame's edges, or None if there is none.
 
-    It may as well be a backdrop or the night: `cutouts` tells them apart.
+    The mask is zero on the black, BLURRED beside it, and 255 elsewhere. The black may also be a backdrop or
+    the night: `cutouts` tells them apart.
     """
     filled = None
     for turns in range(4):

@@ -1,6 +1,7 @@
-"""What alpha, masks and black borders mean: that nothing is there, or that those pixels are to be ignored.
+"""Finding out what a photo's cutouts mean. A cutout is its alpha, its mask or a black border.
 
-If nothing is there, no surface that the other photos agree on can lie behind those pixels.
+Each can mean that nothing is there, or that those pixels are to be ignored. If nothing is there, no surface
+that the other photos agree on can lie behind those pixels.
 """
 
 from collections.abc import Iterable
@@ -21,8 +22,9 @@ from .photo_set import PhotoSet
 from .visibility import in_frame
 
 SAMPLED_PHOTOS = 48
-MARGIN_CELLS = 64  # along the frame's width; a point within one of an outline proves nothing
-# Points behind cut-out pixels, over as many as chance would put there. Each kind leans to its usual meaning.
+MARGIN_CELLS = 64  # cells along the frame's width; a point within one cell of an outline proves nothing
+# A cutout counts as empty space if the points behind it are fewer than this share of those that chance would
+# put there. The limits favour each kind's usual meaning.
 ALPHA_LIMIT, MASK_LIMIT, BORDER_LIMIT = 0.2, 0.03, 0.1
 LEAST_EMPTY_SHARE = 0.2  # of the frames, for masks that outline a subject, or a backdrop
 LEAST_BORDER_SHARE = 0.01  # for black to pass as a border where the points cannot tell
@@ -31,7 +33,10 @@ DARK = 0.15  # a point that is no brighter may truly look black
 
 
 class Meanings(NamedTuple):
-    """Whether each kind of cutout shows what is there. A black border then is a black backdrop."""
+    """For each kind of cutout, whether it shows the scene as it is, rather than pixels to ignore.
+
+    A black border that does is a black backdrop.
+    """
 
     alpha_is_empty: bool = True
     mask_is_empty: bool = False
@@ -44,7 +49,10 @@ ALL_IGNORED = Meanings(alpha_is_empty=False, border_is_scene=False)
 def find_meanings(
     photos: PhotoSet, among: Iterable[int], points: NDArray[np.float32], brightness: NDArray[np.float32]
 ) -> Meanings:
-    """`points` lie on surfaces that several photos `among` those agree on."""
+    """Judges by the photos whose indices are in `among`.
+
+    `points` must lie on surfaces that several photos agree on.
+    """
     chosen = _sample(photos.cut_out.intersection(among))
     behind, expected, shares = np.zeros((3, 3))
     for index in chosen:
@@ -68,7 +76,10 @@ def find_meanings(
 
 
 def explained(meanings: Meanings, photos: PhotoSet) -> list[str]:
-    """Notes for the user, on the photos as they were read."""
+    """Returns notes that tell the user how the cutouts were understood.
+
+    The photos must still be as they were read.
+    """
     layers = [photos[index].cutouts for index in _sample(photos.cut_out)]
     has_alpha, has_mask, has_border = (any(each[kind] is not None for each in layers) for kind in range(3))
     notes = []
@@ -84,7 +95,10 @@ def explained(meanings: Meanings, photos: PhotoSet) -> list[str]:
 
 
 def interpreted(backend: Backend, photo: Photo, meanings: Meanings) -> Photo:
-    """With empty space as its alpha, and all that is to be ignored black, under a mask of 0 and 255."""
+    """Applies the meanings to a photo.
+
+    Its alpha then marks empty space only. Pixels to ignore are black, and zero in a mask of 0 and 255.
+    """
     colors, alpha = photo.colors, photo.alpha
     kept: list[Array] = []
     if alpha is not None and not meanings.alpha_is_empty:
@@ -106,7 +120,10 @@ def interpreted(backend: Backend, photo: Photo, meanings: Meanings) -> Photo:
 
 
 def is_shown(photos: PhotoSet, points: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """False for points that most of the interpreted photos cut out."""
+    """Returns False for each point that most of the photos cut out.
+
+    The photos must have been `interpreted`.
+    """
     votes = np.zeros(len(points), int)
     for index in _sample(photos.cut_out):
         seen = in_frame(photos.cameras[index], points)

@@ -14,7 +14,7 @@ from ...core.errors import UserError
 from ...formats.refusals import check_not_lfs_pointer
 
 SUFFIXES = frozenset({".png", ".npy", ".tif", ".tiff", ".pfm"})
-FORMATS = ("PNG", "TIFF", "PPM", "JPEG")  # Pillow would hand some others to a program
+FORMATS = ("PNG", "TIFF", "PPM", "JPEG")  # Pillow would hand some other formats to an external program.
 
 
 def find_depth_files(capture: Capture, views: Sequence[View], folder: Path) -> list[Path | None]:
@@ -36,7 +36,10 @@ def depth_width(photo_width: int) -> int:
 
 
 def load_depth(view: View, file: Path, width: int) -> NDArray[np.float32]:
-    """The file's values, in its own units, for the photo at half of `width`. Zero stands for no value."""
+    """Returns the file's values in its own units, at half the size of a photo that is `width` wide.
+
+    Zero in the file means no value.
+    """
     try:
         check_not_lfs_pointer(file)
         if file.suffix.lower() == ".npy":

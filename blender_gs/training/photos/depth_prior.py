@@ -16,7 +16,8 @@ from .visibility import in_sight
 FEWEST_POINTS, MOST_POINTS = 10, 1000
 TRIED_LINES = 48
 REFINEMENTS = 4
-# A map must explain this much of its points' spread, unless its errors are as small as a share of the depth.
+# A map must explain this share of its points' spread in depth, unless its errors are under SMALL_ERROR of the
+# depth.
 LEAST_EXPLAINED, SMALL_ERROR = 0.5, 0.02
 
 type Values = NDArray[np.float64]
@@ -38,7 +39,7 @@ class Alignment:
         return cls(1, np.full((photo_count, 2), np.nan))
 
     def applied(self, backend: Backend, index: int, photo: Photo) -> Photo:
-        """With inverse depth as its depth, and NaN where that is unknown."""
+        """Returns the photo with its depth map turned into inverse depth, which is NaN where unknown."""
         scale, offset = self.lines[index].tolist()
         if photo.depth is None or np.isnan(scale):
             return photo._replace(depth=None)
@@ -48,7 +49,11 @@ class Alignment:
 
 
 def align_depths(photos: PhotoSet, points: NDArray[np.float32], observer: Observer) -> Alignment:
-    """All maps are taken to be of one kind, that which fits best. A map that fits poorly is left out."""
+    """Fits a scale and an offset to each map.
+
+    All are taken to hold depth, or all inverse depth, whichever fits best. A map that fits poorly is left
+    out.
+    """
     powers, random = (1, -1), np.random.default_rng(0)
     fits, limits = np.full((2, len(photos), 3), np.nan), np.zeros(len(photos))
     for index, camera in enumerate(observer.counted(photos.cameras, "Aligning the depth maps")):
@@ -66,7 +71,9 @@ def align_depths(photos: PhotoSet, points: NDArray[np.float32], observer: Observ
 
 
 def fit_line(values: Values, inverse: Values, power: int, random: np.random.Generator) -> Line:
-    """By the least median error (Rousseeuw 1984), since some points are hidden, and then by reweighting."""
+    """Fits a line by the least median error (Rousseeuw 1984), since some points are hidden, and refines it by
+    reweighting.
+    """
     targets = inverse**power
     # To first order, these turn an error of the line into one of inverse depth.
     factors = inverse / targets / np.median(inverse)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...core.files import replacing
 
-SPARE_BYTES = 4 * 2**30  # of the disk, for checkpoints and the result
+SPARE_BYTES = 4 * 2**30  # left free on the disk, for checkpoints and the result
 
 type Layers = Sequence[NDArray[Any] | None]
 type Form = tuple[tuple[int, ...], np.dtype[Any]]
@@ -62,7 +62,7 @@ class SwapFile:
 
 
 def write_archive(path: Path, photos: Iterable[tuple[str, Layers]]) -> None:
-    """Each photo's layers, under a name that stands for all that they were made from."""
+    """Writes each photo's layers, under a name that identifies everything they were made from."""
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, layers in photos:
             for number, layer in enumerate(layers):
@@ -71,7 +71,7 @@ def write_archive(path: Path, photos: Iterable[tuple[str, Layers]]) -> None:
 
 
 class ArchiveReader:
-    """For what `write_archive` wrote. A file that is missing or damaged just holds no photos."""
+    """Reads what `write_archive` wrote. A file that is missing or damaged just holds no photos."""
 
     _DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
 
@@ -81,7 +81,10 @@ class ArchiveReader:
             self._archive = zipfile.ZipFile(path) if path else None
 
     def get(self, name: str, forms: Sequence[Form]) -> Layers | None:
-        """`forms` are the shape and type that each layer must have, if it is there. The first must be."""
+        """Returns a photo's layers, or None if its first is missing or any is damaged.
+
+        `forms` are the shape and type that each layer must have.
+        """
         with suppress(*self._DAMAGE):
             layers = [self._layer(f"{name}/{number}", *form) for number, form in enumerate(forms)]
             return None if layers[0] is None else layers

@@ -1,7 +1,7 @@
 """Each photo's exposure and white balance: a gain for each channel, in linear light.
 
-But for its darkest levels, sRGB turns such a gain into a factor on the value plus TOE. A camera's
-tone curve, where there is one, also rolls highlights off instead of clipping them.
+Except in its darkest levels, sRGB turns such a gain into a factor on (value + TOE). A camera's tone curve,
+where there is one, also rolls highlights off instead of clipping them.
 """
 
 from dataclasses import dataclass, replace
@@ -31,12 +31,13 @@ PATCHES = (
 )
 MOST_OBSERVATIONS, ALL_OBSERVATIONS = 1000, 1_000_000  # in a photo, and in all
 DARKEST = 0.04
-TYPICAL_ERROR = 0.05  # of a pair's log ratio
+TYPICAL_ERROR = 0.05  # in the log ratio of a point's colours in two photos
 STOP = np.log(2) / GAMMA  # as the logarithm of a factor
 LEAST_SPREAD = 0.07 * STOP  # slighter differences are as likely the fit's own errors
 LEAST_SIGNIFICANCE = 4  # standard errors
 OUTLIER = 4  # times the least spread, for a single photo among equal ones
-# The most that sheen changes whole photos by, over how much it scatters their points.
+# The most that glossy reflections change a whole photo's brightness and tint, relative to how much they
+# scatter its points' colours.
 SHEEN, SHEEN_TINT = 0.7, 0.35
 PHOTOS_PER_TERM = 3
 SHOULDER = 4  # the higher, the nearer to white a tone curve bends
@@ -59,7 +60,7 @@ def rolled_off(values: Any, factors: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class Exposures:
     factors: NDArray[np.float64]  # (photos, 3), where one is the photos' mean
-    rolls_off: bool  # then the photos are evened out; otherwise each render is given its photo's exposure
+    rolls_off: bool  # If so, the photos are evened out. Otherwise each render is given its photo's exposure.
     tone_errors: ToneErrors | None = None
 
     @classmethod
@@ -67,7 +68,10 @@ class Exposures:
         return cls(np.ones((photo_count, 3)), rolls_off=False)
 
     def undone(self, photos: NDArray[np.intp], colors: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Colours (n, 3) from those photos, at the mean exposure."""
+        """Converts (n, 3) colours to the mean exposure.
+
+        `photos` has the index of the photo that each came from.
+        """
         if (self.factors == 1).all():
             return colors
         inverse = (1 / self.factors).astype(np.float32)[photos]
@@ -75,9 +79,9 @@ class Exposures:
         return undone
 
     def evened(self, backend: Backend, index: int, photo: Photo) -> Photo:
-        """Without its tone errors, and at the mean exposure if highlights roll off.
+        """Returns the photo without its tone errors, and at the mean exposure if highlights roll off.
 
-        Clipped ones could not be brought back.
+        Clipped highlights could not be brought back, so a photo that clips keeps its exposure.
         """
         if not (self.rolls_off or self.tone_errors):
             return photo
@@ -92,7 +96,9 @@ class Exposures:
 
 
 def fit_exposures(photos: PhotoSet, points: NDArray[np.float32], observer: Observer) -> Exposures:
-    """`points` must be in random order."""
+    """Fits each photo's exposure from the colours that it shows at `points`, which must
+    be in random order.
+    """
     most = min(MOST_OBSERVATIONS, ALL_OBSERVATIONS // len(photos))
     indices = observer.counted(range(len(photos)), "Comparing exposures")
     parts = [_observations(photos, index, points, most) for index in indices]
@@ -122,7 +128,9 @@ def fit_exposures(photos: PhotoSet, points: NDArray[np.float32], observer: Obser
 
 
 def _bend(colors: NDArray[np.float32], changes: NDArray[np.float64], travels: NDArray[np.float32]) -> float:
-    """How much less the pairs' changes of exposure show, for each unit that their colours are brighter."""
+    """Measures the tone curve's roll-off: how much less a change of exposure shows for each unit that a
+    colour is brighter.
+    """
     # Of the pairs that may clip, only those that happened to come out dim were kept, which looks like a bend.
     is_safe = colors.mean(axis=0).max(axis=1) * np.exp(np.abs(changes).max(axis=1) / 2) < SAFE_FROM_CLIPPING
     colors, changes, travels = colors[:, is_safe], changes[is_safe], travels[is_safe]
@@ -141,7 +149,8 @@ def _bend(colors: NDArray[np.float32], changes: NDArray[np.float64], travels: ND
 def _clear_part(
     logs: NDArray[np.float64], axes: NDArray[np.float64], most_sheen: float, noise: float
 ) -> NDArray[np.float64]:
-    """Without the fit's noise, and without sheen, which is for the splats to show.
+    """Returns the log exposures without the fit's noise, and without sheen (glossy reflections), which the
+    splats should show.
 
     Unlike exposure, sheen changes smoothly with the direction of view, and differs widely between points.
     A slight drift of exposure around a subject passes for it too, and does as little harm.

@@ -1,4 +1,6 @@
-"""Why a point is brighter in one photo than in another: the photos' exposures, and its places in them."""
+"""Explaining why a point is brighter in one photo than in another, by the photos' exposures and by
+vignetting.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 REWEIGHTINGS = 6
-PULL = 1e-3  # toward zero, which settles photos that share no points with the rest
+PULL = 1e-3  # Regularisation toward zero, which settles photos that share no points with the rest.
 
 
 class PairFit(NamedTuple):
@@ -51,7 +53,10 @@ def fit_pairs(
 
 
 def _solve(matrix: sparse.csr_array, side: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By conjugate gradients: a factor of this matrix would be dense, at the cube of the photo count."""
+    """Solves by conjugate gradients.
+
+    Factorising the matrix would make it dense, and cost the cube of the photo count.
+    """
     solution: NDArray[np.float64] = cg(matrix, side, rtol=1e-9, M=sparse.diags_array(1 / matrix.diagonal()))[
         0
     ]

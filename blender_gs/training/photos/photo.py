@@ -15,7 +15,10 @@ type Size = Sequence[int]  # the height and the width
 
 
 class Photo(NamedTuple):
-    """All but the depth are 8-bit, and all but the colours (height, width)."""
+    """A photo's layers.
+
+    All but the depth are 8-bit, and all but the colours have the shape (height, width).
+    """
 
     colors: Array  # (3, height, width), times alpha
     alpha: Array | None = None
@@ -37,7 +40,7 @@ class Photo(NamedTuple):
 
 
 def shrunk(backend: Backend, photo: Photo, downscale: float) -> Photo:
-    """Halves at most at a time, which blurs about as much as the renderer's own filter."""
+    """Shrinks a photo by at most half at a time, which blurs about as much as the renderer's own filter."""
     if downscale == 1:
         return photo
     size = math.ceil(photo.size[0] / downscale), math.ceil(photo.size[1] / downscale)
@@ -51,7 +54,7 @@ def shrunk(backend: Backend, photo: Photo, downscale: float) -> Photo:
 
 
 def resample(backend: Backend, planes: Array, size: Size, *, least: int = 0) -> Array:
-    """One 8-bit plane or several by Pillow's bilinear filter. Levels under `least` become zero."""
+    """Resizes one or more 8-bit planes with Pillow's bilinear filter. Levels under `least` become zero."""
     rows = _filtered_down(backend, planes, size[0], 1)
     resampled = backend.zeros((*planes.shape[:-2], *size), np.uint8)
     backend.launch(FilterAcrossToLevels(rows, resampled, planes.shape[-1], least), resampled.shape)
@@ -59,7 +62,10 @@ def resample(backend: Backend, planes: Array, size: Size, *, least: int = 0) -> 
 
 
 def resample_mean(backend: Backend, planes: Array, size: Size) -> Array:
-    """The mean of the planes, such as a photo's grey, in levels that are not rounded."""
+    """Resizes the mean of the planes, such as a photo's grey.
+
+    The result is in 8-bit levels, but not rounded.
+    """
     rows = _filtered_down(backend, planes, size[0], math.prod(planes.shape[:-2]))
     resampled = backend.zeros(tuple(size))
     backend.launch(FilterAcross(rows, resampled, planes.shape[-1]), resampled.shape)
@@ -67,7 +73,10 @@ def resample_mean(backend: Backend, planes: Array, size: Size) -> Array:
 
 
 def resample_depth(backend: Backend, depth: Array, size: Size) -> Array:
-    """Never between two values, which at an outline would be a depth where nothing is."""
+    """Resizes by the nearest pixel.
+
+    Interpolating across an outline would give a depth at which nothing is.
+    """
     resampled = backend.zeros(tuple(size))
     backend.launch(NearestFloats(depth, resampled, depth.shape[1], depth.shape[0]), resampled.shape)
     return resampled
@@ -81,7 +90,10 @@ def intersection(backend: Backend, first: Array, second: Array, least: int) -> A
 
 
 def narrowed(backend: Backend, mask: Array | None, colors: Array, cells: Array) -> Array:
-    """The mask of those colours, if they have one, less the `cells` that are zero. These may be coarser."""
+    """Returns the mask of a photo with these `colors`, also masked where `cells` is zero.
+
+    `cells` may be a coarser grid.
+    """
     # Any plane of the photo reaches level zero, so it stands in for a mask that keeps everything.
     own = intersection(backend, colors[0], cells, 0) if mask is None else mask
     return intersection(backend, own, cells, 255)

@@ -19,11 +19,14 @@ from .depth_files import depth_width, load_depth
 from .disk_cache import ArchiveReader, Form, Layers, SwapFile, has_room, write_archive
 from .photo import Photo
 
-STRAY_BORDERS = 0.1  # black rims on no more than this share of the photos are shadows
+STRAY_BORDERS = 0.1  # If no more than this share of the photos have black edges, those are shadows.
 
 
 class PhotoSet:
-    """Taking a photo that could not be kept, and whose file has gone, raises a `UserError`."""
+    """The photos, by index.
+
+    Asking for one that could not be kept, and whose file has gone, raises a `UserError`.
+    """
 
     def __init__(
         self,
@@ -40,12 +43,14 @@ class PhotoSet:
         self._depth_files = depth_files or [None] * len(views)
         self._masked: set[int] = set()
         self._bordered: set[int] = set()
-        # For the photos in memory. Caches of their smaller copies take shares of this besides.
+        # The bytes that the photos may take in memory. Caches of their smaller copies take shares of this on
+        # top.
         self.allowance = min(room_for_photos(backend), most_bytes)
         self._room, self._nbytes, self._swap = self.allowance, 0, SwapFile(archive and archive.parent)
         self._resident: dict[int, Photo] = {}
-        self._stamps: dict[int, str] = {}  # of the files of each photo that has been read
-        self._developed: set[int] = set()  # those from the archive
+        self._stamps: dict[int, str] = {}  # the `_stamp` of each photo that has been read
+        # Photos from the archive, to which `develop`'s changes were applied already.
+        self._developed: set[int] = set()
         self._is_archived = False
         self._changes: list[Callable[[int, Photo], Photo]] = []
 
@@ -100,7 +105,10 @@ class PhotoSet:
             self._resident[index] = change(index, self._resident[index])
 
     def save(self, development: str) -> None:
-        """Saves the developed photos once, if the disk has room. `development` stands for all the changes."""
+        """Saves the photos with `develop`'s changes applied, once, if the disk has room.
+
+        `development` is a name that identifies those changes.
+        """
 
         def developed() -> Iterator[tuple[str, Layers]]:
             for index, stamp in self._stamps.items():
@@ -114,7 +122,7 @@ class PhotoSet:
                     write_archive(self._archive, developed())
 
     def _stamp(self, index: int) -> str:
-        """Changes with anything that the decoded photo depends on."""
+        """Returns a fingerprint of everything that the decoded photo depends on."""
         view, versions = self._views[index], []
         camera = fitted_camera(view, self._width)
         for file in filter(None, (view.photo, view.mask, self._depth_files[index])):

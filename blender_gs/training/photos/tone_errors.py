@@ -1,4 +1,4 @@
-"""What a gain leaves of the differences between photos, such as flare or a change of contrast.
+"""The differences between photos that remain after exposure, such as flare or a change of contrast.
 
 The splats would otherwise explain those with haze before the cameras.
 """
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from .pair_fit import fit_pairs
 
-TYPICAL_ERROR = 0.025  # of a pair of colours
+TYPICAL_ERROR = 0.025  # between a point's colours in two photos, from 0 to 1
 LEAST_SPREAD = 0.006  # of the errors between photos; slighter ones are as likely the fit's own
 LEAST_SIGNIFICANCE = 3  # standard errors
-DOUBT = 20  # a photo with this many pairs of some brightness keeps half of the error that they show
+DOUBT = 20  # A photo with this many pairs of one brightness is corrected by half of the error that they show.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,10 @@ class ToneErrors:
 def fit_tone_errors(
     photos: NDArray[np.integer], radii: NDArray[np.floating], colors: NDArray[np.floating], count: int
 ) -> ToneErrors | None:
-    """None unless they are clear. The arguments are as for `fit_pairs`, with colours at the mean exposure."""
+    """Returns None unless the errors are significant.
+
+    The arguments are as for `fit_pairs`, with colours at the mean exposure.
+    """
     brightness = colors.mean(axis=(0, 2))
     levels, errors, noises = [], [], []
     for half in np.array_split(brightness.argsort(), 2):

@@ -10,17 +10,17 @@ from .exposure import Exposures
 from .pair_fit import fit_pairs
 from .photo import Photo
 
-MOST_POINTS, MOST_LOOKUPS = 60_000, 6_000_000  # to fit it to, and those times the depth maps
+MOST_POINTS, MOST_LOOKUPS = 60_000, 6_000_000  # points to fit it to, and points times depth maps
 USABLE_BRIGHTNESS = (0.08, 0.9)  # darker is noisy, and brighter may be clipped
 TYPICAL_ERROR = 0.14  # of a pair's log odds ratio
 LEAST_SIGNIFICANCE = 5  # standard errors
 # Where points keep to one part of the frame, as on an object in its middle, sheen passes for a vignette.
 LEAST_TRAVEL = 0.14  # the spread of a pair's difference in squared radius
-STRENGTHS = (0.1, 1.5)  # less is not worth undoing, and more is no lens's
+STRENGTHS = (0.1, 1.5)  # The range of strengths: less is not worth undoing, and no lens has more.
 
 
 def fit_vignette(surfaces: Surfaces, exposures: Exposures) -> float:
-    """The strength of `core.vignette.falloff`, or zero if the photos do not show one clearly.
+    """Returns the strength of `core.vignette.falloff`, or zero if the photos do not show one clearly.
 
     What is left of each photo's exposure is fitted with it, so that it is not taken for a vignette.
     """
@@ -43,7 +43,9 @@ def fit_vignette(surfaces: Surfaces, exposures: Exposures) -> float:
 
 
 def without_vignette(backend: Backend, photo: Photo, strength: float, factors: NDArray[np.float64]) -> Photo:
-    """The vignette is that of the mean exposure, from which the photo differs by `factors`."""
+    """Removes a vignette that was measured at the mean exposure, from which this photo
+    differs by `factors`.
+    """
     colors = backend.zeros(photo.colors.shape, np.uint8)
     backend.launch(
         RemoveVignette(photo.colors, colors, factors, bool((factors != 1).any()), strength), colors.shape

@@ -1,4 +1,7 @@
-"""Which points of the scene a photo shows, and where. They stand in for tracks, which many captures lack."""
+"""Which points of the scene a photo shows, and where.
+
+This stands in for SfM tracks, which many captures lack.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +12,7 @@ from ...core.camera import Camera
 from ..stereo.view_selection import to_frame
 
 POINTS_PER_CELL = 6
-HIDDEN_BEYOND = 1.12  # times the depth of the nearest point in the same cell
+HIDDEN_BEYOND = 1.12  # A point is hidden beyond this many times the depth of the nearest point in its cell.
 
 
 class Seen(NamedTuple):
@@ -38,7 +41,7 @@ def in_frame(camera: Camera, points: NDArray[np.float32]) -> Seen:
 
 
 def in_sight(camera: Camera, points: NDArray[np.float32]) -> Seen:
-    """Those in the frame that no other point seems to hide. Some hidden ones remain."""
+    """Returns the points in the frame that no other point seems to hide. Some hidden ones remain."""
     seen = in_frame(camera, points)
     side = 1 + int((len(seen.points) / POINTS_PER_CELL) ** 0.5)
     cells, nearest = seen.read(np.arange(side * side).reshape(side, side)), np.zeros(side * side, np.float32)

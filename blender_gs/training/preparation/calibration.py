@@ -29,16 +29,16 @@ from . import survey
 
 LEAST_SURFACE_POINTS = 1000
 MAPS_PER_GROUND, MOST_MAPS, STEPS_PER_MAP = 4, 768, 8
-MOST_FULL_MAPS = 192  # more are smaller, so that they take no more memory
+MOST_FULL_MAPS = 192  # If there are more maps, each is smaller, so that they take no more memory.
 LEAST_PIXELS = 10_000  # of a photo in stereo, however short the memory is
 QUICK_PHOTOS, QUICK_PIXELS, QUICK_GROUND = 32, 60_000, 4  # for stereo that only helps to judge the photos
-SURE_POINTS = 200_000  # of stereo's, among which those that the photos are compared at are drawn
-POINTS_PER_GROUND = 20_000  # at which photos are compared
+SURE_POINTS = 200_000  # the most points taken from stereo for comparing the photos
+POINTS_PER_GROUND = 20_000  # points at which photos are compared, for each unit of `survey.ground`
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Kept in checkpoints, so that a resumed run needs no stereo."""
+    """What was measured. It is kept in checkpoints, so that a resumed run needs no stereo."""
 
     distance: float  # typical, from a camera to the scene
     ground: float  # see `survey.ground`
@@ -46,13 +46,13 @@ class Calibration:
     exposures: Exposures
     alignment: Alignment
     vignette: float
-    room: int  # for splats, in the device's memory
+    room: int  # how many splats fit in the device's memory
     pixels: float  # in the mean photo
     photo_size: int  # the longest side of any
     unsure: float = 0.0  # see `Surfaces.unsure_share`
 
     def check(self, photo_count: int) -> None:
-        """For one from a file."""
+        """Raises ValueError if a calibration that came from a file does not suit that many photos."""
         shapes = self.exposures.factors.shape, self.alignment.lines.shape
         tones = self.exposures.tone_errors
         has_right_tones = not tones or (tones.levels.shape, tones.errors.shape) == ((2,), (photo_count, 2, 3))
@@ -64,13 +64,15 @@ class Calibration:
         return np.ones(3) if self.exposures.rolls_off else np.array(self.exposures.factors[index])
 
     def corrected(self, backend: Backend, index: int, photo: Photo) -> Photo:
-        """An interpreted photo, as the loss sees it."""
+        """Corrects the exposure, depth and vignette of a photo that has been `interpreted`, which readies it
+        for the loss.
+        """
         photo = self.exposures.evened(backend, index, self.alignment.applied(backend, index, photo))
         return without_vignette(backend, photo, self.vignette, self.gains(index)) if self.vignette else photo
 
     @property
     def fingerprint(self) -> str:
-        """Differs between any two that would interpret or correct a photo differently."""
+        """A hash that differs between any two calibrations that would change a photo differently."""
         tables = self.exposures.factors.tobytes() + self.alignment.lines.tobytes()
         if tones := self.exposures.tone_errors:
             tables += tones.levels.tobytes() + tones.errors.tobytes()
@@ -93,7 +95,10 @@ class Calibrator:
     observer: Observer
 
     def run(self, recipe: Recipe, extent: float, known_vignette: float | None) -> Calibrated:
-        """Leaves the photos interpreted. Splats of a `known_vignette` are a start, and need no surfaces."""
+        """Measures the calibration, and leaves the photos' cutouts interpreted.
+
+        A `known_vignette` means that training starts from given splats, and so needs no surfaces.
+        """
         photos, backend = self.photos, self.photos.backend
         distance = self._distance(recipe, extent)
         ground = survey.ground(photos.cameras, self.points, distance)
@@ -172,7 +177,7 @@ class Calibrator:
     def _stereo(
         self, count: int, pixels: int, distance: float, meanings: Meanings, among: Sequence[int]
     ) -> Surfaces | None:
-        """None unless there are two maps to check against each other."""
+        """Runs stereo. Returns None unless there are two depth maps to check against each other."""
         matches = plan_matches(self.photos.cameras, self.points, distance, count, among)
         maps = list(
             depth_maps(self.photos, self.observer.counted(matches, "Finding surfaces"), pixels, meanings)
@@ -182,14 +187,17 @@ class Calibrator:
     def _shared_points(self, surfaces: Surfaces | None, ground: float) -> NDArray[np.float32]:
         """Points at which the photos are compared, in random order."""
         points = self.points[:: 2 * len(self.points) // SURE_POINTS + 1]
-        if surfaces:  # their points hide each other as the surfaces do, and the sparse ones reach farther
+        if surfaces:  # Stereo's points occlude each other properly, and the sparse ones reach farther.
             points = np.vstack(
                 [surfaces.points(surfaces.pixels(Support.SURE, SURE_POINTS)).positions, points]
             )
         return points[np.random.default_rng(0).permutation(len(points))[: round(POINTS_PER_GROUND * ground)]]
 
     def _for_the_start(self, surfaces: Surfaces, alignment: Alignment) -> Surfaces | None:
-        """With the given depth maps in place of guesses. None if too little of the surfaces is confirmed."""
+        """Puts the user's depth maps in place of stereo's guesses.
+
+        Returns None if too little of the surfaces is confirmed.
+        """
         backend = self.photos.backend
         if self.depth_count:
             for each in surfaces.maps:

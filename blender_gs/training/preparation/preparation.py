@@ -33,11 +33,12 @@ BACKDROP_NOTE = (
     "The photos' plain backdrop becomes a far dome of splats. Give its colour as background to omit it."
 )
 LEAST_DOME_BUDGET = 500
-EXTENTS = (0.5, 2)  # times the scene's distance
+# The least and the greatest scene extent, in units of the scene's distance from the cameras.
+EXTENTS = (0.5, 2)
 
 
 class Preparation:
-    """It sees no photo but those of `views`. A stop raises `Stopped`."""
+    """Reads and calibrates the photos of `views`, and no others. A request to stop raises `Stopped`."""
 
     def __init__(
         self,
@@ -111,18 +112,18 @@ class Preparation:
         observer.raise_if_stopping()
 
     def again(self, views: Sequence[View], observer: Observer) -> "Preparation":
-        """For a new start, from the same photos with better cameras."""
+        """Returns a new preparation of the same photos with better cameras."""
         return Preparation(self.capture, views, self.recipe, self.photos.backend, observer, **self._options)
 
     def archive_photos(self) -> None:
-        """So that a resumed run need not decode them again."""
+        """Saves the decoded photos, so that a resumed run need not decode them again."""
         self.photos.save(self.calibration.fingerprint)
 
     def fitted(self, recipe: Recipe) -> Recipe:
         recipe = recipe.for_photos(len(self.photos), self.calibration.ground, self.calibration.unsure)
         overlap = len(self.photos) / self.calibration.ground
-        # SH would learn a few photos by heart. But a camera that changed its exposure also caught flare,
-        # which does less harm in SH than as floaters.
+        # With few photos, the higher SH degrees would overfit. But a camera that changed its exposure also
+        # caught flare, which does less harm in SH than as floaters.
         if overlap < recipe.sh_photos and not self.calibration.exposures.rolls_off:
             return replace(recipe, sh_rate=recipe.sh_rate * overlap / recipe.sh_photos, sh_photos=0)
         return recipe

@@ -25,7 +25,9 @@ def scene_distance(cameras: Sequence[Camera], points: NDArray[np.float32]) -> fl
 
 
 def ground(cameras: Sequence[Camera], points: NDArray[np.float32], distance: float) -> float:
-    """How many photos would show each part of the scene once: a few for an orbit, and many for a survey."""
+    """Returns how many photos it would take to show each part of the scene once: a few for an orbit, and many
+    for a drone survey.
+    """
     points, projections = sampled(points, len(cameras)), np.array([to_frame(camera) for camera in cameras])
     shares = []
     for own in sample(projections, SAMPLED_PHOTOS):
@@ -37,7 +39,7 @@ def ground(cameras: Sequence[Camera], points: NDArray[np.float32], distance: flo
 
 
 def neighbourhood(cameras: Sequence[Camera], centre: int, share: float) -> list[int]:
-    """That share of the cameras, nearest to one of them."""
+    """Returns the indices of that share of the cameras which lie nearest to camera number `centre`."""
     positions = np.array([camera.position for camera in cameras])
     nearest = np.linalg.norm(positions - positions[centre], axis=1).argsort(kind="stable")
     return sorted(nearest[: round(share * len(cameras))].tolist())
