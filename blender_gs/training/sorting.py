@@ -15,14 +15,15 @@ PARTIAL_SUMS = 2000
 
 class Total(NamedTuple):
     sum: float
-    positives: int  # how many of the values are
+    positives: int  # how many of the values are above zero
 
 
 def sorted_order(backend: Backend, *keys: Array) -> Array:
     """The indices that sort uint32 keys, as `np.lexsort` gives them: the last array decides first."""
     count = len(keys[0])
-    # A thread works through a run, and then through all runs for one digit, so this balances the two.
-    # An odd length keeps neighbouring runs from competing for the same lines of a CPU's cache.
+    # The keys are divided into runs. A thread works through one run, and then through all runs for one digit,
+    # so this length balances the two. An odd length keeps neighbouring runs from competing for the same lines
+    # of a CPU's cache.
     run_length = max(math.isqrt(count), DIGITS) | 1
     runs = -(-count // run_length)
     order, spare_order, spare_keys = (backend.zeros(count, np.uint32) for _ in range(3))

@@ -1,10 +1,13 @@
-"""Refining all cameras together, by a step of bundle adjustment (Triggs et al. 2000) on their slides.
+"""Refining all cameras together, by a step of bundle adjustment (Triggs et al. 2000) on their
+`alignment.Slides`.
 
 The splats have already bent to fit the wrong cameras, so aligning each camera to them would keep much of its
 error, and nearly all of a wrong focal length. Here each voxel of the scene is free to move as well, and the
-splats follow in the next steps. What holds the scene in the capture's frame, where its other cameras and the
-user's objects are, is that corrections are thought small. How small, for each kind, is estimated with them:
-where only the cameras' turns were wrong, their places stay as they were.
+splats follow in the next steps.
+
+A prior that corrections are small holds the scene in the capture's frame, where its other cameras and the
+user's objects are. Its spread is estimated too, for rotations, positions and zooms separately: if only the
+cameras' rotations were wrong, their positions stay as they were.
 """
 
 from collections.abc import Sequence
@@ -18,12 +21,13 @@ from scipy.sparse.linalg import LinearOperator, cg
 from ...core.camera import Camera
 from .alignment import KINDS, MOVE, PARAMETERS, USUAL_SPREADS, ZOOM, Slides, Values
 
-VOXEL = 0.1  # its side, in the scene's distances; it doubles with the depth from FAR on
+VOXEL = 0.1  # A voxel's side, in units of the scene's distance. It doubles with the depth from FAR on.
 FAR, FARTHEST = 2, 1e4
-VOXEL_SPREAD = 1.0  # of a voxel's move, in its own sides
-LENS_SPREAD = 0.03  # of the error in the focal length that the photos of one lens share
+VOXEL_SPREAD = 1.0  # the prior's standard deviation for a voxel's move, in its own sides
+LENS_SPREAD = 0.03  # and for the relative error in a focal length that the photos of one lens share
 LEAST_SPREAD = 1e-5
-FREEDOM = 4  # of the errors' Student distribution, whose long tails let a single photo be far off
+# Degrees of freedom of the errors' Student distribution, whose long tails let one photo be far off.
+FREEDOM = 4
 ROUNDS, SPREAD_ROUNDS, MOST_ITERATIONS = 3, 15, 100
 
 
@@ -37,7 +41,7 @@ class Sighting(NamedTuple):
 
 
 class Adjustment(NamedTuple):
-    own: Values  # each camera's correction, but for
+    own: Values  # each camera's correction, without the `lens` part
     lens: Values  # the zoom that it shares with the others of its lens
     significance: Values  # of each own correction, as a chi-square
     lens_significance: float  # likewise, for the mean photo
@@ -59,7 +63,10 @@ def sighting_of(slides: Slides, correction: Values, distance: float) -> Sighting
 
 
 def adjust(cameras: Sequence[Camera], sightings: Sequence[Sighting]) -> Adjustment:
-    """The corrections of the given cameras. Their unknowns come first, and then those that they share."""
+    """Solves for the cameras' corrections.
+
+    Each camera's own unknowns come first, and then those that they share.
+    """
     system, lenses = _Equations(sightings), _lenses(cameras)
     # A turn or move that all cameras ask for alike is the splats' own bias, so it is fitted and left out.
     shared = np.concatenate([lenses, np.tile(np.eye(PARAMETERS, ZOOM), (len(cameras), 1, 1))], axis=2)
@@ -146,7 +153,7 @@ class _Equations:
 
 
 def _variances(precisions: Values, pulls: Values) -> tuple[Values, Values]:
-    """How far each camera's errors spread before its photo counts, and after. By the EM algorithm."""
+    """Estimates the prior and posterior variances of each camera's errors, by the EM algorithm."""
     sizes, spreads = np.bincount(KINDS), USUAL_SPREADS**2
     variances = np.tile(spreads[KINDS], (len(pulls), 1))
     for _ in range(SPREAD_ROUNDS):

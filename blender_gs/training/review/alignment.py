@@ -1,4 +1,4 @@
-"""Aligning one camera: the turn, move and zoom that would slide its render onto its photo.
+"""Aligning one camera: finding the turn, move and zoom that would slide its render onto its photo.
 
 A cell's slopes and error say how far it must slide (Lucas and Kanade 1981), and its depth says how each
 change of the camera would slide it. A correction is seven numbers: a rotation vector and a move, both in the
@@ -23,15 +23,18 @@ PARAMETERS, MOVE, ZOOM = 7, slice(3, 6), 6
 KINDS = np.array([0, 0, 0, 1, 1, 1, 2])  # of each parameter: turn, move or zoom
 USUAL_SPREADS = np.array([0.01, 0.005, 0.002])  # of each kind of error, until the photos tell better
 NOISE = 1 / 255  # no cell's error counts as less
-PART_SIDE = 8  # cells
-CAUTION = 4  # the splats also err in ways that all parts of a frame share
-MOST_LOOKS, SETTLED_SLIDE = 3, 0.5  # a photo is compared again while it slides by more pixels
+PART_SIDE = 8  # The side of a part of the frame, in cells.
+CAUTION = 4  # A factor on the noise, since the splats also err in ways that all parts of a frame share.
+MOST_LOOKS, SETTLED_SLIDE = 3, 0.5  # A photo is compared again while its slide is over this many pixels.
 
 
 @dataclass(frozen=True, eq=False)
 class Slides:
-    """What places in a photo say of sliding the render. A slide s, in pixels, costs s' stiffness s / 2 -
-    pull' s at each, as a negative log likelihood. Each array's last axis runs over the places."""
+    """The evidence from a photo's cells about how far the render should slide.
+
+    At each cell, a slide s in pixels has the negative log likelihood s' stiffness s / 2 - pull' s. Each
+    array's last axis runs over the cells.
+    """
 
     camera: Camera
     points: Values  # x and y of the line of sight where z is one, and the inverse depth
@@ -40,7 +43,7 @@ class Slides:
 
     @property
     def jacobian(self) -> Values:
-        """(2, PARAMETERS, places): how a correction slides them."""
+        """How each parameter of a correction slides each cell, as (2, PARAMETERS, cells)."""
         (x, y, nearness), none = self.points, np.zeros(self.points.shape[1])
         across = self.camera.fx * np.array([-x * y, 1 + x * x, -y, nearness, none, -nearness * x, x])
         down = self.camera.fy * np.array([-1 - y * y, x * y, x, none, nearness, -nearness * y, y])
@@ -52,7 +55,7 @@ class Slides:
         return np.array([xx * slides[0] + xy * slides[1], xy * slides[0] + yy * slides[1]])
 
     def step(self) -> Values:
-        """The further correction that they ask for, with the splats held still."""
+        """Returns the further correction that fits these slides best, with the splats held still."""
         jacobian = self.jacobian
         precision = (jacobian @ self.resisting(jacobian).mT).sum(axis=0) + np.diag(USUAL_SPREADS[KINDS] ** -2)
         return np.linalg.solve(precision, (jacobian @ self.pull[..., None]).sum(axis=0))[:, 0]
@@ -62,7 +65,9 @@ class Slides:
         return float(np.linalg.norm(correction @ self.jacobian) / max(self.points.shape[1], 1) ** 0.5)
 
     def spread(self) -> float:
-        """How far from the camera's axis the photo's detail lies: the root mean square of the slope."""
+        """How far from the camera's axis the photo's detail lies, as the root mean square of the angle's
+        tangent.
+        """
         weights = self.stiffness[0] + self.stiffness[2]
         return float(weights @ np.square(self.points[:2]).sum(axis=0) / (weights.sum() + NOISE)) ** 0.5
 
@@ -73,7 +78,7 @@ class Slides:
 class Alignment(NamedTuple):
     correction: Values  # with which the comparison was made
     comparison: Comparison
-    counts: Flags  # the cells that the slides are of
+    counts: Flags  # the cells that `slides` covers
     slides: Slides
 
 
@@ -116,7 +121,9 @@ def correction_between(camera: Camera, refined: Camera, distance: float) -> Valu
 
 
 def _slides(comparison: Comparison, counts: Flags, distance: float) -> tuple[Slides, Values]:
-    """Those of the cells that count, and about the step that they ask for."""
+    """Returns the slides of the cells that `counts` marks, and an estimate of the correction that they ask
+    for.
+    """
     points = np.array([*comparison.rays, distance * comparison.inverse_depths])[:, counts]
     both = comparison.covariances[:, :, counts]
     # Against a photo that is sharper than the render, a slide changes the error faster than the render's

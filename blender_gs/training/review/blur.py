@@ -8,20 +8,22 @@ from numpy.typing import NDArray
 from .comparison import Comparison, Flags
 
 USUAL = 0.7  # the quantile of the photos that stands for a sharp one
-BLURRED = 0.8  # of a sharp photo's detail
-LEAST_SLOPE = 1 / 255  # a render with less has no detail to judge by
+BLURRED = 0.8  # A photo is blurred if it has less than this share of a sharp photo's detail.
+LEAST_SLOPE = 1 / 255  # A render with smaller gradients has no detail to judge by.
 DIRECTIONS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(8) * np.pi / 8])
 
 
 class Detail(NamedTuple):
-    """A photo's slopes over its render's, in the direction in which a shake has left the least of them."""
+    """The ratio of a photo's gradients to its render's, in the direction in which camera shake has left the
+    least.
+    """
 
     shared: float  # the part that matches the render's. It is also low where the splats are wrong
     total: float  # all of them. It is also lower in a far photo than in a near one, which outdoes the splats
 
 
 def detail_of(comparison: Comparison, counts: Flags) -> Detail:
-    """From the cells that `counts` marks."""
+    """Measures the detail in the cells that `counts` marks."""
     slopes = comparison.covariances[:4, :4, counts].sum(axis=2) / max(counts.sum(), 1)
     render, shared, photo = (
         (DIRECTIONS @ part * DIRECTIONS).sum(axis=1) + (LEAST_SLOPE / 4) ** 2
@@ -31,7 +33,10 @@ def detail_of(comparison: Comparison, counts: Flags) -> Detail:
 
 
 def sharpness(details: list[Detail]) -> NDArray[np.float64]:
-    """For each photo, about the share of the compared size at which it would look sharp. One if it is."""
+    """Returns, for each photo, about the share of the compared size at which it would look sharp.
+
+    That is 1 for a sharp photo.
+    """
     usual = np.quantile(details, USUAL, axis=0).clip(1e-3, (1, np.inf))
     shares: NDArray[np.float64] = (np.array(details) / usual).max(axis=1)
     return np.where(shares < BLURRED, shares, 1.0)

@@ -33,7 +33,8 @@ class Comparison:
     photo: Cells
     inverse_depths: Cells
     is_usable: Flags  # the splats cover it, and the photo's own mask keeps it
-    # Within each cell, between the render's slopes across and down, the photo's, and render less photo.
+    # The covariances within each cell between five signals: the render's gradients across and down, the
+    # photo's, and the render minus the photo.
     covariances: Cells
 
     @property
@@ -62,7 +63,10 @@ class Comparer:
         self._scene, self._background, self._downscale = [Instance(model)], background, downscale
 
     def against(self, photo: Photo, gains: NDArray[np.float64]) -> Callable[[Camera], Comparison]:
-        """Compares that photo with what any camera of its size sees. `gains` are its exposure."""
+        """Returns a function that compares the photo with the render from any camera of its size.
+
+        `gains` are the photo's exposure.
+        """
         return partial(self._compare, shrunk(self._backend, photo, self._downscale), gains)
 
     def _compare(self, photo: Photo, gains: NDArray[np.float64], camera: Camera) -> Comparison:

@@ -1,4 +1,4 @@
-"""The camera of a test photo, after a training that refined its own."""
+"""Aligning the camera of a test photo, after a training that refined the training cameras."""
 
 import numpy as np
 
@@ -18,7 +18,8 @@ LEAST_WIDTH = 100
 def aligned_camera(
     view: View, model: Model, backend: Backend, width: int | None, background: Colour, distance: float
 ) -> Camera:
-    """Moved until the splats lie on its photo, as in BARF (Lin et al. 2021). They learn nothing from that.
+    """Moves the camera until the render matches the photo, as in BARF (Lin et al. 2021). The splats do not
+    change.
 
     Cameras that were solved together are wrong together, so a score from the given one would measure that.
     """

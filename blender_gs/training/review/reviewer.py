@@ -25,13 +25,13 @@ from .comparison import Comparer, grid_of
 from .held_out import aligned_camera
 from .transients import Difference, find_transients, nearest_photos
 
-LEAST_PHOTOS = 8  # fewer cannot outvote one of their own
+LEAST_PHOTOS = 8  # With fewer photos, the rest cannot outvote a faulty one.
 # When reviews happen, in epochs and in shares of the steps.
-FIRST_EPOCHS, FIRST_SHARES = 1.5, (0.06, 0.3)  # a ghost must have had no time to form
+FIRST_EPOCHS, FIRST_SHARES = 1.5, (0.06, 0.3)  # before a passer-by has had time to become a ghost
 INTERVAL_SHARE = 0.06  # while cameras are being refined, unless an epoch is longer
 SPOT_SHARE, SPOT_PHOTOS = 0.35, 16  # if nothing was found, a few photos get a closer look then
 LAST_SHARE = 0.7
-LATEST_START = 0.16  # of a first review that may lead to a new start; later, too few steps would be left
+LATEST_START = 0.16  # A later first review leads to no new start, since too few steps would be left.
 # Cameras are wrong if their pictures slide by this many of the compared pixels: all of them if the median
 # camera's does, and otherwise each that is far off by itself.
 COMMON_SLIDE, LONE_SLIDE = 0.15, 1.0
@@ -39,9 +39,10 @@ SIGNIFICANT = 20  # as a chi-square. The median right camera has under 10
 # A lens is wrong from this share of its focal length on: right ones seem off by up to 0.003. Only wide views
 # can tell at all, since in a narrow one a zoom is much the same as a larger scene.
 LEAST_ZOOM, SIGNIFICANT_ZOOM, LEAST_SPREAD = 0.004, 2, 0.3
-BESIDE = 3  # of the nearest photos
+BESIDE = 3  # how many of the nearest photos count as beside a blurred one
 LEAST_WIDTH = 48  # that a blurred photo is shrunk to
-# The cells across a transient. Thinner things may be a railing, so they count only once a capture has others.
+# The least width of a transient, in cells. Thinner things may be a railing, so they count only once a capture
+# has shown other transients.
 FIRST_SIDE, LATER_SIDE = 4, 3
 
 
@@ -59,14 +60,14 @@ class Findings:
     corrections: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # of cameras; see `alignment`
     sharp_widths: dict[int, int] = field(default_factory=dict)  # of the blurred photos
     spare: tuple[int, ...] = ()  # the blurred photos that have a sharp one beside them
-    transients: dict[int, NDArray[np.int8]] = field(default_factory=dict)  # one in each cell that has some
+    transients: dict[int, NDArray[np.int8]] = field(default_factory=dict)  # 1 in each cell that has one
 
     @property
     def has_faults(self) -> bool:
         return bool(self.corrections or self.sharp_widths or self.transients)
 
     def check(self, cameras: Sequence[Camera]) -> None:
-        """For those from a file."""
+        """Raises ValueError if findings that came from a file do not suit these cameras."""
         if not (
             all(each.shape == (PARAMETERS,) and np.isfinite(each).all() for each in self.corrections.values())
             and self.sharp_widths.keys() >= set(self.spare)
@@ -77,7 +78,7 @@ class Findings:
 
 
 class _Look(NamedTuple):
-    """One photo against the splats."""
+    """The result of comparing one photo with the splats."""
 
     sighting: Sighting
     detail: blur.Detail
@@ -103,7 +104,10 @@ class Reviewer:
         self._take(saved or Findings(-1, "possible" if has_own_start else "never", corrections))
 
     def refined(self, view: View, model: Model) -> View:
-        """A training photo with its present camera. If most were refined, a test photo's is aligned too."""
+        """Returns a training view with its current camera.
+
+        A test view's camera is aligned too, if most training cameras were refined.
+        """
         if (index := self._indices.get(view.name)) is not None:
             return replace(view, refined=self.cameras[index]) if index in self.findings.corrections else view
         if not self._are_most(self.findings.corrections):
@@ -135,7 +139,9 @@ class Reviewer:
         return [f"{len(photos)} of {total} photos {text}." for photos, text in texts if photos]
 
     def without_faults(self, views: Sequence[View]) -> list[View]:
-        """Less the photos that the splats are not meant to match."""
+        """Returns the views without the blurred photos and those with transients, which the splats are not
+        meant to match.
+        """
         faulty = self.findings.sharp_widths.keys() | self.findings.transients.keys()
         return [view for view in views if self._indices.get(view.name) not in faulty]
 
@@ -143,12 +149,14 @@ class Reviewer:
         self.findings = replace(self.findings, new_start="never")
 
     def sits_out(self, index: int, downscale: float) -> bool:
-        """A blurred photo does once the steps are finer than it is, if a sharp one shows much the same."""
+        """Whether to skip a photo: it is blurred, the steps are now finer than it is, and a sharp photo shows
+        much the same.
+        """
         found = self.findings
         return index in found.spare and found.sharp_widths[index] < self.cameras[index].width / downscale
 
     def amended(self, index: int, photo: Photo) -> Photo:
-        """Without its transients, and no larger than it is sharp."""
+        """Returns the photo with its transients masked out, and shrunk to the size at which it is sharp."""
         backend, width = self._photos.backend, photo.size[1]
         photo = shrunk(backend, photo, max(1, width / self.findings.sharp_widths.get(index, width)))
         if index in self._masks:
@@ -156,7 +164,7 @@ class Reviewer:
         return photo
 
     def is_due(self, step: int) -> bool:
-        """After that step."""
+        """Whether a review is due after that step."""
         recipe, last, count = self._recipe, self.findings.last_review, len(self._photos)
         is_wanted = recipe.refine_cameras or recipe.find_blur or recipe.find_transients
         if not is_wanted or count < LEAST_PHOTOS or step == recipe.steps:
@@ -202,7 +210,10 @@ class Reviewer:
         )
 
     def _look(self, comparer: Comparer, index: int) -> _Look | None:
-        """None if the photo cannot be read, which the sampler tells the user."""
+        """Compares one photo with the splats.
+
+        Returns None if it cannot be read, which the sampler reports to the user.
+        """
         try:
             photo = self._photos[index]
         except (OutOfMemory, DeviceFailure):

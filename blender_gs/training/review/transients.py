@@ -1,8 +1,9 @@
 """Finding transients: passers-by, and whatever else a photo shows that the scene does not have.
 
-A patch in which a photo's colours are far from its render's may also be something that the splats have yet to
-learn. If that is a near branch or a reflection, the neighbouring photos show it too, at some depth. If the
-splats are just poor there, the neighbours differ from them as well. Any other patch is a transient.
+A photo is compared with its render on a coarse grid of cells. A patch is a group of touching cells in which
+their colours differ. A patch may also be something that the splats have yet to learn. If that is a near
+branch or a reflection, the neighbouring photos show it too, at some depth. If the splats are just poor there,
+the neighbours differ from them as well. Any other patch is a transient.
 """
 
 from typing import NamedTuple, Self
@@ -16,21 +17,25 @@ from ...core.camera import Camera
 from ..stereo.view_selection import is_in_frame, to_frame
 from .comparison import Cells, Comparison, Flags
 
-# The error in a cell's colour at which a patch begins, and down to which it spreads: at least so much, and
-# so many times the photo's median error.
+# A patch has a core of cells with a large colour error, and spreads over a rim with a smaller one. Each
+# threshold is the greater of an error (from 0 to 1) and a multiple of the photo's median error.
 CORE_ERROR, CORE_TIMES = 0.12, 6
 RIM_ERROR, RIM_TIMES = 0.05, 3
-TIMES_NEIGHBOURS, LEAST_ERROR = 4, 0.005  # a transient's error, over theirs for the splats behind it
-MOST_TRANSIENT = 0.6  # of a photo; if more differs, it is the splats that are wrong
+# A transient's error is this many times the neighbours' at the same splats.
+TIMES_NEIGHBOURS, LEAST_ERROR = 4, 0.005
+MOST_TRANSIENT = 0.6  # If a larger share of a photo differs, it is the splats that are wrong.
 NEIGHBOURS, SAMPLED_CELLS = 8, 48
-DEPTHS = 96  # that are tried for a patch
-HIDDEN = 1.15  # times a point's inverse depth, for splats that hide it from a neighbour
-BORNE_OUT = 0.4  # of a patch's cells, for a neighbour to bear it out
+DEPTHS = 96  # how many depths are tried for a patch
+HIDDEN = 1.15  # Splats hide a point from a neighbour if their inverse depth is this many times the point's.
+BORNE_OUT = 0.4  # A neighbour confirms a patch if it shows more than this share of the cells that it can see.
 SQUARE = np.ones((3, 3), bool)
 
 
 class Difference(NamedTuple):
-    """What a review keeps of each comparison. The colours are those of the splats' exposure."""
+    """What is kept of one photo's comparison with its render.
+
+    The photo's colours are matched to the render's exposure.
+    """
 
     camera: Camera
     render: Cells
@@ -38,7 +43,7 @@ class Difference(NamedTuple):
     inverse_depths: Cells
     is_usable: Flags
     errors: Cells
-    is_rim: Flags  # of a possible transient; its core is among these
+    is_rim: Flags  # the cells of possible transients, including their cores
     is_core: Flags
 
     @classmethod
@@ -58,7 +63,10 @@ class Difference(NamedTuple):
 
 
 def find_transients(own: Difference, neighbours: list[Difference], least_side: int) -> Flags:
-    """The cells of a photo to leave out. A transient's core fills a square of `least_side` cells."""
+    """Returns the cells of a photo to leave out.
+
+    A transient's core must fill a square `least_side` cells wide.
+    """
     # Lines one cell thin are outlines that the splats have not got quite right.
     patches, _ = ndimage.label(ndimage.binary_opening(own.is_rim, np.ones((2, 2), bool)), SQUARE)
     thick = ndimage.binary_opening(own.is_core, np.ones((least_side, least_side), bool))
@@ -85,7 +93,11 @@ def nearest_photos(cameras: dict[int, Camera], distance: float) -> dict[int, lis
 
 
 def _is_transient(own: Difference, patch: Flags, others: list[Difference]) -> bool:
-    """Not if, at some depth, half of the neighbours that would see the patch do show it."""
+    """Whether a patch is a transient.
+
+    It is not if, at some depth, half of the neighbours that would see it do show it, or if the neighbours'
+    errors at those splats are nearly as large.
+    """
     rows, columns = (each[:: 1 + len(each) // SAMPLED_CELLS] for each in np.nonzero(patch))
     colors, behind = own.photo[:, rows, columns].T, own.inverse_depths[rows, columns]
     # The first row of points lies on the splats, and each other row at one depth.
@@ -118,7 +130,10 @@ def _is_transient(own: Difference, patch: Flags, others: list[Difference]) -> bo
 
 
 def _inverse_depths(own: Difference, others: list[Difference]) -> NDArray[np.float64]:
-    """From infinity to where the neighbours would no longer frame a point. Near things need no fine steps."""
+    """Returns the inverse depths to try, from infinity to where the neighbours would no longer frame a point.
+
+    The steps are coarser for near things.
+    """
     spacing = np.median([np.linalg.norm(other.camera.position - own.camera.position) for other in others])
     return np.linspace(0, 1, DEPTHS) ** 2 * own.camera.width / (own.camera.fx * max(spacing, 1e-12))
 
@@ -126,7 +141,10 @@ def _inverse_depths(own: Difference, others: list[Difference]) -> NDArray[np.flo
 def _cells_under(
     projected: NDArray[np.float64], is_framed: Flags, grid: tuple[int, ...]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The rows and columns. A point outside the frame gets the middle cell."""
+    """Returns the row and column of the cell under each projected point.
+
+    A point outside the frame gets the middle cell.
+    """
     places = projected[..., 1::-1] / np.where(is_framed, projected[..., 2], np.inf)[..., None]
     cells = np.minimum(((places + 1) / 2 * grid).astype(np.intp), np.subtract(grid, 1))
     return cells[..., 0], cells[..., 1]

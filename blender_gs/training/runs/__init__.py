@@ -1,1 +1,4 @@
-"""A training in its folder: taking that, saving into it, and going on after a fault."""
+"""A run: a training in its folder.
+
+This package locks the folder, saves into it, and recovers after faults.
+"""

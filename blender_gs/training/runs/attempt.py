@@ -26,7 +26,7 @@ from .verdict import judge_splats
 # Address space that is held back during training and never touched. Under a limit on it, a full training
 # would otherwise leave none for a thread that saves, and Python would wait for that thread for ever.
 SAVING_RESERVE = 2**27
-COMPARED_PHOTOS = 24  # by which a run without test photos tells whether more steps have helped
+COMPARED_PHOTOS = 24  # A run without test photos uses this many others to tell whether more steps helped.
 
 
 def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
@@ -37,7 +37,7 @@ def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
     callbacks = Callbacks(run, setup, curves, saver)
     superseded = stopped_model(place)
     try:
-        if setup.has_new_start:  # or a kill would bring the old splats back
+        if setup.has_new_start:  # Otherwise a resume after a kill would bring the old splats back.
             saver.checkpoint(callbacks.checkpoint())
         save_record(place, run.record)
         observer.status(f"Training on {len(setup.views)} photos with {trainer.backend.description}")
@@ -90,7 +90,7 @@ def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
 def _better_earlier_result(
     run: RunContext, splats: Splats, score: Callable[[Splats, Sequence[View]], Scores]
 ) -> Splats | None:
-    """The splats with which the run had finished before, if more steps have made them worse."""
+    """Returns the run's earlier result if more steps have made the splats worse, and otherwise None."""
     step, views = run.record.finished_at, run.test_views or sample(run.views, COMPARED_PHOTOS)
     with run.by_product(f"the comparison with step {step:,}"):
         run.observer.status(f"Comparing the result with that of step {step:,}")

@@ -36,7 +36,7 @@ class Line:
 def chart(
     lines: Sequence[Line], size: tuple[int, int], text_size: int, ink: Ink, *, logarithmic: bool = False
 ) -> Image.Image:
-    """RGBA, with a clear background. The x axis starts at zero."""
+    """Draws the chart as RGBA, with a clear background. The x axis starts at zero."""
     width, height, unit = (OVERSAMPLING * length for length in (*size, text_size))
     image = Image.new("RGBA", (width, height))
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(unit)
@@ -77,7 +77,7 @@ def _logarithmic_ticks(low: float, high: float) -> list[float]:
 
 
 def _ticks(low: float, high: float, most: float = MOST_TICKS) -> list[float]:
-    """Round numbers, from under `low` to over `high`."""
+    """Returns round numbers for an axis, from under `low` to over `high`."""
     least_gap = (high - low or abs(high) or 1) / max(most, 1)
     power = 10.0 ** math.floor(math.log10(least_gap))
     gap = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least_gap)

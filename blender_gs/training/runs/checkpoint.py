@@ -52,7 +52,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 def write_value(path: Path, value: object) -> None:
-    """Any dataclass of arrays, plain values and such dataclasses, in a checkpoint's format."""
+    """Writes any dataclass of arrays, plain values and such dataclasses, in a checkpoint's format."""
     write_tree(path, _converter.unstructure(value))
 
 
@@ -106,7 +106,7 @@ def read_tree(path: Path) -> tuple[int, Any]:
 
 
 def _from_version_1(tree: Any) -> object:
-    """The tree that release 0.1.0 wrote, as version 2 has it."""
+    """Converts a tree that release 0.1.0 wrote to version 2."""
     old = tree["trainer"]
     state, recipe, prepared, random = old["state"], old["recipe"], old["prepared"], old["feed"]["random"]
 
@@ -155,7 +155,7 @@ def _from_version_1(tree: Any) -> object:
 
 @contextmanager
 def distrusted(path: Path, *others: type[Exception]) -> Iterator[None]:
-    """For code that takes a checkpoint's values as they come."""
+    """Reports the errors that a damaged file's values can cause as a damaged checkpoint."""
     wrong_values = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
     signs: tuple[type[Exception], ...] = (
         *wrong_values,

@@ -76,7 +76,7 @@ def conclude(
 
 
 def described(run: RunContext, device: Device) -> Metrics:
-    """The metrics that do not depend on how the training went."""
+    """Returns the metrics that do not depend on how the training went."""
     settings = run.record.settings
     camera = fitted_camera(run.views[0], settings.photo_width)
     return {
@@ -93,7 +93,10 @@ def described(run: RunContext, device: Device) -> Metrics:
 
 
 def make_durable(file: Path) -> None:
-    """Before older work is removed, so that a power cut cannot find both the old and the new gone."""
+    """Flushes a file to the disk.
+
+    Call it before removing older work, so that a power cut cannot lose both.
+    """
     with suppress(OSError), file.open("r+b") as stream:
         os.fsync(stream.fileno())
 

@@ -27,7 +27,8 @@ class RunContext:
 
     @contextmanager
     def by_product(self, what: str) -> Iterator[None]:
-        """For making a chart, a preview or a score: an error ends only the block, and never the training.
+        """Wraps the making of a chart, a preview or a score, so that an error ends only the `with` block and
+        never the training.
 
         The user hears of the first error for each `what`. If the cause was a failed GPU, the next training
         step meets it too, and the run recovers from there.

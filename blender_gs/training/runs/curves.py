@@ -106,7 +106,7 @@ class Events:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.record_writer import RecordWriter
 
-        with suppress(OSError):  # the next checkpoint tells of a full disk
+        with suppress(OSError):  # The next checkpoint will report a full disk.
             self._file.parent.mkdir(exist_ok=True)
             with self._file.open("ab") as stream:
                 RecordWriter(stream).write(Event(wall_time=time.time(), **fields).SerializeToString())

@@ -11,7 +11,7 @@ from ..loop.splat_state import Diverged
 from ..settings.recipe import Recipe
 from .saving import Saver
 
-MOST_TRIES = 6  # from one checkpoint
+MOST_TRIES = 6  # attempts from the same checkpoint
 FEWER_SPLATS = 0.75
 RATES = ("position_rate", "scale_rate", "rotation_rate", "opacity_rate", "color_rate", "sh_rate")
 
@@ -19,7 +19,8 @@ RATES = ("position_rate", "scale_rate", "rotation_rate", "opacity_rate", "color_
 @dataclass
 class Backoff:
     most_splats: int | None = None
-    size: float = 1.0  # of the stereo and the start, before there are any splats to count
+    # A factor on the size of stereo and of the start, for faults before there are any splats.
+    size: float = 1.0
     rates: float = 1.0
     reached: int = 0  # splats, in the latest try
 
@@ -36,7 +37,10 @@ class Backoff:
 
 
 def recovering[Result](attempt: Callable[[Backoff], Result], saver: Saver, observer: Observer) -> Result:
-    """A failed GPU raises `DeviceFailure`, since this process cannot mend that."""
+    """Calls `attempt` again after each fault that it can recover from.
+
+    A failed GPU raises `DeviceFailure`, since this process cannot mend that.
+    """
     backoff, failures, failed_from = Backoff(), 0, 0
     while True:
         backoff.reached = 0
@@ -52,7 +56,8 @@ def recovering[Result](attempt: Callable[[Backoff], Result], saver: Saver, obser
                 remedy = _ask_for_less(backoff, saver.splats, is_repeated=failures > 1)
                 observer.note(f"The memory ran out. Going on from step {saver.step:,} {remedy}.")
             elif isinstance(error, Diverged) and failures < MOST_TRIES:
-                # The first may have been the hardware's, which lower rates would only add harm to.
+                # The first failure may have been the hardware's fault, and lower rates would then only do
+                # harm.
                 backoff.rates /= 1 if failures == 1 else 2
                 remedy = f", at {backoff.rates:.0%} of the rates" if backoff.rates < 1 else ""
                 observer.note(

@@ -17,7 +17,7 @@ from .run_folder import CAMERAS
 def save_reference_files(
     folder: Path, home: Path, capture: Capture, views: Sequence[View], settings: RunSettings, degree: int
 ) -> None:
-    """Into `folder`, for a run that will end up in `home`."""
+    """Writes the files into `folder`, for a run that will end up in `home`."""
     cameras = {view.name: refined_camera(view, settings.photo_width) for view in views}
     write_cameras(folder / CAMERAS, cameras)
     write_point_cloud(folder / "input.ply", capture.points, capture.colors)
@@ -37,7 +37,9 @@ def save_reference_files(
 
 
 def _photo_folder(capture: Capture) -> str:
-    """What the views' names are relative to: within the capture if it can be."""
+    """Returns the folder that the views' names are relative to, as a path within the capture if it lies
+    there.
+    """
     folders = {view.photo.parents[: view.name.count("/") + 1][-1] for view in capture.views if view.photo}
     folder = Path(os.path.commonpath(folders))
     return str(folder.relative_to(capture.path) if folder.is_relative_to(capture.path) else folder)

@@ -27,7 +27,9 @@ def changes_of(views: Iterable[View], capture: Capture) -> dict[str, CameraChang
 
 
 def as_refined(views: Sequence[View], capture: Capture, folder: Path | None) -> list[View]:
-    """With the cameras that the run in that folder had for them, if it began with this capture's."""
+    """Returns the views with the cameras that the run in `folder` refined, if that run began with this
+    capture's cameras.
+    """
     changes: dict[str, CameraChange] = {}
     with suppress(UserError):
         if folder and read_record(folder).cameras == fingerprint(capture):

@@ -103,7 +103,7 @@ def _trained(run: RunContext, cluster: str | None) -> Metrics:
 
 
 def _with_checked_poses(capture: Capture, observer: Observer) -> tuple[Capture, bool]:
-    """The capture, and whether it had to be corrected."""
+    """Returns the capture with its poses checked, and whether they had to be corrected."""
     found = check_poses(capture, observer)
     if found.problem:
         raise UserError(
@@ -115,7 +115,10 @@ def _with_checked_poses(capture: Capture, observer: Observer) -> tuple[Capture, 
 
 
 def _finished_at(folder: Path, earlier: Record, settings: RunSettings) -> int:
-    """The step of a result that this run must not fall below: one that only lacked more steps."""
+    """Returns the step of an earlier result that this run only adds steps to, and so must not do worse than.
+
+    Zero if there is none.
+    """
 
     def goal(each: RunSettings) -> tuple[object, ...]:
         return each.start, each.most_splats, each.changes.get("sh_degree")
@@ -137,7 +140,7 @@ def _settings(earlier: Record | None, recipe: Recipe | None, given: dict[str, An
 
 
 def _left_as_it_is(run: RunContext, before: RunSettings) -> Metrics:
-    """The metrics of a resumed run that has nothing more to do."""
+    """Returns the metrics of a resumed run that has nothing more to do. They are empty if it has."""
     settings = run.record.settings
     if settings.start != before.start:
         return {}

@@ -21,7 +21,7 @@ from .results import Metrics, TestScores
 FORMAT_VERSION = 1
 MODELS = "point_cloud/iteration_*/point_cloud.ply"
 SETTINGS, CHECKPOINT, METRICS = "run_settings.json", "checkpoint.npz", "metrics.json"
-PHOTOS = "photos.zip"  # decoded, for as long as there is a checkpoint
+PHOTOS = "photos.zip"  # the decoded photos, kept for as long as there is a checkpoint
 STEREO = "stereo.npz"  # only release 0.1.0 wrote it
 BLOCKS = "training_blocks"  # with a subfolder for the coarse model, and one for each block
 BLOCK_PLAN = f"{BLOCKS}/plan.json"  # While it is there, the run is unfinished.
@@ -45,7 +45,10 @@ class Record:
 
 
 def fingerprint(capture: Capture) -> str:
-    """The same for a capture that was moved or has lost a photo, but not for one solved anew."""
+    """Identifies a capture's cameras.
+
+    It stays the same if the capture is moved or loses a photo's file, but not if it is solved again.
+    """
     views = capture.views
     names = zlib.crc32("\n".join(view.name for view in views).encode(errors="replace"))
     spread = sum(float(abs(view.camera.position - views[0].camera.position).sum()) for view in views)
@@ -101,7 +104,7 @@ def save_block_count(folder: Path, count: int) -> None:
 
 
 def read_block_count(folder: Path) -> int:
-    """Zero unless the run is in the middle of a training in blocks."""
+    """Returns the number of blocks, or zero unless the run is in the middle of a training in blocks."""
     if not (folder / BLOCK_PLAN).exists():
         return 0
     if not (isinstance(count := _read(folder / BLOCK_PLAN).get("blocks"), int) and 0 < count <= MOST_BLOCKS):
@@ -149,7 +152,10 @@ def _saved_steps(folder: Path) -> list[int]:
 
 
 def _latest_model(folder: Path) -> Path | None:
-    """A finished run's result need not have the highest step, if the run once went back or began again."""
+    """Returns the file of the run's result, or else of its highest step.
+
+    They can differ if the run once went back or began again.
+    """
     steps, result = _saved_steps(folder), None
     with suppress(UserError):  # Another trainer's metrics.json says nothing to us.
         result = finished_metrics(folder).get("steps")
@@ -184,12 +190,12 @@ def save_metrics(folder: Path, metrics: TestScores) -> None:
 
 
 def read_metrics(folder: Path) -> Metrics:
-    """Empty until the run has been stopped or has finished."""
+    """Returns the run's metrics, which are empty until it has been stopped or has finished."""
     return cast("Metrics", _read(folder / METRICS)) if (folder / METRICS).exists() else {}
 
 
 def finished_metrics(folder: Path) -> Metrics:
-    """Empty unless the run has come to its end."""
+    """Returns the run's metrics if it has finished, and otherwise empty ones."""
     metrics = Metrics() if _is_unfinished(folder) else read_metrics(folder)
     kinds = {"stopped": bool, "steps": int, "splats": int, "total_seconds": float}
     if metrics and not all(isinstance(metrics.get(name), kind) for name, kind in kinds.items()):
@@ -204,7 +210,7 @@ def cameras_beside(splats: Path) -> Path | None:
 
 
 def metrics_beside(splats: Path) -> Metrics:
-    """Those of the run that a splat file lies in, if it does."""
+    """Returns the metrics of the run that a splat file lies in, or empty ones."""
     with suppress(UserError):
         if folder := run_of(splats):
             return read_metrics(folder)
@@ -212,7 +218,7 @@ def metrics_beside(splats: Path) -> Metrics:
 
 
 def settings_beside(splats: Path) -> RunSettings:
-    """Those of the run that a splat file lies in, or else the defaults."""
+    """Returns the settings of the run that a splat file lies in, or else the defaults."""
     with suppress(UserError):
         if folder := run_of(splats):
             return read_record(folder).settings

@@ -14,7 +14,8 @@ from ...formats.ply import write_ply
 from .checkpoint import Checkpoint, write_checkpoint
 from .run_folder import CHECKPOINT, NotSaved, save_model
 
-CHECKPOINT_SECONDS = 50.0  # from the end of one to the start of the next, which leaves time for a slow step
+# From the end of one checkpoint to the start of the next, which leaves time for a slow step.
+CHECKPOINT_SECONDS = 50.0
 BEARABLE_LOSS_SECONDS = 60.0
 SECONDS_BETWEEN_TRIES = 2.0
 
@@ -40,18 +41,22 @@ class Saver:
         self.has_saved(checkpoint.trainer.totals.steps_done, checkpoint.trainer.splats.model.count)
 
     def regularly(self, write: Callable[[], None]) -> None:
-        """For what `is_due`."""
+        """Writes the checkpoint that `is_due` asked for, and restarts the timer."""
         self.if_possible(write)
         self._tried_at = time.perf_counter()
 
     def if_possible(self, write: Callable[[], None]) -> None:
-        """The disk may have room again by the end."""
+        """Tries to write, and only warns if that fails, since the disk may have room again by the end."""
         if (error := failure_of(write)) and not self._has_warned:
             self._has_warned = True
             self._observer.note(f"{error} Free some space there. Training goes on, and will try again.")
 
     def save_result(self, splats: SplatSource, step: int) -> None:
-        """If the run's disk stays full, long work is saved on another before the run gives up."""
+        """Saves the splats.
+
+        If the run's disk stays full and much work would be lost, they are saved on another before the run
+        gives up.
+        """
         try:
             self.insist(partial(save_model, self.folder, splats, step))
         except NotSaved as error:
@@ -63,7 +68,7 @@ class Saver:
         return time.perf_counter() - self._saved_at > BEARABLE_LOSS_SECONDS
 
     def insist(self, write: Callable[[], None]) -> None:
-        """Waits for room, unless giving up loses little or the user wants to stop."""
+        """Writes, waiting for room on the disk unless giving up loses little or the user wants to stop."""
         is_waiting = False
         while error := failure_of(write):
             if not self._has_much_to_lose() or self._observer.should_stop():

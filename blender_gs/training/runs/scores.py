@@ -80,7 +80,7 @@ def score_file(
 
 
 def unreadable_photos(views: Sequence[View]) -> dict[str, UserError]:
-    """By name, for the photos that cannot be read."""
+    """Returns the error of each photo that cannot be read, by its name."""
 
     def problem(view: View) -> UserError | None:
         try:
@@ -102,7 +102,10 @@ def scored[Result](run: RunContext, score: Callable[[Sequence[View]], Result]) -
 def on_readable[Result](
     work: Callable[[Sequence[View]], Result], views: Sequence[View], observer: Observer | None = None
 ) -> Result | None:
-    """None if no photo is left. `observer` hears of those that are left out."""
+    """Calls `work` with the views whose photos can be read, or returns None if none is left.
+
+    `observer` is told of those left out.
+    """
     try:
         return work(views) if views else None
     except UserError:

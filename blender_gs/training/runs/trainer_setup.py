@@ -54,7 +54,8 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
             with distrusted(file):
                 views, start = [by_name[name] for name in checkpoint.photos], None
         del checkpoint
-    elif metrics := finished_metrics(run.folder):  # it keeps no checkpoint, which is larger than its splats
+    # A finished run keeps no checkpoint, which is larger than its splats.
+    elif metrics := finished_metrics(run.folder):
         totals = Totals(
             metrics["steps"], metrics.get("splat_steps", 0), metrics.get("loop_seconds", 0.0), 0.0
         )

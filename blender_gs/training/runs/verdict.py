@@ -1,4 +1,4 @@
-"""The last word on a run: whether the splats show what their photos do, and which photos they miss."""
+"""Judging a finished run: whether the splats show what their photos do, and which photos they miss."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,9 +20,9 @@ from ...raster.pipeline import BLACK
 from .context import RunContext
 from .results import Verdict
 
-WIDTH = 400  # at which photos are compared
+WIDTH = 400  # in pixels, at which photos are compared
 MOST_GAIN = 3  # by which a photo's exposure may differ from the splats'
-CLOSE_PSNR = 26  # a photo with more fits, however plain it is and however well the others do
+CLOSE_PSNR = 26  # A photo above this PSNR fits, however plain it is and however well the others do.
 # A photo's error is measured as a share of its variance. Good scenes have a median of 0.005 to 0.04.
 MOST_UNEXPLAINED = 0.15
 OUTLIER_DB, OUTLIER_UNEXPLAINED = 5, 0.06  # a photo that far under the median fits badly at a smaller share
@@ -48,7 +48,7 @@ def judge_splats(run: RunContext, splats: Splats, device: str) -> Verdict | None
 def judge(
     run: RunContext, views: Sequence[View], draw: Callable[[Camera], NDArray[np.float32]], width: int | None
 ) -> Verdict | None:
-    """None if the user asks for a stop meanwhile, or no photo can be compared."""
+    """Returns the verdict, or None if the user asks for a stop meanwhile or no photo can be compared."""
     settings = run.record.settings
     renders = ((view, draw(refined_camera(view, width))) for view in views)
     is_cropped = bool(settings.start) and settings.keep_edits
@@ -92,7 +92,9 @@ def _named(names: Sequence[str]) -> str:
 
 
 def _fit(view: View, render: NDArray[np.float32], *, is_cropped: bool) -> PhotoFit | None:
-    """Leaves out the pixels that are masked or transparent, and those that the user has cropped away."""
+    """Compares a render with its photo, leaving out pixels that are masked or transparent, or that the user
+    has cropped away.
+    """
     try:
         photo = load_layers(view, render.shape[1])
     except UserError:  # The training has already said that it cannot read this photo.

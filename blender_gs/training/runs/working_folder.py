@@ -29,7 +29,8 @@ from .run_folder import (
 )
 
 MOVING, LOCK = ".moving_up", ".training.lock"
-# The settings are not among these: a run that left nothing else has nothing to lose.
+# The files that hold a run's work. The settings are not among them, since a run that left nothing else has
+# nothing to lose.
 WORK = (
     METRICS,
     MODELS,
@@ -58,7 +59,7 @@ def check_and_repair(folder: Path) -> None:
 
 @contextmanager
 def working_folder(folder: Path, *, resume: bool, overwrite: bool) -> Iterator[Path]:
-    """The folder to work in. It is known to be writable, and no other training uses it."""
+    """Yields the folder to work in, once it is known to be writable and is locked against other trainings."""
     with _locked(folder):
         place = newest_run(folder) if resume else folder
         while not resume and (held := _held(place)):
@@ -90,7 +91,7 @@ def replace_old_run(place: Path, folder: Path) -> None:
 
 
 def _finish_move(folder: Path) -> None:
-    """Can be broken off anywhere, and called again."""
+    """Finishes moving a run up into `folder`. It is safe to interrupt anywhere and call again."""
     moving = folder / MOVING
     if (moving / METRICS).exists():  # it moves first, so whatever else is there is still the old runs'
         for level in _levels(newest_run(folder), folder):
@@ -109,7 +110,7 @@ def _finish_move(folder: Path) -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The system lets go of the lock however the process ends."""
+    """Locks the folder. The system releases the lock however the process ends."""
     lock = FileLock(folder / LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -138,7 +139,10 @@ def _has_record(place: Path) -> bool:
 
 
 def _refuse_links(folder: Path) -> None:
-    """A run from elsewhere could have a link under one of our names, to any of the user's files."""
+    """Raises an error for links in the folder.
+
+    A run from elsewhere could have one under one of our names, pointing to any of the user's files.
+    """
     for pattern in (*WORK, SETTINGS, LOCK, UNFINISHED, MOVING):
         found = [folder]
         for name in pattern.split("/"):
@@ -164,7 +168,7 @@ def _files(folder: Path, *patterns: str) -> list[Path]:
 
 
 def _remove(files: list[Path], top: Path) -> None:
-    """With the folders under `top` that this leaves empty."""
+    """Removes the files, and the folders under `top` that this leaves empty."""
     for file in files:
         file.unlink(missing_ok=True)
         with suppress(OSError):  # it holds more, perhaps the user's own files

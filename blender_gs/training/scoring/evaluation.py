@@ -118,7 +118,10 @@ class Sample:
         ]
 
     def psnr(self, model: Model, vignette: float, refined: Callable[[View], View]) -> float | None:
-        """`refined` gives a view the camera that the training now has for it."""
+        """Returns the splats' PSNR on the sample.
+
+        `refined` gives a view the camera that the training now has for it.
+        """
         scores = []
         for view, photo, kept in self._photos:
             camera = refined_camera(refined(view), self._width)

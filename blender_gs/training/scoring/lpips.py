@@ -22,7 +22,10 @@ type Lpips = Callable[[Pixels, Pixels], float]
 
 @contextmanager
 def open_lpips(device: str) -> Iterator[Lpips]:
-    """A function of two (height, width, 3) images in [0, 1]. The first use downloads VGG's weights."""
+    """Yields a function that scores two (height, width, 3) images in [0, 1].
+
+    The first use downloads VGG's weights.
+    """
     command = module_command(sys.executable, "training.scoring.lpips", [device])
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
 

@@ -16,7 +16,10 @@ class Box:
 
     @classmethod
     def from_numbers(cls, numbers: Sequence[float], origin: NDArray[np.float64] | None = None) -> Self:
-        """Two opposite corners, or the first three rows of `to_capture`; with or without the `origin`."""
+        """Makes a box from two opposite corners, or from the first three rows of `to_capture`.
+
+        The numbers may or may not include the capture's `origin`.
+        """
         values, matrix = np.array(numbers, np.float64), np.eye(4)
         if len(values) not in {6, 12} or not np.isfinite(values).all():
             raise UserError("A box is two opposite corners, X Y Z X Y Z, or the 12 numbers of a 3x4 matrix.")
@@ -27,7 +30,7 @@ class Box:
             matrix[:3] = values.reshape(3, 4)
         if np.linalg.matrix_rank(matrix[:3, :3]) < 3:
             raise UserError("The box is flat, so nothing is inside it.")
-        # An origin lies a hundred scenes away, so only one of the two readings can be meant.
+        # An origin is at least a hundred scene sizes away, so only one of the two readings can be meant.
         if origin is not None and np.linalg.norm(matrix[:3, 3] - origin) < np.linalg.norm(matrix[:3, 3]):
             matrix[:3, 3] -= origin
         return cls(matrix)

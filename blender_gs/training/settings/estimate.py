@@ -8,7 +8,7 @@ from .recipe import Recipe
 from .run_settings import RunSettings
 from .schedule import schedule_of
 
-SPLAT_COST = 0.5  # of carrying one through a step, in pixels
+SPLAT_COST = 0.5  # the time that one splat adds to a step, in units of one pixel's
 GROWN_PER_PIXEL = 3  # splats, where no budget says how many there will be
 SAMPLED_STEPS = 2000
 

@@ -10,7 +10,8 @@ from ...core.errors import UserError
 from .schedule import SCHEDULES, schedule_of
 
 MOST_SPLATS = 30_000_000
-EASY, HARD = 0.28, 0.45  # shares of the pixels that stereo is unsure of
+# The shares of the pixels that stereo is unsure of, in an easy capture and in a hard one.
+EASY, HARD = 0.28, 0.45
 MASK_MEANINGS = ("auto", "ignore", "empty")
 GROWTHS = ("budget", "threshold")
 
@@ -158,7 +159,8 @@ class Recipe:
     reset_opacity: float = _growth(0.01, "a reset caps opacities at this", 0.005, 0.99)
     recovery_steps: int = _growth(500, "steps that a model needs after a reset before it is worth keeping")
 
-    # No setting, but the names of those that the user gave. Rescaling the schedule leaves them as they are.
+    # This is not a setting, but the names of those that the user gave. Rescaling the schedule leaves them as
+    # they are.
     pinned: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -176,7 +178,10 @@ class Recipe:
 
     @classmethod
     def from_stored(cls, values: Mapping[str, Any]) -> "Recipe":
-        """From what `asdict` gave in any release. In 0.1.0, only a schedule that settled was rescaled."""
+        """Makes a recipe from what `asdict` gave in any release.
+
+        In 0.1.0, only a schedule with settling steps was rescaled.
+        """
         implied: dict[str, Any] = {"schedule": "scaled" if values.get("settle_steps") else "fixed"}
         return cls(**{**implied, **with_implied_growth(values)})
 
@@ -185,7 +190,7 @@ class Recipe:
         return self.growth == "budget"
 
     def budget(self, pixels: float, photos: int, ground: float = 0.0) -> int:
-        """The splats to grow to, memory allowing, for photos of so many pixels each.
+        """Returns the number of splats to grow to, if memory allows, for photos of that many pixels each.
 
         More photos mostly show the same parts again. `ground` is how many would show each part once.
         """
@@ -195,13 +200,14 @@ class Recipe:
         return min(max(wanted, self.least_budget), self.max_splats)
 
     def lasting(self, steps: int) -> "Recipe":
-        """For exactly that many steps, whatever the capture."""
+        """Returns the recipe for exactly that many steps, whatever the capture."""
         return replace(
             schedule_of(self).lasting(steps), least_rounds=0, least_looks=0, most_rounds=0, most_effort=1.0
         )
 
     def for_photos(self, count: int, ground: float = 0.0, unsure: float = 0.0) -> "Recipe":
-        """Longer for a capture of very many photos or much `ground`, and shorter for one of few.
+        """Fits the number of steps to the capture: more for very many photos or much `ground`, and fewer for
+        few photos.
 
         It is longer too if stereo is `unsure` of a large share of the pixels. Those show plain, thin or
         glossy things, which the first splats miss, and which training takes long to find by itself.
@@ -218,7 +224,9 @@ RECIPE_FIELDS = {setting.name: setting for setting in fields(Recipe) if setting.
 
 
 def with_implied_growth(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The runs and .blend files of 0.1.0 name no growth strategy: their splat density stood for it."""
+    """Adds the growth strategy to settings from release 0.1.0, in which a splat density above zero implied a
+    budget.
+    """
     if "splat_density" not in values:
         return dict(values)
     return {"growth": "budget" if values["splat_density"] else "threshold", **values}

@@ -16,7 +16,7 @@ from .recipe import RECIPE_FIELDS, Recipe, with_implied_growth
 LEAST_WIDTH, MOST_BLOCKS = 16, 4096
 REFINING_STEPS, REFINING_AVERAGE_STEPS = 300, 120
 REFINING_DECAY = 0.25  # of the position rate, which ends where the training's did
-# A checkpoint holds what was learnt from these.
+# These cannot change on a resume, since a checkpoint holds what was learnt from them.
 FIXED_ONCE_BEGUN = (
     *("preset", "width", "hold_out", "seed", "background", "box", "blocks", "refine", "antialias"),
     *(name for name, setting in RECIPE_FIELDS.items() if setting.metadata["group"] in {"Photos", "Start"}),
@@ -88,7 +88,10 @@ class RunSettings:
     changes: Mapping[str, Any] = field(default_factory=dict)  # to fields of the recipe
 
     def changed(self, given: Mapping[str, Any]) -> Self:
-        """With these settings, of this class or of `Recipe`. One that is None stays as it is."""
+        """Returns a copy with the given settings, of this class or of `Recipe`.
+
+        A value of None leaves its setting as it is.
+        """
         own, changes = {}, dict(self.changes)
         for name, value in given.items():
             if name not in RUN_FIELDS and name not in RECIPE_FIELDS:
@@ -105,12 +108,16 @@ class RunSettings:
         return replace(settings, hold_out=settings.hold_out or bool(settings.test_at))
 
     def check_resumable_as(self, settings: Self, given: Mapping[str, Any]) -> None:
-        """`settings` are these, changed by `given`."""
+        """Raises a `UserError` if a resume would change a setting that is fixed.
+
+        `settings` are the result of `self.changed(given)`.
+        """
         before, after = (
             {**vars(each.recipe()), **vars(each), "width": each.photo_width} for each in (self, settings)
         )
         for name in FIXED_ONCE_BEGUN:
-            # Other steps stretch the whole schedule, which is no change of the user's.
+            # Another number of steps rescales the whole schedule, which does not count as a change by the
+            # user.
             if before[name] != after[name] and (name in RUN_FIELDS or given.get(name) is not None):
                 raise UserError(
                     f"This run began with {name} {before[name]}, and cannot go on with {after[name]}. "
@@ -152,7 +159,7 @@ RUN_FIELDS = {setting.name: setting for setting in fields(RunSettings) if settin
 
 
 def _refining(recipe: Recipe) -> Recipe:
-    """The end of a training, for splats that are nearly right."""
+    """Returns a recipe like the last part of a training, for splats that are nearly right."""
     return replace(
         replace(recipe, schedule="scaled").lasting(REFINING_STEPS),
         warmup_steps=0,

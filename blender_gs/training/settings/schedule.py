@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .recipe import Recipe
 
 AVERAGE_INTERVAL = 8  # steps between the samples that are averaged
-SIZES = 12  # coarse steps take a whole number of these parts of the photo's width
+SIZES = 12  # A coarse step's width is a multiple of the photo's width divided by this.
 FEWEST_STEREO_PHOTOS, STEPS_PER_STEREO_PHOTO = 12, 25
 # The recipe's settings that count steps.
 LENGTHS = (
@@ -95,7 +95,9 @@ class Schedule(ABC):
 
 
 class FixedSchedule(Schedule):
-    """Everything happens at a set step, so a shorter training just ends early, as the reference trainer's."""
+    """Everything happens at a set step, so a shorter training just ends early, as in
+    the reference trainer.
+    """
 
     def lasting(self, steps: int) -> "Recipe":
         return replace(self.recipe, steps=steps)

@@ -75,7 +75,7 @@ def _words(value: Any) -> list[str]:
 
 
 def _numbers(value: Any) -> list[float]:
-    """Empty if any word is no number."""
+    """Returns the numbers in a value, or an empty list if any of its words is not a number."""
     try:
         return [float(word) for word in _words(value)]
     except ValueError:

@@ -14,13 +14,14 @@ from ..sorting import highest, take, total
 from ..stereo.surfaces import Surfaces
 from .sparse import flat_splats
 
-MOST_PER_CONFIRMED = 0.5  # beyond this, few photos would run out of good points and give their doubtful ones
+# Splats for each confirmed point. Beyond this, a capture of few photos would have to use doubtful points.
+MOST_PER_CONFIRMED = 0.5
 
 
 def surface_splats(
     surfaces: Surfaces, exposures: Exposures, count: int, recipe: Recipe, box: Box | None = None
 ) -> Splats:
-    """At most `count` splats, each as wide as its neighbours are expected to be far."""
+    """Returns at most `count` splats, each sized by the expected distance to its neighbours."""
     backend, weights = surfaces.backend, _Weights(surfaces, exposures, box)
     # Under these settings each confirmed point weighs one, and all others nothing.
     counting = replace(recipe, detail_power=0, coverage_power=0)

@@ -30,7 +30,7 @@ SKYLINE, SKYLINES = (
     0.998,
     4,
 )  # between those it is so many times this quantile of the sparse points' distances
-CAMERA_REACHES = 4  # that are added to it
+CAMERA_REACHES = 4  # times the cameras' own reach, which is added to the radius
 # In radii: beyond the first a splat is sky, and is kept between the second and one. The outer layer lies
 # farther. Splats at one distance would change their order, and so their blend, whenever the camera turns.
 SKY_FROM, INNER_FROM, OUTER_FROM, OUTER_RADIUS = 0.35, 0.6, 1.1, 1.2
@@ -79,7 +79,9 @@ class Dome:
         return cls(tuple(centre.tolist()), radius, tuple(up.tolist()))
 
     def fitted_to(self, given: Splats) -> Self | None:
-        """The dome of splats that were trained before. None unless they have a sky beyond all the rest."""
+        """Returns the dome that fits splats that were trained before, or None unless they have a sky beyond
+        all the rest.
+        """
         distances, is_sky = self._distances(given), given.is_sky
         if not is_sky.any():
             return None
@@ -89,7 +91,7 @@ class Dome:
         )
 
     def hidden_from(self, camera: Camera) -> Camera:
-        """The camera, with its far plane before all of the dome that it frames."""
+        """Returns the camera with its far plane moved in, so that it sees none of the dome."""
         slopes = (
             max(camera.cx, camera.width - camera.cx) / camera.fx,
             max(camera.cy, camera.height - camera.cy) / camera.fy,
@@ -111,7 +113,9 @@ class Dome:
         return _affordable(OUTER_SPLATS, budget)
 
     def closed(self, trained: Splats, budget: int) -> Splats:
-        """With the sky marked, and with the outer layer in the colours of the nearest trained sky."""
+        """Returns the splats with their sky marked, and with the outer layer added in the colours of the
+        nearest trained sky.
+        """
         distances = self._distances(trained)
         if not (is_sky := distances > SKY_FROM * self.radius).any():
             return trained
@@ -132,7 +136,7 @@ class Dome:
         return replace(trained, **{name: getattr(whole, name) for name in ARRAYS}, sky=marks)
 
     def opened(self, splats: Splats) -> Splats:
-        """Without the outer layer."""
+        """Returns the splats without the dome's outer layer."""
         return splats.take(~splats.is_sky | (self._distances(splats) < OUTER_FROM * self.radius))
 
     def _distances(self, splats: Splats) -> NDArray[np.float32]:

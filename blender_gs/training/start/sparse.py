@@ -1,4 +1,4 @@
-"""The splats that a training starts from."""
+"""First splats from the capture's sparse points, or from random ones."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ RANDOM_DEPTHS = (0.5, 1.5)  # times the distance to what the cameras look at
 def sparse_splats(
     points: NDArray[np.float32], colors: NDArray[np.float32], extent: float, opacity: float
 ) -> Splats:
-    """A round splat for each point, as wide as its neighbours are far."""
+    """Returns a round splat for each point, sized by the distance to its neighbours."""
     count = len(points)
     scales = _neighbour_distances(points).clip(SMALLEST_SCALE * extent, extent)
     return Splats(
@@ -55,7 +55,7 @@ def logit(opacity: float) -> float:
 
 
 def _neighbour_distances(points: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The root mean square over the nearest neighbours."""
+    """Returns each point's root mean square distance to its nearest neighbours."""
     # A tree cannot divide equal points, and would compare them all with each other.
     rows = np.ascontiguousarray(points).view("V12").ravel()
     _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)

@@ -1,4 +1,4 @@
-"""All depth maps on one coarse grid, with the plain regions that stereo left open in them."""
+"""All depth maps on one coarse grid of cells, with the plain regions in which stereo found no depth."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,13 @@ from .view_selection import to_frame
 
 CELLS_PER_MAP, MOST_CELLS = 8000, 1_000_000
 SMOOTH_STEP = 0.035  # the most that a plain surface's colour changes from one cell to the next
-LEAST_REGION = 0.003  # of a frame
+LEAST_REGION = 0.003  # the smallest region that is kept, as a share of a frame
 RIM_CELLS = 3  # how far from a region the matches on its outline may lie
 WITHIN_A_MAP = ndimage.generate_binary_structure(3, 1) & np.array([False, True, False])[:, None, None]
 
 
 class Cells:
-    """Unless it says otherwise, an array is (maps, height, width)."""
+    """The cells of all maps. Unless a comment says otherwise, an array is (maps, height, width)."""
 
     def __init__(self, surfaces: Surfaces, exposures: Exposures) -> None:
         maps, (rows, columns) = surfaces.maps, surfaces.maps[0].inverse.shape
@@ -57,7 +57,9 @@ class Cells:
         return np.stack([nearest(each.read(), self.size) for each in surfaces.support])
 
     def sights(self, cells: NDArray[np.intp]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The eyes and the rays of cells that are numbered through all the maps."""
+        """Returns the camera positions and the rays of cells, which are numbered consecutively through all
+        the maps.
+        """
         return self.eyes[cells // self.inverse[0].size], self.rays.reshape(-1, 3)[cells]
 
 

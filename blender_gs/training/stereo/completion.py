@@ -17,7 +17,7 @@ from .planes import PlainSurfaces, find_plain_surfaces, inverse_depths
 from .sky_cells import find_backdrop, find_sky
 from .surfaces import PLANE_TOLERANCE, Support, Surfaces
 
-CLEARANCE = 0.15  # a splat that is nearer than a surface by this share of its depth floats before it
+CLEARANCE = 0.15  # A splat that is nearer than a surface by this share of its depth is a floater.
 UNKNOWN = 1e30  # as a clearance
 CLOUDS_FROM = 0.15  # of the dome's radius
 COLOR_BINS = 12  # along each channel
@@ -37,7 +37,7 @@ class Guides:
     photos: list[int]  # that the maps belong to
 
     def __post_init__(self) -> None:
-        """They may come from a file, and the kernel trusts them."""
+        """Checks the arrays, since they may come from a file and the kernel does not."""
         _, height, width = self.clearances.shape
         maps = {
             each.shape for each in (self.clearances, self.plane_numbers, self.plane_depths, self.contents)
@@ -114,7 +114,10 @@ def _has_color_of(cells: Cells, is_sky: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _contents(is_solid: NDArray[np.bool_], is_sky: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """A cell on an outline may show two things, so only those well inside it are taken at their word."""
+    """Says what each cell shows.
+
+    A cell on an outline may show two things, so only those well inside count as solid or sky.
+    """
     contents = np.where(ndimage.minimum_filter(is_solid, 3), np.int32(SOLID), np.int32(UNSURE))
     if (is_inside := ndimage.minimum_filter(is_sky, 3)).any():
         gaps, places = ndimage.distance_transform_edt(~is_inside, return_indices=True)

@@ -18,9 +18,10 @@ from ..photos.photo_set import PhotoSet
 from .plane_sweep import Pyramid, build_pyramid, find_depth
 from .view_selection import SOURCE_VIEWS, Match, plan_matches, to_frame
 
-ALLOWANCE_PER_PIXEL = 32  # bytes of the photos', for each ten-byte pixel of the pyramids that are kept
+# Cached pyramids take ten bytes a pixel, and get one pixel for this many bytes allowed to photos.
+ALLOWANCE_PER_PIXEL = 32
 PROBES, PROBE_PHOTOS, PROBE_PIXELS = 3, 5, 30_000
-FIRST_PROBE = 3  # times the cameras' spacing
+FIRST_PROBE = 3  # the first depth that is probed, in units of the cameras' spacing
 
 
 class DepthMap(NamedTuple):
@@ -50,7 +51,10 @@ class DepthMap(NamedTuple):
 def depth_maps(
     photos: PhotoSet, matches: Iterable[Match], pixels: int, meanings: Meanings
 ) -> Iterator[DepthMap]:
-    """Matching ends on copies of about so many `pixels`, and a map has a quarter of them."""
+    """Yields a depth map for each match.
+
+    The finest copies that are matched have about `pixels` pixels, and a map has a quarter as many.
+    """
     backend = photos.backend
 
     @lru_cache(maxsize=max(2 * SOURCE_VIEWS, photos.allowance // ALLOWANCE_PER_PIXEL // pixels))
@@ -76,7 +80,9 @@ def depth_maps(
 
 
 def probed_distance(photos: PhotoSet, farthest: float) -> float:
-    """The scene's depth where no points tell it, by a few small sweeps that begin near the cameras."""
+    """Finds the scene's depth where no sparse points tell it, by a few small plane sweeps that begin near the
+    cameras.
+    """
     positions = np.array([camera.position for camera in photos.cameras])
     rank = min(SOURCE_VIEWS, len(positions) - 1)
     gaps = [

@@ -36,7 +36,7 @@ class Pyramid(NamedTuple):
 
 
 class Depth(NamedTuple):
-    """On a grid of half the last level's width."""
+    """A photo's depth, on a grid half as wide as the pyramid's last level."""
 
     inverse: Array
     is_matched: Array  # 1 or 0; elsewhere the depth is a guess from the matches around
@@ -54,7 +54,9 @@ class _Depths(NamedTuple):
 
 
 def build_pyramid(backend: Backend, camera: Camera, photo: Photo, pixels: int) -> Pyramid:
-    """Its last level has about this many pixels, or the photo's own if those are fewer."""
+    """Builds a pyramid whose last level has about this many pixels, or the photo's own number if that is
+    fewer.
+    """
     height, width = photo.size
     scale = min(1.0, (pixels / (height * width)) ** 0.5)
     doublings = max(1, math.ceil(math.log2(scale**2 * height * width / SWEEP_PIXELS) / 2))
@@ -74,7 +76,10 @@ def build_pyramid(backend: Backend, camera: Camera, photo: Photo, pixels: int) -
 
 
 def find_depth(backend: Backend, match: Match, pyramid: Callable[[int], Pyramid]) -> Depth:
-    """`pyramid` gives that of the photo with a number."""
+    """Finds the depth of the match's reference photo.
+
+    `pyramid` returns a photo's pyramid, given its index.
+    """
     reference, least = pyramid(match.reference), match.sweep.inverse_depths[0]
     energies = [_energies(backend, level.texture) for level in reference.levels]
     inverse, best, spacing = _swept(backend, reference, energies, match.sweep, pyramid)
@@ -119,7 +124,7 @@ def _swept(
 
 
 def box_mean(backend: Backend, image: Array) -> Array:
-    """Over 3x3 pixels."""
+    """Returns the mean over the 3x3 pixels around each pixel."""
     means = backend.zeros(image.shape)
     backend.launch(kernels.BoxMean(image, means), image.shape)
     return means
@@ -165,7 +170,10 @@ def _scores(
 
 
 def _pixel_warp(warp: NDArray[np.float64], size: Sequence[int], quads: Sequence[int]) -> NDArray[np.float64]:
-    """From frames that run from -1 to 1 to pixels. Among the quads, the source's first pixel lies at 1."""
+    """Converts a warp between frames that run from -1 to 1 into one between pixels.
+
+    In the quads, the source's first pixel lies at 1.
+    """
     (height, width), (rows, columns) = size, np.subtract(quads, 2)
     from_pixels = np.eye(4)
     from_pixels[:2, :3] = (2 / width, 0, 1 / width - 1), (0, 2 / height, 1 / height - 1)
@@ -184,7 +192,7 @@ def _peak(backend: Backend, scores: Array, depths: _Depths, least: float) -> tup
 
 
 def _surface(backend: Backend, inverse: Array, size: tuple[int, ...]) -> Array:
-    """Without lone outliers, and enlarged to that size."""
+    """Returns the inverse depths with lone outliers removed by a median filter, and enlarged to that size."""
     medians, surface = backend.zeros(inverse.shape), backend.zeros(size)
     backend.launch(kernels.MedianOfNine(inverse, medians), inverse.shape)
     backend.launch(kernels.EnlargeBilinear(medians, surface, inverse.shape[1], inverse.shape[0]), size)
@@ -192,7 +200,9 @@ def _surface(backend: Backend, inverse: Array, size: tuple[int, ...]) -> Array:
 
 
 def _filled(backend: Backend, sums: Array, fallback: float) -> Array:
-    """Weighted means, over ever wider windows where few pixels are known (Gortler et al. 1996)."""
+    """Fills holes by pull-push (Gortler et al. 1996): weighted means, over ever wider windows where few
+    pixels are known.
+    """
     _, height, width = sums.shape
     if height * width == 1:
         coarser = backend.array([[fallback]], np.float32)

@@ -15,15 +15,16 @@ from .cells import Cells
 
 type Floats = NDArray[np.float32]
 
-ON, BEHIND = 0.02, 0.06  # how far a point may be from a plane, as a share of its depth
+# A point is on a plane within the first share of its depth, and behind it beyond the second.
+ON, BEHIND = 0.02, 0.06
 BEHIND_COST = 5  # points on a plane that make up for one behind it
 BOUNDING_COST = 15  # the same over all photos, for a plane that bounds the whole scene
 TRIALS, SAMPLED_ANCHORS, MOST_PLANES = 1500, 5000, 24
-LEAST_GAIN = 0.001  # of the frames, that a further plane must explain
-LEAST_AREA = 0.01  # of the frames, that it must then fill. Less is mostly shade among textured things
+LEAST_GAIN = 0.001  # the share of the frames that a further plane must explain
+LEAST_AREA = 0.01  # and the share that it must then fill. Less is mostly shade among textured things.
 LEAST_ANCHORS = 20  # of the sampled ones, on a plane
 SHARED_WORTH = 0.25  # of an anchor that lies on an earlier plane too, as in a room's corner
-SAME_PLANE = 0.7  # share of a trial's anchors that lie on one earlier plane, from which it is nothing new
+SAME_PLANE = 0.7  # A trial is not a new plane if this share of its anchors lies on one earlier plane.
 LEAST_SUPPORT = 0.15  # share of a region's outline that must lie on its planes
 GRAZING = 0.35  # the least cosine that distances from a plane are scaled by
 PLUMB, SLANTED_WORTH = (
@@ -68,7 +69,7 @@ class Anchors(NamedTuple):
         return excess
 
     def per_region(self, marks: NDArray[np.bool_], region_count: int) -> Floats:
-        """Sums the rows of each region's anchors."""
+        """Sums the rows of `marks`, which has one for each anchor, over each region."""
         count = len(self.regions)
         members = sparse.csr_array(
             (np.ones(count, "f4"), (self.regions, np.arange(count))), (region_count, count)
@@ -90,7 +91,7 @@ def _heights(planes: Floats, eyes: Floats) -> Floats:
 
 
 def _is_plumb(planes: Floats, up: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Level or upright, as most plain surfaces are."""
+    """Whether each plane is level or upright, as most plain surfaces are."""
     rises = np.abs(planes[:, :3] @ up)
     is_plumb: NDArray[np.bool_] = (rises < PLUMB) | (rises > np.cos(PLUMB))
     return is_plumb
@@ -127,7 +128,10 @@ def find_plain_surfaces(cells: Cells, up: NDArray[np.float64]) -> PlainSurfaces:
 
 
 def _dominant_planes(cells: Cells, up: NDArray[np.float64]) -> Floats:
-    """By RANSAC (Fischler and Bolles 1981): each trial goes through three anchors of one region."""
+    """Finds the main planes by RANSAC (Fischler and Bolles 1981).
+
+    Each trial goes through three anchors of one region.
+    """
     anchors, planes = Anchors.of(cells, SAMPLED_ANCHORS), [np.zeros(4, np.float32)]
     if len(anchors.regions) < LEAST_ANCHORS:
         return np.array(planes)
@@ -180,7 +184,7 @@ def _supporters(anchors: Anchors, planes: Floats, region_count: int) -> tuple[Fl
 
 
 def _fitted(anchors: Anchors, chosen: NDArray[np.bool_]) -> Floats:
-    """By least squares, in which far points count for less, as their depths are less exact."""
+    """Fits a plane by least squares, in which far points count for less, as their depths are less exact."""
     points = (anchors.eyes + anchors.sights)[chosen].astype(np.float64)
     weights = 1 / np.square(anchors.sights[chosen]).sum(axis=1)
     normal = np.linalg.eigh(np.cov(points.T, aweights=weights, ddof=0)).eigenvectors[:, 0]

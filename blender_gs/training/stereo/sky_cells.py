@@ -12,7 +12,7 @@ from .cells import RIM_CELLS, WITHIN_A_MAP, Cells
 from .planes import PlainSurfaces, inverse_depths
 
 HORIZON = -0.05  # the sine of the lowest elevation, which allows for a hilltop and for an error in "up"
-BLUE, WARM = 0.15, -0.04  # blue less red: from which a colour is the clear sky's, and under which no sky's
+BLUE, WARM = 0.15, -0.04  # Blue minus red: a clear sky is above the first, and no sky is under the second.
 DARKEST, CLIPPED = 0.4, 0.94  # of a sky's brightest channel, and of an overexposed one's dimmest
 LIT_QUANTILE = 0.9  # an overcast sky is brighter than this share of a photo's matched cells
 OVERCAST = 0.78  # and than this, which a camera's automatic exposure seldom makes of a white wall
@@ -24,7 +24,7 @@ BACKDROP_TOLERANCE = 0.04
 
 
 def find_sky(cells: Cells, plain: PlainSurfaces, up: NDArray[np.float64], far: float) -> NDArray[np.bool_]:
-    """Matches beyond the depth `far` may be clouds."""
+    """Returns the cells that show sky. Matches beyond the depth `far` may be clouds."""
     rises = cells.rays @ up.astype(np.float32)
     is_high = rises > HORIZON * np.linalg.norm(cells.rays, axis=-1)
     red, green, blue = np.moveaxis(cells.shown, -1, 0)
@@ -69,7 +69,10 @@ def find_backdrop(cells: Cells, color: NDArray[np.float32]) -> NDArray[np.bool_]
 
 
 def _up_to_the_outlines(sky: NDArray[np.bool_], may_be_sky: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Stereo gives a roof's depth to the sky beside it as well, as far as its windows reach."""
+    """Grows the sky up to the outlines.
+
+    Stereo gives a roof's depth to the sky beside it too, as far as its matching windows reach.
+    """
     grown: NDArray[np.bool_] = ndimage.binary_dilation(sky, WITHIN_A_MAP, RIM_CELLS, may_be_sky)
     return grown
 

@@ -20,7 +20,7 @@ from .view_selection import is_in_frame, to_frame
 
 __all__ = ["Points", "Support", "Surfaces"]
 
-PLANE_TOLERANCE = 0.3  # how far two maps may differ, in their sweeps' spacing of planes
+PLANE_TOLERANCE = 0.3  # how far two maps may differ, in units of the spacing between a sweep's planes
 MOST_COMPARED = 96  # maps that each is checked against
 OVERLAP_SAMPLES = 64  # pixels of a map, by which those are chosen
 NO_PIXEL = 2**32 - 1
@@ -35,7 +35,7 @@ class Points(NamedTuple):
 
 
 class Surfaces:
-    """The pixels of all maps are numbered through, one map after another."""
+    """The depth maps together. Their pixels are numbered consecutively, one map after another."""
 
     def __init__(self, backend: Backend, maps: Sequence[DepthMap], observer: Observer = SILENT) -> None:
         self.backend, self.maps = backend, maps
@@ -71,7 +71,7 @@ class Surfaces:
         return values[self.starts[number] : self.starts[number + 1]]
 
     def unsure_share(self) -> float:
-        """Of the pixels that show something, those whose depth stereo could not settle."""
+        """Returns the share of the pixels that show something, but whose depth stereo could not settle."""
         sure = sum(np.count_nonzero(each.read() >= Support.SURE.value) for each in self.support)
         matched = self._all_matched.read()
         return float(1 - sure / max(np.count_nonzero((matched > 0) | (matched == UNMATCHED)), 1))
@@ -82,7 +82,7 @@ class Surfaces:
         return chosen[:: len(chosen) // most + 1]
 
     def points(self, pixels: NDArray[np.intp]) -> Points:
-        """`pixels` must be in rising order."""
+        """Returns the surface points at those pixels, which must be in rising order."""
         values, bounds = (
             np.empty((len(pixels), POINT_VALUES), np.float32),
             np.searchsorted(pixels, self.starts),
@@ -94,7 +94,9 @@ class Surfaces:
         return Points(values[:, :3], values[:, 3:6], values[:, 6:9], values[:, 9], photos)
 
     def squared_radii(self, pixels: NDArray[np.intp]) -> NDArray[np.float64]:
-        """From the middle of the frame, as the vignette measures them."""
+        """Returns the pixels' squared distances from the middle of the frame, as the
+        vignette measures them.
+        """
         numbers = np.searchsorted(self.starts, pixels, side="right") - 1
         heights, widths = np.array([each.inverse.shape for each in self.maps])[numbers].T
         aspects = np.array([each.camera.width / each.camera.height for each in self.maps])[numbers]

@@ -12,15 +12,15 @@ from ...core.camera import Camera
 
 SOURCE_VIEWS = 4
 BEST_ANGLE = np.radians(7)  # between two lines of sight: less is imprecise, and more looks too different
-ANGLE_SPREAD = 0.7  # of its logarithm
+ANGLE_SPREAD = 0.7  # the spread around that angle, in its logarithm
 LEAST_FITNESS = 1e-3
 SAMPLED_POINTS, POINTS_PER_PHOTO = 20_000, 100  # whichever is more
 NEAREST = 12  # times the median inverse depth; nearer points are strays, and would thin the sweep out
 FARTHEST = 0.03  # of the median inverse depth: the sweep reaches this far even if no sparse point does
 NEAR_GAIN = 2  # how many times nearer a second sweep must look, to be worth its time
-CLOSEST = 50  # and how many times nearer than the median depth it may be aimed
+CLOSEST = 50  # and the most times nearer than the median depth that it may look
 LARGEST_SHIFT = 0.5  # of a point between two views, as a share of the frame
-LEAST_POINTS = 30  # in a photo, for them to say how deep its scene is
+LEAST_POINTS = 30  # the sparse points that a photo must show for them to tell its depth range
 
 
 class Sweep(NamedTuple):
@@ -44,7 +44,10 @@ def plan_matches(
     count: int,
     among: Sequence[int] | None = None,
 ) -> list[Match]:
-    """At most `count` matches, for photos `among` those. `distance` serves any that see no points."""
+    """Plans at most `count` depth maps, for photos whose indices are in `among`.
+
+    `distance` is the depth assumed for a photo that shows no points.
+    """
     poses = np.array([camera.camera_to_world for camera in cameras])
     projections = np.array([to_frame(camera) for camera in cameras])
     points = sampled(points, len(cameras))
@@ -90,7 +93,7 @@ def to_frame(camera: Camera) -> NDArray[np.float64]:
 
 
 def _spread(places: NDArray[np.float64], count: int) -> list[int]:
-    """Each next place is the one farthest from those chosen."""
+    """Farthest point sampling: each next place is the one farthest from those already chosen."""
     chosen, gaps = [], np.full(len(places), np.inf)
     for _ in range(min(count, len(places))):
         chosen.append(int(gaps.argmax()))
@@ -109,14 +112,14 @@ def sampled(points: NDArray[np.float32], photos: int) -> NDArray[np.float32]:
 
 
 def depths_in_frame(projection: NDArray[np.float64], points: NDArray[np.float32]) -> NDArray[np.float64]:
-    """None at all if there are too few to go by."""
+    """Returns the depths of the points in the frame, or none at all if there are too few to go by."""
     projected = points @ projection[:3, :3].T + projection[:3, 3]
     depths: NDArray[np.float64] = projected[is_in_frame(projected), 2]
     return depths if len(depths) >= LEAST_POINTS else depths[:0]
 
 
 def frame_points(projection: NDArray[np.float64], depth: float) -> NDArray[np.float64]:
-    """Nine across a frame at that depth, each with a one as its fourth coordinate."""
+    """Returns a 3x3 grid of points across a frame at that depth, in homogeneous coordinates."""
     grid = np.array([(x * depth, y * depth, depth, 1) for x, y in product((-0.6, 0, 0.6), repeat=2)])
     points: NDArray[np.float64] = grid @ np.linalg.inv(projection).T
     return points
