@@ -10,6 +10,7 @@ from ..scene.settings import TAB
 
 CHARACTER_WIDTH = 5.9  # pixels, on average, at interface scale 1
 LONGEST_STATUS = 60  # a longer one is a sentence to be read, such as that the disk is full
+MOST_WARNING_CHARACTERS = 200
 MARGINS, ICON_WIDTH = 65, 22
 
 
@@ -62,14 +63,24 @@ def draw_messages(layout: bpy.types.UILayout, *titles: str) -> None:
 
     Call it last, so that no button moves when they appear.
     """
-    for message in background.messages:
-        if message.title in titles:
+    messages = [message for message in background.messages if message.title in titles]
+    warnings = [message.text for message in messages if message.icon == "ERROR"]
+    # Long warnings would push the next steps out of the window, so they are folded.
+    are_folded = sum(map(len, warnings)) > MOST_WARNING_CHARACTERS
+    for message in messages:
+        if not (are_folded and message.icon == "ERROR"):
             box = layout.box()
             box.alert = message.icon == "CANCEL"
             summary, _, details = message.text.partition("\n")
             draw_paragraph(box, summary, message.icon)
             if details and (body := section(layout, "job", "Details")):
                 draw_paragraph(body, details)
+    if are_folded:
+        # The last one stays in view: after a training, it is the verdict.
+        draw_paragraph(layout.box(), textwrap.shorten(warnings[-1], 80, placeholder="..."), "ERROR")
+        if body := section(layout, "job", f"All Warnings ({len(warnings)})"):
+            for warning in warnings:
+                draw_paragraph(body.box(), warning, "ERROR")
 
 
 def section(layout: bpy.types.UILayout, owner: str, title: str) -> bpy.types.UILayout | None:

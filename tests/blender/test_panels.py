@@ -7,6 +7,7 @@ import pytest
 
 from blender_gs.core.progress import Device
 from blender_gs.jobs import live
+from blender_gs.operators import background, titles
 from blender_gs.raster import backends
 from blender_gs.raster.cards import survey
 from blender_gs.raster.cards.card import Card
@@ -72,6 +73,14 @@ def test_the_panel_has_a_dozen_training_settings_and_any_other_that_is_set(root)
     for name in hidden:
         bpy.ops.gs.reset_training_setting(name=name)
     assert not hidden & set(side_panel().properties)
+
+
+def test_long_warnings_are_folded_but_for_the_last_and_errors_never(root, monkeypatch):
+    said = [("CANCEL", "broken " * 50), ("ERROR", "unused " * 50), ("ERROR", "The result is poor.")]
+    monkeypatch.setattr(background, "messages", [background.Message(titles.TRAINING, *each) for each in said])
+    text = side_panel().text
+    assert (text.count("broken"), text.count("unused"), "The result is poor." in text) == (50, 0, True)
+    assert side_panel(unfolded=True).text.count("unused") == 50
 
 
 def test_the_preferences_name_the_device_and_offer_diagnostics(scene):
