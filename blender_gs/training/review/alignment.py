@@ -1,9 +1,10 @@
 """Aligning one camera: finding the turn, move and zoom that would slide its render onto its photo.
 
-A cell's slopes and error say how far it must slide (Lucas and Kanade 1981), and its depth says how each
-change of the camera would slide it. A correction is seven numbers: a rotation vector and a move, both in the
-camera's own axes, and the logarithm of a factor on the focal length. The unit of length is the scene's
-typical distance from the cameras.
+A "slide" is a shift in the image, as in optical flow, and a "cell" is one square of a `Comparison`. A cell's
+gradients and error say how far it must slide (Lucas and Kanade 1981), and its depth says how each change of
+the camera would slide it. A correction is seven numbers: a rotation vector and a move, both in the camera's
+own axes, and the logarithm of a factor on the focal length. The unit of length is the scene's typical
+distance from the cameras.
 """
 
 from collections.abc import Callable

@@ -43,18 +43,23 @@ class Recipe:
 
     steps: int = _size(30_000, "steps to train", 1)
     schedule: str = _choice(
-        "fixed", "whether other steps rescale the schedule, or only move its end", tuple(SCHEDULES), "Size"
+        "fixed",
+        "whether changing the steps rescales the schedule, or only moves its end",
+        tuple(SCHEDULES),
+        "Size",
     )
     least_rounds: int = _size(0, "unless steps are given, train for at least this many epochs")
-    least_looks: int = _size(0, "and on each part of the scene at least this often")
-    most_rounds: int = _size(0, "but for at most this many epochs, if above zero")
+    least_looks: int = _size(0, "unless steps are given, train on each part of the scene this often or more")
+    most_rounds: int = _size(0, "unless steps are given, train for at most this many epochs; 0 is no limit")
     most_effort: float = _size(
-        1.0, "factor on the steps where stereo finds little, so that training must", 1, 10
+        1.0, "the most that the steps are multiplied by when stereo finds few surfaces", 1, 10
     )
     max_splats: int = _size(MOST_SPLATS, "limit on the splats, and on any budget", 1, MOST_SPLATS)
-    splat_density: float = _size(0.1085, "budget, per pixel of a photo and square root of their number")
+    splat_density: float = _size(
+        0.1085, "splat budget per pixel of a photo, times the root of the photo count"
+    )
     ground_density: float = _size(
-        0.25, "or, if that is more, per pixel of all the ground that the photos cover"
+        0.25, "least splat budget per pixel of all the ground that the photos cover"
     )
     least_budget: int = _size(20_000, "the budget for the smallest captures", 1)
     outside_share: float = _size(
@@ -81,16 +86,18 @@ class Recipe:
     background_noise: float = _photos(
         0.0, "strength of random colours behind opaque photos, which close holes", 0, 1
     )
-    warmup_steps: int = _photos(250, "steps at quarter resolution, and again at half")
+    warmup_steps: int = _photos(250, "steps at quarter resolution, followed by as many at half")
     coarse_steps: int = _photos(0, "steps over which the photos grow to their full size")
-    coarse_size: float = _photos(0.3, "share of their width that they start at", 0.05, 1)
-    coarse_curve: float = _photos(3.2, "power of time by which they grow", 0.1, 20)
+    coarse_size: float = _photos(
+        0.3, "share of their width at which the photos start the coarse steps", 0.05, 1
+    )
+    coarse_curve: float = _photos(3.2, "power of time by which the photos grow in the coarse steps", 0.1, 20)
 
     ssim_weight: float = _loss(0.2, "share of 1 - SSIM in the loss; the rest is L1", 0, 1)
     l2_weight: float = _loss(0.0, "weight of the mean squared error, added to the loss")
     settle_l2: float = _loss(1.0, "factor by which the L2 weight rises over the last steps")
     depth_weight: float = _loss(0.2, "weight at the start of the error against depth maps, if any are given")
-    depth_decay: float = _loss(0.01, "factor by which that weight falls", 0, 1)
+    depth_decay: float = _loss(0.01, "factor by which the depth weight falls during training", 0, 1)
     solid_weight: float = _loss(
         0.0, "weight of the light that passes through the splats where a photo is opaque"
     )
@@ -98,7 +105,7 @@ class Recipe:
         0.0, "weight of the error in depth against the plain surfaces that stereo found"
     )
     guide_fade: float = _loss(
-        0.0, "how fast splats fade where stereo found empty space, over the opacities' rate"
+        0.0, "how fast splats fade where stereo found empty space, as a factor on the opacity rate"
     )
     guide_pull: float = _loss(
         0.0, "how firmly splats are laid onto the plain surfaces that stereo found", 0, 1
@@ -108,18 +115,28 @@ class Recipe:
     stereo_photos: int = _start(0, "photos to find depth for, to start from their surfaces", 0, 256)
     sky: bool = _start(False, "put the sky or a plain backdrop on a far dome of splats")
     stereo_pixels: int = _start(280_000, "pixels in the copies that stereo matches", 1000, 4_000_000)
-    dense_share: float = _start(0.86, "share of the budget that starts on those surfaces", 0, 1)
-    sparse_share: float = _start(0.35, "share of the rest that sparse points may take", 0, 1)
-    start_size: float = _start(0.7, "scale of a splat on a surface, over their spacing", 0.01, 10)
-    start_thickness: float = _start(0.3, "its thickness, over its width", 0.001, 1)
-    detail_power: float = _start(2.0, "power of the photos' contrast that their density follows", 0, 4)
-    coverage_power: float = _start(0.45, "power of the depth maps' overlap that divides it", -1, 2)
-    doubt_weight: float = _start(0.005, "factor on it where no second map agrees", 1e-6, 1)
+    dense_share: float = _start(0.86, "share of the budget that starts on stereo's surfaces", 0, 1)
+    sparse_share: float = _start(0.35, "share of the remaining budget that sparse points may take", 0, 1)
+    start_size: float = _start(
+        0.7, "size of the first splats on a surface, relative to their spacing", 0.01, 10
+    )
+    start_thickness: float = _start(
+        0.3, "thickness of the first splats on a surface, relative to their width", 0.001, 1
+    )
+    detail_power: float = _start(
+        2.0, "the first splats' density follows the photos' contrast to this power", 0, 4
+    )
+    coverage_power: float = _start(
+        0.45, "the first splats' density is divided by the depth maps' overlap to this power", -1, 2
+    )
+    doubt_weight: float = _start(
+        0.005, "factor on the first splats' density where no second depth map agrees", 1e-6, 1
+    )
     random_points: int = _start(100_000, "splats to start from if the capture has no points", 4, MOST_SPLATS)
     start_opacity: float = _start(0.1, "opacity of the first splats", 0.01, 0.99)
 
     position_rate: float = _rates(1.6e-4, "learning rate of positions at the start")
-    position_decay: float = _rates(0.01, "factor by which that rate falls", 0, 1)
+    position_decay: float = _rates(0.01, "factor by which the position rate falls", 0, 1)
     decay_steps: int = _rates(30_000, "steps over which rates fall, exponentially", 1)
     size_power: float = _rates(0.0, "a splat's position rate follows its size to this power", 0, 1)
     scale_rate: float = _rates(5e-3, "learning rate of log scales")
@@ -127,12 +144,16 @@ class Recipe:
     opacity_rate: float = _rates(0.05, "learning rate of opacity logits")
     color_rate: float = _rates(2.5e-3, "learning rate of SH degree 0")
     sh_rate: float = _rates(1.25e-4, "learning rate of the higher SH degrees")
-    sh_photos: int = _rates(0, "that rate falls if fewer photos show each part of the scene")
+    sh_photos: int = _rates(0, "the SH rate falls if fewer photos than this show each part of the scene")
     shape_decay: float = _rates(1.0, "factor by which the rates of scales and rotations fall", 0, 10)
     color_decay: float = _rates(1.0, "factor by which the rates of opacities and colours fall", 0, 10)
     settle_steps: int = _rates(0, "last steps, over which the rates fall further")
-    settle_shape: float = _rates(1.0, "factor by which those of positions, scales and rotations do", 0, 1)
-    settle_color: float = _rates(1.0, "factor by which those of opacities and colours do", 0, 1)
+    settle_shape: float = _rates(
+        1.0, "factor by which position, scale and rotation rates fall in the settle steps", 0, 1
+    )
+    settle_color: float = _rates(
+        1.0, "factor by which opacity and colour rates fall in the settle steps", 0, 1
+    )
     average_steps: int = _rates(0, "last steps, whose splats are averaged for the result")
     beta1: float = _rates(0.9, "Adam's decay of its mean gradient", 0.01, 0.94)
     beta2: float = _rates(0.999, "Adam's decay of its mean squared gradient", 0.9, 0.9999)
@@ -152,9 +173,9 @@ class Recipe:
     split_size: float = _growth(0.01, "a growing splat larger than this splits; a smaller one is cloned")
     split_shrink: float = _growth(1.6, "divisor of a split splat's scales; under a budget, of the longest", 1)
     split_offset: float = _growth(0.95, "how far a split moves each half, in standard deviations", 0, 3)
-    split_narrowing: float = _growth(1.1, "divisor of each half's shorter scales", 1)
-    prune_opacity: float = _growth(0.005, "fainter splats are removed at each growth", 0, 0.99)
-    prune_size: float = _growth(0.1, "larger splats are removed, after the first opacity reset")
+    split_narrowing: float = _growth(1.1, "divisor of the shorter scales of each half of a split splat", 1)
+    prune_opacity: float = _growth(0.005, "splats fainter than this are removed at each growth", 0, 0.99)
+    prune_size: float = _growth(0.1, "splats larger than this are removed, after the first opacity reset")
     reset_interval: int = _growth(3_000, "steps between opacity resets, while splats grow", 1)
     reset_opacity: float = _growth(0.01, "a reset caps opacities at this", 0.005, 0.99)
     recovery_steps: int = _growth(500, "steps that a model needs after a reset before it is worth keeping")
