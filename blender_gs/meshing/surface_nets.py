@@ -17,7 +17,10 @@ class Surface(NamedTuple):
 
 
 def zero_surface(field: NDArray[np.floating]) -> Surface:
-    """In the grid's indices. The field is positive outside, and NaN where unknown. Its border is either."""
+    """Returns the surface, with vertices in grid indices.
+
+    The field is positive outside and NaN where unknown. Its border must be one of those two.
+    """
     values, strides = field.ravel(), np.array(field.strides) // field.itemsize
     known = np.flatnonzero(np.isfinite(values[: -strides[0]]))
     cells, crossings = [], []

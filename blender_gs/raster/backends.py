@@ -32,7 +32,7 @@ def checked_device(text: str) -> str:
 
 
 def shared_backend(device: str) -> Backend:
-    """One for the process. After a GPU has failed, `auto` gives the next best unless the card works again."""
+    """The process's one back end for a device. While a GPU stays failed, `auto` gives the next best."""
     if device not in _shared or _shared[device].has_failed():
         when, why = _refusals.get(device, (-math.inf, ""))
         if time.monotonic() - when < REFUSAL_SECONDS:

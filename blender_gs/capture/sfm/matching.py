@@ -27,7 +27,7 @@ ALL_PAIRS_UP_TO = 14  # shots
 NEIGHBOURS = 3  # on each side in the order of taking
 LOOKALIKES, MORE_LOOKALIKES = 4, 16  # for each shot, and for one that has found too few partners
 SHUFFLED_LOOKALIKES = 12  # for a shot whose neighbours are no help
-FIRM = 50  # clear matches
+FIRM = 50  # A pair is "firm" if it has this many clear matches.
 CANDIDATES = 256  # the most alike shots that are remembered for each
 # Clear matches for a pair to be verified, to count as good, and to try a wider gap.
 FEW, GOOD, PLENTY = 4, 25, 250

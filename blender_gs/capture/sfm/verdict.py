@@ -23,7 +23,7 @@ LEAST_CLAIMED = 60  # matches across a place in a sequence, for their failure to
 LEAST_SUPPORT = 0.35  # of those, borne out by the model
 FULL_SUPPORT = 0.7  # a right model bears out more than this, unless much in the scene moves
 FOLD = 30  # degrees
-JUMP = 5  # times the steps on one side of it
+JUMP = 5  # A step is a jump if it, or the pace on one side, is this many times the slower side's pace.
 
 
 class Reason(Enum):
