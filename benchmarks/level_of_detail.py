@@ -30,6 +30,7 @@ from blender_gs.lod.tree import Tree, build_tree, cell_pixels
 from blender_gs.raster.backends import open_backend
 from blender_gs.raster.layout import packed_rows
 from blender_gs.raster.renderer import Instance, Renderer
+from blender_gs.viewing.detail import CELL_PIXELS
 from blender_gs.viewing.picture import Picture, Subject
 
 from .memory import peak_bytes
@@ -151,6 +152,21 @@ def measure_popping(tile: Splats) -> None:
     print(f"The change between frames is at most {(ours / theirs).max():.2f} times that of the exact frames")
 
 
+def measure_moving(tile: Splats) -> None:
+    """The steps by which a late viewport merges more, at its smallest size."""
+    (scene, side), renderer = plain_of(tile, 1_000_000), Renderer(open_backend("cpu"))
+    splats, camera = gathered(scene), camera_at(side * np.array(VIEWS["drone"]), 480)
+    cuts = Cuts(tree_of(splats), splats.antialiased, renderer.backend)
+    exact, seconds = timed_frame(renderer, [Instance(renderer.upload(splats))], camera)
+    for pixels in CELL_PIXELS:
+        frame, ours = timed_frame(
+            renderer, cuts.instances([np.eye(4)], camera, pixels, has_room=True), camera
+        )
+        print(
+            f"Cells of {pixels} pixels: {ours / seconds:.2f} of the exact time, {psnr(frame, exact):.1f} dB"
+        )
+
+
 def write_scene(tile: Splats, count: int, path: Path) -> None:
     write_ply(path, plain_of(tile, count)[0])
 
@@ -226,7 +242,7 @@ def measure_scene(tile: Splats, count: int, folder: Path | None, pictures: Path 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add, parts = parser.add_argument, ("building", "instances", "popping", "scene")
+    add, parts = parser.add_argument, ("building", "instances", "popping", "moving", "scene")
     add("model", type=Path)
     add("--only", nargs="+", choices=parts, default=parts)
     add("--splats", type=int, default=30_000_000, help="in the huge scene")
@@ -235,7 +251,9 @@ def main() -> None:
     add("--pictures", type=Path, help="a folder in which to keep Blender's frames")
     options = parser.parse_args()
     tile = tile_of(options.model, options.sh_degree)
-    for name, measure in zip(parts, (measure_building, measure_instances, measure_popping), strict=False):
+    for name, measure in zip(
+        parts, (measure_building, measure_instances, measure_popping, measure_moving), strict=False
+    ):
         if name in options.only:
             measure(tile)
     if "scene" in options.only:

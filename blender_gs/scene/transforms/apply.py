@@ -46,14 +46,7 @@ class _Snapshot:
 
     @classmethod
     def of(cls, cloud: bpy.types.PointCloud, to_world: Array, start: int, count: int) -> Self:
-        indices = _probed(start, count)
-        parts = [
-            np.nan_to_num(read_rows(attribute, indices))
-            if (attribute := cloud.attributes.get(name))
-            and attribute.data_type in {"FLOAT_VECTOR", "QUATERNION"}
-            else np.full((len(indices), width), np.nan)
-            for name, width in ({"position": 3} | _SHAPES).items()
-        ]
+        parts = [_probes(cloud, name, start, count) for name in ("position", *_SHAPES)]
         return cls(count, to_world, np.hstack(parts))
 
     @classmethod
@@ -84,8 +77,11 @@ _unevaluated: dict[int, _Snapshot] = {}  # by the point cloud's session_uid
 _huge: dict[int, _Snapshot] = {}  # the same, of those with over HUGE points
 
 
-def _probed(start: int, count: int) -> range:
-    return range(start, start + count, count // PROBES + 1)
+def _probes(cloud: bpy.types.PointCloud, name: str, start: int, count: int) -> Array:
+    indices, attribute = range(start, start + count, count // PROBES + 1), cloud.attributes.get(name)
+    if attribute and attribute.data_type in {"FLOAT_VECTOR", "QUATERNION"}:
+        return np.nan_to_num(np.array(read_rows(attribute, indices)))
+    return np.full((len(indices), _SHAPES.get(name, 3)), np.nan)
 
 
 def complete(
@@ -160,11 +156,14 @@ def _look_at(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, to_world: Ar
     known, huge = _unevaluated.pop(uid, None), _huge.pop(uid, None)
     if count > HUGE and evaluated.is_evaluated and not obj.modifiers and obj.mode == "OBJECT":
         # Reading one row makes Blender copy its whole attribute. A geometry set frees those copies at once.
-        positions = np.nan_to_num(read_rows(cloud.attributes["position"], _probed(0, count)))
+        positions = _probes(cloud, "position", 0, count)
         is_updated = any(update.id.original == obj.data for update in depsgraph.updates)
         if not huge or is_updated or huge.count != count or not np.array_equal(huge.probes[:, :3], positions):
-            geometry = evaluated.evaluated_geometry()
-            huge = _Snapshot.of(geometry.pointcloud, to_world, 0, count)
+            parts = [positions]
+            for name in _SHAPES:
+                geometry = evaluated.evaluated_geometry()
+                parts.append(_probes(geometry.pointcloud, name, 0, count))
+            huge = _Snapshot(count, to_world, np.hstack(parts))
         return _huge.setdefault(uid, replace(huge, to_world=to_world))
     if cloud.is_evaluated:
         return _Snapshot.of(cloud, to_world, 0, count)
