@@ -10,7 +10,6 @@ from ..framing.moves import Move
 from ..scene import camera_rig, cameras, subjects
 from ..scene.appearance import display
 from ..scene.captures import capture_objects
-from ..scene.modifiers import sky
 from ..scene.splats import splat_objects
 from .background import refuse
 
@@ -56,7 +55,7 @@ class CameraPath(bpy.types.Operator):
         camera.data.clip_start = (
             root.gs_capture.near * _scale(root) if root else capture_objects.CAMERA_SIZE * depth
         )
-        camera.data.clip_end = max(capture_objects.CLIP_END * max(depth, 1), sky.clip_end(filmed))
+        camera.data.clip_end = capture_objects.CLIP_END * max(depth, 1)
         scene.camera = camera
         cameras.use_video_format(scene)
         display.look_through_camera(scene)

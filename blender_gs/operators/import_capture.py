@@ -110,7 +110,7 @@ def _show(scene: bpy.types.Scene, photo_cameras: list[bpy.types.Object], depth: 
     display.look_from(scene, photo_cameras[0], depth)
     for space in display.viewports(scene):
         space.overlay.show_relationship_lines = False  # one to each camera would hide the scene
-        space.clip_end = max(space.clip_end, 10 * radius, capture_objects.CLIP_END * depth)
+        space.clip_end = max(space.clip_end, 10 * radius)
         if radius > WIDE * depth:
             view = space.region_3d
             view.view_location, view.view_distance = (0, 0, 0), 3 * radius

@@ -18,7 +18,6 @@ from ..formats.splat_files import model_name, read_splats
 from ..jobs.job import Job
 from ..scene.appearance import display
 from ..scene.captures import capture_objects
-from ..scene.modifiers import sky
 from ..scene.splats import attributes, splat_objects
 from ..scene.splats.attributes import Columns, Provenance
 from ..scene.splats.spooled_cloud import SpooledCloud
@@ -85,8 +84,6 @@ def add_to_scene(
     for obj in objects[1:]:
         obj.select_set(True, view_layer=view_layer)
     display.look_at(scene, *splat_objects.vantage(objects[0]))
-    for space in display.viewports(scene):
-        space.clip_end = max(space.clip_end, *map(sky.clip_end, objects))
     return objects, display.prepare_for_splats(scene)
 
 

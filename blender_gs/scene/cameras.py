@@ -13,8 +13,8 @@ from ..film.views import Panorama, View
 from .splats.attributes import SKY
 from .temporary_settings import assign
 
-# From Blender's camera axes to COLMAP's, and back.
 DEFAULT_CLIP_END = 100  # that of the start-up camera. A shorter one is the user's choice.
+# From Blender's camera axes to COLMAP's, and back.
 FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
 STARTUP_CAMERA_LOCATION = (7.3589, -6.9258, 4.9583)
 TINY = 1e-5  # for an f-stop or a focus distance of zero

@@ -1,17 +1,14 @@
 """The operators that find the subject, the brush, and Select Connected."""
 
-from dataclasses import replace
-
 import bpy
 import numpy as np
 import pytest
 
-from blender_gs.scene.appearance import display
 from blender_gs.scene.modifiers.node_builder import settings_of
 from blender_gs.scene.presentation import scene_presentation
 from blender_gs.scene.splats import selection
 from tests.blender.editing import add_splats, selected, shown
-from tests.blender.helpers import add_camera, import_splats, scene_camera
+from tests.blender.helpers import add_camera, scene_camera
 from tests.framing.yard import STATUE, yard
 
 
@@ -56,16 +53,6 @@ def test_an_orbit_of_tilted_splats_is_level_with_their_floor_and_goes_into_a_pag
     assert np.allclose(presentation.cameras[4].position, (x, -z, y), atol=1e-4)
     assert np.allclose(presentation.up, (up[0], -up[2], up[1]), atol=0.01)
     assert all(abs(each.world_to_camera[0, :3] @ presentation.up) < 1e-3 for each in presentation.cameras)
-
-
-def test_the_viewport_and_an_orbit_reach_the_sky(scene):
-    splats, names = yard()
-    splats.positions[-1] = (0, 30_000, 0)
-    import_splats(replace(splats, sky=names == "stray"))
-    bpy.ops.gs.camera_path(mode="ORBIT")
-    views = [scene.camera.data, *display.viewports(scene)]
-    assert len(views) > 1
-    assert min(each.clip_end for each in views) > 30_010
 
 
 def test_a_stroke_selects_what_it_covers_and_connected_takes_the_rest(scene):

@@ -3,7 +3,6 @@
 import bpy
 
 from ..splats.attributes import SKY
-from ..splats.point_data import read_attribute
 from .node_builder import Nodes, add_modifier, modifiers_of
 from .node_graph import Socket
 
@@ -12,14 +11,6 @@ ROLE = "Hide Sky"
 
 def has_sky(obj: bpy.types.Object) -> bool:
     return obj.type == "POINTCLOUD" and SKY in obj.data.attributes
-
-
-def clip_end(obj: bpy.types.Object) -> float:
-    """How far a view must reach to show the object's sky, which is a vast dome. Zero if it has none."""
-    if not has_sky(obj):
-        return 0.0
-    radius = abs(read_attribute(obj.data.attributes["position"])).max(initial=0)
-    return float(2 * radius * max(map(abs, obj.matrix_world.to_scale())))
 
 
 def is_hidden(obj: bpy.types.Object) -> bool:
