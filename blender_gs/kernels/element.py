@@ -34,7 +34,6 @@ Signed = Annotated[int, ctypes.c_int32]
 # A few numbers that travel with the launch. Any other length is declared in the same way.
 Float3 = Annotated[ArrayLike, ctypes.c_float * 3]
 Float4 = Annotated[ArrayLike, ctypes.c_float * 4]
-Float9 = Annotated[ArrayLike, ctypes.c_float * 9]
 Float12 = Annotated[ArrayLike, ctypes.c_float * 12]
 
 _SCALARS = {int: ctypes.c_uint32, bool: ctypes.c_uint32, float: ctypes.c_float}
