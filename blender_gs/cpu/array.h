@@ -1,4 +1,4 @@
-// Scratch memory that grows, and says so when it cannot.
+// Scratch memory that grows on request, and reports when it cannot.
 #pragma once
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-// BIN: a counting sort of the pairs by bin. Each bin is ordered by depth later, by the thread that blends it.
+// The BIN stage: a counting sort of the (splat, bin) pairs by bin. Each bin is ordered by depth later, by the thread
+// that blends it.
 #pragma once
 #include "frame.h"
 
@@ -14,7 +15,7 @@ INLINE void for_pairs(const Frame& frame, uint32_t block, uint32_t bins_x, Funct
     }
 }
 
-// Sets the status' counts, and where each block's pairs start. The pairs may be too many for those to be right.
+// Sets the status' counts, and where each block's pairs start. Those starts are meaningless if the pairs overflow.
 inline void count_pairs(Frame& frame, const Job& job) {
     const uint32_t blocks = job.slot_count / BLOCK_SPLATS;
     uint64_t pairs = 0;

@@ -1,4 +1,5 @@
-// BLEND: a bin is a task. Its pixels stay in the cache while its splats pass over them, front to back.
+// The BLEND stage, with a task for each bin. Its pixels stay in the cache while its splats pass over them, front to
+// back.
 #pragma once
 #include "canvas.h"
 #include "overlap.h"
@@ -38,7 +39,7 @@ class BinBlender {
             find_runs(frame, plan);
             is_open = false;
             for (uint32_t strip = 0; strip < STRIPS; ++strip) {
-                // The next batch's records, a few at a time.
+                // Prefetch the next batch's records, a few at a time.
                 for (uint32_t ahead = strip; ahead < Plan::SIZE; ahead += STRIPS)
                     Canvas::prefetch(frame, frame.pairs[pair_at(start + Plan::SIZE + ahead)].value);
                 runs.start(batch, plan, strip);
@@ -69,7 +70,7 @@ class BinBlender {
             plan.has_run[strip] = has_run[strip] & ~uint64_t(0) >> (64 - plan.size);
     }
 
-    // Drops the vectors at a strip's ends that want no splat from this key on. False once none is left.
+    // Trims the vectors at a strip's ends that need no splat from this depth key on. Returns false once none is left.
     INLINE bool narrow(uint32_t strip, uint32_t key) {
         const auto stopped = [&](uint32_t vector) { return !any_lane(canvas.wants(strip, vector, key)); };
         auto& [first, end] = open[strip];

@@ -1,5 +1,6 @@
-// BLEND_BACKWARD: repeats a bin's runs, and writes each pair's sums in a place of its own. No two threads add to
-// one value, so the result does not depend on their number.
+// The BLEND_BACKWARD stage. It repeats the runs of pixels that BLEND planned for a bin, and writes the gradient sums of
+// each (splat, bin) pair in a place of their own. No two threads add to one value, so the result does not depend on the
+// number of threads.
 #pragma once
 #include "runs.h"
 #include "sort.h"
@@ -51,7 +52,8 @@ class BinDifferentiator {
         PixelGradient gradient;
     };
 
-    // The sums of u, u j and u j (j - 1) / 2, where j counts vectors up from a run's last. They cost three additions.
+    // The sums of u, u j and u j (j - 1) / 2, where u is dL/d(ln alpha) and j counts vectors up from a run's last. They
+    // cost three additions.
     struct Moments {
         Real u0, u1, u2;
     };

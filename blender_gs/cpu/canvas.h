@@ -86,7 +86,7 @@ struct DeepCanvas {
 
     NOINLINE void paint(const Frame& frame, const Plan& plan, const Batch& batch, const Runs& runs, uint32_t strip) {
         const Real x = strip_columns(strip);
-        const uint32_t own_style = style;  // which no store can change
+        const uint32_t own_style = style;  // a local copy, which the compiler knows that no store changes
         const bool is_limited = has_limit;
         for (size_t index = 0, count = runs.count; index < count; ++index) {
             const size_t entry = runs.runs[index].entry;

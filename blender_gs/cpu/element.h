@@ -16,7 +16,7 @@ struct Counters {
     uint32_t* words;
 };
 
-// Lanes past the end of a row repeat its last element. So whatever they gather or scatter is in bounds and right.
+// Lanes past the end of a row repeat its last element, so their gathers and scatters stay in bounds and correct.
 struct Element {
     Word x, index;
     uint32_t y, z, row, width, height, depth;

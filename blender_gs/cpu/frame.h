@@ -1,18 +1,18 @@
-// What the stages hand each other.
+// The scratch data that the CPU's stages hand each other.
 #pragma once
 #include "lanes.h"
 #include "pool.h"
 #include "record.h"
 #include "strips.h"
 
-// One lane of a Record.
+// One splat's Record (kernels/record.h), as plain floats.
 struct SplatRecord {
     float x, y, p, q, r, log_opacity;
     uint32_t red_green, blue;
 };
 static_assert(sizeof(SplatRecord) * LANES == sizeof(Record));
 
-// One lane of a Relief.
+// One splat's Relief, its depth plane (kernels/relief.h), as plain floats.
 struct SplatRelief {
     float centre, by_s, by_v, thinness;
 };
@@ -32,7 +32,7 @@ struct Keyed {
     uint32_t key, value;
 };
 
-// One lane of PixelSums, and then in a detailed step of DetailSums.
+// One pair's PixelSums and, in a detailed step, its DetailSums, as plain floats.
 template <bool Detailed>
 struct PairSums {
     static constexpr int COUNT = (sizeof(PixelSums) + Detailed * sizeof(DetailSums)) / sizeof(Real);
@@ -76,11 +76,11 @@ struct Frame {
     Array<double> loss_parts;
 };
 
-// No other output can be differentiated, so no other keeps what the backward pass needs.
+// Only OUTPUT_PLANES can be differentiated, so only it keeps what the backward pass needs.
 INLINE bool keeps_history(const Job& job) { return job.output == OUTPUT_PLANES; }
 
-// Fetches a share of a block's words: as much as a vector of splats has. The mathematics reads across a block, in
-// an order that the processor does not foresee. A block past the last does no harm.
+// Prefetches a share of a block's words, as many as one vector of splats has. The kernels read a block in an order that
+// the processor cannot predict. Prefetching past the last block does no harm.
 INLINE void prefetch_share(const uint32_t* blocks, uint32_t block, uint32_t lane, uint32_t words) {
     const uint32_t* const first = first_word<SPLAT_WORDS>(blocks, block * BLOCK_SPLATS) + lane * words;
     UNROLL

@@ -20,7 +20,7 @@ INLINE Mask lanes_of(uint32_t bits) { return (Word(bits) & Word(1u) << lane_numb
 
 INLINE Octet octet(Real value, int which) { return read_as<Octet>(reinterpret_cast<const float*>(&value) + 8 * which); }
 
-// The lanes' sum, but for its last three halvings.
+// Adds a vector's octets together, which leaves eight partial sums.
 INLINE Octet fold(Real value) { return OCTETS == 1 ? octet(value, 0) : octet(value, 0) + octet(value, OCTETS - 1); }
 
 INLINE float lane_sum(Real value) {

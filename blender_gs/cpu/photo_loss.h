@@ -1,4 +1,5 @@
-// LOSS: a patch of one channel is a task. Its rows stream through two small rings, so no map reaches memory.
+// The LOSS stage, with a task for each patch of one channel. Its rows stream through two small ring buffers, so SSIM's
+// intermediate images never reach memory.
 #pragma once
 #include "frame.h"
 
@@ -50,7 +51,7 @@ class PatchLoss {
         }
     }
 
-    // Map by map, which needs few registers.
+    // Blurs one map at a time, which needs few registers.
     template <int Count>
     static INLINE void blur_down(const float (&ring)[RING][Count][LINE], int x, int y, Maps<Count> (&to)[GROUP]) {
         UNROLL

@@ -1,4 +1,4 @@
-// The stages that take each pixel on its own.
+// The stages that treat each pixel on its own: exposure correction and the depth loss.
 #pragma once
 #include "correction.h"
 #include "frame.h"

@@ -5,7 +5,7 @@
 
 class Pool {
   public:
-    // The caller counts as one. If the system refuses a thread, the others do its share.
+    // The caller counts as one of the `wanted` threads. If the system refuses a thread, the others do its share.
     explicit Pool(uint32_t wanted) {
         if (!helpers.reserve(wanted)) return;
         while (size() < wanted && helpers[helper_count].start<serve>(this)) ++helper_count;

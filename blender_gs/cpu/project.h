@@ -1,10 +1,13 @@
-// PROJECT: a vector of splats at a time.
+// The PROJECT stage: projects splats to the screen, a SIMD vector of them at a time.
+//
+// Each visible splat gets a record of its footprint and colour, a depth key, and the box of screen bins that it
+// reaches. With IsDeep, for a frame with depth, it also gets a relief: its depth as a plane over the screen.
 #pragma once
 #include "frame.h"
 #include "degrees.h"
 #include "relief.h"
 
-// Writes the chosen lanes one after another, and may scribble on one record past them.
+// Appends the records of the lanes in the bit mask `chosen`. It may overwrite one record past them.
 INLINE SplatRecord* append_records(SplatRecord* to, const Record& record, uint32_t chosen) {
     const Footprint& f = record.footprint;
     const Real words[8] = {f.x, f.y, f.p, f.q, f.r, f.log_opacity, as_real(record.red_green), as_real(record.blue)};
@@ -45,7 +48,7 @@ INLINE void project_block(Frame& frame, const Job& job, uint32_t model_block) {
         const Mask visible = box.visible & (lane_numbers() + splat < job.model.count);
         const uint32_t visible_bits = lane_bits(visible);
         if (!visible_bits) continue;
-        // Colours are fetched only near splats that are seen.
+        // Prefetch the next block's colours only here, since blocks next to a visible one are likely to be visible.
         prefetch_share(job.model.parameters + SH_DC_WORD * BLOCK_SPLATS, model_block + 1, lane,
                        3 + sh_words(Degree));
         const Word bins = (box.last_x - box.first_x + 1u) * (box.last_y - box.first_y + 1u);

@@ -12,7 +12,7 @@ inline void* operator new(size_t, Frame* place) { return place; }
 
 EXPORT uint32_t job_size() { return sizeof(Job); }
 
-// Null if there is no memory.
+// Returns null if there is no memory.
 EXPORT Frame* open_frame(uint32_t threads) {
     Frame* const place = static_cast<Frame*>(malloc(sizeof(Frame)));
     return place ? new (place) Frame(threads) : nullptr;
@@ -23,7 +23,7 @@ EXPORT void close_frame(Frame* frame) {
     free(frame);
 }
 
-// False if there is no memory; the stage has then changed nothing but the frame and the status' counts.
+// Returns false if there is no memory. The stage has then changed nothing but the frame and the status' counts.
 EXPORT bool run_stage(Frame* frame, const Job* job, uint32_t stage) {
     if (stage > STAGE_BIN && job->status->overflowed) return true;
     switch (stage) {

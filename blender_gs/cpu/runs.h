@@ -1,5 +1,7 @@
-// A splat's alpha along a run. Down a column, a Gaussian's ratio from row to row changes by a constant factor, so
-// two powers at the start, and two products a row, take the place of a power for each pixel.
+// A splat's alpha along a run, which is its stretch of consecutive rows in one strip of a bin (strips.h).
+//
+// Down a column, a Gaussian's ratio from row to row changes by a constant factor. So two exponentials at the start, and
+// two products a row, take the place of an exponential for each pixel.
 #pragma once
 #include "blending.h"
 #include "frame.h"

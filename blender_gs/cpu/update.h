@@ -1,4 +1,4 @@
-// The last stage of a step: gather a block's pair sums, and take them back through the projection.
+// The UPDATE stage: adds up the gradient sums of a block's pairs, and backpropagates them through the projection.
 #pragma once
 #include "degrees.h"
 #include "depth_prior.h"

@@ -1,4 +1,4 @@
-// A warp per tile: the image.
+// The BLEND stage: alpha-blends splats into the image, with a warp for each tile.
 #pragma once
 #include "tile_walk.cuh"
 

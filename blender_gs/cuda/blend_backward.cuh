@@ -1,4 +1,4 @@
-// A warp per tile: each splat's PixelSums.
+// The BLEND_BACKWARD stage: sums each splat's screen gradients (PixelSums), with a warp for each tile.
 //
 // Summing nine values across a warp would cost more than the blending does. So a round has two halves. First a
 // lane is two pixels, and leaves each splat's u and weight in shared memory. Then a lane is a quarter of the

@@ -1,4 +1,4 @@
-// A warp per tile: a deep frame's image and depth.
+// Blending for a frame with depth: writes its image and its depth, with a warp for each tile.
 #pragma once
 #include "blend.cuh"
 #include "deep_blending.h"

@@ -1,4 +1,4 @@
-// A thread block per segment of a long bin: it is sorted in slices, and loses its hidden splats (kernels/occlusion.h).
+// Sorts a very long bin in slices, and drops its hidden splats (kernels/occlusion.h), with a thread block per segment.
 //
 // These kernels are launched only once a frame has had such a bin.
 #pragma once

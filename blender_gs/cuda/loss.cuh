@@ -1,4 +1,4 @@
-// A thread block per patch of one channel: the loss and its gradient, with nothing in between reaching memory.
+// The LOSS stage, with a thread block per patch of one channel. Only the loss and its gradient reach memory.
 //
 // There are four blurs: down and across for SSIM, then across and down for its partials. In each a thread makes
 // a run of outputs from a window that slides through its registers. The first and last have a column per

@@ -1,4 +1,4 @@
-// Pairs of a splat and a bin: counted, given room, and emitted in no order. Bins and masks follow HiGS (NVIDIA 2026).
+// Counts the (splat, bin) pairs, gives them room, and emits them unsorted. Bins and masks follow HiGS (NVIDIA 2026).
 //
 // A warp shares out the pairs of one block of splats, a pair to a lane, so a splat that fills the screen holds
 // no lane up. Splats in Morton order mostly share their bins, and lanes with the same bin share one atomic.
@@ -75,7 +75,8 @@ INLINE void count_pairs(uint2 box, uint32_t first_slot) {
     }
 }
 
-// One thread block. Gives each bin its place, and orders the bins: started first, the longest do not finish alone.
+// One thread block gives each bin its place in memory, and orders the bins longest first, so that no long one is left
+// running alone at the end.
 KERNEL(PLACE_THREADS) place_bins() {
     constexpr uint32_t CLASS_SHIFT = 20;  // a float's top bits are a logarithm: this leaves 8 classes to the octave
     static_assert(PLACE_THREADS >= 256);

@@ -1,4 +1,4 @@
-// A thread per pixel: the stages that take each on its own.
+// The stages that treat each pixel on its own, with a thread for each: exposure correction and the depth loss.
 #pragma once
 #include "tile_walk.cuh"
 #include "correction.h"

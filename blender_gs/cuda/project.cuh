@@ -1,10 +1,10 @@
-// A thread per splat: its record, its box of bins and its depth key.
+// The PROJECT stage, with a thread per splat. It writes the splat's record, its box of bins and its depth key.
 #pragma once
 #include "pairs.cuh"
 #include "degrees.h"
 #include "relief.h"
 
-// An opaque ball round a splat, as a row. It needs only the position and scales.
+// Presents a splat's bounding sphere as if it were an opaque splat, for culling. It reads only position and scales.
 template <class Row>
 struct BoundingBall {
     const Row& row;

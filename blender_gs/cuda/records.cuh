@@ -1,4 +1,4 @@
-// A slot's record in memory.
+// Stores and loads a projected splat's Record, by its slot.
 #pragma once
 #include "device.cuh"
 #include "record.h"

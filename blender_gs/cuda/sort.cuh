@@ -1,4 +1,5 @@
-// A thread block per bin: its entries by depth, and by slot where depths are equal.
+// Sorts each screen bin's list of splats by depth, with a thread block per bin. An entry of the list is a tile mask and
+// a slot, the splat's index in the frame, which breaks ties.
 //
 // A sample of the depths says how they are spread, and so roughly where each entry belongs. One counting pass puts
 // the entries in buckets by that guess, a few to each, and comparing within a bucket gives the exact place.
@@ -7,7 +8,7 @@
 
 constexpr uint32_t CELL_BITS = 10, SAMPLE_BITS = 10;
 constexpr uint32_t CELLS = 1 << CELL_BITS, SAMPLES = 1 << SAMPLE_BITS, BUCKETS = 1 << BUCKET_BITS;
-// Comparing costs a bucket's size squared. Larger ones come of equal depths.
+// Comparing costs a bucket's size squared. Larger buckets, which come of equal depths, go to sort_by_network.
 constexpr uint32_t LARGEST_COMPARED = 512;
 
 // Replaces each count by the sum of those before it, and returns the total. Has barriers before and after.
@@ -121,7 +122,7 @@ INLINE void sort_entries(uint32_t bin_start, uint32_t bin_pairs, uint32_t slice,
     if (threadIdx.x == 0) unsorted_begin = bin_pairs, unsorted_end = 0;
     if (Sliced && threadIdx.x == 0) in_earlier_slices = 0;
     const Spread spread(keys, bin_pairs, samples_below);
-    // A guess gives up its low bits to the entry's index.
+    // The low bits of a guess are replaced by the entry's index, so that both fit one word.
     const uint32_t index_bits = ALL_LANES >> __clz(bin_pairs);
     const auto read_key = [&](uint32_t index) { return __ldg(keys + index); };
     const auto bucket_of = [&](uint32_t guess) { return (guess & ~index_bits) >> (32 - BUCKET_BITS); };
@@ -165,7 +166,7 @@ INLINE void sort_entries(uint32_t bin_start, uint32_t bin_pairs, uint32_t slice,
             sorted[rank] = entry;
         });
     };
-    // Two calls, so that each knows its kind of memory.
+    // Two calls, so that the compiler knows in each whether the memory is shared or global.
     if (count <= SORT_SHARED_PAIRS) sort_through(shared_guesses);
     else sort_through(scratch.guesses + start);
     __syncthreads();

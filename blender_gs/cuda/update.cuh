@@ -1,4 +1,4 @@
-// A thread per splat: from its sums to Adam's step, or to its gradients.
+// The UPDATE stage, with a thread per splat. It turns the splat's gradient sums into an Adam step, or writes them out.
 #pragma once
 #include "blend_backward.cuh"
 #include "degrees.h"

@@ -1,4 +1,6 @@
-// A workgroup per tile: the image.
+// The BLEND stage: alpha-blends splats into the image, front to back, with a workgroup for each tile of pixels.
+//
+// The tile's splats are staged in workgroup memory a batch at a time, until the list ends or all pixels are opaque.
 #pragma once
 #include "tile_walk.slang"
 

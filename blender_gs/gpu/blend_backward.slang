@@ -1,4 +1,4 @@
-// A workgroup per tile: each splat's PixelSums.
+// The BLEND_BACKWARD stage: sums each splat's screen gradients (PixelSums), with a workgroup for each tile.
 //
 // A round of four splats has three parts. First a thread is two pixels, and leaves each splat's u and weight in
 // workgroup memory. Then it is eight pixels of one splat, and sums them. Then it is one sum of one splat, and totals

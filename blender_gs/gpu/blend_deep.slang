@@ -1,4 +1,4 @@
-// A workgroup per tile: a deep frame's image and depth.
+// Blending for a frame with depth: writes its image and its depth, with a workgroup for each tile.
 #pragma once
 #include "blend.slang"
 

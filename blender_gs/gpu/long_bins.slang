@@ -1,4 +1,4 @@
-// A workgroup per segment of a long bin, which loses its hidden splats (kernels/occlusion.h).
+// Drops the hidden splats of a very long bin (kernels/occlusion.h), with a workgroup for each of its segments.
 //
 // These kernels are dispatched only once a frame has had such a bin.
 #pragma once

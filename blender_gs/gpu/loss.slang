@@ -1,4 +1,5 @@
-// A workgroup per patch of one channel: first SSIM's partials, and in a second kernel the gradient.
+// The LOSS stage, with a workgroup per patch of one channel. One kernel finds SSIM's partials, and a second the
+// gradient.
 //
 // Each blurs down and then across, a thread making a run of outputs from a window that slides through its registers.
 // One kernel for both would need more workgroup memory than every card has.

@@ -1,4 +1,4 @@
-// Pairs of a splat and a bin: counted, given room, and emitted in no order.
+// Counts the (splat, bin) pairs, gives them room, and emits them unsorted.
 //
 // A workgroup shares out the pairs of its splats, a pair to a thread, so a splat that fills the screen holds no
 // thread up. Splats in Morton order mostly share their bins, and threads with the same bin share one atomic.
@@ -9,7 +9,8 @@
 
 static const uint CELLS = 256;
 groupshared uint4 group_places[GROUP_THREADS];  // the fourth word is the pairs of the threads before
-// A hash table. One of the bins that fall in a cell gets it, and the others' threads go alone.
+// A small hash table of bins. One of the bins that hash to a cell gets it, and the others' threads use their own
+// atomics.
 groupshared Atomic<uint> cell_bins[CELLS], cell_pairs[CELLS];
 groupshared uint cell_starts[CELLS];
 
@@ -63,7 +64,8 @@ uint length_class(uint length) {
     return GROUP_THREADS - 1 - min((asuint(float(length) + 1.0f) - asuint(1.0f)) >> 21, GROUP_THREADS - 1);
 }
 
-// One workgroup. Gives each bin its place, and orders the bins: started first, the longest do not finish alone.
+// One workgroup gives each bin its place in memory, and orders the bins longest first, so that no long one is left
+// running alone at the end.
 KERNEL(place_bins, GROUP_THREADS) {
     const Job job = load_job();
     const uint run = divide_up(bin_count(job), GROUP_THREADS), begin = thread * run, end = min(begin + run, bin_count(job));

@@ -1,4 +1,4 @@
-// A thread per splat: the projection, and the stages that go back through it.
+// The stages with a thread per splat: the projection, and those that backpropagate through it.
 //
 // Arrays of splats are bound from the dispatch's first splat on, so that no binding need hold a whole model.
 #pragma once

@@ -60,7 +60,7 @@ static uint hit_set = 0;
 groupshared Atomic<uint> votes[2];
 static uint ballot_number = 0;
 
-// Whether it holds for any thread. All call this, and it is a barrier too.
+// Returns whether any thread votes true. All threads must call this, and it is a barrier too.
 bool group_any(bool vote) {
     ++ballot_number;
     if (vote) votes[ballot_number % 2].store(ballot_number);
@@ -68,7 +68,7 @@ bool group_any(bool vote) {
     return votes[ballot_number % 2].load() == ballot_number;
 }
 
-// Before the first walk or vote.
+// Call this before the first walk or vote.
 void clear_group_memory(uint thread) {
     if (thread < 3 * HIT_WORDS) hit_bits[thread].store(0);
     if (thread < 2) votes[thread].store(0);

@@ -1,4 +1,4 @@
-// Adam (Kingma and Ba 2015) as a sink for splat_backward, on 16-bit moments.
+// Adam (Kingma and Ba 2015) on 16-bit moments, as a sink (sink.h) that splat_backward hands its gradients to.
 //
 // A block that no camera saw is not touched. With no gradient, Adam's moments decay and the parameter coasts,
 // both geometrically, so the missed steps are made up in closed form when the block is next seen.
@@ -6,8 +6,8 @@
 #include "harmonics.h"
 #include "sink.h"
 
-// Rounding 16-bit values at random keeps updates smaller than their spacing right on average. One draw serves
-// all of a splat's values in a step: each is unbiased whatever the others do.
+// Noise for stochastic rounding to 16 bits, which keeps updates smaller than the spacing right on average. One draw
+// serves all of a splat's values in a step, since each is unbiased whatever the others do.
 INLINE Word rounding_noise(Word splat, uint32_t seed) {
     Word bits = splat * 0x85EBCA6Bu + seed;
     bits = (bits ^ (bits >> 16)) * 0x7FEB352Du;
@@ -71,7 +71,7 @@ struct AdamUpdate IS_A_SINK {
         Real low_first = low_bfloat(old_moments), high_first = high_bfloat(old_moments);
         const Real high = step_sh(high_half(old_values), high_first, high_gradient);
         Word values;
-        if (word == int(SH_REST_WORD)) {  // its low halves are the spare ones
+        if (word == int(SH_REST_WORD)) {  // its low halves hold the step number and the shared second moment
             values = pack_halves(Real(0.0f), high) | (adam.step & 0xFFFFu);
             low_first = sh_second;
         } else {

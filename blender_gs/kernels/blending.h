@@ -20,7 +20,7 @@ INLINE Real alpha_of(Real exponent) {
 GENERIC(class Sample)
 INLINE bool may_saturate(Sample sample) { return true; }
 
-// A stopped pixel's transmittance stays under the limit, which marks it.
+// Takes a fragment's share of the light. A pixel has stopped once its transmittance is under MIN_TRANSMITTANCE.
 INLINE Fragment absorb(Real alpha, INOUT(Real) transmittance) {
     const Real weight = alpha * transmittance;
     transmittance -= weight;
@@ -49,7 +49,7 @@ INLINE uint32_t output_row(IN(Job) job, uint32_t y) {
     return job.output >= OUTPUT_BLENDER_OPAQUE ? job.view.height - 1 - y : y;
 }
 
-// The values that job.output asks for. Where they go is the back end's part.
+// Adds the background, and converts the pixel as job.output asks. The back end decides where it is stored.
 INLINE Pixel finish_pixel(IN(Job) job, Pixel pixel) {
     const Vec3 colour = pixel.colour + VEC3_AT(job.view.background, 0) * (1.0f - pixel.coverage);
     if (job.output < OUTPUT_BLENDER_OPAQUE) return {colour, pixel.coverage};

@@ -9,7 +9,7 @@ INLINE Mask is_unmasked(IN(Job) job, IN(At) at) {
     return (is_given(job.correction.mask) ? at.read(job.correction.mask, 0) : Real(1.0f)) > 0.0f;
 }
 
-// Where there is nothing to learn, the image becomes the photo.
+// Applies the exposure. A masked or clipped pixel gets the photo's value, so that it has no loss.
 GENERIC(class At)
 INLINE void correct_at(IN(Job) job, IN(At) at) {
     IN(Correction) c = job.correction;

@@ -1,7 +1,8 @@
 // A pixel of a deep frame: it has a depth and a depth limit, and may put its splats in its own order.
 //
-// A back end passes over a bin's splats while `wants` holds for some pixel. If the pixels peel, it then calls
-// `end_pass`, and starts again while that holds for some.
+// A back end passes over a bin's splats while `wants` holds for some pixel. Per-pixel order uses depth peeling (PEELS):
+// the back end then calls `end_pass`, and starts again while that holds for some pixel. A rank is a measure of depth,
+// defined in relief.h.
 #pragma once
 #include "blending.h"
 #include "depth_cut.h"
@@ -60,9 +61,9 @@ struct DeepPixel {
 };
 
 constexpr int KEPT = 16;        // fragments in a pass
-constexpr float SHEET = 1e15f;  // as a thinness
+constexpr float SHEET = 1e15f;  // the thinness (see Relief) of a fragment with no thickness
 
-// In three words, so that a GPU keeps them all in registers.
+// A fragment that waits to be blended, in three words so that a GPU keeps them all in registers.
 struct Layer {
     Real rank;
     Word red_green, blue_alpha;

@@ -4,7 +4,7 @@
 #include "adam.h"
 #include "splat_backward.h"
 
-// The red of a depth of one. It centres a scene of any size in float16's range.
+// The red value that stands for a depth of one. It centres a scene of any size in float16's range.
 INLINE float inverse_depth_unit(IN(View) view) { return 1024.0f * view.near_depth; }
 
 // `At` is as in correction.h.
@@ -19,7 +19,7 @@ INLINE void depth_loss_at(IN(Job) job, IN(At) at) {
     at.write(job.image_gradient, 2, zero);
 }
 
-// A sink that adds to Adam's moments, so that the steps to come carry the gradient out.
+// A gradient sink (sink.h) that only adds to Adam's moments, so that the following steps apply the gradient.
 struct MomentNudge IS_A_SINK {
     IN(Adam) adam;
     MomentPointer moments;

@@ -33,8 +33,8 @@ INLINE void sh_basis(Vec3 direction, INOUT_ARRAY(Real, basis, MOST_SH_COEFFICIEN
     basis[14] = -SH_3A * x * (xx - 3.0f * yy);
 }
 
-// `d` is the gradient by the basis. The result is right only in its part across the direction,
-// which is all that normalising lets through.
+// `d` is the loss's gradient with respect to the basis functions. Only the result's part at right angles to the
+// direction is right, which is all that the gradient of normalising keeps.
 INLINE Vec3 sh_basis_backward(int degree, Vec3 direction, IN_ARRAY(Real, d, MOST_SH_COEFFICIENTS)) {
     const Real x = direction.x, y = direction.y, z = direction.z;
     Vec3 sum = Vec3(-d[2], -d[0], d[1]) * SH_1;
@@ -75,7 +75,7 @@ INLINE Sight line_of_sight(IN(Job) job, IN(Row) row) {
     return {offset * inverse_distance, inverse_distance};
 }
 
-// Not yet clamped at zero.
+// Evaluates the SH. The colour is not yet clamped at zero.
 GENERIC(class Row)
 INLINE Vec3 sh_colour(int degree, IN(Row) row, Vec3 direction) {
     Real basis[MOST_SH_COEFFICIENTS];

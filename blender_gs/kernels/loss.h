@@ -52,7 +52,7 @@ INLINE Real difference_loss(LossWeights weights, Real image, Real photo) {
     return gap * (weights.l1 + weights.l2 * gap);
 }
 
-// `blurred` is the partials.
+// The loss's gradient for one value. `blurred` holds the blurred ssim_partials.
 INLINE Real loss_gradient(LossWeights weights, Real image, Real photo, IN(Maps<3>) blurred) {
     const Real l1 = select(image > photo, Real(weights.l1), select(image < photo, Real(-weights.l1), Real(0.0f)));
     return l1 + 2.0f * weights.l2 * (image - photo) -

@@ -37,7 +37,7 @@ INLINE Segment segment_at(IN(Job) job, uint32_t mark, uint32_t bin, uint32_t bin
 
 INLINE bool has_pixel_order(IN(Job) job) { return is_given(job.deep.depth) && job.deep.order == ORDER_PIXEL; }
 
-// Only then does a splat's relief matter here.
+// Whether a splat's depth at each pixel (its Relief) matters here.
 INLINE bool needs_ranks(IN(Job) job) { return has_pixel_order(job) || is_given(job.deep.limit); }
 
 // What one splat does in one pixel.

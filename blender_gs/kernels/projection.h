@@ -1,4 +1,4 @@
-// A splat's shape on the screen (EWA splatting, Zwicker et al. 2001), and the way back.
+// A splat's shape on the screen (EWA splatting, Zwicker et al. 2001), and its backward pass.
 #pragma once
 #include "rows.h"
 
@@ -7,7 +7,8 @@ constexpr float SLOPE_MARGIN = 0.15f;         // of the frame's size, beyond eac
 constexpr float LOG2_MIN_ALPHA = -7.9943534f;  // 1/255
 constexpr float WHITENING = 0.5f * LOG2_E;
 
-// With d = pixel - centre, s = p d.x + q d.y and v = r d.y, alpha is 2^(log_opacity - s^2 - v^2).
+// A splat's 2D Gaussian, as a Cholesky factor. With d = pixel - centre, s = p d.x + q d.y and v = r d.y, alpha is
+// 2^(log_opacity - s^2 - v^2).
 // A sum of squares cannot cancel as the usual conic does for a needle, and v is the same along a row.
 struct Footprint {
     Real x, y, p, q, r, log_opacity;
@@ -19,7 +20,7 @@ struct PixelSums {
     Vec3 dL_dcolour;
 };
 
-// What a detailed step sums as well.
+// The further sums of a detailed step: the absolute screen gradient (AbsGS), and u^2 for the sensitivity.
 struct DetailSums {
     Real pull_x, pull_y, uu;
 
@@ -128,7 +129,7 @@ struct ShapeGradient {
     Real centre_x, centre_y;  // on the screen, in pixels
 };
 
-// For a pinhole camera.
+// The backward pass of the projection, for a pinhole camera only.
 INLINE ShapeGradient project_backward(IN(Job) job, IN(Projection) in, IN(PixelSums) sums) {
     const Vec3 right = camera_axis(job, 0), down = camera_axis(job, 1), forward = camera_axis(job, 2);
     const Real p = in.footprint.p * (1.0f / WHITENING), q = in.footprint.q * (1.0f / WHITENING);

@@ -1,4 +1,4 @@
-// The projection for a deep frame: a splat's depth along each pixel's ray, its style, and a lens's blur.
+// The projection for a frame with depth: a splat's depth along each pixel's ray, its display style, and lens blur.
 #pragma once
 #include "depth_prior.h"
 #include "overlap.h"
@@ -18,7 +18,8 @@ INLINE Real depth_of(IN(View) view, Real rank) {
     return view.orthographic ? rank : -reciprocal(minimum(rank, Real(-1e-30f)));
 }
 
-// The rank at which a splat is densest along a ray, for the footprint's s and v at that pixel.
+// A splat's relief is the plane in which it is densest along each ray. It gives the rank at a pixel from the
+// footprint's s and v there.
 struct Relief {
     Real centre, by_s, by_v;
     Real thinness;  // one over the span of ranks that it fills along a ray

@@ -1,4 +1,5 @@
-// From a splat's pixel sums to its parameters' gradients, handed one by one to a sink so that none is stored.
+// The backward pass from a splat's PixelSums to its parameters' gradients. They are handed one by one to a sink
+// (sink.h), so that none is stored.
 #pragma once
 #include "harmonics.h"
 #include "projection.h"
@@ -7,7 +8,7 @@
 // An unseen splat's sums are zero, but its projection may hold anything. The bound keeps a square finite.
 INLINE Real usable(Real gradient) { return select(UNLESS_NAN(gradient, absolute(gradient) < 1e18f), gradient, Real(0.0f)); }
 
-// The length of a gradient by pixels, as one by normalised device units.
+// Converts a screen gradient from pixels to normalised device coordinates, and returns its length.
 INLINE Real device_gradient(IN(View) view, Real by_x, Real by_y) {
     const Real across = by_x * (0.5f * view.width), down = by_y * (0.5f * view.height);
     return usable(square_root(across * across + down * down));
@@ -19,7 +20,7 @@ struct ScreenStatistics {
     Real centre_x, centre_y;  // the gradient, by pixels
 };
 
-// The way back through the higher SH, a value at a time.
+// The backward pass through the higher SH, one value at a time.
 struct HigherShBackward {
     Real dL_dcolour[3], basis[MOST_SH_COEFFICIENTS], dL_dbasis[MOST_SH_COEFFICIENTS];
 

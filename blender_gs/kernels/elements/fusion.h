@@ -1,8 +1,8 @@
 // From depth maps to points on the scene's surfaces.
 #include "common.h"
 
-constexpr float DEPTH_TOLERANCE = 0.01f;  // as a share of the depth, beside the slack of each map
-constexpr float CLEARLY_IN_FRONT = 4.0f;  // tolerances
+constexpr float DEPTH_TOLERANCE = 0.01f;  // as a share of the depth, in addition to each map's own slack
+constexpr float CLEARLY_IN_FRONT = 4.0f;  // in tolerances
 constexpr float PLAIN_DETAIL = 0.005f;    // so that blank surfaces get some splats too
 constexpr float EDGE_ON = 0.2f;           // a surface that is seen at a lower cosine is a step between two others
 
@@ -23,7 +23,7 @@ INLINE Vec3 unprojected(IN_ARRAY(float, to_world, 12), Real column, Real row, Re
     return transformed(to_world, Vec3(column, row, Real(1.0f)) * reciprocal(inverse_depth));
 }
 
-// What one map says of a point.
+// Whether one depth map agrees with a point, or sees through it.
 struct Verdict {
     Mask agrees, sees_through;
     Word pixel;

@@ -1,4 +1,7 @@
-// A splat's words in the blocks that kernels/constants.py describes.
+// Access to splats' values, which are stored as 32-bit words in blocks: [block][word][splat].
+//
+// A block has BLOCK_SPLATS splats, and kernels/constants.py says which word holds what. In these functions, `word` is
+// the index of a value within its splat, and `words` is how many a splat has.
 #pragma once
 
 INLINE Word place_of(Word splat, uint32_t word, uint32_t words) {

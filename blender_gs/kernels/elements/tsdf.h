@@ -1,6 +1,6 @@
 // Asking a stack of depth maps about points. The fusion is that of Curless and Levoy 1996.
 
-// What one depth map shows where a point lands in it.
+// The result of projecting a point into one depth map.
 struct MapSample {
     Mask inside;
     Real depth;      // the point's
