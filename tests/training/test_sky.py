@@ -53,9 +53,8 @@ def test_real_captures_have_no_plain_backdrop(shared_data, name):
 
 
 def is_open_air(camera):
-    """The walls end a little above the ball, in battlements. Up is -y."""
-    x, y, _ = np.moveaxis(trace(camera)[1], -1, 0)
-    return y < -1.2 + 0.3 * np.sign(np.sin(2 * x))
+    """The walls end a little above the ball, at one height, as they would under a ceiling. Up is -y."""
+    return trace(camera)[1][..., 1] < -1.2
 
 
 @pytest.fixture(scope="module")

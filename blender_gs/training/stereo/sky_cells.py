@@ -43,13 +43,22 @@ def find_sky(cells: Cells, plain: PlainSurfaces, up: NDArray[np.float64], far: f
     def share(marks: NDArray[np.bool_]) -> NDArray[np.float64]:
         return np.bincount(cells.regions[marks], minlength=len(cells.areas)) / cells.areas.clip(1)
 
-    walled = share(_is_walled(cells, plain, rises, up))
-    is_sky = (share(may_be_sky) > 0.5) & (walled < MOST_WALLED)
-    is_sky |= (share(is_clear) > 0.5) & (walled < MOST_WALLED_IF_CLEAR)
-    is_sky[0] = False
+    def sky_regions(is_indoors: NDArray[np.bool_], most: float) -> NDArray[np.bool_]:
+        indoors = share(is_indoors)
+        is_sky: NDArray[np.bool_] = (share(may_be_sky) > 0.5) & (indoors < most)
+        is_sky |= (share(is_clear) > 0.5) & (indoors < MOST_WALLED_IF_CLEAR)
+        is_sky[0] = False
+        return is_sky
+
+    # A level skyline passes for the edge of a ceiling. So ceilings count only in telling rooms from outdoors.
+    is_level = (np.abs(plain.planes[:, :3] @ up) > LEVEL)[plain.numbers]
+    is_walled = _is_below_matches(cells, plain, rises, up) & ~is_level
+    is_blue = is_clear & (blue - red > BLUE)
+    found = (sky_regions(is_walled | (is_level & ~is_blue), MOST_WALLED)[cells.regions] & may_be_sky).sum()
+    if found < max(LEAST_SHARE * is_high.size, LEAST_OUTDOORS * (is_high & (cells.regions > 0)).sum()):
+        return np.zeros_like(is_high)
+    is_sky = sky_regions(is_walled, MOST_WALLED_IF_CLEAR)
     seeds = is_sky[cells.regions] & may_be_sky
-    if seeds.sum() < max(LEAST_SHARE * seeds.size, LEAST_OUTDOORS * (is_high & (cells.regions > 0)).sum()):
-        return np.zeros_like(seeds)
     is_free = cells.is_open | ((cells.inverse > 0) & (cells.inverse < 1 / far))
     sky = ndimage.binary_propagation(
         seeds, WITHIN_A_MAP, is_free & (may_be_sky | (is_cool & is_sky[cells.regions]))
@@ -77,13 +86,13 @@ def _up_to_the_outlines(sky: NDArray[np.bool_], may_be_sky: NDArray[np.bool_]) -
     return grown
 
 
-def _is_walled(
+def _is_below_matches(
     cells: Cells, plain: PlainSurfaces, rises: NDArray[np.float32], up: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
-    """The cells on a level plane, and those on any other that has matches higher up."""
+    """The cells on a plane that has matches higher up."""
     chosen, is_walled = np.flatnonzero(plain.numbers), np.zeros(plain.numbers.shape, bool)
     (eyes, rays), numbers = cells.sights(chosen), plain.numbers.ravel()[chosen]
     inverse = inverse_depths(plain.planes, eyes, rays)[np.arange(len(chosen)), numbers]
     is_lower = eyes @ up + rises.ravel()[chosen] / inverse < plain.tops[numbers]
-    is_walled.flat[chosen] = is_lower | (np.abs(plain.planes[:, :3] @ up) > LEVEL)[numbers]
+    is_walled.flat[chosen] = is_lower
     return is_walled
