@@ -1,5 +1,6 @@
-"""Copies of a rendered capture with a fault of casual footage planted in its training photos."""
+"""Copies of a capture with a fault of casual footage planted in its training photos."""
 
+import argparse
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +11,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from blender_gs.capture.photos import load_photo
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.camera import Camera
 from tests.synthetic import write_colmap_text
@@ -19,6 +21,8 @@ type Fault = Callable[[Camera, Image.Image, np.random.Generator], tuple[Camera, 
 POSE_ERROR = np.radians(0.3)
 BLURRED_SHARE, BLUR_LENGTH = 0.25, 0.025  # of the photos, and of their width
 CROWDED_SHARE = 0.35
+ZOOM_ERROR = 1.02
+SHOULDER, FLARE = 0.8, 0.01
 
 
 def misposed(camera: Camera, photo: Image.Image, random: np.random.Generator) -> tuple[Camera, Image.Image]:
@@ -56,15 +60,53 @@ def crowded(camera: Camera, photo: Image.Image, random: np.random.Generator) -> 
     return camera, photo
 
 
+def zoomed(camera: Camera, photo: Image.Image, random: np.random.Generator) -> tuple[Camera, Image.Image]:
+    return replace(camera, fx=ZOOM_ERROR * camera.fx, fy=ZOOM_ERROR * camera.fy), photo
+
+
+def swinging(camera: Camera, photo: Image.Image, random: np.random.Generator) -> tuple[Camera, Image.Image]:
+    """A stop each way with the direction of view, under a tone curve, with a tint and with flare."""
+    stops = np.sin(4 * camera.world_to_camera[2, :3].sum()) * np.array([[1.15], [1], [0.85]])
+    shown = (np.arange(256) / 255) ** 2.2
+    light = shown / (1 - SHOULDER * shown) * 2**stops + FLARE * stops.clip(min=0)
+    levels = 255 * (light / (1 + SHOULDER * light)).clip(max=1) ** (1 / 2.2)
+    return camera, photo.point(np.rint(levels).astype(int).ravel().tolist())
+
+
 FAULTS: dict[str, Fault] = {"misposed": misposed, "blurred": blurred, "crowded": crowded}
+ALL_FAULTS: dict[str, Fault] = FAULTS | {
+    "zoomed": zoomed,
+    "swinging": swinging,
+    "none": lambda camera, photo, random: (camera, photo),
+}
 
 
-def plant(fault: str, source: Path, folder: Path) -> None:
-    capture, random = read_capture(source), np.random.default_rng(0)
-    cameras = {view.name: view.camera for view in capture.views}
-    shutil.copytree(source, folder)
-    for view in capture.split()[0]:
-        file = folder / "images" / view.name
-        cameras[view.name], photo = FAULTS[fault](view.camera, Image.open(file).convert("RGB"), random)
-        photo.save(file)
+def plant(fault: str, source: Path, folder: Path, width: int | None = None) -> None:
+    """The test photos stay as they are, but share a wrong lens. A rendered capture keeps its truth."""
+    capture, random, cameras = read_capture(source), np.random.default_rng(0), {}
+    if (source / "true_depth").exists():
+        shutil.copytree(source, folder)
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    tests = {view.name for view in capture.split()[1]}
+    for view in capture.photographed():
+        camera, pixels = load_photo(view, width)
+        planted = ALL_FAULTS["none" if view.name in tests and fault != "zoomed" else fault]
+        name = f"{Path(view.name).stem}.png"
+        cameras[name], photo = planted(camera, Image.fromarray(pixels), random)
+        photo.save(folder / "images" / name, compress_level=1)
     write_colmap_text(folder / "sparse" / "0", cameras, capture.points, capture.colors)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("capture", type=Path)
+    parser.add_argument("faults", nargs="+", choices=ALL_FAULTS)
+    parser.add_argument("-o", "--output", type=Path, required=True, help="gets a capture for each fault")
+    parser.add_argument("--width", type=int)
+    options = parser.parse_args()
+    for fault in options.faults:
+        plant(fault, options.capture, options.output / fault, options.width)
+
+
+if __name__ == "__main__":
+    main()
