@@ -1,4 +1,4 @@
-"""Frames of a scene that is so far away that it falls in a few bins. Needs no torch."""
+"""Frames of a scene that is so far away that it falls in a few bins."""
 
 from dataclasses import replace
 

@@ -15,7 +15,7 @@ SECTIONS = {
     "resume": Section("user_runs:resumed", "the same training, stopped, killed and resumed", 240),
     "train": Section("training:run", "train the models, unless cached; all below but paper need them", 240),
     "speed": Section("speed:run", "step and frame times", 90),
-    "host_frame": Section("speed:host_frames", "frames to host memory without torch, as in Blender", 90),
+    "host_frame": Section("speed:host_frames", "frames to host memory, as in Blender", 90),
     "far": Section("far_views:run", "frames from afar, checked against the CPU", 120),
     "portable": Section("speed:portable", "the same steps and frames on Vulkan, over CUDA's times", 180),
     "stages": Section("floors:run", "each kernel's time, and each stage's beside its floor", 120),

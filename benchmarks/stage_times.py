@@ -1,4 +1,4 @@
-"""Each stage's time on any back end, by waiting for it. Needs no torch."""
+"""Each stage's time on any back end, by waiting for it."""
 
 import time
 from collections import defaultdict

@@ -5,23 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
-from torch import Tensor
 
 from blender_gs.capture.capture import View
 from blender_gs.capture.photos import load_photo
 from blender_gs.core.camera import Camera
 from blender_gs.core.pixels import to_8_bit
 from blender_gs.core.threads import map_ahead
-from blender_gs.core.vignette import falloff, shade
+from blender_gs.core.vignette import vignetted
 from blender_gs.raster.backends import Backend
-from blender_gs.raster.gradients import PhotoLoss
 from blender_gs.raster.pipeline import Colour
 from blender_gs.raster.renderer import Instance, Model, Renderer
 from blender_gs.training.photos.exposure import TOE, exposed
+from blender_gs.training.scoring.metrics import psnr, ssim
 
 TILE = (640, 420)
 # Off the photos' path, from a test camera: a move right, down and forward in extents, and a tilt down.
@@ -29,32 +27,20 @@ DETOURS = (((0, 0, 0), 0), ((0.1, -0.35, 0.1), 28), ((0, 0, 0.35), 0), ((-0.1, -
 
 
 class Judge:
-    """Its PSNR is that of `training.evaluation`, many times sooner. psnr_exposed first gives each render its
+    """Its PSNR is that of `evaluate`, with the photos read once. psnr_exposed first gives each render its
     photo's mean colour, which forgives the exposure that a test photo happens to have."""
 
     def __init__(
         self, backend: Backend, views: Sequence[View], width: int | None, background: Colour
     ) -> None:
-        self._renderer, self._device, self._background = Renderer(backend), backend.torch_device, background
-        self._loss = PhotoLoss(backend, ssim_weight=1)
-        shots = map_ahead(lambda view: load_photo(view, width, background), views)
-        self._shots = [(camera, torch.tensor(photo, device=self._device)) for camera, photo in shots]
+        self._renderer, self._background = Renderer(backend), background
+        self._shots = list(map_ahead(lambda view: load_photo(view, width, background), views))
 
     def scores(self, model: Model, vignette: float) -> dict[str, float]:
-        sizes = {(camera.width, camera.height) for camera, _ in self._shots}
-        shades = {size: torch.from_numpy(falloff(vignette, *size)).to(self._device) for size in sizes}
-        scores = []
-        for camera, photo in self._shots:
-            render = torch.from_numpy(self._render(model, camera)).to(self._device)[..., :3]
-            shaded = shade(render.clamp(0, 1), shades[camera.width, camera.height][..., None])
-            factors = (photo / 255 + TOE).mean(dim=(0, 1)) / (shaded + TOE).mean(dim=(0, 1))
-            scores.append([_psnr(image, photo) for image in (shaded, render, exposed(shaded, factors))])
-            planes = [image.permute(2, 0, 1).contiguous() for image in (shaded, photo)]
-            gradient = torch.empty_like(planes[0])
-            self._loss.queue(planes[0], planes[1], gradient, camera.width, camera.height)
-        means = zip(("psnr", "psnr_plain", "psnr_exposed"), np.mean(scores, axis=0).tolist(), strict=True)
-        ssim = 1 - self._loss.take_sum() / len(scores)
-        return dict(means) | {"ssim": ssim, "best_view": max(scores)[0]}
+        frames = ((self._render(model, camera)[..., :3], photo, vignette) for camera, photo in self._shots)
+        scores = list(map_ahead(lambda each: _scores(*each), frames))
+        names = ("psnr", "psnr_plain", "psnr_exposed", "ssim")
+        return dict(zip(names, np.mean(scores, axis=0).tolist(), strict=True)) | {"best_view": max(scores)[0]}
 
     def pictures(self, model: Model, extent: float) -> list[NDArray[np.uint8]]:
         pictures = []
@@ -71,8 +57,11 @@ class Judge:
         return self._renderer.render([Instance(model)], camera, self._background)
 
 
-def _psnr(render: Tensor, photo: Tensor) -> float:
-    return float(-10 * (((render.clamp(0, 1) * 255).round() - photo) / 255).square().mean().log10())
+def _scores(render: NDArray[np.float32], levels: NDArray[np.uint8], vignette: float) -> list[float]:
+    photo, shaded = levels / np.float32(255), vignetted(render, vignette)
+    factors = (photo + TOE).mean(axis=(0, 1)) / (shaded + TOE).mean(axis=(0, 1))
+    images = [to_8_bit(each) / np.float32(255) for each in (shaded, render, exposed(shaded, factors))]
+    return [*(psnr(image, photo) for image in images), ssim(images[0], photo)]
 
 
 class ContactSheet:

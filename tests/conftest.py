@@ -7,7 +7,7 @@ from hypothesis import settings
 
 # torch.optim would load Triton, whose LLVM crashes a process in which Blender has loaded Mesa's.
 sys.modules["triton"] = None
-# As `train` does: on shared cores, torch's spinning threads make a test take ten times as long.
+# On shared cores, torch's spinning threads make a test take ten times as long.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # The user's own verdicts on their cards are left alone.
