@@ -24,7 +24,7 @@ from .test_preparation import STANDARD
 
 CAMERAS = arc_of_cameras(16)
 RECIPE = replace(STANDARD.lasting(200), least_budget=6000, coarse_size=0.6)
-BLURRED, VISITED = 4, 9
+BLURRED, VISITED, GLOSSY = 4, 9, 13
 
 
 def misposed(cameras, degrees):
@@ -111,11 +111,14 @@ def test_exact_slides_give_the_true_cameras_although_the_scene_has_drifted():
     np.testing.assert_allclose(own + lens, needed, atol=1e-3)
 
 
-def test_blur_and_a_passer_by_are_found_and_a_resumed_training_remembers_them(tmp_path):
+def test_blur_and_a_passer_by_but_not_sheen_are_found_and_kept_in_checkpoints(tmp_path):
     capture = room_capture(tmp_path, CAMERAS)
     blurred, visited = (np.array(Image.open(capture.views[index].photo)) for index in (BLURRED, VISITED))
     behind = visited[30:100, 20:45].copy()
     visited[30:100, 20:45] = 230, 40, 40
+    glossy = np.array(Image.open(capture.views[GLOSSY].photo))
+    glossy[20:60, 110:150] += 50
+    write_photo(capture.views[GLOSSY].photo, glossy)
     write_photo(capture.views[VISITED].photo, visited)
     write_photo(capture.views[BLURRED].photo, ndimage.uniform_filter1d(blurred, 11, axis=1))
     trainer = Trainer(capture, RECIPE, device=CPU)

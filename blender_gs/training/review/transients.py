@@ -28,6 +28,7 @@ NEIGHBOURS, SAMPLED_CELLS = 8, 48
 DEPTHS = 96  # how many depths are tried for a patch
 HIDDEN = 1.15  # Splats hide a point from a neighbour if their inverse depth is this many times the point's.
 BORNE_OUT = 0.4  # A neighbour confirms a patch if it shows more than this share of the cells that it can see.
+SAME_DETAIL = 0.6  # the correlation of slopes from which a photo shows what its render does
 SQUARE = np.ones((3, 3), bool)
 
 
@@ -43,6 +44,7 @@ class Difference(NamedTuple):
     inverse_depths: Cells
     is_usable: Flags
     errors: Cells
+    slopes: Cells  # (2, 2): the covariances of the render's slopes and the photo's
     is_rim: Flags  # the cells of possible transients, including their cores
     is_core: Flags
 
@@ -57,8 +59,17 @@ class Difference(NamedTuple):
             usual = np.median(errors[is_usable])
         is_rim = errors > max(RIM_ERROR, RIM_TIMES * usual)
         is_core = errors > max(CORE_ERROR, CORE_TIMES * usual)
+        slopes = comparison.covariances[0:4:2, 0:4:2] + comparison.covariances[1:4:2, 1:4:2]
         return cls(
-            comparison.camera, render, photo, comparison.inverse_depths, is_usable, errors, is_rim, is_core
+            comparison.camera,
+            render,
+            photo,
+            comparison.inverse_depths,
+            is_usable,
+            errors,
+            slopes,
+            is_rim,
+            is_core,
         )
 
 
@@ -72,7 +83,8 @@ def find_transients(own: Difference, neighbours: list[Difference], least_side: i
     thick = ndimage.binary_opening(own.is_core, np.ones((least_side, least_side), bool))
     found = np.zeros_like(own.is_rim)
     for label in np.unique(patches[thick]):
-        if _is_transient(own, (patches == label) & own.is_core, neighbours):
+        core = (patches == label) & own.is_core
+        if not _is_sheen(own, core) and _is_transient(own, core, neighbours):
             found |= patches == label
     if not found.any() or found.mean() > MOST_TRANSIENT:
         return np.zeros_like(found)
@@ -90,6 +102,13 @@ def nearest_photos(cameras: dict[int, Camera], distance: float) -> dict[int, lis
         index: [other for other in others if other != index]
         for index, others in zip(cameras, indices[nearest].tolist(), strict=True)
     }
+
+
+def _is_sheen(own: Difference, patch: Flags) -> bool:
+    """Whether the patch is only brighter than its render, with the same detail inside its outline."""
+    (render, shared), (_, photo) = own.slopes[:, :, ndimage.binary_erosion(patch, SQUARE)].sum(axis=2)
+    is_brighter = own.photo[:, patch].mean() > own.render[:, patch].mean()
+    return bool(is_brighter and shared > SAME_DETAIL * (render * photo) ** 0.5)
 
 
 def _is_transient(own: Difference, patch: Flags, others: list[Difference]) -> bool:
