@@ -69,7 +69,7 @@ def support_in(model: Any, evidence: Evidence, sightings: Sightings) -> Support:
         fits |= (points[0] == points[1]) & (points[0] >= 0)
         # Where the path changes its scale, matches keep to their epipolar lines, and only points show it.
         for side, other in ((0, 1), (1, 0)):
-            some = np.flatnonzero((points[side] >= 0) & (points[side] != points[other]))
+            some = np.flatnonzero(points[side] >= 0)
             world = np.array([model.point3D(key).xyz for key in points[side][some].tolist()]).reshape(-1, 3)
             seen = lenses[other].img_from_cam((world - centres[ends[other]]) @ rotations[ends[other]].T)
             fits[some] &= np.linalg.norm(seen - places[other][some], axis=1) < 2 * MOST_ERROR
