@@ -20,6 +20,7 @@ MASK_FOLDER = re.compile(r"((fg|foreground|object|images?)[-_]?)?masks?(_\d+)?",
 # Other masks, such as sky_masks, may show what to keep or what to hide, so they are reported but not used.
 MASK_LIKE = re.compile("mask(?!ed)|mattes?\\b|segmentation|\\balphas?\\b", re.IGNORECASE)
 SPLIT_FOLDER = re.compile("train|test|val", re.IGNORECASE)
+OVERVIEW = "overview.png"  # the picture of the path and the points that `reconstruct` leaves in a capture
 MASK_ENDINGS = (".mask", "_mask")  # RealityScan's and Metashape's
 # Folders whose files are named as the photos are, but are no photos of the capture.
 NOT_PHOTOS = re.compile(

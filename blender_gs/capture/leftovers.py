@@ -18,7 +18,7 @@ from ..formats.ply import read_point_cloud
 from ..formats.ply_file import PlyFile
 from ..formats.refusals import reading
 from .capture import NO_POINTS, Points, View, listed, typical_depth
-from .finder import MASK_FOLDER, MASK_LIKE, PHOTO_FOLDER, PHOTO_SUFFIXES
+from .finder import MASK_FOLDER, MASK_LIKE, OVERVIEW, PHOTO_FOLDER, PHOTO_SUFFIXES
 
 DEEPEST, MOST_FILES = 5, 200_000
 PICTURE_SUFFIXES = PHOTO_SUFFIXES | {".exr", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".jxl", ".ppm"}
@@ -125,7 +125,7 @@ def _files(top: Path, deepest: int, used: set[Path | None]) -> Iterator[Path]:
             name for name in folders if not (PASSED_OVER.fullmatch(name.lower()) or parent / name in used)
         )
         folders[:] = [] if is_deepest else sorted(shown)
-        paths = (parent / name for name in sorted(files) if not name.startswith("."))
+        paths = (parent / name for name in sorted(files) if not name.startswith(".") and name != OVERVIEW)
         yield from (path for path in paths if path not in used and path.is_file())
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import bpy
 import bpy.utils.previews
 
-from ..capture.sfm.workspace import OVERVIEW
+from ..capture.finder import OVERVIEW
 from ..scene.captures import capture_files
 
 ROWS = 8  # its height in the panel

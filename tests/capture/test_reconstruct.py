@@ -106,7 +106,9 @@ def test_a_second_run_goes_on_from_the_finished_stages(tmp_path, pictures, monke
 
     assert reconstruct(photos, output, Stopper("Matching photos")).placed == len(searched) == 4
     assert sorted(path.name for path in output.iterdir()) == ["images", "overview.png", "sparse"]
-    assert_follows_the_walk(read_capture(output).views, LAPS[:4], SIZE[0])
+    capture = read_capture(output)
+    assert_follows_the_walk(capture.views, LAPS[:4], SIZE[0])
+    assert not capture.notes
 
 
 def test_the_stages_of_other_photos_are_not_taken_over(tmp_path):

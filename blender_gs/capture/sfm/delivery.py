@@ -9,6 +9,7 @@ import pycolmap
 from PIL import Image, ImageChops
 
 from ...core.progress import Observer
+from ..finder import OVERVIEW
 from ..upright import up_direction
 from . import gps
 from .features import Keypoints
@@ -18,7 +19,7 @@ from .overview import overview
 from .scene import placed_shots, points_seen, poses_of, turning
 from .shot import Shot
 from .staging import name_in_capture, users_mask
-from .workspace import OVERVIEW, Workspace
+from .workspace import Workspace
 
 LEAST_TURNING = 1.5  # degrees, for far things to move in the frame
 

@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 from ...core.errors import Stopped, UserError
 
 FOLDER = ".unfinished"
-OVERVIEW = "overview.png"  # the picture of the path and the points, in the finished capture
 FORMAT = 1  # of the stages' files; those of another are made again
 
 
