@@ -112,7 +112,7 @@ def read_views(files: ModelFiles, notes: list[str]) -> list[View]:
             views.append(View(name.replace("\\", "/"), camera, None, lens))
     if faults and not views:
         raise UserError(faults[0])
-    solved = {view.name for view in views} - unsolved(views, may_stand_alone=not has_tracks)
+    solved = {view.name for view in views} - unsolved(views, suspects_lone_identity=not has_tracks)
     if lost := [pose.name for pose in poses if pose.name.replace("\\", "/") not in solved]:
         notes.append(unsolved_note(lost))
     return [view for view in views if view.name in solved]

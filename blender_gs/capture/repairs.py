@@ -11,17 +11,17 @@ from ..core.camera import Camera
 from .capture import View, listed, sample
 from .photo_file import Size
 
-FEWEST_WITNESSES = 7  # other cameras, to tell that one does not belong among them
+FEWEST_OTHERS = 7  # With fewer other cameras, one cannot be told to be an outlier.
 # Neural solvers, such as VGGT and MASt3R, bring a photo's sides to a multiple of one of these.
 PATCH_SIZES = (14, 16)
 NETWORK_SIDES = range(224, 1100)  # the long side that they work at
 
 
-def unsolved(views: Sequence[View], *, may_stand_alone: bool = True) -> set[str]:
+def unsolved(views: Sequence[View], *, suspects_lone_identity: bool = True) -> set[str]:
     """Names the photos with a placeholder pose: the identity that a solver starts with, or one that repeats.
 
     Photos from a tripod or a fixed rig share their poses too, but then hardly any photo has its own.
-    Without `may_stand_alone`, a single camera at zero is known to be solved.
+    With `suspects_lone_identity`, even one camera at the identity counts, if it is far from all the others.
     """
     keys = [view.camera.world_to_camera.round(12) + 0.0 for view in views]
     counts = Counter(key.tobytes() for key in keys)
@@ -32,14 +32,14 @@ def unsolved(views: Sequence[View], *, may_stand_alone: bool = True) -> set[str]
         view.name
         for view, key in zip(views, keys, strict=True)
         if counts[key.tobytes()] >= (2 if is_starting_pose(view.camera) else 3)
-        or (may_stand_alone and is_starting_pose(view.camera) and _stands_apart(view, views))
+        or (suspects_lone_identity and is_starting_pose(view.camera) and _stands_apart(view, views))
     }
 
 
 def _stands_apart(view: View, views: Sequence[View]) -> bool:
     """Whether its place and direction are much further from any other's than theirs are from each other."""
     poses = np.linalg.inv([each.camera.world_to_camera for each in views if each is not view])
-    if len(poses) < FEWEST_WITNESSES:
+    if len(poses) < FEWEST_OTHERS:
         return False
     spread = np.median(np.linalg.norm(poses[:, :3, 3] - np.median(poses[:, :3, 3], axis=0), axis=1)) or 1.0
     others, own = (each[..., :3, :] / (1, 1, 1, spread) for each in (poses, view.camera.camera_to_world))

@@ -56,7 +56,7 @@ class Coarsening:
         return smallest, min(max(4 * float(reach.max()), float(sizes.max()), smallest), 1e15)
 
     def merge(self, cell: float, dilation: float) -> tuple[Indices, Indices]:
-        """Gives the splats that were merged, and those that they became. Both are in Morton order.
+        """Merges by cells of this size. Returns the rows of the merged splats and the new, in Morton order.
 
         A splat whose largest scale is more than a cell waits for a later call. `dilation` is the variance,
         in the model's units, that drawing will add to the splats while these cells are in use.
@@ -84,14 +84,19 @@ class Coarsening:
         return members, born
 
     def _merged(self, rows: Rows, starts: Indices, dilation: float) -> Rows:
+        """Makes one splat of each run of rows, which covers as much of the screen as they did together.
+
+        `covers` is each part's area times its opacity. `layers` is how often the parts would cover the new
+        splat's area, and `coverage` is the opacity with which the new splat does the same.
+        """
         with np.errstate(all="ignore"):
             parts = unpacked_rows(rows, self._sh_degree)
             np.maximum(parts.log_scales, -40, out=parts.log_scales)
             if not np.isfinite(parts.sh.sum()):
                 np.nan_to_num(parts.sh, copy=False, posinf=0, neginf=0)
             # An anti-aliased splat fades as it is dilated, and so covers no more for it.
-            gain = 0.0 if self._antialiased else dilation
-            covers = areas(parts.log_scales, gain) * sigmoid(parts.opacity_logits)
+            added_variance = 0.0 if self._antialiased else dilation
+            covers = areas(parts.log_scales, added_variance) * sigmoid(parts.opacity_logits)
             # Drawing cuts off each splat's faint rim, which is most of a tiny anti-aliased one.
             covers -= np.minimum(LEAST_ALPHA * areas(parts.log_scales, dilation), 0.95 * covers)
             merged, totals = merged_runs(parts, starts, covers)
@@ -99,9 +104,10 @@ class Coarsening:
             layers = (totals + np.minimum(LEAST_ALPHA * drawn, 4 * totals)) / drawn
             # Parts that hide each other cover less than their sum, but more than one opaque Gaussian.
             layers = np.minimum(layers, 1 + OVERLAP_GAIN * np.log(np.maximum(layers, 1)))
-            coverage = layers * drawn / areas(merged.log_scales, gain)
+            coverage = layers * drawn / areas(merged.log_scales, added_variance)
             widening = np.maximum(coverage, 1)[:, None]  # makes up for an opacity that cannot pass 1
-            variances = (np.exp(2 * merged.log_scales.astype(np.float64)) + gain) * widening - gain
+            variances = np.exp(2 * merged.log_scales.astype(np.float64))
+            variances = (variances + added_variance) * widening - added_variance
             log_scales = np.fmax(np.log(variances).astype(np.float32) / 2, merged.log_scales)
             merged = replace(merged, log_scales=log_scales, opacity_logits=opacity_logits(coverage))
             return packed_rows(merged)[:, : rows.shape[1]]

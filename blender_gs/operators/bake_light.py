@@ -5,7 +5,7 @@ import bpy
 from ..core.errors import UserError
 from ..shot import light_bake
 from . import background
-from .shot import BAKE_LIGHT, is_free, waiting_for
+from .shot import BAKE_LIGHT, can_change_shot, waiting_for
 
 
 class BakeLight(bpy.types.Operator):
@@ -20,7 +20,9 @@ class BakeLight(bpy.types.Operator):
         shot = context.scene.gs_shot
         if context.mode != "OBJECT":
             return background.unavailable(cls, "Switch to Object Mode")
-        return is_free(cls, context, bool(shot.is_intact and shot.lit_surfaces), "Set the shot up first")
+        return can_change_shot(
+            cls, context, bool(shot.is_intact and shot.lit_surfaces), "Set the shot up first"
+        )
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
@@ -38,7 +40,9 @@ class BakeLight(bpy.types.Operator):
             points = light_bake.collect(bpy.data.scenes[name]) if name else None
             names = ", ".join(f'"{obj.name}"' for obj in light_bake.add_relit_copies(scene, layer, points))
             return (
-                f"Baked the light into {names}. The originals are hidden in the viewport, and still render."
+                f"Baked the light into {names}, and hid the originals. "
+                "Export Splats writes these copies. "
+                "Renders still use the originals, which the lamps light anew in each frame."
             )
 
         return background.run(self, BAKE_LIGHT, waiting_for("OBJECT_BAKE"), finish)

@@ -104,7 +104,10 @@ class Level(_PicksPoints, bpy.types.Operator):
 
     third: FloatVectorProperty(name="Third Point", default=(0, 1, 0), options=HIDDEN)
     above: FloatVectorProperty(
-        name="Above", description="A direction to the floor's upper side", default=(0, 0, 1), options=HIDDEN
+        name="Above",
+        description="Roughly which way is up, to tell the floor's top from its underside",
+        default=(0, 0, 1),
+        options=HIDDEN,
     )
     align_x: BoolProperty(
         name="Second Point on X",

@@ -1,4 +1,4 @@
-"""Set Up Shot, its removal, and the bake for farms."""
+"""The buttons that set up a shot, in which meshes render among splats, remove it, and bake it for farms."""
 
 import threading
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class SetUpShot(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return is_free(cls, context, context.mode == "OBJECT", "Switch to Object Mode")
+        return can_change_shot(cls, context, context.mode == "OBJECT", "Switch to Object Mode")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
@@ -56,11 +56,12 @@ class SetUpShot(bpy.types.Operator):
             return background.refuse(self, str(error))
         subject = probe.choose_subject(context.view_layer, shot.proxy, shot.subject)
         place = probe.probe_in(subject) if subject else probe.probe_before(scene.cursor.location, camera)
-        things = stand_ins.captured_objects(depsgraph, camera, place if subject else None)
-        splats_of = {obj.original.session_uid: read_for_drawing(obj).without_sky() for obj in things}
+        captured = stand_ins.captured_objects(depsgraph, camera, place if subject else None)
+        splats_of = {obj.original.session_uid: read_for_drawing(obj).without_sky() for obj in captured}
         cache.captured_objects, sky_distance = set(splats_of), _sky_distance(depsgraph, place)
-        subject_name, look = subject and subject.name, (shot.light_width, sunlight_for_sky(scene, depsgraph))
-        digest, device = light_digest(place, *look, cache.content()), preferences.device()
+        subject_name = subject and subject.name
+        light_options = shot.light_width, sunlight_for_sky(scene, depsgraph)
+        digest, device = light_digest(place, *light_options, cache.content()), preferences.device()
 
         def work(job: Job) -> Survey:
             renderer, size = cache.renderer, (stand_ins.FACES, stand_ins.TEXTURE_SIZE)
@@ -71,7 +72,7 @@ class SetUpShot(bpy.types.Operator):
             ]
             job.status("Taking the light")
             light = light_of_place(renderer, cache.lighting, place)
-            panorama = environment(renderer, cache.lighting, place, *look)
+            panorama = environment(renderer, cache.lighting, place, *light_options)
             return Survey(place, panorama, digest, proxy, light, sky_distance, objects)
 
         def finish(survey: Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
@@ -89,7 +90,7 @@ class RemoveShot(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return is_free(cls, context, context.scene.gs_shot.is_set_up, "This scene has no shot")
+        return can_change_shot(cls, context, context.scene.gs_shot.is_set_up, "This scene has no shot")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
@@ -109,7 +110,7 @@ class BakeLayers(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return is_free(cls, context, context.scene.gs_shot.is_intact, "Set the shot up first")
+        return can_change_shot(cls, context, context.scene.gs_shot.is_intact, "Set the shot up first")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
@@ -138,7 +139,7 @@ class FreeBake(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return is_free(cls, context, bool(context.scene.gs_shot.bake_folder), "Nothing is baked")
+        return can_change_shot(cls, context, bool(context.scene.gs_shot.bake_folder), "Nothing is baked")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         bake.free(context.scene)
@@ -175,9 +176,10 @@ def show_failures(*_: object) -> None:
         bpy.app.timers.register(partial(background.pop_up, "Render", "\n".join(handlers.failures)))
 
 
-def is_free(
+def can_change_shot(
     operator: type[bpy.types.Operator], context: bpy.types.Context, is_ready: bool, otherwise: str
 ) -> bool:
+    """The poll of the shot's buttons. `otherwise` is the reason that is shown unless `is_ready`."""
     if not context.scene.is_editable:
         return background.unavailable(operator, "This scene is linked from another file")
     if background.is_running(SET_UP, BAKE, BAKE_LIGHT) or bpy.app.is_job_running("RENDER"):
@@ -201,9 +203,11 @@ def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | 
     clouds = [obj for obj in scene.objects if has_splats(obj) and not obj.hide_render]
     bake.free(scene)
     keeps_proxy = scene.gs_shot.proxy and proxy_object.is_edited(scene.gs_shot.proxy)
-    things = {each.session_uid for each in survey.objects}
-    places = [obj for obj in clouds if obj.session_uid not in things]
-    setup.set_up(scene, survey, subject, max(places, key=lambda obj: point_count(obj.data), default=None))
+    captured_ids = {each.session_uid for each in survey.objects}
+    surroundings = [obj for obj in clouds if obj.session_uid not in captured_ids]
+    setup.set_up(
+        scene, survey, subject, max(surroundings, key=lambda obj: point_count(obj.data), default=None)
+    )
     layer = mesh_layer(scene)
     layer.update()
     hide_splats_from_rays(layer.depsgraph)
@@ -214,7 +218,7 @@ def _finish(scene: bpy.types.Scene, survey: Survey, subject: bpy.types.Object | 
     else:
         message += f" and a proxy of {len(survey.proxy.surface.quads):,} faces."
     for obj in clouds:
-        if obj.session_uid in things:
+        if obj.session_uid in captured_ids:
             message += (
                 f' "{obj.name}" counts as a captured object, and has a stand-in for mirrors and shadows.'
             )

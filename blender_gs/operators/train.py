@@ -63,7 +63,7 @@ class Train(_Trains, bpy.types.Operator):
     steps: _steps_property()
     width: IntProperty(
         name="Width",
-        description="Shrink the photos to this width. 0 uses the width in the panel",
+        description="Train on photos shrunk to this many pixels wide. 0 uses the panel's Width",
         min=0,
         options={"SKIP_SAVE"},
     )

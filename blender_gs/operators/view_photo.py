@@ -17,7 +17,7 @@ class ViewPhoto(bpy.types.Operator):
 
     step: IntProperty(
         name="Step",
-        description="How many photos to go on from the scene's camera; 0 for the selected one",
+        description="1 goes to the next photo, -1 to the one before, and 0 looks through the selected camera",
         options={"SKIP_SAVE"},
     )
 

@@ -37,7 +37,7 @@ class ObjectSettings(bpy.types.PropertyGroup):
 
     kind: EnumProperty(
         name="Captured",
-        description="What these splats show. Set the shot up again after a change",
+        description="Whether these splats are a place or an object. After a change, use Set Up Shot again",
         items=[
             ("AUTO", "Automatic", "An object, unless the camera or the subject is among the splats"),
             ("PLACE", "Place", "The surroundings: they light the meshes, and take their shadows"),

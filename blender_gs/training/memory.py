@@ -19,7 +19,8 @@ from ..raster.backends import Backend
 BYTES_PER_SPLAT = 1200
 HELD_PER_SPLAT = 450  # of those bytes, which stay allocated between one growth and the next
 BYTES_PER_STEREO_PIXEL = 24  # of each photo with a depth map, while the maps are joined
-SUM_BYTES = 48  # of a splat in the backward pass: the largest array that a GPU must bind whole
+# The backward pass sums each splat's gradients in this many bytes, in the largest array that a GPU must bind.
+SUM_BYTES = 48
 FRAME_BYTES = 2**28  # for drawing and scoring, however few the splats are
 MOST_PHOTO_BYTES = 2**30  # on the device
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -49,7 +50,7 @@ def room_for_photos(backend: Backend) -> int:
 
 def room_for_stereo(backend: Backend) -> int:
     """Returns how many pixels stereo may work on, in all its photos together."""
-    # One array holds a float for every four of them, with some rounding of each map's size.
+    # The largest array takes a byte for each pixel. A quarter is spare, as each map's size is rounded up.
     return min(free_bytes(backend) // BYTES_PER_STEREO_PIXEL, backend.largest_array * 3 // 4)
 
 

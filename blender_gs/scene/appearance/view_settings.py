@@ -34,7 +34,7 @@ class ComparisonSettings(bpy.types.PropertyGroup):
 
     shows: EnumProperty(
         name="Compare",
-        description="What a capture's camera shows in its frame",
+        description="Switch between the photo and the splats, while you look through a capture's camera",
         items=[
             ("SCENE", "Scene", "The viewport as it is"),
             ("PHOTO", "Photo", "The camera's photo, without lens distortion"),

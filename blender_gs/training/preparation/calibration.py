@@ -1,5 +1,9 @@
 """What comparing the photos reveals before the first step: the scene's distance, what cutouts mean, each
-photo's exposure, the scale of depth maps, and the vignette."""
+photo's exposure, the scale of depth maps, and the vignette.
+
+A cutout is a photo's alpha, mask or black border: it marks either empty space or pixels to ignore.
+`ground` is the scene's size, as the number of photos that would show each part of it once.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -27,7 +31,8 @@ from ..stereo.surfaces import Support, Surfaces
 from ..stereo.view_selection import plan_matches
 from . import survey
 
-LEAST_SURFACE_POINTS = 1000
+LEAST_SURFACE_POINTS = 1000  # With fewer confirmed points, the splats do not start on stereo's surfaces.
+# Stereo makes more depth maps of a larger scene, but at most one for every few steps of the training.
 MAPS_PER_GROUND, MOST_MAPS, STEPS_PER_MAP = 4, 768, 8
 MOST_FULL_MAPS = 192  # If there are more maps, each is smaller, so that they take no more memory.
 LEAST_PIXELS = 10_000  # of a photo in stereo, however short the memory is
@@ -41,10 +46,10 @@ class Calibration:
     """What was measured. It is kept in checkpoints, so that a resumed run needs no stereo."""
 
     distance: float  # typical, from a camera to the scene
-    ground: float  # see `survey.ground`
-    meanings: Meanings
+    ground: float
+    meanings: Meanings  # of the cutouts
     exposures: Exposures
-    alignment: Alignment
+    alignment: Alignment  # of the user's depth maps to the scene's scale
     vignette: float
     room: int  # how many splats fit in the device's memory
     pixels: float  # in the mean photo
@@ -90,7 +95,7 @@ class Calibrated(NamedTuple):
 class Calibrator:
     photos: PhotoSet
     points: NDArray[np.float32]  # the capture's sparse ones
-    facing: list[int]  # the photos that show the box
+    facing: list[int]  # the photos that show the part of the scene that is trained
     depth_count: int  # of the photos that have a depth map
     observer: Observer
 
