@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..core.camera import Camera
+from ..core.camera import CUBE_FACES, Camera
 from ..core.errors import UserError
 from .capture import Lens, View
 
@@ -18,15 +18,6 @@ MESH_CELLS = 48  # along each side; the warp is exact at their corners and bilin
 WIDEST_SLOPE = 1.5  # 56 degrees off the axis: past it, a pinhole spends its pixels on a fisheye's rim
 WARP_POINTS = 17
 PANORAMA = "EQUIRECTANGULAR"
-# A cube's faces: the right, down and forward of each, in a panorama's own axes.
-FACES = {
-    "front": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
-    "right": ((0, 0, -1), (0, 1, 0), (1, 0, 0)),
-    "back": ((-1, 0, 0), (0, 1, 0), (0, 0, -1)),
-    "left": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
-    "up": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
-    "down": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
-}
 
 
 def cube_views(view: View) -> Iterator[View]:
@@ -36,7 +27,7 @@ def cube_views(view: View) -> Iterator[View]:
         return
     side = max(1, round(view.camera.width / np.pi))  # as sharp in the middle as the panorama is
     stem, dot, suffix = view.name.rpartition(".") if "." in view.name else (view.name, "", "")
-    for face, axes in FACES.items():
+    for face, axes in CUBE_FACES.items():
         pose = view.camera.world_to_camera.copy()
         pose[:3] = axes @ pose[:3]
         camera = Camera(side, side, side / 2, side / 2, side / 2, side / 2, pose)
@@ -133,7 +124,7 @@ def _cube_face(photo: Image.Image, lens: Lens, camera: Camera, resample: Image.R
     """
     x, y = np.meshgrid(np.arange(camera.width) + 0.5, np.arange(camera.height) + 0.5)
     rays = np.stack([(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, np.ones_like(x)], axis=-1)
-    at = _colmap_camera(lens).img_from_cam(rays.reshape(-1, 3) @ FACES[lens.face])
+    at = _colmap_camera(lens).img_from_cam(rays.reshape(-1, 3) @ CUBE_FACES[lens.face])
     at = at * np.divide(photo.size, (lens.width, lens.height)) - 0.5
     pixels = np.asarray(photo).reshape(photo.height, photo.width, -1)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.camera import Camera
+from ..core.camera import Camera, axes_towards
 from ..core.progress import SILENT, Observer
 from ..meshing.depth_maps import DepthMap, render_depth
 from ..meshing.fusion import Fusion
@@ -114,9 +114,8 @@ def _ring_directions() -> Iterator[Vector]:
 
 
 def _camera(place: Vector, forward: Vector, near: float, zoom: float = 1.0) -> Camera:
-    right = np.cross(forward, (0, 0, 1) if abs(forward[2]) < 0.99 else (0, 1, 0))
-    right /= np.linalg.norm(right)
-    pose = looking(np.array([right, np.cross(forward, right), forward]), place)
+    up = np.array([0.0, 0, 1] if abs(forward[2]) < 0.99 else [0.0, 1, 0])
+    pose = looking(axes_towards(forward, up), place)
     half = VIEW_SIDE / 2
     return Camera(VIEW_SIDE, VIEW_SIDE, zoom * half, zoom * half, half, half, pose, near)
 

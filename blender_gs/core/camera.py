@@ -10,6 +10,16 @@ from numpy.typing import NDArray
 from .constants import DEFAULT_NEAR
 from .errors import UserError
 
+# The right, down and forward axes of each face of a cube, in the axes of a panorama's camera.
+CUBE_FACES = {
+    "front": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+    "right": ((0, 0, -1), (0, 1, 0), (1, 0, 0)),
+    "back": ((-1, 0, 0), (0, 1, 0), (0, 0, -1)),
+    "left": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
+    "up": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "down": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Camera:
@@ -52,3 +62,10 @@ class Camera:
             cx=self.cx * across,
             cy=self.cy * down,
         )
+
+
+def axes_towards(forward: NDArray[np.float64], up: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Returns, as rows, the right, down and forward axes of a camera that looks along a unit vector."""
+    right = np.cross(forward, up)
+    right = right / np.linalg.norm(right)
+    return np.array([right, np.cross(forward, right), forward])

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.camera import Camera
+from ..core.camera import Camera, axes_towards
 from ..raster.renderer import Instance, Model, Renderer
 
 SAMPLE = 10_000
@@ -68,10 +68,8 @@ def likely_cameras(spread: Spread, sketch: Model, renderer: Renderer, count: int
 
 def _looking_at(eye: NDArray[np.float64], target: NDArray[np.float64], near: float) -> Camera:
     forward = (target - eye) / np.linalg.norm(target - eye)
-    right = np.cross(np.eye(3)[np.abs(forward).argmin()], forward)
-    right /= np.linalg.norm(right)
     pose = np.eye(4)
-    pose[:3, :3] = right, np.cross(forward, right), forward
+    pose[:3, :3] = axes_towards(forward, up=-np.eye(3)[np.abs(forward).argmin()])
     pose[:3, 3] = -pose[:3, :3] @ eye
     focal, middle = FOCAL * THUMBNAIL, THUMBNAIL / 2
     return Camera(THUMBNAIL, THUMBNAIL, focal, focal, middle, middle, pose, near)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.camera import Camera
+from ..core.camera import Camera, axes_towards
 from ..core.errors import UserError
 from . import routes
 from .clearance import Clearance
@@ -107,8 +107,7 @@ def path_through(cameras: Sequence[Camera], depth: float, aspect: float) -> Move
 def looking_at(eye: Array, target: Array, up: Array) -> Array:
     """A camera's pose, from the camera to the world."""
     forward = (target - eye) / np.linalg.norm(target - eye)
-    right = np.cross(forward, up) / np.linalg.norm(np.cross(forward, up))
-    return np.vstack([np.column_stack([right, np.cross(forward, right), forward, eye]), [0, 0, 0, 1]])
+    return np.vstack([np.column_stack([*axes_towards(forward, up), eye]), [0, 0, 0, 1]])
 
 
 def _along(poses: Array, depth: float, focal: float) -> Move:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.camera import Camera
+from ..core.camera import CUBE_FACES, Camera
 from ..core.constants import DEFAULT_NEAR
 from .pipeline import BLACK, Colour, Instance, check_frame_size
 from .renderer import Frame, Renderer
@@ -22,18 +22,7 @@ type Range = tuple[float, float]
 _MOST_STRETCH = 4  # the largest aspect ratio of a pixel; beyond it, the finer direction is blurred
 _FINEST_PIXEL = 1e-5  # radians
 
-# Each face's right, down and forward axes, in the panorama's camera.
-_FACES = np.array(
-    [
-        [(1, 0, 0), (0, 1, 0), (0, 0, 1)],
-        [(0, 0, -1), (0, 1, 0), (1, 0, 0)],
-        [(-1, 0, 0), (0, 1, 0), (0, 0, -1)],
-        [(0, 0, 1), (0, 1, 0), (-1, 0, 0)],
-        [(1, 0, 0), (0, 0, -1), (0, 1, 0)],
-        [(1, 0, 0), (0, 0, 1), (0, -1, 0)],
-    ],
-    np.float32,
-)
+_FACES = np.array(list(CUBE_FACES.values()), np.float32)
 
 
 class _Lookup(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.camera import CUBE_FACES
 from ..capture import Capture, View, assemble_capture, relative_to
-from ..lens import FACES
 from ..transforms import FLIP_Y_Z
 
 type Array = NDArray[np.float64]
@@ -53,7 +53,9 @@ class StoredPoses:
 
     @classmethod
     def of(cls, capture: Capture, views: Sequence[View]) -> Self:
-        faces = np.array([FACES[(view.lens and view.lens.face) or "front"] for view in views], np.float64)
+        faces = np.array(
+            [CUBE_FACES[(view.lens and view.lens.face) or "front"] for view in views], np.float64
+        )
         matrices = np.array([relative_to(view.camera, -capture.origin).world_to_camera for view in views])
         matrices[:, :3] = faces.mT @ matrices[:, :3]
         is_json = bool(capture.model and capture.model.suffix.lower() == ".json")

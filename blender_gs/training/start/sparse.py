@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from ...capture.poses import meeting_point
 from ...core.camera import Camera
 from ...core.splats import SH_DC, Splats
 
@@ -84,7 +85,4 @@ def subject_distance(cameras: Sequence[Camera], extent: float) -> float:
     """How far ahead of the cameras their axes come closest to meeting, and at least one extent."""
     poses = np.array([camera.camera_to_world for camera in cameras])
     positions, axes = poses[:, :3, 3], poses[:, :3, 2]
-    across = np.eye(3) - axes[:, :, None] * axes[:, None, :]
-    offsets = positions - positions.mean(axis=0)
-    meeting = np.linalg.lstsq(across.sum(axis=0), np.einsum("nij,nj->i", across, offsets), rcond=1e-3)[0]
-    return max(float(np.median(((meeting - offsets) * axes).sum(axis=1))), extent)
+    return max(float(np.median(((meeting_point(positions, axes) - positions) * axes).sum(axis=1))), extent)
