@@ -5,6 +5,7 @@ In Blender its neighbours are other people's extensions, so their folder must no
 
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +15,14 @@ def module_command(python: str | Path, module: str, arguments: Iterable[object])
     """The command that calls the module's `main`. It is named as within the package."""
     # -P keeps this script's folder, with its modules of common names, off the import path.
     return [str(python), "-P", __file__, module, *map(str, arguments)]
+
+
+def import_path_variable() -> dict[str, str]:
+    """The environment variable with which a child of this same Python imports what this process can.
+
+    Only Blender's own process has the extensions' site-packages on its path.
+    """
+    return {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
 if __name__ == "__main__":

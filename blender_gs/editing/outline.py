@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from ..core.camera import Camera
 from ..core.reshape import mapped_axes
 from ..core.splats import Splats, sigmoid
+from ..raster.footprint import DILATION, LEAST_ALPHA
 
 type Floats = NDArray[np.float32]
 
-# As in kernels/projection.h.
-DILATION, SLOPE_MARGIN, LEAST_ALPHA = 0.3, 0.15, 1 / 255
+SLOPE_MARGIN = 0.15  # as in kernels/projection.h
 REACH = 3.33  # standard deviations, at which an opaque splat falls to LEAST_ALPHA
 BRUSH_CORNERS = 8  # on half of its rim
 _CHUNK = 1 << 16

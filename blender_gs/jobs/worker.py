@@ -1,7 +1,6 @@
 """Runs commands in the worker process, so that their crashes and memory use stay out of Blender."""
 
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -12,6 +11,7 @@ from ..capture.capture import Capture
 from ..capture.snapshot import read_snapshot
 from ..cli.protocol import worker_command
 from ..core.errors import Stopped, UserError
+from ..core.launch import import_path_variable
 from ..core.progress import Device, Measurement, Progress
 from ..training.runs.results import TrainResult
 from .job import Job
@@ -70,8 +70,7 @@ def run(
 
     A stop ends the process or, if `gentle`, asks it to finish.
     """
-    # Only Blender's own process has the extensions' site-packages on its path.
-    wheels = None if python else {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    wheels = None if python else import_path_variable()
     command, result = worker_command(python or sys.executable, arguments), None
     with running(job, command, wheels, gentle=gentle) as (requests, output):
         if live:

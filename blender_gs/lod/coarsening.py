@@ -11,6 +11,7 @@ from ..core.moments import areas, merged_runs, opacity_logits
 from ..core.morton import interleaved
 from ..core.splats import sigmoid
 from ..kernels.constants import OPACITY_WORD
+from ..raster.footprint import LEAST_ALPHA
 from ..raster.layout import LOG_SCALE, POSITION, ROTATION, packed_rows, unpacked_rows
 
 type Rows = NDArray[np.float32]  # as `packed_rows` gives them
@@ -18,7 +19,6 @@ type Indices = NDArray[np.intp]
 
 FEWEST_MEMBERS = 3  # Merging pairs would double the size of the tree, and save little.
 GRID_SHIFT = 0.37  # of a cell, so that a floor at zero lies within cells, and not on their border
-LEAST_ALPHA = 1 / 255  # that the rasterizer draws
 BATCH = 8192  # members whose temporaries stay in the processor's cache
 OVERLAP_GAIN = 0.4  # fitted to the exact frames of trained models
 

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from ..core.spool import Spool
 from ..core.threads import map_ahead
 from ..kernels.constants import BLOCK_SPLATS, LOG_SCALE_WORD, OPACITY_WORD, UNIT_LEVEL
+from ..raster.footprint import DILATION
 from ..raster.layout import as_blocks, used_words
 from .coarsening import Coarsening, Rows
 from .regions import Regions, RowSource
 
-DILATION = 0.3  # px², which drawing adds to a splat's variances
 USUAL_SHARE = 0.7  # of `cell_pixels`, which the cells in use have on average
 REGION_SPLATS = 2**17
 MOST_TREE_BYTES = 2**25  # in memory. A scene may be made of many models, each with its tree.

@@ -16,6 +16,7 @@ import bpy
 from ..core.errors import Stopped, UserError
 from ..core.explain import explain
 from ..jobs.job import Job, PrintedJob
+from ..scene.transforms.dragging import is_dragging
 
 POLL_SECONDS = 0.1
 REDRAW_SECONDS = 1.0  # without a graphics card, each redraw takes its time from the training
@@ -167,9 +168,7 @@ def _deliver(job: Job, task: _Task) -> None:
 
 def _is_busy() -> bool:
     """Tells whether a result must wait, because a render may be reading the scene or a drag changing it."""
-    manager = bpy.context.window_manager
-    running = (operator.bl_idname for window in manager.windows for operator in window.modal_operators)
-    return manager.is_interface_locked or any(name.startswith("TRANSFORM_OT") for name in running)
+    return bpy.context.window_manager.is_interface_locked or is_dragging()
 
 
 def _in_window(action: Callable[[], object]) -> None:

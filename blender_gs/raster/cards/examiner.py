@@ -8,7 +8,7 @@ import sys
 from typing import Any, NamedTuple
 
 from ...core.errors import DeviceFailure, OutOfMemory, UserError
-from ...core.launch import module_command
+from ...core.launch import import_path_variable, module_command
 from .card import Card, Kind, find_cards, open_card
 
 LISTING_SECONDS, TEST_SECONDS = 60, 300  # after which the driver is taken to hang
@@ -48,8 +48,7 @@ def examine(card: Card) -> Verdict:
 
 def _ask(request: dict[str, object], seconds: float) -> Any:
     command = module_command(sys.executable, "raster.cards.examiner", [json.dumps(request)])
-    # Only Blender's own process has the extensions' site-packages on its path.
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    variables = os.environ | import_path_variable()
     try:
         done = subprocess.run(
             command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds

@@ -8,6 +8,7 @@ import bpy
 from ..splats import splat_objects
 from ..splats.undo_memory import history
 from . import apply, crop_shapes, moved_centres
+from .dragging import is_dragging
 
 POLL_SECONDS = 0.05
 
@@ -17,7 +18,7 @@ def after_update(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
         return
     objects = [obj for obj in scene.objects if obj.type == "POINTCLOUD"]
     has_written = crop_shapes.follow_duplicates(objects, depsgraph.view_layer)
-    if _is_dragging():
+    if is_dragging():
         # The rest waits until the drag is confirmed, since a scale that passed through zero could not be
         # undone.
         if not bpy.app.timers.is_registered(_after_drag):
@@ -108,14 +109,8 @@ def _follow_centres(
     return has_written
 
 
-def _is_dragging() -> bool:
-    windows = bpy.context.window_manager.windows
-    names = (each.bl_idname for window in windows for each in window.modal_operators)
-    return any(name.startswith("TRANSFORM_OT") for name in names)
-
-
 def _after_drag() -> float | None:
-    if _is_dragging():
+    if is_dragging():
         return POLL_SECONDS
     for obj in bpy.data.objects:
         if obj.type == "POINTCLOUD" and obj.mode == "EDIT":
