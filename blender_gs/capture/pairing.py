@@ -133,11 +133,6 @@ def pair_up(
     return [face for pair in zip(paired, masks, strict=True) for face in cube_views(_attach_mask(*pair))]
 
 
-def attach_photo(view: View, photo: Path | None) -> View:
-    """The view with its camera on the pixel grid of `photo`, which is often a shrunk copy."""
-    return _attach(view, photo)[0]
-
-
 def find_masks(views: Sequence[View], homes: Sequence[Path]) -> list[Path | None]:
     """Finds each view's mask: the one that it names, or else one beside its photo, or else one in a folder of
     masks.

@@ -24,7 +24,7 @@ from .world import shade_world
 # frame would cost page faults.
 STRIP_PIXELS = 128 * 1024
 PAGE_PIXELS = 4096 // 16
-NO_DEPTH = 1e10  # what Cycles writes where it sees nothing
+BACKGROUND_DEPTH = 1e10  # what Cycles writes where it sees nothing
 
 
 def render_frame(
@@ -60,7 +60,7 @@ def render_frame(
     to_working_space(passes["Combined"])
     if depth is not None:
         cropped = depth[crop]
-        passes["Depth"] = cropped.clip(None, NO_DEPTH, out=cropped)
+        passes["Depth"] = cropped.clip(None, BACKGROUND_DEPTH, out=cropped)
     deliver(engine, layer, passes)
 
 

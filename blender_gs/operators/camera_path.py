@@ -71,7 +71,7 @@ class CameraPath(bpy.types.Operator):
     def _move(
         self, context: bpy.types.Context, filmed: bpy.types.Object, root: bpy.types.Object | None
     ) -> Move:
-        render, photos = context.scene.render, subjects.photo_views(context, filmed)
+        render, photos = context.scene.render, subjects.photo_views_in_world(context, filmed)
         aspect = render.resolution_x * render.pixel_aspect_x / (render.resolution_y * render.pixel_aspect_y)
         if self.mode == "ORBIT":
             return moves.orbit(subjects.subject_of(context, filmed), photos, aspect)

@@ -22,7 +22,7 @@ def subject_of(context: bpy.types.Context, obj: bpy.types.Object) -> Subject:
     """Finds the main object among the splats that modifiers leave, so cropping is the
     way to choose another.
     """
-    photos = photo_views(context, obj)
+    photos = photo_views_in_world(context, obj)
     if not splat_objects.has_splats(obj):
         return find_subject(_capture_points(obj, photos), photos)
     splats = world_splats(context, obj)
@@ -40,7 +40,7 @@ def world_splats(context: bpy.types.Context, obj: bpy.types.Object) -> Splats:
     return transformed(attributes.from_columns(columns, attributes.Provenance()), np.array(obj.matrix_world))
 
 
-def photo_views(context: bpy.types.Context, obj: bpy.types.Object) -> list[Camera]:
+def photo_views_in_world(context: bpy.types.Context, obj: bpy.types.Object) -> list[Camera]:
     """Returns the cameras of the object's capture, in world space."""
     root, depsgraph = capture_objects.capture_of(obj), context.evaluated_depsgraph_get()
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms
 
 from blender_gs.capture.capture import View
-from blender_gs.capture.pairing import attach_photo
+from blender_gs.capture.pairing import pair_up
 from blender_gs.capture.photos import fitted_camera, load_photo
 from blender_gs.capture.reader import read_capture
 from blender_gs.core.camera import Camera
@@ -16,7 +16,7 @@ from tests.synthetic import ring_of_cameras, write_colmap_text, write_photo
 
 def view_of(photo, width, height):
     camera = Camera(width, height, width, width, width / 2, height / 2, np.eye(4))
-    return attach_photo(View("a", camera, None), photo)
+    return pair_up([View("a", camera, None)], [photo], [])[0]
 
 
 def slopes(camera):
