@@ -65,6 +65,14 @@ def test_several_objects_with_their_transforms(scene, export):
     assert len(export()) == 120
 
 
+@pytest.mark.parametrize("antialiased", [False, True])
+def test_mixed_objects_are_anti_aliased_as_most_of_their_splats_are(export, antialiased):
+    for count, kind in ((60, not antialiased), (40, antialiased), (40, antialiased)):
+        import_splats(blobs(count=count, antialiased=kind))
+    bpy.ops.object.select_all(action="SELECT")
+    assert export().antialiased == antialiased
+
+
 def test_instances_are_written_where_they_stand(scene, export):
     obj = import_splats(blobs())
     tree, source, result = add_nodes(obj)

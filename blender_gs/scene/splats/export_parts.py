@@ -67,8 +67,9 @@ class ExportParts:
         clouds = [cloud for cloud, _ in self.parts]
         kinds = {cloud: _is_antialiased(cloud) for cloud in set(clouds)}
         if len(set(kinds.values())) > 1:
-            note("Only some of the objects are anti-aliased, and a file is all one way: that of the largest.")
-        antialiased = kinds[max(clouds, key=lambda cloud: cloud.size)]
+            note("Only some of the objects are anti-aliased, and a file is all one way: that of most splats.")
+        # How much a splat fades depends on the view, so no change of its values can stand in for the flag.
+        antialiased = sum(cloud.size if kinds[cloud] else -cloud.size for cloud in clouds) > 0
         names = {name for cloud in clouds for name in cloud.rows}
         degree = int(
             max((at for at, name in enumerate(attributes.HIGHER_SH, 1) if name in names), default=0) ** 0.5
