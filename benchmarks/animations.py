@@ -38,13 +38,13 @@ def _key(owner: Any, path: str, frames: tuple[int, int], values: tuple[object, o
         owner.keyframe_insert(path, frame=frame)
 
 
-def _stand_on_table(size: float) -> Any:
+def _stand_on_table(size: float, place: tuple[float, float]) -> Any:
     import bpy
 
-    bpy.ops.mesh.primitive_monkey_add(size=size, location=(-size, -size, 2 * size))
+    bpy.ops.mesh.primitive_monkey_add(size=size, location=(*place, 3 * size))
     thing: Any = bpy.context.object
     thing.data.shade_smooth()
-    thing.data.materials.append(_material(base_color=(0.9, 0.6, 0.25, 1), metallic=1, roughness=0.25))
+    thing.data.materials.append(_material(base_color=(0.8, 0.8, 0.85, 1), roughness=0.25))
     bpy.ops.gs.drop_to_surface()  # type: ignore[attr-defined]
     return thing
 
@@ -70,8 +70,13 @@ def dusk(scene: Any, distance: float) -> None:
 def table(scene: Any, distance: float) -> None:
     import bpy
 
-    thing = _stand_on_table(distance / 10)
+    thing = _stand_on_table(distance / 12, (distance / 20, -distance / 16))
     _key(thing, "rotation_euler", (1, scene.frame_end + 1), ((0, 0, 0), (0, 0, 2 * math.pi)))
+    scene.camera.constraints.new("DAMPED_TRACK").target = thing
+    scene.camera.constraints[-1].track_axis, scene.camera.data.lens = (
+        "TRACK_NEGATIVE_Z",
+        3 * scene.camera.data.lens,
+    )
     bpy.ops.gs.setup_shot()  # type: ignore[attr-defined]
     scene.gs_shot.floor_reflection = 0.06
 
