@@ -1,5 +1,6 @@
 """The coarse model: the whole scene, trained briefly on small photos, and what the blocks share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,7 +31,7 @@ from .part import PHOTO_BYTES_PER_SPLAT, SPLATS, SUMMARY, Cost, Job, part_folder
 COARSE = "coarse"
 # These are shares of what a training in one piece would have.
 WIDTH_SHARE, STEP_SHARE, SPLAT_SHARE = 1 / 2, 1 / 3, 1 / 12
-LEAST_SPLATS = 2000
+LEAST_SPLATS = 20_000  # unless a block has fewer
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def train_coarse(
         views = (by_name.get(name, replace(absent, name=name)) for name in read_checkpoint(file).photos)
         capture = replace(capture, views=tuple(views))
     widest = max(fitted_camera(view, settings.photo_width).width for view in capture.views)
-    budget = min(demand.splats, max(round(min(SPLAT_SHARE, 1 / blocks) * demand.splats), LEAST_SPLATS))
+    budget = min(max(round(SPLAT_SHARE * demand.splats), LEAST_SPLATS), math.ceil(demand.splats / blocks))
     recipe = replace(
         demand.recipe.lasting(max(1, round(STEP_SHARE * demand.recipe.steps))),
         least_budget=budget,
