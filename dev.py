@@ -54,7 +54,9 @@ LIBRARIES = {
     "Xrender": "libxrender1",
     "xkbcommon": "libxkbcommon0",
 }
-TEST_PROGRAMS = {"g++": "g++", "qemu-aarch64": "qemu-user", "npm": "npm", "chromium": "chromium"}
+TEST_LIBRARIES = {"vulkan": "libvulkan1", "vulkan_lvp": "mesa-vulkan-drivers", "EGL_mesa": "libegl-mesa0"}
+ZIP_PROGRAMS = {"npm": "npm"}  # for the viewer of web pages
+TEST_PROGRAMS = ZIP_PROGRAMS | {"g++": "g++", "qemu-aarch64": "qemu-user", "chromium": "chromium"}
 NODE_TOOLS = ROOT / "build" / "node"
 NODE_PACKAGES = ("@playcanvas/splat-transform@3.13.1", "gltf-validator@2.0.0-dev.3.10")
 
@@ -72,10 +74,10 @@ def succeeds(*command: object) -> bool:
     return not subprocess.run([str(part) for part in command], capture_output=True, cwd=ROOT).returncode
 
 
-def install_system_packages(programs: dict[str, str]) -> None:
+def install_system_packages(programs: dict[str, str], libraries: dict[str, str] = LIBRARIES) -> None:
     if sys.platform != "linux":
         return
-    missing = [package for library, package in LIBRARIES.items() if not ctypes.util.find_library(library)]
+    missing = [package for library, package in libraries.items() if not ctypes.util.find_library(library)]
     missing += [package for name, package in programs.items() if not shutil.which(name)]
     if not missing:
         return
@@ -159,7 +161,10 @@ def install_node_packages() -> None:
 
 
 def perform(task: str, arguments: list[str]) -> None:
-    install_system_packages(TEST_PROGRAMS if task == "test" else {})
+    if task == "test":
+        install_system_packages(TEST_PROGRAMS, LIBRARIES | TEST_LIBRARIES)
+    else:
+        install_system_packages(ZIP_PROGRAMS if task in ("demo", "zip") else {})
     install_pinned_packages()
     if task == "test":
         install_node_packages()
