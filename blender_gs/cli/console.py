@@ -103,14 +103,14 @@ def _run(arguments: Sequence[str] | None, terminal: Terminal) -> int:
 
             options, result = execute(arguments, terminal)
         finally:
-            terminal.leave_signals(is_exiting=arguments is None)
+            terminal.restore_signals(is_exiting=arguments is None)
             terminal.end_bar()
         # The stop may have come from closing the terminal, in which case printing fails.
         with suppress(OSError if terminal.is_stopping else BrokenPipeError):
             print(json.dumps(result) if options.json else options.command.describe(result), flush=True)
     except (KeyboardInterrupt, Exception) as error:
         # A library that is interrupted as it loads may raise anything.
-        if terminal.has_given_up or isinstance(error, KeyboardInterrupt | Stopped):
+        if terminal.is_aborted or isinstance(error, KeyboardInterrupt | Stopped):
             terminal.status("Interrupted.")
             return INTERRUPTED
         if os.environ.get(TRACEBACK_VARIABLE):

@@ -27,7 +27,7 @@ class ProcessObserver(Observer):
     outlasts_successor = True
 
     def __init__(self) -> None:
-        self.is_patient = self.has_given_up = self.is_stopping = False
+        self.is_patient = self.is_aborted = self.is_stopping = False
         self._signals = 0
         self._usual_handlers: dict[int, Any] = {}
 
@@ -43,7 +43,7 @@ class ProcessObserver(Observer):
         if self._usual_handlers:  # again at each stage, since pycolmap sets handlers of its own as it loads
             self.hear_signals()
 
-    def leave_signals(self, *, is_exiting: bool) -> None:
+    def restore_signals(self, *, is_exiting: bool) -> None:
         """Restores the earlier signal handlers.
 
         A process that is about to exit ignores signals instead, or Python would print a traceback for one.
@@ -77,7 +77,7 @@ class ProcessObserver(Observer):
         if CAN_REPLACE_PROCESS:
             os.execve(sys.executable, command, environment)
         successor = subprocess.Popen(command, stdin=0, stdout=1, stderr=2, env=environment)
-        self.leave_signals(is_exiting=True)  # Ctrl-C reaches both
+        self.restore_signals(is_exiting=True)  # Ctrl-C reaches both
         os._exit(successor.wait() if self.outlasts_successor else 0)
 
     def _hear(self, number: int, _frame: object) -> None:
@@ -89,5 +89,5 @@ class ProcessObserver(Observer):
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
         if self._signals > self.is_patient:
-            self.has_given_up = True
+            self.is_aborted = True
             raise KeyboardInterrupt

@@ -1,4 +1,7 @@
-"""The commands as a subprocess: JSON lines out, and requests in."""
+"""The commands as a subprocess: JSON lines out, and requests in.
+
+After a graphics card fails, the command goes on in a new process, its successor, which inherits both pipes.
+"""
 
 import json
 import os
@@ -21,7 +24,7 @@ REST_PER_SHOWING = 14
 
 
 class Pipe(ProcessObserver):
-    outlasts_successor = False  # or this process would read requests meant for the restarted one
+    outlasts_successor = False  # or this process would read requests meant for its successor
 
     def __init__(self) -> None:
         super().__init__()
@@ -96,9 +99,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             result = execute(arguments, pipe)[1]
         finally:
-            pipe.leave_signals(is_exiting=arguments is None)
+            pipe.restore_signals(is_exiting=arguments is None)
     except (KeyboardInterrupt, Exception) as error:  # noqa: BLE001  (the parent waits for a last message)
-        if pipe.has_given_up or isinstance(error, KeyboardInterrupt | Stopped):
+        if pipe.is_aborted or isinstance(error, KeyboardInterrupt | Stopped):
             pipe.send("error", {"message": "Stopped before there was a result.", "stopped": True})
             return 1
         pipe.send("error", {"message": explain(error)})

@@ -1,9 +1,12 @@
 """A model with all of its levels of detail.
 
 Each level merges the small splats in each cell of a grid, whose cells are twice as wide as the last level's.
-A splat is drawn from the level that makes it up to the level that merges it, and the rasterizer works out
+A splat is drawn from the level that creates it until the level that merges it, and the rasterizer works out
 from its depth which level is wanted. A parent lies within a pixel of its children and comes to the same
-answer, so the tree needs no links.
+answer, so the tree needs no links. At UNIT_LEVEL, the cells are one unit wide.
+
+The splats lie as the rasterizer wants them: in blocks of BLOCK_SPLATS, field by field, where a word is one
+32-bit field. A splat's two levels take the lowest byte of its first two log scales.
 """
 
 import math

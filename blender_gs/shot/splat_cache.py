@@ -1,6 +1,7 @@
 """Keeps a shot's splats on the device from frame to frame, and recognises them by a checksum.
 
-Blender keeps no Persistent Data for a compositor's second scene. Each frame has a new dependency graph, which
+A shot renders its meshes with Cycles or EEVEE, and its splats in a second scene that the compositor lays
+under them. Blender keeps no Persistent Data for such a scene. Each frame has a new dependency graph, which
 cannot say what changed.
 """
 
@@ -29,12 +30,12 @@ class ShotCache(SplatCache):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         self._checksums: dict[Upload, str] = {}
-        # By session_uid; their stand-in meshes give their light instead.
+        # The session_uid of each splat object that a textured mesh replaces in lighting and reflections.
         self.captured_objects: set[int] = set()
 
     @property
     def lighting(self) -> list[Instance]:
-        """The splats of the panorama and the proxy, also those that the camera does not see."""
+        """The splats from which the meshes' world light and their shadow catcher are made, seen or not."""
         return [each.instance for each in self.placed if each.owner not in self.captured_objects]
 
     def start_frame(

@@ -1,4 +1,7 @@
-"""The photos made ready for training, and what follows from them: the recipe, the budget and the start."""
+"""The photos made ready for training, and what follows from them: the recipe, the budget and the start.
+
+The calibration's `ground` is the scene's size, as the number of photos that would show each part of it once.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -77,8 +80,9 @@ class Preparation:
         if calibration:
             calibration.check(len(photos))
             photos.read(observer, resumed=calibration.fingerprint)
-            meanings = calibration.meanings
-            photos.develop(lambda _, photo: interpreted(backend, photo, meanings))
+            # The first run found out whether masks and alpha mark empty space, or pixels to ignore.
+            cutout_meanings = calibration.meanings
+            photos.develop(lambda _, photo: interpreted(backend, photo, cutout_meanings))
         else:
             photos.read(observer)
             calibrator = Calibrator(
@@ -93,6 +97,7 @@ class Preparation:
         self.guides: Guides | None = None
         self._sky: SkySamples | None = None
         if self.surfaces:
+            # Stereo's gaps are filled with planes and sky. The guides hold the splats to those in training.
             has_sky = recipe.sky and all(photos[index].alpha is None for index in photos.cut_out)
             self.surfaces, self.guides, self._sky = complete(
                 self.surfaces,
@@ -120,10 +125,11 @@ class Preparation:
         self.photos.save(self.calibration.fingerprint)
 
     def fitted(self, recipe: Recipe) -> Recipe:
+        """Suits the steps to the scene's size, and to the share of pixels whose depth stereo is unsure of."""
         recipe = recipe.for_photos(len(self.photos), self.calibration.ground, self.calibration.unsure)
         overlap = len(self.photos) / self.calibration.ground
-        # With few photos, the higher SH degrees would overfit. But a camera that changed its exposure also
-        # caught flare, which does less harm in SH than as floaters.
+        # With few photos, the higher SH degrees would overfit. But a camera whose exposure changed
+        # through a tone curve (`rolls_off`) also caught flare, which does less harm in SH than as floaters.
         if overlap < recipe.sh_photos and not self.calibration.exposures.rolls_off:
             return replace(recipe, sh_rate=recipe.sh_rate * overlap / recipe.sh_photos, sh_photos=0)
         return recipe

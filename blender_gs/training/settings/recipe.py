@@ -56,10 +56,10 @@ class Recipe:
     )
     max_splats: int = _size(MOST_SPLATS, "limit on the splats, and on any budget", 1, MOST_SPLATS)
     splat_density: float = _size(
-        0.1085, "splat budget per pixel of a photo, times the root of the photo count"
+        0.1085, "the splat budget is this, times a photo's pixels, times the root of the photo count"
     )
     ground_density: float = _size(
-        0.25, "least splat budget per pixel of all the ground that the photos cover"
+        0.25, "least splat budget per pixel of as many photos as would show each part of the scene once"
     )
     least_budget: int = _size(20_000, "the budget for the smallest captures", 1)
     outside_share: float = _size(
@@ -97,7 +97,7 @@ class Recipe:
     l2_weight: float = _loss(0.0, "weight of the mean squared error, added to the loss")
     settle_l2: float = _loss(1.0, "factor by which the L2 weight rises over the last steps")
     depth_weight: float = _loss(0.2, "weight at the start of the error against depth maps, if any are given")
-    depth_decay: float = _loss(0.01, "factor by which the depth weight falls during training", 0, 1)
+    depth_decay: float = _loss(0.01, "what training multiplies the depth weight by, in all", 0, 1)
     solid_weight: float = _loss(
         0.0, "weight of the light that passes through the splats where a photo is opaque"
     )
@@ -136,7 +136,9 @@ class Recipe:
     start_opacity: float = _start(0.1, "opacity of the first splats", 0.01, 0.99)
 
     position_rate: float = _rates(1.6e-4, "learning rate of positions at the start")
-    position_decay: float = _rates(0.01, "factor by which the position rate falls", 0, 1)
+    position_decay: float = _rates(
+        0.01, "what training multiplies the learning rate of positions by, in all", 0, 1
+    )
     decay_steps: int = _rates(30_000, "steps over which rates fall, exponentially", 1)
     size_power: float = _rates(0.0, "a splat's position rate follows its size to this power", 0, 1)
     scale_rate: float = _rates(5e-3, "learning rate of log scales")
@@ -145,14 +147,18 @@ class Recipe:
     color_rate: float = _rates(2.5e-3, "learning rate of SH degree 0")
     sh_rate: float = _rates(1.25e-4, "learning rate of the higher SH degrees")
     sh_photos: int = _rates(0, "the SH rate falls if fewer photos than this show each part of the scene")
-    shape_decay: float = _rates(1.0, "factor by which the rates of scales and rotations fall", 0, 10)
-    color_decay: float = _rates(1.0, "factor by which the rates of opacities and colours fall", 0, 10)
-    settle_steps: int = _rates(0, "last steps, over which the rates fall further")
+    shape_decay: float = _rates(
+        1.0, "what training multiplies the learning rates of scale and rotation by, in all", 0, 10
+    )
+    color_decay: float = _rates(
+        1.0, "what training multiplies the learning rates of opacity and colour by, in all", 0, 10
+    )
+    settle_steps: int = _rates(0, "last steps, over which the learning rates fall further")
     settle_shape: float = _rates(
-        1.0, "factor by which position, scale and rotation rates fall in the settle steps", 0, 1
+        1.0, "what the last steps multiply the learning rates of position, scale and rotation by", 0, 1
     )
     settle_color: float = _rates(
-        1.0, "factor by which opacity and colour rates fall in the settle steps", 0, 1
+        1.0, "what the last steps multiply the learning rates of opacity and colour by", 0, 1
     )
     average_steps: int = _rates(0, "last steps, whose splats are averaged for the result")
     beta1: float = _rates(0.9, "Adam's decay of its mean gradient", 0.01, 0.94)
@@ -169,13 +175,19 @@ class Recipe:
     turnover: float = _growth(
         0.058, "share of the splats, those that matter least, removed at a growth", 0, 0.5
     )
-    grow_threshold: float = _growth(2e-4, "mean screen gradient, in device units, from which a splat grows")
-    split_size: float = _growth(0.01, "a growing splat larger than this splits; a smaller one is cloned")
+    grow_threshold: float = _growth(
+        2e-4, "mean screen gradient from which a splat grows, with the screen running from -1 to 1"
+    )
+    split_size: float = _growth(
+        0.01, "a growing splat splits if it is over this share of the scene's extent, or else is cloned"
+    )
     split_shrink: float = _growth(1.6, "divisor of a split splat's scales; under a budget, of the longest", 1)
     split_offset: float = _growth(0.95, "how far a split moves each half, in standard deviations", 0, 3)
     split_narrowing: float = _growth(1.1, "divisor of the shorter scales of each half of a split splat", 1)
     prune_opacity: float = _growth(0.005, "splats fainter than this are removed at each growth", 0, 0.99)
-    prune_size: float = _growth(0.1, "splats larger than this are removed, after the first opacity reset")
+    prune_size: float = _growth(
+        0.1, "splats over this share of the scene's extent are removed, after the first opacity reset"
+    )
     reset_interval: int = _growth(3_000, "steps between opacity resets, while splats grow", 1)
     reset_opacity: float = _growth(0.01, "a reset caps opacities at this", 0.005, 0.99)
     recovery_steps: int = _growth(500, "steps that a model needs after a reset before it is worth keeping")
