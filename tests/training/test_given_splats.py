@@ -13,7 +13,9 @@ from blender_gs.raster.backends import open_backend
 from blender_gs.raster.renderer import Instance, Renderer
 from blender_gs.training.runs.run import train_capture
 from blender_gs.training.scoring.evaluation import evaluate
-from tests.synthetic import write_rendered_capture
+from blender_gs.training.stereo.surfaces import Surfaces
+from tests.synthetic import write_colmap_text, write_rendered_capture
+from tests.training.room import arc_of_cameras, room_capture
 from tests.training.test_runs import BUDGETED, Until, model
 
 OFFSET = (500_000, 5_400_000, 300)
@@ -76,3 +78,16 @@ def test_a_resume_needs_the_start_no_more_but_can_take_another(far, tmp_path):
     assert model(train_capture(far[0], tmp_path / "run", resume=True, device="cpu")) == model(unbroken)
     edited = train(far, tmp_path / "edited", cropped.take(slice(9)), resume=True)
     assert (edited["splats"], edited["splat_steps"]) == (9, 8 * len(cropped) + 12 * 9)
+
+
+def test_edits_do_not_shorten_a_run_that_a_hard_capture_lengthened(tmp_path, monkeypatch):
+    monkeypatch.setattr(Surfaces, "unsure_share", lambda _: 1.0)
+    (tmp_path / "images").mkdir()
+    capture = room_capture(tmp_path / "images", [each.resized(96, 72) for each in arc_of_cameras()])
+    cameras = {view.name: view.camera for view in capture.views}
+    write_colmap_text(tmp_path / "sparse/0", cameras, capture.points, capture.colors)
+    recipe, run = replace(BUDGETED, stereo_photos=12, most_effort=2.0), tmp_path / "run"
+    stopped = train_capture(tmp_path, run, recipe, device="cpu", observer=Until(70))
+    edited = read_splats(Path(stopped["ply"])).take(slice(200))
+    assert train((tmp_path,), run, edited, resume=True, observer=Until(80))["steps"] == 80
+    assert train_capture(tmp_path, run, resume=True, device="cpu")["steps"] == 120

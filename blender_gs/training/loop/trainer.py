@@ -102,11 +102,12 @@ class Trainer:
         box: Box | None = None,
         depths: Path | None = None,
         archive: Path | None = None,
+        unsure: float = 0.0,
     ) -> None:
         """`views` defaults to all that have a photo; `start` and `background` to the recipe's own.
 
         With what `saved()` gave in a training of the same arguments, this one goes on from there. The last
-        four are for the `Preparation`, unless one is given. `surroundings` are drawn with the splats, and
+        five are for the `Preparation`, unless one is given. `surroundings` are drawn with the splats, and
         are neither trained nor part of the result.
         """
         views, observer = capture.photographed() if views is None else views, observer or Observer()
@@ -125,6 +126,7 @@ class Trainer:
             archive=archive,
             known_vignette=None if start is None else start.vignette,
             calibration=saved.calibration if saved else None,
+            unsure=unsure,
         )
         self.recipe = recipe = prepared.recipe
         self.extent, self.vignette = prepared.extent, prepared.calibration.vignette

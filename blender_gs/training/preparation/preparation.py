@@ -57,12 +57,13 @@ class Preparation:
         archive: Path | None = None,
         known_vignette: float | None = None,
         calibration: Calibration | None = None,
+        unsure: float = 0.0,
         photo_bytes: int = MOST_PHOTO_BYTES,
     ) -> None:
         """`archive` is the file for `archive_photos`, and `photo_bytes` limits the photos in memory.
 
         A `known_vignette` is that of splats to start from, and a `calibration` that of a run to resume. With
-        either, there is no `start`.
+        either, there is no `start`, and no stereo. `unsure` is what the run's earlier stereo found, if any.
         """
         if not views:
             raise UserError("There are no photos to train on.")
@@ -89,6 +90,7 @@ class Preparation:
                 photos, capture.points, self.facing, sum(map(bool, depth_files)), observer
             )
             calibration, self.surfaces, self.notes = calibrator.run(recipe, self.extent, known_vignette)
+            calibration = replace(calibration, unsure=calibration.unsure or unsure)
         self.calibration = calibration
         self.backdrop, self.dome = (
             backdrop_color(photos),

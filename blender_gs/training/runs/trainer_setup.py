@@ -39,7 +39,7 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
     for note in backend.notes:
         observer.note(note)
     has_new_start = settings.start != read_record(run.folder).settings.start
-    views, start, seconds = run.views, settings.start, 0.0
+    views, start, seconds, unsure = run.views, settings.start, 0.0, 0.0
     saved: SavedTrainer | None = None
     totals: Totals | None = None
     if file.exists():
@@ -47,8 +47,8 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
         checkpoint = read_checkpoint(file)
         saved, seconds = checkpoint.trainer, checkpoint.seconds
         saver.has_saved(saved.totals.steps_done, saved.splats.model.count)
-        if has_new_start:
-            totals, saved = saved.totals, None
+        if has_new_start:  # The run's length follows `unsure`, which must outlast the user's edits.
+            totals, unsure, saved = saved.totals, saved.calibration.unsure, None
         else:
             by_name = {view.name: view for view in run.capture.views}
             with distrusted(file):
@@ -94,6 +94,7 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
             box=Box.from_numbers(settings.box, run.capture.origin) if settings.box else None,
             depths=settings.depths,
             archive=run.folder / PHOTOS,
+            unsure=unsure,
         )
     del saved, splats
     if totals:
