@@ -98,3 +98,18 @@ def test_a_sky_outlasts_a_checkpoint_a_file_and_further_training(outdoors, tmp_p
     save_model(tmp_path, splats, 1)
     again = trainer_of(capture, 10, start=read_ply(model_path(tmp_path, 1))).splats()
     assert (len(again), again.sky.sum()) == (len(splats), splats.sky.sum())
+
+
+def test_one_near_splat_of_the_sky_does_not_cost_further_training_the_rest(outdoors):
+    """Averaging leaves one there if it became sky during the last steps."""
+    capture, trainer = outdoors
+    splats, dome = trainer.splats(), trainer.priors.dome
+    splats.positions[splats.sky.argmax()] = np.add(dome.centre, (0, -0.4 * dome.radius, 0))
+    assert trainer_of(capture, 10, start=splats).splats().sky.sum() == splats.sky.sum()
+
+
+def test_further_training_gives_a_backdrop_no_ground(tmp_path):
+    write_rendered_capture(tmp_path, background=(1, 1, 1))
+    first = trainer_of(capture := read_capture(tmp_path), 1).splats()
+    again = trainer_of(capture, 1, start=first).splats()
+    assert again.sh[again.sky, 0].min() == pytest.approx(first.sh[first.sky, 0].min(), abs=0.05)

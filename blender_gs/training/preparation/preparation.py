@@ -110,6 +110,8 @@ class Preparation:
                 has_sky=has_sky,
                 has_depths=bool(depths),
             )
+        if self.backdrop is not None:  # Stereo needed to know which way is up, but a backdrop has no ground.
+            self.dome = replace(self.dome, up=(0, 0, 0))
         photos.develop(partial(calibration.corrected, backend))
         if recipe.has_budget:  # how far the cameras moved says little of how large the details are
             self.extent = float(np.clip(self.extent, *np.multiply(EXTENTS, calibration.distance)))
@@ -152,7 +154,6 @@ class Preparation:
         if self.backdrop is not None:
             is_drawn = recipe.sky and not background and not is_black(self.backdrop)
             sky = (sky or SkySamples.of_backdrop(self.backdrop)) if is_drawn else None
-            dome = replace(dome, up=(0, 0, 0))
         layers = [dome.inner_layer(sky, budget)] if sky and budget >= LEAST_DOME_BUDGET else []
         if layers:
             self.notes.append(SKY_NOTE if self.backdrop is None else BACKDROP_NOTE)

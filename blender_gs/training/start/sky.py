@@ -26,10 +26,8 @@ from .sparse import flat_splats
 type Triple = tuple[float, float, float]
 
 DISTANCES = (100, 800)  # the least and the greatest radius, in the scene's distances
-SKYLINE, SKYLINES = (
-    0.998,
-    4,
-)  # between those it is so many times this quantile of the sparse points' distances
+# Between those limits, the radius is SKYLINES times this quantile of the sparse points' distances.
+SKYLINE, SKYLINES = 0.998, 4
 CAMERA_REACHES = 4  # times the cameras' own reach, which is added to the radius
 # In radii: beyond the first a splat is sky, and is kept between the second and one. The outer layer lies
 # farther. Splats at one distance would change their order, and so their blend, whenever the camera turns.
@@ -37,11 +35,8 @@ SKY_FROM, INNER_FROM, OUTER_FROM, OUTER_RADIUS = 0.35, 0.6, 1.1, 1.2
 FAR_PLANE = 0.45  # in radii, toward a frame's corners; splats just outside the frame reach into it
 INNER_SPLATS, OUTER_SPLATS = 6000, 400  # on a whole sphere
 BUDGET_SHARE = 0.1  # the most that either layer may take
-WIDTH, THICKNESS, OPACITY = (
-    0.75,
-    0.1,
-    0.99,
-)  # of a splat; its width is in spacings, and its thickness in widths
+# A splat's width is in spacings, and its thickness in widths.
+WIDTH, THICKNESS, OPACITY = 0.75, 0.1, 0.99
 MARGIN = 2  # in spacings: how far the inner layer reaches past the sky that was seen
 GROUND_FROM = -0.15  # the sine of the elevation under which the outer layer has the scene's mean colour
 COLOR_SAMPLES = 5000
@@ -85,7 +80,8 @@ class Dome:
         distances, is_sky = self._distances(given), given.is_sky
         if not is_sky.any():
             return None
-        radius = float(distances[is_sky].min()) / INNER_FROM
+        # Averaging can leave a splat nearer than the inner layer, and reducing can remove the outer one.
+        radius = float(max(distances[is_sky].min() / INNER_FROM, distances[is_sky].max() / OUTER_RADIUS))
         return (
             replace(self, radius=radius) if distances[~is_sky].max(initial=0) < INNER_FROM * radius else None
         )
