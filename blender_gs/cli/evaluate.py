@@ -6,6 +6,7 @@ from ..core.progress import Observer
 from ..training.runs.results import TestScores
 from ..training.scoring.wording import described, summary
 from ..training.settings.recipe import MASK_MEANINGS
+from ..training.settings.run_settings import RUN_FIELDS
 from .options import add_background, add_capture, add_check_poses, add_device, add_splats, add_width, path
 
 
@@ -27,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="as for train (default: as the run found, or else alpha is empty and masks are ignored)",
     )
+    parser.add_argument(
+        "--from-run", type=path, metavar="RUN", help=RUN_FIELDS["from_run"].metadata["description"]
+    )
     add_width(parser)
     add_background(parser)
     add_check_poses(parser, default=None)
@@ -38,7 +42,7 @@ def run(options: argparse.Namespace, observer: Observer) -> TestScores:
 
     names = ("images", "width", "background", "mask_meaning", "check_poses", "lpips", "output", "device")
     given = {name: getattr(options, name) for name in names}
-    return score_file(options.splats, options.capture, observer=observer, **given)
+    return score_file(options.splats, options.capture, from_run=options.from_run, observer=observer, **given)
 
 
 def describe(result: TestScores) -> str:

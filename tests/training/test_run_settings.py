@@ -26,6 +26,7 @@ CHOICES = {
     "depths": "-глубина",
     "box": (-1e-3, -2.0, -3.0, 1.0, 2.0, 3.0),
     "start": "a.spz",
+    "from_run": "a run",
     "keep_edits": False,
     "refine": True,
     "hold_out": True,

@@ -10,6 +10,7 @@ import numpy as np
 from ...capture.capture import Capture, View
 from ...capture.photos import fitted_camera, refined_camera
 from ...core.errors import UserError
+from ...core.progress import Observer
 from .results import CameraChange
 from .run_folder import fingerprint, read_metrics, read_record
 
@@ -26,14 +27,21 @@ def changes_of(views: Iterable[View], capture: Capture) -> dict[str, CameraChang
     return changes
 
 
-def as_refined(views: Sequence[View], capture: Capture, folder: Path | None) -> list[View]:
-    """Returns the views with the cameras that the run in `folder` refined, if that run began with this
-    capture's cameras.
+def as_refined(
+    views: Sequence[View], capture: Capture, folder: Path | None, named: Path | None, observer: Observer
+) -> list[View]:
+    """Returns the views with the cameras that a run refined, if it began with this capture's cameras.
+
+    That is the run that the user has `named`, or else any in `folder`.
     """
-    changes: dict[str, CameraChange] = {}
+    changes: dict[str, CameraChange] | None = None
     with suppress(UserError):
-        if folder and read_record(folder).cameras == fingerprint(capture):
-            changes = read_metrics(folder).get("refined_cameras", {})
+        if (run := named or folder) and read_record(run).cameras == fingerprint(capture):
+            changes = read_metrics(run).get("refined_cameras", {})
+    if named and changes is None:
+        observer.note(f"{named} holds no run of this capture, so the capture's own cameras are used.")
+    if not changes:
+        return list(views)
     return [_changed(view, changes[view.name]) if view.name in changes else view for view in views]
 
 

@@ -26,6 +26,7 @@ class TestScores(TypedDict, total=False):
     psnr: float
     ssim: float
     psnr_without_vignette: float
+    psnr_matched: float
     psnr_unaligned: float
     lpips: float
     per_view: dict[str, dict[str, float]]

@@ -209,18 +209,18 @@ def cameras_beside(splats: Path) -> Path | None:
     return next(folder.glob("cameras.json"), None) if folder else None
 
 
-def metrics_beside(splats: Path) -> Metrics:
-    """Returns the metrics of the run that a splat file lies in, or empty ones."""
+def metrics_beside(splats: Path, from_run: Path | None = None) -> Metrics:
+    """Returns the metrics of the run that a splat file comes from or else lies in, or empty ones."""
     with suppress(UserError):
-        if folder := run_of(splats):
+        if folder := from_run or run_of(splats):
             return read_metrics(folder)
     return {}
 
 
-def settings_beside(splats: Path) -> RunSettings:
-    """Returns the settings of the run that a splat file lies in, or else the defaults."""
+def settings_beside(splats: Path, from_run: Path | None = None) -> RunSettings:
+    """Returns the settings of the run that a splat file comes from or else lies in, or the defaults."""
     with suppress(UserError):
-        if folder := run_of(splats):
+        if folder := from_run or run_of(splats):
             return read_record(folder).settings
     return RunSettings()
 

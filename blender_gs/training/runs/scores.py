@@ -32,6 +32,7 @@ def score_file(
     splat_path: Path,
     capture_path: Path,
     *,
+    from_run: Path | None = None,
     images: Path | None = None,
     width: int | None = None,
     background: Colour | None = None,
@@ -42,13 +43,16 @@ def score_file(
     device: str = "auto",
     observer: Observer = SILENT,
 ) -> TestScores:
-    """`splat_path` may also be a run's folder. `output` gets each photo beside its render."""
+    """`splat_path` may also be a run's folder. `output` gets each photo beside its render.
+
+    Splats that were edited or exported `from_run` are scored as if they still lay in it.
+    """
     file = splat_file(splat_path, observer.note)
-    trained = metrics_beside(file)
-    check = settings_beside(file).check_poses if check_poses is None else check_poses
+    trained = metrics_beside(file, from_run)
+    check = settings_beside(file, from_run).check_poses if check_poses is None else check_poses
     capture = read_checked_capture(capture_path, images, observer, check=check)
     splats, views = aligned(read_splats(file, observer.note), capture.origin), capture.split()[1]
-    views = as_refined(views, capture, run_of(file))
+    views = as_refined(views, capture, run_of(file), from_run, observer)
     for note in capture.notes:
         observer.note(note)
     if trained.get("held_out") is False:

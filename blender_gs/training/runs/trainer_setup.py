@@ -39,6 +39,7 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
     for note in backend.notes:
         observer.note(note)
     has_new_start = settings.start != read_record(run.folder).settings.start
+    from_run = settings.from_run
     views, start, seconds, unsure = run.views, settings.start, 0.0, 0.0
     saved: SavedTrainer | None = None
     totals: Totals | None = None
@@ -59,17 +60,18 @@ def set_up_trainer(run: RunContext, saver: Saver, backoff: Backoff) -> TrainerSe
         totals = Totals(
             metrics["steps"], metrics.get("splat_steps", 0), metrics.get("loop_seconds", 0.0), 0.0
         )
-        start = start if has_new_start else model_path(run.folder, metrics["steps"])
+        if not has_new_start:
+            start, from_run = model_path(run.folder, metrics["steps"]), None
         seconds, saver.step = metrics["total_seconds"], metrics["steps"]
 
     limit = min(filter(None, (settings.most_splats, backoff.most_splats)), default=None)
     splats = None
     if start:
         # The splats fit the cameras that their run refined. A user's edits of them lie in no run.
-        views = as_refined(views, run.capture, run_of(start) or run.folder)
+        views = as_refined(views, run.capture, run_of(start) or run.folder, from_run, observer)
         observer.status(f"Reading {start.name}")
         splats = aligned(read_splats(start, observer.note), run.capture.origin)
-        if settings.hold_out and metrics_beside(start).get("held_out") is False:
+        if settings.hold_out and metrics_beside(start, from_run).get("held_out") is False:
             observer.note(SEEN)
         splats = splats.with_sh_degree(
             min(splats.sh_degree, settings.changes.get("sh_degree", splats.sh_degree))

@@ -71,6 +71,12 @@ class RunSettings:
     start: Path | None = _setting(
         None, values.absolute_path, "SPLATS", "begin from this splat file, in the capture's coordinates"
     )
+    from_run: Path | None = _setting(
+        None,
+        values.absolute_path,
+        "RUN",
+        "the run that the splats were edited or exported from, whose refined cameras they fit",
+    )
     keep_edits: bool = _switch(True, "with given splats, learn nothing where they were cropped or repainted")
     refine: bool = _switch(False, f"with given splats, only adjust them: {REFINING_STEPS} steps, no growth")
     check_poses: bool = _switch(
@@ -103,6 +109,8 @@ class RunSettings:
                     raise UserError(f"The setting {name}: {str(error).rstrip('.')}.") from error
             elif value is not None:
                 changes[name] = value
+        if "start" in own:  # Other splats need not come from the same run.
+            own.setdefault("from_run", None)
         settings = replace(self, **own, changes=changes)
         settings.recipe()  # checks the ranges
         return replace(settings, hold_out=settings.hold_out or bool(settings.test_at))
