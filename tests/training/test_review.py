@@ -1,6 +1,9 @@
 """Faults of casual footage, planted in a ray-traced room whose true cameras are known."""
 
+import shutil
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +15,12 @@ from blender_gs import api
 from blender_gs.raster.renderer import Instance, Renderer
 from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.photos.photo import Photo
+from blender_gs.training.review import reviewer
 from blender_gs.training.review.adjustment import adjust, sighting_of
 from blender_gs.training.review.alignment import Slides, corrected, correction_between
 from blender_gs.training.review.comparison import Comparer
 from blender_gs.training.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from blender_gs.training.runs.scores import score_file
 from tests.synthetic import write_colmap_text, write_photo
 
 from .devices import CPU
@@ -24,6 +29,7 @@ from .test_preparation import STANDARD
 
 CAMERAS = arc_of_cameras(16)
 RECIPE = replace(STANDARD.lasting(200), least_budget=6000, coarse_size=0.6)
+SETTINGS = {"steps": 250, "least_budget": 6000, "coarse_size": 0.6, "hold_out": True, "device": "cpu"}
 BLURRED, VISITED, GLOSSY = 4, 9, 13
 
 
@@ -134,18 +140,47 @@ def test_blur_and_a_passer_by_but_not_sheen_are_found_and_kept_in_checkpoints(tm
     assert np.abs(render[30:100, 20:45, :3] - behind / 255).mean() < 0.05
 
 
-def test_wrong_poses_are_refined_for_every_later_use(tmp_path):
-    (tmp_path / "images").mkdir()
-    capture, run = room_capture(tmp_path / "images", CAMERAS), tmp_path / "run"
+def write_misposed(folder):
+    (folder / "images").mkdir()
+    capture = room_capture(folder / "images", CAMERAS)
     given = dict(zip((view.name for view in capture.views), misposed(CAMERAS, 0.6), strict=True))
-    write_colmap_text(tmp_path / "sparse" / "0", given, capture.points, capture.colors)
-    result = api.train(
-        tmp_path, run, steps=250, least_budget=6000, coarse_size=0.6, hold_out=True, device="cpu"
-    )
+    write_colmap_text(folder / "sparse" / "0", given, capture.points, capture.colors)
+    return given
+
+
+def test_a_photo_that_goes_missing_before_the_new_start_does_not_end_the_training(tmp_path):
+    write_misposed(tmp_path)
+    trainer = Trainer(api.read_capture(tmp_path, check_poses=False), RECIPE, device=CPU)
+    trainer.run(should_stop=lambda: trainer.reviewer.findings.new_start == "due")
+    (tmp_path / "images" / "05.png").unlink()
+    assert trainer.steps_done < RECIPE.steps
+    trainer.step()
+    assert trainer.reviewer.findings.new_start == "never"
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_a_failure_to_align_the_test_photos_does_not_end_the_training(tmp_path, monkeypatch, caplog, blocks):
+    write_misposed(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(reviewer, "aligned_camera", lambda *_: 1 / 0)
+    result = api.train(tmp_path, tmp_path / "run", **SETTINGS | {"steps": 100 * blocks, "blocks": blocks})
+    assert not result["stopped"]
+    assert "Could not make the test photos' cameras" in caplog.text
+
+
+def test_wrong_poses_are_refined_for_every_later_use(tmp_path):
+    given, run = write_misposed(tmp_path), tmp_path / "run"
+    result = api.train(tmp_path, run, **SETTINGS)
     refined = api.read_cameras(run / "cameras.json")
     assert degrees_off([refined[name] for name in given]) < 0.15
     assert result["psnr"] > result["psnr_unaligned"] + 1
     assert api.evaluate(run, tmp_path, device="cpu")["psnr"] == pytest.approx(result["psnr"], abs=0.01)
+    # Blender hands its splats over in a file that lies in no run.
+    copy = Path(shutil.copy(result["ply"], tmp_path / "edited.ply"))
+    assert score_file(copy, tmp_path, from_run=run)["psnr"] == pytest.approx(result["psnr"], abs=0.01)
+    api.train(tmp_path, tmp_path / "next", start=copy, from_run=run, refine=True, steps=5, device="cpu")
+    refined = api.read_cameras(tmp_path / "next" / "cameras.json")
+    assert degrees_off([refined[name] for name in given]) < 0.15
     api.train(tmp_path, run, resume=True, steps=260, device="cpu")
     refined = api.read_cameras(run / "cameras.json")
     assert degrees_off([refined[name] for name in given]) < 0.15

@@ -20,6 +20,7 @@ from ..loop.trainer import SavedTrainer, Trainer
 from ..preparation.calibration import Calibration
 from ..preparation.preparation import Preparation
 from ..review.reviewer import Findings
+from ..runs.by_products import TEST_CAMERAS, by_product
 from ..runs.checkpoint import read_checkpoint, read_value, write_value
 from ..runs.recovery import Backoff
 from ..runs.run_folder import CHECKPOINT, PHOTOS
@@ -122,7 +123,9 @@ def train_coarse(
     def finish(trainer: Trainer, device: Device) -> None:
         for note in trainer.reviewer.notes():
             observer.note(note)
-        views = map(trainer.refined, [*capture.views, *test_views])
+        views = list(map(trainer.refined, capture.views))
+        with by_product(TEST_CAMERAS, observer, set()):
+            views += map(trainer.refined, test_views)
         shared = Shared(
             [view.name for view in capture.views],
             trainer.prepared.calibration,

@@ -19,7 +19,7 @@ from ...core.progress import Device, Observer, Progress
 from ...raster.backends import Backend, open_backend
 from ..loop.trainer import SavedTrainer, Trainer
 from ..runs.checkpoint import Checkpoint, distrusted, read_checkpoint
-from ..runs.recovery import Backoff, recovering
+from ..runs.recovery import Backoff, guarded, recovering
 from ..runs.run_folder import BLOCK_PLAN, BLOCKS, CHECKPOINT
 from ..runs.saving import Saver
 from ..settings.run_settings import RunSettings
@@ -87,10 +87,8 @@ def train_part(
         with distrusted(file) if saved else nullcontext():
             trainer = begin(backend, backoff, saved)
         del saved
-        try:
+        with guarded(trainer, partial(_checkpoint, trainer), saver, backoff, observer):
             _run(trainer, saver, observer, after_step)
-        finally:
-            backoff.reached = trainer.splat_count
         if trainer.steps_done < trainer.recipe.steps:
             saver.if_possible(lambda: saver.checkpoint(_checkpoint(trainer)))
             saver.if_possible(partial(pause, trainer))

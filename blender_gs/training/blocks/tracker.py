@@ -9,6 +9,8 @@ import numpy as np
 from ...core.progress import Device, LiveSplats, Measurement, Observer, Pace, Progress
 from ...kernels.constants import BLOCK_SPLATS, SPLAT_WORDS
 from ...raster.layout import block_count, pack
+from ..runs.by_products import PREVIEW
+from ..runs.context import RunContext
 from ..runs.curves import Curves
 from .assembly import Assembly
 
@@ -18,9 +20,10 @@ MOST_SHOWN = 8_000_000  # splats; beyond that, the earliest blocks are shown as 
 
 
 class Tracker:
-    def __init__(self, observer: Observer, curves: Curves, steps: int, shares: dict[str, float]) -> None:
+    def __init__(self, run: RunContext, curves: Curves, steps: int, shares: dict[str, float]) -> None:
         """`steps` are those of a training in one piece, and each part stands for one of the `shares`."""
-        self.observer, self.steps, self._curves, self._shares = observer, steps, curves, shares
+        self.observer, self.steps, self._curves, self._shares = run.observer, steps, curves, shares
+        self.by_product = run.by_product
         self._done = dict.fromkeys(shares, 0.0)
         self._splats = dict.fromkeys(shares, 0)
         self._pace: Pace | None = None
@@ -63,7 +66,8 @@ class Tracker:
             self._curves.add(Measurement(step, splats, self.loss))
         if self._scene and not self._is_shown and self.observer.wants_splats():
             self._is_shown = True
-            self.observer.show(_packed(self._scene(), step))
+            with self.by_product(PREVIEW):
+                self.observer.show(_packed(self._scene(), step))
 
     def shows_parts(self) -> bool:
         """Until the coarse model is finished, it is shown as it trains."""
@@ -93,7 +97,8 @@ class _Listener(Observer):
         return self._tracker.shows_parts() and self._observer.wants_splats()
 
     def show(self, splats: LiveSplats) -> None:
-        self._observer.show(replace(splats, step=self._tracker.step))
+        with self._tracker.by_product(PREVIEW):
+            self._observer.show(replace(splats, step=self._tracker.step))
 
     def should_stop(self) -> bool:
         return self._observer.should_stop()

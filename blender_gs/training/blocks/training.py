@@ -23,10 +23,8 @@ from ..runs import run_folder
 from ..runs.conclusion import Outcome, conclude, described
 from ..runs.context import RunContext
 from ..runs.curves import CHARTS, Curves
-from ..runs.refined_cameras import changes_of
 from ..runs.results import Metrics, Verdict
 from ..runs.saving import Saver
-from ..runs.scores import on_readable
 from ..runs.verdict import WIDTH, judge
 from ..scoring.evaluation import USUAL_EMPTY, Scores, score_frames
 from .assembly import Assembly, AssemblyRenderer
@@ -98,7 +96,7 @@ class _Training:
         self._cameras = [fitted_camera(view, self._settings.photo_width) for view in run.views]
         shares = {COARSE: COARSE_SHARE} | dict.fromkeys(self._names, (1 - COARSE_SHARE) / count)
         self._curves = Curves(run, self._demand.recipe.steps)
-        self._tracker = Tracker(run.observer, self._curves, self._demand.recipe.steps, shares)
+        self._tracker = Tracker(run, self._curves, self._demand.recipe.steps, shares)
         self._shared: Shared | None = None
         self._layout: Layout | None = None
 
@@ -125,15 +123,19 @@ class _Training:
         saver.save_result(splats := assembly.splats(), step)
         metrics = Metrics(steps=step, splats=len(splats), stopped=is_stopped) | self._described(assembly)
         del splats
-        judges = _Judges(replace(run, views=self._sound_views()), assembly, metrics["cutouts_are_empty"])
-        if changes := changes_of([*run.views, *run.test_views], run.capture):
-            metrics["refined_cameras"] = changes
-        if any(view.refined for view in run.test_views):
-            with run.by_product("the scores"):
-                if plain := on_readable(judges.scores, given_test_views):
-                    metrics["psnr_unaligned"] = plain.psnr
+        shared = self._shared
+        sound_views = shared.findings.without_faults(run.views, shared.photos) if shared else run.views
+        judges = _Judges(replace(run, views=sound_views), assembly, metrics["cutouts_are_empty"])
         point = Measurement(step, metrics["splats"], tracker.loss)
-        outcome = Outcome(metrics, assembly.sh_degree, point, earlier_seconds, judges.scores, judges.verdict)
+        outcome = Outcome(
+            metrics,
+            assembly.sh_degree,
+            point,
+            earlier_seconds,
+            judges.scores,
+            given_test_views,
+            judges.verdict,
+        )
         metrics = conclude(run, outcome, saver, self._curves, superseded)
         if not is_stopped:
             shutil.rmtree(run.folder / run_folder.BLOCKS, ignore_errors=True)
@@ -180,17 +182,6 @@ class _Training:
             tracker.has_finished(tasks[task], self._assembly)
             with run.by_product(CHARTS):
                 self._curves.save()
-
-    def _sound_views(self) -> Sequence[View]:
-        """Returns the training views without the blurred ones and those with transients, which the splats
-        should not match.
-        """
-        if not (shared := self._shared):
-            return self._run.views
-        faulty = {
-            shared.photos[each] for each in (*shared.findings.sharp_widths, *shared.findings.transients)
-        }
-        return [view for view in self._run.views if view.name not in faulty]
 
     def _job(self, name: str, views: Sequence[View], which_points: NDArray[np.bool_] | slice) -> Job:
         run, whole = self._run, self._run.capture

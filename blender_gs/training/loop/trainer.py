@@ -301,9 +301,9 @@ class Trainer:
 
         The schedule goes on from the current step.
         """
-        prepared = self.prepared.again([self.refined(view) for view in self.prepared.views], self._observer)
-        self._take_start(prepared, np.random.default_rng(self._seed))
-        self._growth_start = self._growth_start._replace(step=self.steps_done)
+        if prepared := self.prepared.again(list(map(self.refined, self.prepared.views)), self._observer):
+            self._take_start(prepared, np.random.default_rng(self._seed))
+            self._growth_start = self._growth_start._replace(step=self.steps_done)
         self.reviewer.has_started_anew()
 
     def _take_start(self, prepared: Preparation, random: np.random.Generator) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...capture.capture import Capture, View, scene_extent
-from ...core.errors import UserError
+from ...core.errors import DeviceFailure, OutOfMemory, UserError
 from ...core.progress import Observer
 from ...core.splats import Splats, joined
 from ...raster.backends import Backend
@@ -120,9 +120,16 @@ class Preparation:
             self.notes.append(f"The free memory limits this training to {calibration.room:,} splats.")
         observer.raise_if_stopping()
 
-    def again(self, views: Sequence[View], observer: Observer) -> "Preparation":
-        """Returns a new preparation of the same photos with better cameras."""
-        return Preparation(self.capture, views, self.recipe, self.photos.backend, observer, **self._options)
+    def again(self, views: Sequence[View], observer: Observer) -> "Preparation | None":
+        """Returns a new preparation of the same photos with better cameras, or None if one has gone."""
+        backend = self.photos.backend
+        try:
+            return Preparation(self.capture, views, self.recipe, backend, observer, **self._options)
+        except (OutOfMemory, DeviceFailure):
+            raise
+        except UserError as error:
+            observer.note(f"Training goes on without a new start from the refined cameras. {error}")
+            return None
 
     def archive_photos(self) -> None:
         """Saves the decoded photos, so that a resumed run need not decode them again."""

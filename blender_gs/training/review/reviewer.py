@@ -66,6 +66,13 @@ class Findings:
     def has_faults(self) -> bool:
         return bool(self.corrections or self.sharp_widths or self.transients)
 
+    def without_faults(self, views: Sequence[View], names: Sequence[str]) -> list[View]:
+        """Returns the views without the blurred photos and those with transients, which the splats are not
+        meant to match. `names` are those of the reviewed photos, by index.
+        """
+        faulty = {names[index] for index in (*self.sharp_widths, *self.transients)}
+        return [view for view in views if view.name not in faulty]
+
     def check(self, cameras: Sequence[Camera]) -> None:
         """Raises ValueError if findings that came from a file do not suit these cameras."""
         if not (
@@ -120,12 +127,7 @@ class Reviewer:
     def with_lens(self, view: View) -> View:
         """A test photo with the focal length that the training photos of its size have come to."""
         camera, correction = fitted_camera(view, self._width), np.zeros(PARAMETERS)
-        zooms = [
-            np.log(refined.fx / given.fx)
-            for given, refined in zip(self._given, self.cameras, strict=True)
-            if (given.width, given.height) == (camera.width, camera.height)
-        ]
-        correction[ZOOM] = np.median(zooms or [0])
+        correction[ZOOM] = self._lens_zooms.get((camera.width, camera.height), 0)
         return replace(view, refined=corrected(camera, correction, 1)) if correction.any() else view
 
     def notes(self) -> list[str]:
@@ -137,13 +139,6 @@ class Reviewer:
             (found.transients, "show passers-by or other things that the rest do not, which were left out"),
         )
         return [f"{len(photos)} of {total} photos {text}." for photos, text in texts if photos]
-
-    def without_faults(self, views: Sequence[View]) -> list[View]:
-        """Returns the views without the blurred photos and those with transients, which the splats are not
-        meant to match.
-        """
-        faulty = self.findings.sharp_widths.keys() | self.findings.transients.keys()
-        return [view for view in views if self._indices.get(view.name) not in faulty]
 
     def has_started_anew(self) -> None:
         self.findings = replace(self.findings, new_start="never")
@@ -267,6 +262,10 @@ class Reviewer:
         backend, self.findings, self.cameras = self._photos.backend, findings, list(self._given)
         for index, correction in findings.corrections.items():
             self.cameras[index] = corrected(self.cameras[index], correction, self._calibration.distance)
+        zooms: dict[tuple[int, int], list[float]] = {}
+        for given, refined in zip(self._given, self.cameras, strict=True):
+            zooms.setdefault((given.width, given.height), []).append(np.log(refined.fx / given.fx))
+        self._lens_zooms = {size: np.median(each) for size, each in zooms.items()}
         self._masks = {
             index: backend.array(np.where(cells, 0, 255), np.uint8)
             for index, cells in findings.transients.items()

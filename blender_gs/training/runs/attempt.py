@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -10,12 +9,12 @@ from ...capture.capture import View, sample
 from ...core.splats import Splats
 from ...formats.splat_files import read_splats
 from ..scoring.evaluation import Scores, evaluate
+from .by_products import TEST_CAMERAS
 from .callbacks import Callbacks
 from .conclusion import Outcome, conclude, described
 from .context import RunContext
 from .curves import Curves
-from .recovery import Backoff, is_unexpected
-from .refined_cameras import changes_of
+from .recovery import Backoff, guarded
 from .results import Metrics
 from .run_folder import model_path, save_record, stopped_model
 from .saving import Saver, failure_of
@@ -36,7 +35,7 @@ def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
     curves = Curves(run, trainer.steps_done)
     callbacks = Callbacks(run, setup, curves, saver)
     superseded = stopped_model(place)
-    try:
+    with guarded(trainer, callbacks.checkpoint, saver, backoff, observer):
         if setup.has_new_start:  # Otherwise a resume after a kill would bring the old splats back.
             saver.checkpoint(callbacks.checkpoint())
         save_record(place, run.record)
@@ -54,36 +53,26 @@ def attempt(run: RunContext, saver: Saver, backoff: Backoff) -> Metrics:
             trainer.prepared.archive_photos()
         if problem:  # the splats are smaller, and did fit
             observer.note(f"{problem} A resume will go back to step {saver.step:,}.")
-    except Exception as error:
-        if is_unexpected(error) and trainer.is_consistent and trainer.steps_done > saver.step:
-            with suppress(Exception):  # The first error is the one to report.
-                saver.checkpoint(callbacks.checkpoint())
-                observer.note(f"The run is saved at step {saver.step:,}, and can be resumed.")
-        raise
-    finally:
-        backoff.reached = trainer.splat_count
     description, backend = _described(run, setup), trainer.backend
     score = partial(evaluate, backend=backend, **trainer.scoring)
-    unaligned = [trainer.reviewer.with_lens(view) for view in run.test_views]
-    views, test_views = ([trainer.refined(view) for view in each] for each in (run.views, run.test_views))
+    views = list(map(trainer.refined, run.views))
+    test_views = unaligned = list(map(trainer.reviewer.with_lens, run.test_views))
+    with run.by_product(TEST_CAMERAS):
+        test_views = list(map(trainer.refined, run.test_views))
     run = replace(run, views=views, test_views=test_views)
-    if changes := changes_of([*views, *test_views], run.capture):
-        description["refined_cameras"] = changes
     for note in trainer.reviewer.notes():
         observer.note(note)
-    sound_views = trainer.reviewer.without_faults(views)
+    sound_views = trainer.reviewer.findings.without_faults(views, [view.name for view in setup.views])
     del setup, trainer, callbacks  # the renders below need their memory
 
     if run.record.finished_at and not is_stopped and (earlier := _better_earlier_result(run, splats, score)):
         saver.save_result(splats := earlier, step)
         description["kept_step"] = run.record.finished_at
     metrics = Metrics(steps=step, splats=len(splats), stopped=is_stopped) | description
-    if any(view.refined for view in test_views):
-        with run.by_product("the scores"):
-            if plain := on_readable(partial(score, splats), unaligned):
-                metrics["psnr_unaligned"] = plain.psnr
     verdict = partial(judge_splats, replace(run, views=sound_views), splats, backend.name)
-    outcome = Outcome(metrics, splats.sh_degree, last_point, seconds, partial(score, splats), verdict)
+    outcome = Outcome(
+        metrics, splats.sh_degree, last_point, seconds, partial(score, splats), unaligned, verdict
+    )
     return conclude(run, outcome, saver, curves, superseded)
 
 

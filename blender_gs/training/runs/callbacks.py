@@ -6,6 +6,7 @@ from functools import partial
 
 from ...core.progress import Measurement, Progress
 from ..scoring.evaluation import Sample, evaluate
+from .by_products import PREVIEW
 from .checkpoint import Checkpoint
 from .context import RunContext
 from .curves import CHARTS, Curves
@@ -36,7 +37,7 @@ class Callbacks:
         observer = self._job.observer
         observer.progress(progress)
         if observer.wants_splats():
-            with self._job.by_product("the preview"):
+            with self._job.by_product(PREVIEW):
                 observer.show(self._trainer.live_splats())
 
     def after_step(self) -> None:

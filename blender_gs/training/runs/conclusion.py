@@ -15,10 +15,11 @@ from ..scoring.evaluation import Scores
 from .context import RunContext
 from .curves import CHARTS, Curves
 from .reference_files import save_reference_files
+from .refined_cameras import changes_of
 from .results import Metrics, Verdict
 from .run_folder import BLOCK_PLAN, CHECKPOINT, PHOTOS, STEREO, model_path, save_metrics
 from .saving import Saver
-from .scores import scored
+from .scores import on_readable, scored
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Outcome:
     last_point: Measurement
     earlier_seconds: float  # that the run had taken before this command
     score: Callable[[Sequence[View]], Scores]
+    unaligned: Sequence[View]  # the test views before their cameras were aligned to the splats
     judge: Callable[[], Verdict | None]
 
 
@@ -44,6 +46,12 @@ def conclude(
     if scores := scored(run, outcome.score):
         metrics |= cast("Metrics", asdict(scores))
         last_point = replace(last_point, psnr=scores.psnr, ssim=scores.ssim)
+    if any(view.refined for view in run.test_views):
+        with run.by_product("the scores"):
+            if plain := on_readable(outcome.score, outcome.unaligned):
+                metrics["psnr_unaligned"] = plain.psnr
+    if changes := changes_of([*run.views, *run.test_views], run.capture):
+        metrics["refined_cameras"] = changes
     curves.add(last_point)
     if tested := [point for point in curves.points if point.psnr is not None]:
         metrics["tests"] = {str(point.step): {"psnr": point.psnr, "ssim": point.ssim} for point in tested}

@@ -1,14 +1,13 @@
 """What every part of a run needs to know, and what stays the same when it tries again after a fault."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...capture.capture import Capture, View
-from ...core.errors import Stopped
-from ...core.explain import explain
 from ...core.progress import Observer
+from .by_products import by_product
 from .run_folder import Record
 
 
@@ -25,21 +24,5 @@ class RunContext:
     started: float  # by time.perf_counter
     _failed_by_products: set[str] = field(default_factory=set)
 
-    @contextmanager
-    def by_product(self, what: str) -> Iterator[None]:
-        """Wraps the making of a chart, a preview or a score, so that an error ends only the `with` block and
-        never the training.
-
-        The user hears of the first error for each `what`. If the cause was a failed GPU, the next training
-        step meets it too, and the run recovers from there.
-        """
-        try:
-            yield
-        except Stopped:
-            raise
-        except Exception as error:  # noqa: BLE001
-            if what not in self._failed_by_products:
-                self._failed_by_products.add(what)
-                self.observer.note(
-                    f"Could not make {what}, which does no harm to the splats. {explain(error)}"
-                )
+    def by_product(self, what: str) -> AbstractContextManager[None]:
+        return by_product(what, self.observer, self._failed_by_products)

@@ -2,13 +2,16 @@
 
 import errno
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from ...core.errors import OutOfMemory, Stopped, UserError
 from ...core.progress import Observer
 from ..loop.splat_state import Diverged
+from ..loop.trainer import Trainer
 from ..settings.recipe import Recipe
+from .checkpoint import Checkpoint
 from .saving import Saver
 
 MOST_TRIES = 6  # attempts from the same checkpoint
@@ -67,7 +70,24 @@ def recovering[Result](attempt: Callable[[Backoff], Result], saver: Saver, obser
                 raise
 
 
-def is_unexpected(error: Exception) -> bool:
+@contextmanager
+def guarded(
+    trainer: Trainer, checkpoint: Callable[[], Checkpoint], saver: Saver, backoff: Backoff, observer: Observer
+) -> Iterator[None]:
+    """Wraps a try's steps. It tells `backoff` how far the splats grew, and saves the work after a bug."""
+    try:
+        yield
+    except Exception as error:
+        if _is_unexpected(error) and trainer.is_consistent and trainer.steps_done > saver.step:
+            with suppress(Exception):  # The first error is the one to report.
+                saver.checkpoint(checkpoint())
+                observer.note(f"The run is saved at step {saver.step:,}, and can be resumed.")
+        raise
+    finally:
+        backoff.reached = trainer.splat_count
+
+
+def _is_unexpected(error: Exception) -> bool:
     """Whether this is a bug. The known faults leave values that must not replace a good checkpoint."""
     return not (isinstance(error, UserError | Stopped) or is_lack_of_memory(error))
 
