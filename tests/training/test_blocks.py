@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import tempfile
 from itertools import count
 from pathlib import Path
 
@@ -20,21 +21,23 @@ from blender_gs.core.progress import Observer
 from blender_gs.film.stills import SplatRenderer
 from blender_gs.formats.cameras_json import read_cameras
 from blender_gs.formats.ply import read_ply
-from blender_gs.raster.layout import unpack
-from blender_gs.training.blocks import assembly, demand, workers
+from blender_gs.raster.layout import pack, unpack
+from blender_gs.training.blocks import assembly, block, demand, workers
 from blender_gs.training.blocks.demand import Demand
 from blender_gs.training.blocks.partition import partition
+from blender_gs.training.runs.checkpoint import read_checkpoint
 from blender_gs.training.runs.run import train_capture
-from blender_gs.training.runs.run_folder import BLOCKS, can_resume, splat_file
+from blender_gs.training.runs.run_folder import BLOCKS, CHECKPOINT, can_resume, splat_file
 from blender_gs.training.runs.saving import Saver
 from blender_gs.training.runs.scores import score_file
 from blender_gs.training.settings.run_settings import RunSettings
-from tests.synthetic import write_colmap_text
+from tests.synthetic import write_colmap_text, write_rendered_capture
 
 from .room import room_capture
 from .test_review import CAMERAS, degrees_off, misposed
 
 SETTINGS = {"device": "cpu", "steps": 450, "budget": 4000, "hold_out": True}
+QUICK = {"device": "cpu", "steps": 90, "budget": 1500, "blocks": 2}
 
 
 class Watcher(Observer):
@@ -144,6 +147,46 @@ def test_a_lack_of_memory_splits_a_run_and_stops_lose_nothing(survey, in_blocks,
     first, second = watcher.shown
     final = read_ply(Path(in_blocks["ply"])).positions
     assert [(each == final[: len(each)]).all(axis=1).sum() // 1200 for each in (first, second)] == [1, 2]
+
+
+def test_a_stop_before_a_resumed_block_trains_keeps_the_step_and_leaves_no_old_splats(survey, tmp_path):
+    settings = QUICK | {"resume": True}
+    first = train_capture(survey, tmp_path, observer=Watcher("Block 2 of 2"), **settings)
+    hasty = Watcher()
+    hasty.should_stop = lambda: hasty.statuses[-1].startswith("Block 2")
+    assert train_capture(survey, tmp_path, observer=hasty, **settings)["steps"] == first["steps"]
+    last = train_capture(survey, tmp_path, **settings)
+    assert list(tmp_path.rglob("point_cloud.ply")) == [Path(last["ply"])]
+
+
+def test_blocks_outlast_a_broken_preview_and_a_bug_leaves_a_checkpoint(survey, tmp_path, monkeypatch):
+    def narrow(block, trainer):
+        if trainer.steps_done == 13:
+            raise IndexError("planted")
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(Watcher, "show", lambda *_: 1 / 0)
+    monkeypatch.setattr(block._Block, "narrow", narrow)
+    with pytest.raises(IndexError, match="planted"):
+        train_capture(survey, tmp_path / "run", observer=Watcher(), **QUICK)
+    assert read_checkpoint(tmp_path / "run" / BLOCKS / "1" / CHECKPOINT).trainer.totals.steps_done == 13
+
+
+def test_what_a_block_puts_onto_the_dome_is_marked_as_sky(tmp_path, monkeypatch):
+    def narrow(block, trainer):
+        trainer.flush()
+        if trainer.steps_done == trainer.recipe.steps:
+            model, dome = trainer.state.host_model(0), trainer.priors.dome
+            splats, places = model.splats(), 0.8 * dome.radius * np.vstack([np.eye(3), -np.eye(3)])
+            splats.positions[:6] = dome.centre + places
+            trainer.state.parameters.write(pack(splats))
+
+    write_rendered_capture(tmp_path, background=(1, 1, 1))
+    monkeypatch.setattr(block._Block, "narrow", narrow)
+    result = train_capture(tmp_path, tmp_path / "run", **QUICK)
+    splats = read_ply(Path(result["ply"]))
+    assert len(splats) == result["splats"] > splats.sky.sum() > 0
+    assert np.abs(splats.without_sky().positions).max() < 50
 
 
 def test_masks_and_depth_maps_reach_the_blocks(survey, in_blocks, tmp_path):

@@ -23,9 +23,10 @@ from ...raster.renderer import Renderer
 from ..loop.splat_state import HostModel
 from ..memory import room_for_splats
 from ..runs.checkpoint import read_value
+from ..start.sky import with_more_sky
 from ..stereo.view_selection import to_frame
 from .layout import Layout
-from .part import SPLATS, SUMMARY, Cost, is_finished
+from .part import SKY, SPLATS, SUMMARY, Cost, is_finished
 
 SIGMAS = 3.4  # beyond which an opaque splat is fainter than the rasterizer draws
 DRAWN_PER_TRAINED = 4  # how many times more splats fit in memory for drawing than for training
@@ -47,7 +48,9 @@ class Assembly:
             for number, _ in self._finished:
                 is_left &= ~layout.cells[number].contains(coarse.positions)
             is_left |= layout.is_lasting(coarse)
-        self._rest = coarse.take(is_left)
+        files = [file for _, folder in self._finished if (file := folder / SKY).exists()]
+        skies = [read_value(file, HostModel).splats().with_sh_degree(self.sh_degree) for file in files]
+        self._rest = with_more_sky(coarse.take(is_left), skies)
         # The rest comes last, since a file marks only its last splats as the sky.
         self.counts = [*(cost.splats for cost in self.costs), len(self._rest)]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...capture.capture import Capture, View
 from ...core.pixels import to_8_bit
@@ -26,12 +27,11 @@ from ..runs.recovery import Backoff
 from ..runs.run_folder import PHOTOS
 from ..settings.recipe import Recipe
 from ..settings.schedule import FEWEST_STEREO_PHOTOS
-from ..start.sky import SKY_FROM
 from .block_photos import block_views, depth_folder, mask_meaning
 from .coarse import read_coarse, read_shared
 from .demand import Demand
 from .layout import SIGMAS, read_layout
-from .part import PHOTO_BYTES_PER_SPLAT, SPLATS, SUMMARY, Cost, Job, train_part
+from .part import PHOTO_BYTES_PER_SPLAT, SKY, SPLATS, SUMMARY, Cost, Job, train_part
 from .windows import Lookout, shown
 
 NARROWING_INTERVAL = 20  # steps
@@ -70,9 +70,8 @@ class _Block:
         middle = np.median(coarse.positions[is_own], axis=0)
         radius = max(self._shared.extent, float(np.median(np.linalg.norm(coarse.positions - middle, axis=1))))
         surroundings, dome = coarse.take(is_shown & ~is_own), self._shared.dome
-        surroundings = (
-            dome.opened(surroundings) if dome else surroundings
-        )  # Its outer layer would hide holes.
+        if dome:  # Its outer layer would hide holes.
+            surroundings = dome.opened(surroundings)
         del lookout, coarse
         prepared = Preparation(
             capture,
@@ -137,17 +136,15 @@ class _Block:
         self._save(HostModel.of(rest), Cost(self._shared.cost.device, 0, 0, 0.0))
 
     def _save(self, model: HostModel, cost: Cost) -> None:
-        """Saves the splats inside the cell.
-
-        They stay packed, since unpacking would take more memory than their training did.
-        """
+        """Saves the splats inside the cell, and apart from them any that have become part of the sky."""
         positions = model.parameters[:, POSITION].view(np.float32).mT.reshape(-1, 3)[: model.count]
-        kept = np.flatnonzero(self._cell.contains(positions))
-        if len(kept):
-            block, lane = np.divmod(np.resize(kept, (block_count(len(kept)), BLOCK_SPLATS)), BLOCK_SPLATS)
-            parameters = np.ascontiguousarray(model.parameters[block, :, lane].mT)
-            write_value(self._job.folder / SPLATS, replace(model, parameters=parameters, count=len(kept)))
-        write_value(self._job.folder / SUMMARY, replace(cost, splats=len(kept)))
+        is_kept, dome = self._cell.contains(positions), self._shared.dome
+        is_sky = dome.holds(positions) if dome else np.zeros_like(is_kept)
+        scene, sky = np.flatnonzero(is_kept & ~is_sky), np.flatnonzero(is_kept & is_sky)
+        for name, kept in ((SPLATS, scene), (SKY, sky)):
+            if len(kept):
+                write_value(self._job.folder / name, _taken(model, kept))
+        write_value(self._job.folder / SUMMARY, replace(cost, splats=len(scene)))
 
     def _recipe(self, views: Sequence[View]) -> Recipe:
         """Returns the block's recipe.
@@ -191,10 +188,17 @@ class _Block:
         start, dome = prepared.start(np.random.default_rng(self._job.settings.seed), None)
         is_kept = self._cell.contains(start.positions, self._margin)
         if dome:
-            is_kept &= np.linalg.norm(start.positions - dome.centre, axis=1) < SKY_FROM * dome.radius
+            is_kept &= ~dome.holds(start.positions)
         if not len(start := start.take(is_kept)):
             raise _UnseenError
         return start
+
+
+def _taken(model: HostModel, kept: NDArray[np.intp]) -> HostModel:
+    """The splats stay packed, since unpacking would take more memory than their training did."""
+    block, lane = np.divmod(np.resize(kept, (block_count(len(kept)), BLOCK_SPLATS)), BLOCK_SPLATS)
+    parameters = np.ascontiguousarray(model.parameters[block, :, lane].mT)
+    return replace(model, parameters=parameters, count=len(kept))
 
 
 def _own_capture(capture: Capture, views: tuple[View, ...], coarse: Splats) -> Capture:

@@ -21,9 +21,8 @@ from .workers import Task, ThisProcess
 
 CONNECTING_SECONDS, POLL_SECONDS = 10, 0.25
 
-_one_at_a_time = (
-    threading.Lock()
-)  # A worker may have several threads, but a part counts on all of its memory.
+# A worker may have several threads, but a part counts on all of its memory.
+_one_at_a_time = threading.Lock()
 
 
 @contextmanager

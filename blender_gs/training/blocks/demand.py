@@ -18,9 +18,8 @@ from ..start.sparse import subject_distance
 # Blocks are used only if the splats exceed the memory by this factor, as seams and time cost too.
 BEARABLE_SHORTFALL = 1.25
 FILL = 0.8  # share of the memory for a block's own splats; its margin and its surroundings need the rest
-LEAST_CAPACITY = (
-    100_000  # Fewer splats take less memory than the rest of a training, which blocks do not save.
-)
+# Fewer splats take less memory than the rest of a training, which blocks do not save.
+LEAST_CAPACITY = 100_000
 # Where most photos show most blocks, each block adds half of the whole scene's time, and the seams cost more.
 # So beyond FEW_BLOCKS, there is at most one block for each GROUND_PER_BLOCK of `survey.ground`.
 FEW_BLOCKS, GROUND_PER_BLOCK = 4, 2

@@ -25,7 +25,7 @@ from ..runs.saving import Saver
 from ..settings.run_settings import RunSettings
 
 # The splats are packed as the kernels read them. A part is finished once it has its summary.
-SPLATS, SUMMARY, LAYOUT, LOCK = "splats.npz", "summary.npz", "layout.npz", ".lock"
+SPLATS, SKY, SUMMARY, LAYOUT, LOCK = "splats.npz", "sky.npz", "summary.npz", "layout.npz", ".lock"
 PHOTO_BYTES_PER_SPLAT = 128  # in memory; further photos wait on disk, or they would outweigh the splats
 
 type Begin = Callable[[Backend, Backoff, SavedTrainer | None], Trainer]
@@ -103,7 +103,7 @@ def train_part(
             recovering(attempt, saver, observer)
             gc.collect()  # The next part needs this one's memory.
         for each in job.folder.iterdir():
-            if each.name not in {SPLATS, SUMMARY, LAYOUT, LOCK}:
+            if each.name not in {SPLATS, SKY, SUMMARY, LAYOUT, LOCK}:
                 each.unlink()
 
 

@@ -102,7 +102,7 @@ class _Training:
 
     def run(self) -> Metrics:
         run, tracker = self._run, self._tracker
-        earlier_seconds = run_folder.read_metrics(run.folder).get("total_seconds", 0.0)
+        earlier = run_folder.read_metrics(run.folder)
         superseded = run_folder.stopped_model(run.folder)
         run_folder.save_record(run.folder, run.record)
         if late := [*self._settings.save_at, *self._settings.test_at]:
@@ -119,7 +119,9 @@ class _Training:
         run.observer.status("Joining the blocks")
         assembly, saver = self._assembly(), Saver(run.folder, run.observer, run.started)
         is_stopped = len(assembly.costs) < len(self._names)
-        step = max(0, min(tracker.step, tracker.steps - 1)) if is_stopped else tracker.steps
+        # The tracker hears of a part's checkpoint only once that part trains again.
+        step = max(tracker.step, earlier.get("steps", 0))
+        step = min(step, tracker.steps - 1) if is_stopped else tracker.steps
         saver.save_result(splats := assembly.splats(), step)
         metrics = Metrics(steps=step, splats=len(splats), stopped=is_stopped) | self._described(assembly)
         del splats
@@ -127,11 +129,12 @@ class _Training:
         sound_views = shared.findings.without_faults(run.views, shared.photos) if shared else run.views
         judges = _Judges(replace(run, views=sound_views), assembly, metrics["cutouts_are_empty"])
         point = Measurement(step, metrics["splats"], tracker.loss)
+        seconds = earlier.get("total_seconds", 0.0)
         outcome = Outcome(
             metrics,
             assembly.sh_degree,
             point,
-            earlier_seconds,
+            seconds,
             judges.scores,
             given_test_views,
             judges.verdict,

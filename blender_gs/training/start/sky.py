@@ -77,7 +77,7 @@ class Dome:
         """Returns the dome that fits splats that were trained before, or None unless they have a sky beyond
         all the rest.
         """
-        distances, is_sky = self._distances(given), given.is_sky
+        distances, is_sky = self._distances(given.positions), given.is_sky
         if not is_sky.any():
             return None
         # Averaging can leave a splat nearer than the inner layer, and reducing can remove the outer one.
@@ -85,6 +85,10 @@ class Dome:
         return (
             replace(self, radius=radius) if distances[~is_sky].max(initial=0) < INNER_FROM * radius else None
         )
+
+    def holds(self, positions: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Which of these positions are so far away that a splat there counts as sky."""
+        return self._distances(positions) > SKY_FROM * self.radius
 
     def hidden_from(self, camera: Camera) -> Camera:
         """Returns the camera with its far plane moved in, so that it sees none of the dome."""
@@ -112,31 +116,30 @@ class Dome:
         """Returns the splats with their sky marked, and with the outer layer added in the colours of the
         nearest trained sky.
         """
-        distances = self._distances(trained)
-        if not (is_sky := distances > SKY_FROM * self.radius).any():
+        if not (is_sky := self.holds(trained.positions)).any():
             return trained
         colors, lattice = 0.5 + SH_DC * trained.sh[:, 0], _lattice(count := self.outer_count(budget))
         solid = np.flatnonzero(is_sky)
         solid = sample(
             solid[trained.opacity_logits[solid] >= np.median(trained.opacity_logits[solid])], COLOR_SAMPLES
         )
-        directions = (trained.positions[solid] - self.centre) / distances[solid, None]
+        directions = (trained.positions[solid] - self.centre) / self._distances(trained.positions[solid])[
+            :, None
+        ]
         weights = (1 + 0.1 * _spacing(count) ** 2 - lattice @ directions.T).clip(1e-3) ** -4.0
         weights *= (directions @ self.up).clip(0.01) ** 2  # low splats may have taken the skyline's colours
         outer = weights @ colors[solid] / weights.sum(axis=1, keepdims=True)
         if not is_sky.all():
             outer[lattice @ self.up < GROUND_FROM] = np.median(colors[~is_sky], axis=0)
         layer = self._layer(lattice, outer.clip(0, 1), np.full(count, OUTER_RADIUS * self.radius), count)
-        whole = joined([trained, layer])
-        marks = np.concatenate([is_sky, np.ones(count, bool)])
-        return replace(trained, **{name: getattr(whole, name) for name in ARRAYS}, sky=marks)
+        return with_more_sky(replace(trained, sky=is_sky), [layer])
 
     def opened(self, splats: Splats) -> Splats:
         """Returns the splats without the dome's outer layer."""
-        return splats.take(~splats.is_sky | (self._distances(splats) < OUTER_FROM * self.radius))
+        return splats.take(~splats.is_sky | (self._distances(splats.positions) < OUTER_FROM * self.radius))
 
-    def _distances(self, splats: Splats) -> NDArray[np.float32]:
-        distances: NDArray[np.float32] = np.linalg.norm(splats.positions - np.float32(self.centre), axis=1)
+    def _distances(self, positions: NDArray[np.float32]) -> NDArray[np.float32]:
+        distances: NDArray[np.float32] = np.linalg.norm(positions - np.float32(self.centre), axis=1)
         return distances
 
     def _layer(
@@ -150,6 +153,12 @@ class Dome:
         return flat_splats(
             self.centre + radii[:, None] * directions, directions, colors, widths, THICKNESS, OPACITY
         )
+
+
+def with_more_sky(splats: Splats, parts: Sequence[Splats]) -> Splats:
+    """Appends the parts, marked as sky. The splats keep their own metadata, however few they are."""
+    whole = joined([splats, *(replace(part, sky=np.ones(len(part), bool)) for part in parts)])
+    return replace(splats, **{name: getattr(whole, name) for name in (*ARRAYS, "sky")})
 
 
 def _affordable(count: int, budget: int) -> int:
