@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import pairwise
 
 import fast_simplification
 import numpy as np
@@ -26,6 +27,8 @@ from .surface_nets import Surface, island_labels, island_sizes, make_well_compos
 from .texture import paint, unwrap
 
 MOST_VIEWS, GUESSED_VIEWS = 100, 64
+TAKING_TURNS = 0.7  # Under this cosine between one camera's axis and the next, they follow no smooth path.
+RECENT_VIEWS = 12
 GUESSED_SIDES = (96, 640)  # pixels; between these, a view has two for each splat
 DEPTH_PIXELS = 24e6  # in all depth maps together
 COLOR_PIXELS = 1.5e6  # in a view
@@ -183,9 +186,19 @@ def _seen_parts(surface: Surface, seen: KDTree) -> Surface:
 
 
 def _spread_out(cameras: Sequence[Camera]) -> list[Camera]:
-    return [
-        cameras[index] for index in np.linspace(0, len(cameras) - 1, min(len(cameras), MOST_VIEWS), dtype=int)
-    ]
+    """Takes at most MOST_VIEWS, at even steps along the cameras' order."""
+    if len(cameras) <= MOST_VIEWS:
+        return list(cameras)
+    chosen = np.linspace(0, len(cameras) - 1, MOST_VIEWS, dtype=int)
+    axes = np.array([camera.world_to_camera[2, :3] for camera in cameras])
+    # A panorama's faces, or a rig's cameras, take turns in the order, and even steps would meet the same few.
+    # So each step takes the camera that looks farthest away from the last ones.
+    if np.median(np.vecdot(axes[:-1], axes[1:])) < TAKING_TURNS:
+        ends = np.linspace(0, len(cameras), MOST_VIEWS + 1, dtype=int)
+        for step, (first, end) in enumerate(pairwise(ends)):
+            recent = axes[chosen[max(step - RECENT_VIEWS, 0) : step]]
+            chosen[step] = first + (axes[first:end] @ recent.T).clip(0).sum(axis=1).argmin()
+    return [cameras[index] for index in chosen]
 
 
 def _guessed_views(splats: Splats, instance: Instance, renderer: Renderer) -> list[Camera]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,12 +12,12 @@ from hypothesis import strategies as st
 
 from blender_gs import api
 from blender_gs.cli.console import main
-from blender_gs.core.camera import Camera
+from blender_gs.core.camera import CUBE_FACES, Camera
 from blender_gs.core.errors import Stopped
 from blender_gs.core.progress import Observer
 from blender_gs.core.splats import joined
 from blender_gs.formats.cameras_json import write_cameras
-from blender_gs.meshing.make_mesh import make_mesh
+from blender_gs.meshing.make_mesh import _spread_out, make_mesh
 from blender_gs.meshing.surface_nets import make_well_composed, zero_surface
 from blender_gs.meshing.triangles import fragments
 from blender_gs.raster.backends import open_backend
@@ -151,3 +152,16 @@ def test_a_triangle_covers_the_pixels_whose_centres_lie_in_it(seed):
     }
     assert sorted(found) == np.flatnonzero((weights > 0).all(axis=1)).tolist()
     assert all(np.allclose(row, weights[pixel], atol=1e-4) for pixel, row in found.items())
+
+
+@pytest.mark.parametrize("panoramas", [50, 100])
+def test_the_chosen_views_look_every_way_all_along_a_walk_of_panoramas(panoramas):
+    views = []
+    for step, axes in product(range(panoramas), CUBE_FACES.values()):
+        pose = np.eye(4)
+        pose[:3] = np.column_stack([axes, np.dot(axes, (-step, 0, 0))])
+        views.append(Camera(8, 8, 4, 4, 4, 4, pose))
+    chosen = [list(map(id, views)).index(id(each)) for each in _spread_out(views)]
+    assert len(chosen) == 100
+    for quarter in np.array_split(chosen, 4):
+        assert set(quarter % 6) == set(range(6))
