@@ -12,7 +12,7 @@ from scipy.spatial import procrustes
 
 from blender_gs.capture.photos import load_photo
 from blender_gs.capture.reader import read_capture
-from blender_gs.capture.sfm import features, matching, shot, video
+from blender_gs.capture.sfm import features, matching, overview, shot, video
 from blender_gs.capture.sfm.reconstruct import reconstruct
 from blender_gs.capture.sfm.sift import find_features
 from blender_gs.capture.sfm.sources import gather
@@ -111,6 +111,20 @@ def test_a_second_run_goes_on_from_the_finished_stages(tmp_path, pictures, monke
     assert not capture.notes
 
 
+@pytest.mark.parametrize("is_the_users", [False, True])
+def test_solving_again_replaces_the_reports_of_the_last_time(tmp_path, pictures, is_the_users):
+    (tmp_path / "images").mkdir()
+    for index, picture in enumerate(pictures[:4]):
+        picture.save(tmp_path / "images" / f"{index}.jpg", quality=95)
+    (tmp_path / "not_placed.txt").write_text("0.jpg: too little ties them to the rest")
+    write_photo(tmp_path / "overview.png", np.zeros((9, 9, 3), np.uint8))
+    if not is_the_users:
+        overview.save_overview(Image.new("RGB", (9, 9)), tmp_path / "overview.png")
+    assert reconstruct([tmp_path / "images"], tmp_path).placed == 4
+    assert not (tmp_path / "not_placed.txt").exists()
+    assert (Image.open(tmp_path / "overview.png").width == 9) == is_the_users
+
+
 def test_the_stages_of_other_photos_are_not_taken_over(tmp_path):
     write_photo(photo := tmp_path / "a.png", np.zeros((8, 8, 3), np.uint8))
     for side, is_kept in ((0, False), (0, True), (9, False)):
@@ -159,6 +173,14 @@ def test_what_a_phone_exports(tmp_path):
         (tmp_path / name).touch()
     sources = gather([tmp_path])
     assert (list(sources.photos), list(sources.videos)) == (["1.jpg", "2.heic", "3.png"], ["walk"])
+
+
+def test_a_videos_frames_do_not_share_a_folder_with_photos(tmp_path):
+    (tmp_path / "Walk").mkdir()
+    for name in ("walk.mp4", "Walk/000001.jpg"):
+        (tmp_path / name).touch()
+    sources = gather([tmp_path])
+    assert (list(sources.photos), list(sources.videos)) == (["Walk/000001.jpg"], ["walk_2"])
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])

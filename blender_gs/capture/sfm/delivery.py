@@ -15,7 +15,7 @@ from . import gps
 from .features import Keypoints
 from .fixtures import Fixture
 from .links import Array
-from .overview import overview
+from .overview import overview, save_overview
 from .scene import placed_shots, points_seen, poses_of, turning
 from .shot import Shot
 from .staging import name_in_capture, users_mask
@@ -47,7 +47,8 @@ def orient(model: Any, shots: Sequence[Shot], observer: Observer) -> Array:
 def write_overview(model: Any, shots: Sequence[Shot], up: Array, space: Workspace) -> None:
     points = list(model.points3D.values())
     places, colors = np.array([point.xyz for point in points]), np.array([point.color for point in points])
-    overview(shots, *poses_of(model, len(shots)), up, places, colors).save(space.capture / OVERVIEW)
+    picture = overview(shots, *poses_of(model, len(shots)), up, places, colors)
+    save_overview(picture, space.capture / OVERVIEW)
 
 
 def color_points(model: Any, keypoints: Sequence[Keypoints]) -> None:

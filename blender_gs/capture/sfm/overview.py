@@ -1,10 +1,12 @@
 """A picture of the cameras' path among the points, in which a fold or a break is seen at a glance."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, PngImagePlugin
 
 from .links import Array
 from .shot import Shot
@@ -12,6 +14,20 @@ from .shot import Shot
 SIDE, MARGIN = 900, 40
 BACKGROUND, TEXT = (32, 32, 36), (235, 235, 235)
 FIRST, LAST = np.array([60, 200, 255]), np.array([255, 150, 30])
+SOFTWARE = "blender-gs"
+
+
+def save_overview(picture: Image.Image, file: Path) -> None:
+    mark = PngImagePlugin.PngInfo()
+    mark.add_text("Software", SOFTWARE)
+    picture.save(file, pnginfo=mark)
+
+
+def is_overview(file: Path) -> bool:
+    """Whether `save_overview` wrote that file. A picture of the user's may have the same name."""
+    with suppress(OSError), Image.open(file, formats=["PNG"]) as picture:
+        return picture.info.get("Software") == SOFTWARE
+    return False
 
 
 def overview(

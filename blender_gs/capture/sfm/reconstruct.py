@@ -11,13 +11,14 @@ import pycolmap
 from ...core.errors import UserError
 from ...core.progress import SILENT, Observer
 from ..capture import listed
-from ..finder import Finder
+from ..finder import OVERVIEW, Finder
 from . import delivery, lenses, matching, staging
 from .advice import STEP_SIDEWAYS, advice
 from .descriptors import Matches
 from .features import Features, Keypoints
 from .fixtures import find_fixtures
 from .links import moving_matches
+from .overview import is_overview
 from .shot import Shot
 from .solver import Solution, solve
 from .sources import Sources, gather
@@ -83,6 +84,7 @@ def reconstruct(paths: Sequence[Path], output: Path, observer: Observer = SILENT
             lines = (f"{name}: {reason}\n" for name, reason in left_out.items())
             (space.capture / NOT_PLACED).write_text("".join(lines), "utf-8", "replace")
         model = delivery.write_model(model, shots, space.capture / "sparse" / "0", copy=copy)
+        _remove_old_reports(output)
     error, seconds = model.compute_mean_reprojection_error(), time.perf_counter() - started
     return Outcome(len(shots), model.num_reg_images(), model.num_points3D(), error, seconds, left_out)
 
@@ -135,6 +137,13 @@ def _report(solution: Solution, shots: Sequence[Shot], observer: Observer) -> No
             "The camera hardly turns, so the footage does not show its focal length, and a likely one was "
             "taken. The scene may be somewhat too deep or too shallow. Look left and right as you walk."
         )
+
+
+def _remove_old_reports(output: Path) -> None:
+    """A user who deletes the model to solve again leaves these, and the delivery replaces no file."""
+    (output / NOT_PLACED).unlink(missing_ok=True)
+    if is_overview(output / OVERVIEW):
+        (output / OVERVIEW).unlink()
 
 
 def _lie_in(sources: Sources, images: Path) -> bool:

@@ -69,7 +69,9 @@ def _ways(
         links = verify(matches, keypoints, cameras, observer)
         observer.status("Placing the photos")
         believed = loops.agreeing_in_rotation(links, shots)
-        return Evidence(shots, keypoints, cameras, believed, list(set(links) - set(believed)))
+        # A set's own order follows addresses in memory, and would differ from one run to the next.
+        doubted = sorted(set(links) - set(believed), key=lambda link: (link.first, link.second))
+        return Evidence(shots, keypoints, cameras, believed, doubted)
 
     first = evidence_through(cameras, matches)
     for solver in (solve_skeleton, solve_incrementally):

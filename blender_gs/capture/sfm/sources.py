@@ -38,6 +38,10 @@ def gather(paths: Sequence[Path]) -> Sources:
     stills = {file.with_suffix("") for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
     sources = Sources({}, {}, [path.absolute() for path in paths if path.is_dir()])
     taken, seen = set[str](), set[Path]()
+    # A video's frames get a folder of its name, in which they could replace photos.
+    folders = {
+        folded(name.rpartition("/")[0]) for file, name in files.items() if file.with_suffix("") in stills
+    }
     # A phone's export may hold each photo twice, as JPEG and HEIC, and a Live Photo's clip beside it.
     for file in sorted(files, key=lambda file: (_order(file), file.suffix.lower() != ".jpg")):
         stem, suffix = plain(files[file].removesuffix(file.suffix)), file.suffix
@@ -48,7 +52,7 @@ def gather(paths: Sequence[Path]) -> Sources:
         if is_twin or not (is_photo or is_video) or (is_photo and _is_mask(file, stills)):
             continue
         name, number = stem, 1
-        while folded(name) in taken:
+        while folded(name) in taken or (is_video and folded(name) in folders):
             number += 1
             name = f"{stem}_{number}"
         taken.add(folded(name))

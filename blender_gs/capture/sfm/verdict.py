@@ -87,8 +87,9 @@ def judge(model: Any, evidence: Evidence) -> Verdict:
     is_jump = _jumps(evidence, centres, sound())
     is_break = is_doubtful & (is_jump | (borne_out < LEAST_SUPPORT * claimed))
     is_break[_folds(evidence, rotations, set(sound()))] = True
+    breaks_before = is_break.cumsum()
     for _, sequence in groupby(sound(), lambda index: evidence.shots[index].sequence):
-        pieces = [list(piece) for _, piece in groupby(sequence, is_break.cumsum().__getitem__)]
+        pieces = [list(piece) for _, piece in groupby(sequence, breaks_before.__getitem__)]
         pieces.remove(max(pieces, key=len))
         left_out |= {index: Reason.BROKEN for piece in pieces for index in piece}
     # A part that is joined through a single camera could have any scale.
