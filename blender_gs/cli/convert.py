@@ -32,10 +32,11 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
     from ..formats.cameras_json import read_cameras
     from ..formats.splat_files import format_of, read_splats, write_splats
     from ..framing.presentation import orbiting
-    from ..training.runs.run_folder import splat_file
+    from ..training.runs.run_folder import cameras_beside, splat_file
 
     chosen = format_of(options.output)
-    splats = read_splats(splat_file(options.splats, observer.note), observer.note)
+    file = splat_file(options.splats, observer.note)
+    splats = read_splats(file, observer.note)
     if options.no_sky:
         splats = splats.without_sky()
     if options.max_splats:
@@ -46,9 +47,8 @@ def run(options: argparse.Namespace, observer: Observer) -> dict[str, Any]:
 
     def present(written: "Splats") -> "Presentation":
         # A run knows where its photos were taken from, and so which way is up.
-        cameras = options.splats / "cameras.json"
-        has_photos = cameras.is_file() and not options.flip
-        return orbiting(written, list(read_cameras(cameras).values()) if has_photos else ())
+        cameras = None if options.flip else cameras_beside(file)
+        return orbiting(written, list(read_cameras(cameras).values()) if cameras else ())
 
     size = write_splats(
         options.output,

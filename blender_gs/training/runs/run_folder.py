@@ -206,7 +206,7 @@ def finished_metrics(folder: Path) -> Metrics:
 def cameras_beside(splats: Path) -> Path | None:
     """The cameras.json of the run that a splat file lies in, if it does."""
     folder = run_of(splats)
-    return next(folder.glob("cameras.json"), None) if folder else None
+    return next(folder.glob(CAMERAS), None) if folder else None
 
 
 def metrics_beside(splats: Path, from_run: Path | None = None) -> Metrics:
