@@ -159,6 +159,16 @@ def test_a_stop_before_a_resumed_block_trains_keeps_the_step_and_leaves_no_old_s
     assert list(tmp_path.rglob("point_cloud.ply")) == [Path(last["ply"])]
 
 
+def test_blocks_wait_for_their_photos_if_many_have_gone(survey, tmp_path):
+    capture, run = shutil.copytree(survey, tmp_path / "capture"), tmp_path / "run"
+    train_capture(capture, run, observer=Watcher("Block 1 of 2"), **QUICK)
+    for photo in sorted((capture / "images").iterdir())[12:]:
+        photo.unlink()
+    with pytest.raises(UserError, match="Too many photos have gone"):
+        train_capture(capture, run, resume=True, **QUICK)
+    assert can_resume(run)
+
+
 def test_blocks_outlast_a_broken_preview_and_a_bug_leaves_a_checkpoint(survey, tmp_path, monkeypatch):
     def narrow(block, trainer):
         if trainer.steps_done == 13:

@@ -169,3 +169,11 @@ def test_curves_and_chosen_steps(train, tmp_path):
         assert {event.step: event.value for event in log.Scalars(name)} == pytest.approx(curve(result, name))
     colors = {color for _, color in Image.open(tmp_path / "run/curves.png").getcolors(2**24)}
     assert colors > {(0x3D, 0x84, 0xD6), (0xE0, 0x78, 0x2A), (0x2F, 0x9E, 0x5B)}
+
+
+@pytest.mark.parametrize("lost", ["photo_00.png", "photo_01.png"])
+def test_a_resume_goes_on_whichever_photo_has_gone(train, rendered_capture, tmp_path, lost):
+    capture = shutil.copytree(rendered_capture, tmp_path / "capture")
+    train("run", PAPER, capture, steps=6, observer=Until(3))
+    (capture / "images" / lost).unlink()
+    assert train("run", capture=capture, resume=True)["steps"] == 6

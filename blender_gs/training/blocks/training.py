@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import numpy as np
 from numpy.typing import NDArray
 
-from ...capture.capture import Capture, View
+from ...capture.capture import Capture, View, listed
 from ...capture.photos import fitted_camera, refined_camera
 from ...core.camera import Camera
 from ...core.errors import Stopped, UserError
@@ -19,6 +19,7 @@ from ...core.progress import Measurement, Observer
 from ...core.vignette import vignetted
 from ...raster.backends import open_backend
 from ...raster.pipeline import BLACK
+from ..loop.photo_sampler import MOST_LOST
 from ..runs import run_folder
 from ..runs.conclusion import Outcome, conclude, described
 from ..runs.context import RunContext
@@ -170,10 +171,14 @@ class _Training:
         coarse, projections, count = read_coarse(run.folder), projections_of(self._cameras), len(self._names)
         distance = self._shared.calibration.distance
         self._layout = layout = lay_out(run.folder, coarse, self._cameras, count, distance)
+        gone = sorted(set(self._shared.photos) - {view.name for view in run.views})
         for number, name in enumerate(self._names):
             if is_finished(part_folder(run.folder, name)):
                 tracker.has_finished(name, self._assembly)
                 continue
+            # A block that no photo shows keeps its coarse splats, and would pass for finished.
+            if len(gone) > MOST_LOST * len(self._shared.photos):
+                raise UserError(f"Too many photos have gone to train on: {listed(gone, 3)}.")
             is_framing = framing(projections, coarse.positions[layout.replaced_by(number, coarse)])
             views = [view for view, frames in zip(run.views, is_framing, strict=True) if frames]
             job = self._job(name, views, layout.cells[number].contains(run.capture.points, layout.margin))

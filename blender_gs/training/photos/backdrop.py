@@ -14,8 +14,8 @@ TOLERANCE, LEAST_SHARE = 4, 1 / 3
 
 def backdrop_color(photos: PhotoSet) -> NDArray[np.float32] | None:
     """Returns the colour that much of the photos' unmasked edge pixels share, or None."""
-    rims = []
-    for index in sample(range(len(photos)), SAMPLED_PHOTOS):
+    rims = [np.empty((3, 0), np.uint8)]
+    for index in sample([each for each in range(len(photos)) if each not in photos.missing], SAMPLED_PHOTOS):
         photo = photos[index]
         rim = _rim(photo.colors.read())
         rims.append(rim if photo.mask is None else rim[:, _rim(photo.mask.read()) > 0])

@@ -41,6 +41,7 @@ class PhotoSet:
         self.backend, self.cameras = backend, [refined_camera(view, width) for view in views]
         self._views, self._width, self._archive = views, width, archive
         self._depth_files = depth_files or [None] * len(views)
+        self.missing: set[int] = set()  # the photos that a resumed run could not read
         self._masked: set[int] = set()
         self._bordered: set[int] = set()
         # The bytes that the photos may take in memory. Caches of their smaller copies take shares of this on
@@ -94,6 +95,8 @@ class PhotoSet:
                 if layers:
                     self._stamps[index] = stamp
                     self._store(index, layers)
+                else:
+                    self.missing.add(index)
                 if is_developed:
                     self._developed.add(index)
         self._is_archived = len(self._developed) == len(self._stamps)
