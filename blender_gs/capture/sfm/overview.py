@@ -26,7 +26,7 @@ def save_overview(picture: Image.Image, file: Path) -> None:
 def is_overview(file: Path) -> bool:
     """Whether `save_overview` wrote that file. A picture of the user's may have the same name."""
     with suppress(OSError), Image.open(file, formats=["PNG"]) as picture:
-        return picture.info.get("Software") == SOFTWARE
+        return bool(picture.info.get("Software") == SOFTWARE)
     return False
 
 
