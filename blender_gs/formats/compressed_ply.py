@@ -9,11 +9,12 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
+from ..core.constants import ARRAYS
 from ..core.files import replacing
 from ..core.splats import Splats, sigmoid
 from . import values
+from .chunks import CHUNK, chunk_rows
 from .marks import comments_of
-from .ordering import file_order
 from .pieces import SplatSource, decoded, first_of, in_pieces, without_higher_sh
 from .ply_dialects import note_other_columns
 from .ply_file import PlyFile, header, rest_by_coefficient, rest_names
@@ -22,13 +23,14 @@ from .values import Floats
 
 type Words = NDArray[np.uint32]
 
-CHUNK = 256
 _BOUNDED = (("x", "y", "z"), ("scale_x", "scale_y", "scale_z"), ("r", "g", "b"))
 BOUNDS = [f"{end}_{name}" for names in _BOUNDED for end in ("min", "max") for name in names]
 WORDS = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
 # The widths of the fields of a word, from its top. A rotation's come below two bits, a colour's above eight.
 VECTOR, ROTATION, COLOR = (11, 10, 11), (10, 10, 10), (8, 8, 8)
 SH_STEP = 1 / 32
+# The words of a row that only fills its chunk up: a transparent splat, with a slight turn to know it by.
+FILLER = (0, 511 << 20 | 512 << 10 | 513, 0, 0)
 
 
 def decode_compressed(ply: PlyFile, note: Note) -> Splats:
@@ -47,10 +49,12 @@ def decode_compressed(ply: PlyFile, note: Note) -> Splats:
     bounds = np.tile(np.array([[0], [1]], np.float32), (len(chunks), 3, 1, 3))
     bounds.reshape(-1, 18)[:, : len(bound_names)] = structured_to_unstructured(chunks[bound_names])
     sh_columns = np.array([ply.columns("sh").index(name) for name in rest], np.intp)
+    is_filler = np.empty(vertices.count, bool)
 
     def decode(piece: Splats, part: slice) -> None:
         words = vertices.rows(part)
         position, rotation, scale, color = (words[name].astype(np.uint32) for name in WORDS)
+        is_filler[part] = (rotation == FILLER[1]) & ((position | scale | color) == 0)
         own = bounds[part.start // CHUNK : -(-part.stop // CHUNK)].transpose(1, 2, 3, 0)
         low, high = own.repeat(CHUNK, axis=3)[..., : len(piece)].swapaxes(0, 1)
         shares = np.array([_unpack(position, VECTOR), _unpack(scale, VECTOR), _unpack(color >> 8, COLOR)])
@@ -67,16 +71,16 @@ def decode_compressed(ply: PlyFile, note: Note) -> Splats:
             np.multiply(centred, SH_STEP, out=piece.sh.reshape(len(piece), -1)[:, 3:])
         piece.sh[:, 0] = values.base_sh(colors).T
 
-    return decoded(vertices.count, len(rest) // 3 + 1, decode)
+    return _without_filler(decoded(vertices.count, len(rest) // 3 + 1, decode), is_filler)
 
 
 def write_compressed_ply(path: Path, source: SplatSource) -> None:
-    count, first = len(source), first_of(source)
     order, pieces = _sort_and_encode(without_higher_sh(source))
+    count, first = len(order), first_of(source)
     elements = {"chunk": (-(-count // CHUNK), "float", BOUNDS), "vertex": (count, "uint", WORDS)}
     if rest := rest_names(first.sh.shape[1]):
         elements["sh"] = (count, "uchar", rest)
-    levels = np.empty((count, len(rest)), np.uint8)
+    levels = np.empty((len(source), len(rest)), np.uint8)
 
     def encode_sh(part: slice) -> None:
         rounded = (source.take(part).sh / SH_STEP + 128).clip(0, 255).astype(np.uint8)
@@ -87,26 +91,30 @@ def write_compressed_ply(path: Path, source: SplatSource) -> None:
         stream.write(header(comments_of(source), elements))
         stream.writelines(rows.data for table in zip(*pieces, strict=True) for rows in table)
         if rest:
-            list(in_pieces(count, encode_sh))
+            list(in_pieces(len(source), encode_sh))
             stream.writelines(in_pieces(count, lambda part: levels.take(order[part], axis=0).data))
 
 
 def _sort_and_encode(splats: Splats) -> tuple[NDArray[np.intp], list[tuple[Floats, Words]]]:
-    order = np.arange(len(splats)) if _was_packed(splats.positions) else file_order(splats)
-    return order, list(in_pieces(len(splats), lambda part: _encode(splats, order[part])))
+    order, is_filler = chunk_rows(splats)
+
+    def encode(part: slice) -> tuple[Floats, Words]:
+        bounds, words = _encode(splats, order[part])
+        words[is_filler[part]] = FILLER
+        return bounds, words
+
+    return order, list(in_pieces(len(order), encode))
 
 
-def _was_packed(positions: Floats) -> bool:
-    """Tells whether the positions were already quantized in chunks of this order.
-
-    Sorting them anew would round them a second time.
-    """
-    xs = positions[: len(positions) // CHUNK * CHUNK, 0].reshape(-1, CHUNK)
-    xs = xs[:: len(xs) // 64 + 1].astype(np.float64)
-    if not len(xs) or not (spans := np.ptp(xs, axis=1, keepdims=True)).all():
-        return False
-    levels = (xs - xs.min(axis=1, keepdims=True)) / spans * (2 ** VECTOR[0] - 1)
-    return bool(np.abs(levels - np.rint(levels)).mean() < 0.1)  # unquantized positions give 0.25
+def _without_filler(splats: Splats, is_filler: NDArray[np.bool_]) -> Splats:
+    """Closes the gaps in place, since filler lies near the end and a copy would double the memory."""
+    if not is_filler.any():
+        return splats
+    start = int(is_filler.argmax())
+    kept = start + np.flatnonzero(~is_filler[start:])
+    for array in (getattr(splats, name) for name in ARRAYS):
+        array[start : start + len(kept)] = array[kept]
+    return splats.take(slice(start + len(kept)))
 
 
 def _encode(splats: Splats, indices: NDArray[np.intp]) -> tuple[Floats, Words]:

@@ -22,9 +22,9 @@ from ..core.files import replacing
 from ..core.reshape import transformed, turn_to_z
 from ..core.splats import Splats
 from .names import plain
-from .pieces import SplatSource, gathered
-from .refusals import Note
-from .sog import write_sog
+from .pieces import SplatSource, mapped, sampled, without_higher_sh
+from .refusals import Note, ignore
+from .sog import note_coarse_positions, write_sog
 
 TEMPLATE = Path(__file__).with_name("page.html")
 VIEWER = Path(__file__).with_name("viewer")  # web_viewer.py fills it when the package is built
@@ -57,13 +57,15 @@ type Presenter = Callable[[Splats], Presentation]
 AT_THE_ORIGIN = Presentation([Camera(2, 2, 2, 2, 1, 1, np.eye(4))], np.array([0.0, -1, 0]))
 
 
-def write_page(path: Path, source: SplatSource, present: Presenter | None = None) -> None:
+def write_page(
+    path: Path, source: SplatSource, present: Presenter | None = None, note: Note = ignore
+) -> None:
     """Without `present` to choose a camera, the page opens at the origin and looks along Z."""
     check_viewer()
     if len(source) > MOST_SPLATS:
         raise UserError(f"A web page holds {MOST_SPLATS:,} splats, not {len(source):,}. Set a splat limit.")
-    splats = gathered(source)
-    splats, presentation = _upright(splats, present(splats) if present else AT_THE_ORIGIN)
+    splats, presentation = _upright(source, present(without_higher_sh(source)) if present else AT_THE_ORIGIN)
+    note_coarse_positions(splats, note)
     script, style, *licences = (
         (VIEWER / name).read_text(encoding="utf-8")
         for name in ("index.js", "index.css", "LICENSE", "THIRD_PARTY_NOTICES.md")
@@ -82,7 +84,7 @@ def write_page(path: Path, source: SplatSource, present: Presenter | None = None
     with replacing(path) as stream:
         stream.write(start)
         # A page is made to be sent on, so it never tells where on Earth the capture is.
-        stream.writelines(_embedded(replace(splats, origin=np.zeros(3))))
+        stream.writelines(_embedded(mapped(splats, lambda piece: replace(piece, origin=np.zeros(3)))))
         stream.write(end)
 
 
@@ -98,15 +100,23 @@ def check_viewer() -> None:
         )
 
 
-def _upright(splats: Splats, presentation: Presentation) -> tuple[Splats, Presentation]:
-    """Rotates the splats and cameras so that -Y is up, since the viewer orbits about no other axis."""
-    turn = np.eye(4)
-    turn[:3, :3] = (turn_to_z(np.array([0.0, -1, 0])).T @ turn_to_z(presentation.up)).round(6)
-    cameras = [replace(each, world_to_camera=each.world_to_camera @ turn.T) for each in presentation.cameras]
-    return transformed(splats, turn), replace(presentation, cameras=cameras)
+def _upright(splats: SplatSource, presentation: Presentation) -> tuple[SplatSource, Presentation]:
+    """Rotates the splats and cameras so that -Y is up, since the viewer orbits about no other axis.
+
+    A scene that lies away from zero is also moved there, where a SOG's positions are finest.
+    """
+    move = np.eye(4)
+    move[:3, :3] = (turn_to_z(np.array([0.0, -1, 0])).T @ turn_to_z(presentation.up)).round(6)
+    sample = sampled(splats, 4096).positions
+    middle = np.median(sample, axis=0)
+    if np.abs(middle).max() > max(1, np.median(np.abs(sample - middle).max(axis=1))):
+        move[:3, 3] = -move[:3, :3] @ middle
+    back = np.linalg.inv(move)
+    cameras = [replace(each, world_to_camera=each.world_to_camera @ back) for each in presentation.cameras]
+    return mapped(splats, lambda piece: transformed(piece, move)), replace(presentation, cameras=cameras)
 
 
-def _embedded(splats: Splats) -> Iterator[bytes]:
+def _embedded(splats: SplatSource) -> Iterator[bytes]:
     with TemporaryDirectory() as folder:
         write_sog(sog := Path(folder, "scene.sog"), splats)
         with sog.open("rb") as stream:
@@ -114,12 +124,12 @@ def _embedded(splats: Splats) -> Iterator[bytes]:
                 yield b'<script type="text/plain" class="splats">%s</script>\n' % base64.b64encode(piece)
 
 
-def _described(presentation: Presentation, splats: Splats) -> dict[str, object]:
+def _described(presentation: Presentation, splats: SplatSource) -> dict[str, object]:
     """What page.html reads: the viewer's own settings, and what those cannot say of a camera."""
     cameras, start = presentation.cameras, presentation.start_frame
     poses = np.array([camera.camera_to_world for camera in cameras])
     eyes, forwards, ups = (TO_VIEWER * axis for axis in (poses[:, :3, 3], poses[:, :3, 2], -poses[:, :3, 1]))
-    targets = eyes + _pivot_distance(cameras[start], splats.positions) * forwards
+    targets = eyes + _pivot_distance(cameras[start], sampled(splats, 50_000).positions) * forwards
     angles = [
         math.degrees(2 * math.atan(min(camera.width / camera.fx, camera.height / camera.fy) / 2))
         for camera in cameras
@@ -164,7 +174,7 @@ def _pivot_distance(camera: Camera, positions: NDArray[np.float32]) -> float:
     """Returns how far ahead the orbit's pivot lies: the median depth of the splats in the middle of the
     picture.
     """
-    seen = positions[:: len(positions) // 50_000 + 1] @ camera.world_to_camera[:3, :3].T
+    seen = positions @ camera.world_to_camera[:3, :3].T
     seen += camera.world_to_camera[:3, 3]
     ahead = seen[seen[:, 2] > 0]
     if not len(ahead):

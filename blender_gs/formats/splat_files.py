@@ -24,6 +24,7 @@ from .ply import read_ply, write_ply
 from .refusals import Note, ignore
 from .sog import STREAMED_META, loose_images, note_coarse_positions, read_sog, write_sog
 from .spz import read_spz, write_spz
+from .spz_range import fitted_to_spz
 from .streamed_sog import read_streamed_sog, streamed_files, write_streamed_sog
 from .usd import read_usd, write_usd
 from .values import FLAT, OPAQUE_LOGIT, flipped
@@ -100,7 +101,7 @@ def write_splats(
 
     A geo-referenced origin tells where on Earth the scene is, so it is written only with `keep_origin`.
     `flip` turns the splats as `flipped` does. `note` hears of what was left out or changed.
-    For a web page, `present` gets the splats as they are written, and chooses the camera.
+    For a web page, `present` gets the splats as they are written, without higher SH, and chooses the camera.
     """
     path, first = Path(path), first_of(splats)
     chosen = format_of(path)
@@ -129,6 +130,8 @@ def write_splats(
         note("The splats were stood upright, by the up axis that their file states.")
     if chosen.write is write_sog:
         note_coarse_positions(splats, note)
+    if chosen.write is write_spz:
+        splats = fitted_to_spz(splats, note)
     if chosen is FORMATS["SPLAT"]:
         held = {
             "colours that change with the view": first.sh_degree,
@@ -139,7 +142,7 @@ def write_splats(
         if lost := [what for what, is_there in held.items() if is_there]:
             note(f"A .splat file has no place for {' or '.join(lost)}.")
     if chosen is PAGE:
-        write_page(path, mapped(with_sky_last(splats), finished), present)
+        write_page(path, mapped(with_sky_last(splats), finished), present, note)
     else:
         chosen.write(path, mapped(with_sky_last(splats), finished))
     beside = loose_images(path) if chosen is LOOSE_SOG else []

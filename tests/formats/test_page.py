@@ -1,9 +1,10 @@
 """The web page, in a real browser with no network."""
 
 import base64
+import json
 import re
 import zipfile
-from io import BytesIO
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -46,14 +47,32 @@ def test_it_opens_at_the_camera_and_plays_its_move(tmp_path):
         assert sum(url.startswith("file") for url in browser.requests) == 1
 
 
+def embedded_sog(path):
+    pieces = re.findall(r'class="splats">([^<]*)', path.read_text(encoding="utf-8"))
+    (sog := path.with_suffix(".sog")).write_bytes(base64.b64decode("".join(pieces)))
+    return sog
+
+
+@needs_viewer
+def test_a_scene_far_from_zero_keeps_its_shape_and_its_camera(tmp_path):
+    splats = scene(degree=0)
+    splats.positions[-1] = -3000  # as a sky's splat would, it widens the range
+    away = replace(splats, positions=splats.positions + np.float32(500))
+    camera = Camera(2, 2, 2, 2, 1, 1, affine((0, 0, 0), (-500, -500, -495)))
+    shot = page.Presentation([camera], np.array([0.0, -1, 0]))
+    write_splats(path := tmp_path / "a.html", away, present=lambda _: shot)
+    eye = json.loads(re.search(r'"initial":{"position":(\[.*?])', path.read_text(encoding="utf-8"))[1])
+    seen = read_splats(embedded_sog(path)).positions - page.TO_VIEWER * eye
+    wanted = splats.positions + np.float32([0, 0, 5])
+    np.testing.assert_allclose(*(np.sort(each, axis=0)[1:] for each in (seen, wanted)), atol=2e-3)
+
+
 @needs_viewer
 def test_it_holds_the_splats_but_not_their_place_on_earth(tmp_path):
     api.write_splats(tmp_path / "a.html", scene(degree=0, origin=np.array([451234.0, 5412345, 321])))
-    text = (tmp_path / "a.html").read_text(encoding="utf-8")
-    sog = base64.b64decode("".join(re.findall(r'class="splats">([^<]*)', text)))
-    (tmp_path / "a.sog").write_bytes(sog)
-    assert len(read_splats(tmp_path / "a.sog")) == 300
-    assert "5412345." not in text + zipfile.ZipFile(BytesIO(sog)).read("meta.json").decode()
+    text, sog = (tmp_path / "a.html").read_text(encoding="utf-8"), embedded_sog(tmp_path / "a.html")
+    assert len(read_splats(sog)) == 300
+    assert "5412345." not in text + zipfile.ZipFile(sog).read("meta.json").decode()
     with pytest.raises(UserError, match="only written"):
         read_splats(tmp_path / "a.html")
 
