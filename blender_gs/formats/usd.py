@@ -23,7 +23,7 @@ from ..core.splats import Splats, joined, sh_coefficient_count, sigmoid
 from . import values
 from .gltf import FAR
 from .marks import comments_of, marked
-from .pieces import SplatSource, gathered
+from .pieces import SplatSource, first_of, in_pieces
 from .refusals import Note, check_count, kept_coefficients, reading
 
 PRIM_TYPE = "ParticleField3DGaussianSplat"
@@ -81,7 +81,7 @@ def write_usd(path: Path, splats: SplatSource) -> None:
     with replacing(path) as stream, TemporaryDirectory() as folder:
         result = layer = Path(folder, "splats.usdc" if suffix == ".usdz" else f"splats{suffix}")
         try:
-            stage = _new_stage(gathered(splats))  # kept in a name: its layer lives only as long as it does
+            stage = _new_stage(splats)  # kept in a name: its layer lives only as long as it does
             if not stage.GetRootLayer().Export(str(layer)):
                 raise RuntimeError
             if suffix == ".usdz":
@@ -183,10 +183,10 @@ def _read_prim(prim: Any, time: Any, note: Note) -> Splats:
     )
 
 
-def _new_stage(splats: Splats) -> Any:
-    from pxr import Kind, Usd, UsdGeom, Vt
+def _new_stage(source: SplatSource) -> Any:
+    from pxr import Kind, Usd, UsdGeom
 
-    stage, comments, splats = Usd.Stage.CreateInMemory(), comments_of(splats), values.flipped(splats)
+    stage, comments, first = Usd.Stage.CreateInMemory(), comments_of(source), first_of(source)
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.y)
     UsdGeom.SetStageMetersPerUnit(stage, UsdGeom.LinearUnits.meters)
     if comments:
@@ -198,21 +198,40 @@ def _new_stage(splats: Splats) -> Any:
     if not prim.GetAttribute(DEGREE):
         raise UserError("This copy of Pixar's USD library is older than 26.03, and knows no splats.")
 
-    scales = np.exp(splats.log_scales.clip(max=80))
-    reach = SUPPORT * scales.max(axis=1, keepdims=True)
-    extent = [(splats.positions - reach).min(axis=0), (splats.positions + reach).max(axis=0)]
-    arrays = {
-        "extent": (Vt.Vec3fArray, np.array(extent)),
-        "positions": (Vt.Vec3fArray, splats.positions),
-        "orientations": (Vt.QuatfArray, np.roll(values.unit_planes(splats.rotations).T, -1, axis=1)),
-        "scales": (Vt.Vec3fArray, scales),
-        "opacities": (Vt.FloatArray, sigmoid(splats.opacity_logits)),
-        COEFFICIENTS: (Vt.Vec3fArray, splats.sh.reshape(-1, 3)),
-    }
-    for name, (kind, array) in arrays.items():
-        prim.GetAttribute(name).Set(kind.FromNumpy(np.ascontiguousarray(array, np.float32)))
-    prim.GetAttribute(DEGREE).Set(splats.sh_degree)
+    for name, array in _arrays(source).items():
+        prim.GetAttribute(name).Set(array)
+    prim.GetAttribute(DEGREE).Set(first.sh_degree)
     # The schema does not ask for these two, but some renderers take the coefficients for a primvar.
     prim.GetAttribute(COEFFICIENTS).SetMetadata("interpolation", "vertex")
-    prim.GetAttribute(COEFFICIENTS).SetMetadata("elementSize", splats.sh.shape[1])
+    prim.GetAttribute(COEFFICIENTS).SetMetadata("elementSize", first.sh.shape[1])
     return stage
+
+
+def _arrays(source: SplatSource) -> dict[str, Any]:
+    """The library's arrays by attribute. They are filled in pieces, so that they are the only copy."""
+    from pxr import Vt
+
+    def encode(part: slice) -> tuple[slice, NDArray[np.float32], dict[str, NDArray[np.float32]]]:
+        piece = values.flipped(source.take(part))
+        scales = np.exp(piece.log_scales.clip(max=80))
+        reach = SUPPORT * scales.max(axis=1, keepdims=True)
+        ends = np.array([(piece.positions - reach).min(axis=0), (piece.positions + reach).max(axis=0)])
+        xyzw = np.roll(values.unit_planes(piece.rotations).T, -1, axis=1)
+        columns = piece.positions, xyzw, scales, sigmoid(piece.opacity_logits), piece.sh.reshape(-1, 3)
+        return part, ends, dict(zip(arrays, columns, strict=True))
+
+    count, extents = len(source), []
+    arrays = {
+        "positions": Vt.Vec3fArray(count),
+        "orientations": Vt.QuatfArray(count),
+        "scales": Vt.Vec3fArray(count),
+        "opacities": Vt.FloatArray(count),
+        COEFFICIENTS: Vt.Vec3fArray(count * first_of(source).sh.shape[1]),
+    }
+    for part, ends, columns in in_pieces(count, encode):
+        extents.append(ends)
+        for name, array in arrays.items():
+            rows, piece = len(array) // count, np.ascontiguousarray(columns[name], np.float32)
+            array[rows * part.start : rows * part.stop] = type(array).FromNumpy(piece)
+    extent = np.array([np.min(extents, axis=(0, 1)), np.max(extents, axis=(0, 1))], np.float32)
+    return {"extent": Vt.Vec3fArray.FromNumpy(extent), **arrays}
