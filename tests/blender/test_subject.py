@@ -1,5 +1,7 @@
 """The operators that find the subject, the brush, and Select Connected."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ import pytest
 from blender_gs.scene.modifiers.node_builder import settings_of
 from blender_gs.scene.presentation import scene_presentation
 from blender_gs.scene.splats import selection
+from blender_gs.scene.splats.attributes import Provenance, to_columns
+from blender_gs.scene.training.trained_objects import new_result, succeed
 from tests.blender.editing import add_splats, selected, shown
 from tests.blender.helpers import add_camera, scene_camera
 from tests.framing.yard import STATUE, yard
@@ -86,3 +90,14 @@ def test_a_stroke_selects_what_it_covers_and_connected_takes_the_rest(scene):
     assert len(selected(obj)) > 2400
     bpy.ops.gs.select_connected(stop_at_floor=False, reach=2)
     assert "floor" in names[selected(obj)]
+
+
+def test_a_trainings_result_stays_isolated(scene):
+    splats, names = yard()
+    earlier = add_splats(splats)
+    bpy.ops.gs.isolate_subject()
+    trained = splats.take(slice(None, None, -2))
+    trained = replace(trained, positions=trained.positions + np.float32(1e-4))
+    obj = new_result("Trained", to_columns(trained), Provenance(), earlier, in_place=False)
+    succeed(earlier, obj, bpy.context.view_layer)
+    assert parts_shown(obj, names[::-2]) == {"statue"}

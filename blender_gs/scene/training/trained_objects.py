@@ -15,6 +15,7 @@ from ..appearance import display
 from ..captures import capture_objects
 from ..splats import attributes, splat_objects
 from ..splats.attributes import Columns, Provenance
+from ..splats.point_data import read_attribute, write_columns
 from ..transforms import crop_shapes
 
 DIGEST_KEY = "gs_digest"
@@ -88,6 +89,7 @@ def new_result(
     if earlier:
         cloud, old_cloud = obj.data, earlier.data
         bpy.data.objects.remove(obj)
+        _inherit_attributes(cloud, old_cloud)
         for material in old_cloud.materials:
             cloud.materials.append(material)
         obj = earlier if in_place else earlier.copy()
@@ -97,6 +99,23 @@ def new_result(
             bpy.data.pointclouds.remove(old_cloud)
     obj[DIGEST_KEY] = digest(columns)
     return obj
+
+
+def _inherit_attributes(cloud: bpy.types.PointCloud, old_cloud: bpy.types.PointCloud) -> None:
+    """Gives each new splat the nearest old one's further attributes, which modifiers such as Isolate read."""
+    further = [
+        each
+        for each in old_cloud.attributes
+        if each.name not in attributes.TYPES and not each.name.startswith(".") and each.data_type != "STRING"
+    ]
+    if not (further and splat_objects.point_count(old_cloud)):
+        return
+    from scipy.spatial import KDTree  # here, because it would slow the add-on's start
+
+    old, new = (np.nan_to_num(read_attribute(each.attributes["position"])) for each in (old_cloud, cloud))
+    nearest = KDTree(old, balanced_tree=False).query(new, workers=-1)[1]
+    for each in further:
+        write_columns(cloud, {each.name: read_attribute(each)[nearest]}, {each.name: each.data_type})
 
 
 def succeed(earlier: bpy.types.Object, obj: bpy.types.Object, view_layer: bpy.types.ViewLayer) -> None:
