@@ -11,7 +11,7 @@ from blender_gs.formats.splat_files import read_splats, write_splats
 from blender_gs.operators import background, export_sequence
 from blender_gs.scene.modifiers.node_builder import settings_of
 from blender_gs.scene.sequences import playback, read_ahead
-from tests.blender.editing import shown
+from tests.blender.editing import add_splats, shown
 from tests.blender.helpers import add_camera, assert_shows, blobs, import_splats, placed, read_png, render
 from tests.formats.compare import assert_close
 
@@ -106,3 +106,12 @@ def test_an_animation_is_exported_frame_by_frame(scene, tmp_path, monkeypatch, i
 def test_an_export_spares_the_files_that_it_plays(dancer, tmp_path):
     with pytest.raises(RuntimeError, match="would overwrite"):
         bpy.ops.gs.export_splats(filepath=str(tmp_path / "project/мой танец/dance_#.ply"), animation=True)
+
+
+def test_splats_that_are_joined_to_it_outlast_the_frame(scene, dancer):
+    add_splats(blobs(9, count=5)).select_set(True)
+    dancer.select_set(True)
+    bpy.context.view_layer.objects.active = dancer
+    bpy.ops.object.join()
+    scene.frame_set(2)
+    assert len(shown(dancer)) == len(FRAMES[0]) + 5

@@ -60,6 +60,7 @@ class SequenceSettings(bpy.types.PropertyGroup):
     )
     files: StringProperty(options={"HIDDEN"})  # the names, one for each frame at a speed of 1
     shown: StringProperty(options={"HIDDEN"})  # which of them the points are from, and at what SH degree
+    shown_count: IntProperty(options={"HIDDEN"})  # the splats in that file
 
 
 def is_sequence(obj: bpy.types.Object | None) -> bool:
@@ -131,6 +132,10 @@ def forget_files(*_: object) -> None:
 
 def _show(cloud: bpy.types.PointCloud, frame: float, scene: bpy.types.Scene) -> None:
     settings, names, folder = cloud.gs_sequence, file_names(cloud), folder_of(cloud)
+    if settings.shown and point_count(cloud) > settings.shown_count:
+        # Other splats were joined to these, and the next file would delete them. So this becomes a still.
+        cloud.property_unset("gs_sequence")
+        return
     degree = 0 if _is_playing and settings.use_fast_playback else MAX_SH_DEGREE
     name, *coming = (
         names[file_index(cloud, frame + step * scene.frame_step, len(names))]
@@ -153,7 +158,7 @@ def _show(cloud: bpy.types.PointCloud, frame: float, scene: bpy.types.Scene) -> 
         return
     _replace_points(cloud, columns)
     cloud.pop(splat_objects.ERROR_KEY, None)
-    settings.shown = shown
+    settings.shown, settings.shown_count = shown, point_count(cloud)
 
 
 def _replace_points(cloud: bpy.types.PointCloud, columns: attributes.Columns) -> None:
