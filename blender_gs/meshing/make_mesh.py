@@ -22,7 +22,7 @@ from ..raster.renderer import Instance, Renderer
 from .depth_maps import Points, render_depth
 from .fusion import Field, Fusion
 from .grid import MARGIN, VoxelGrid
-from .mesh import DEFAULT_FACES, DEFAULT_TEXTURE_SIZE, FACE_RANGE, TEXTURE_SIZE_RANGE, Mesh
+from .mesh import DEFAULT_FACES, DEFAULT_TEXTURE_SIZE, FACE_RANGE, NO_SURFACE, TEXTURE_SIZE_RANGE, Mesh
 from .surface_nets import Surface, island_labels, island_sizes, make_well_composed, with_quads, zero_surface
 from .texture import paint, unwrap
 
@@ -41,7 +41,6 @@ SMALLEST_ISLAND = 1 / 5000  # as a share of the whole surface
 SMALLEST_PART = 0.02  # of the largest part's seen surface
 TOLERANCE_VOXELS = 3
 WALL_VOXELS = 2  # the thickness of a closed mesh behind a surface that was seen from one side
-NO_SURFACE = "These splats show no solid surface to make a mesh of."
 
 type Faces = NDArray[np.intp]
 

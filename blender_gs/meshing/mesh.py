@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 DEFAULT_FACES, FACE_RANGE = 100_000, (1000, 2_000_000)
 DEFAULT_TEXTURE_SIZE, TEXTURE_SIZE_RANGE = 2048, (64, 4096)
+NO_SURFACE = "These splats show no solid surface to make a mesh of."
 
 
 @dataclass(frozen=True, eq=False)

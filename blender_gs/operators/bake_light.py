@@ -42,7 +42,7 @@ class BakeLight(bpy.types.Operator):
             return (
                 f"Baked the light into {names}, and hid the originals. "
                 "Export Splats writes these copies. "
-                "Renders still use the originals, which the lamps light anew in each frame."
+                "The shot still renders the originals, which the lamps light anew in each frame."
             )
 
         return background.run(self, BAKE_LIGHT, waiting_for("OBJECT_BAKE"), finish)

@@ -1,20 +1,14 @@
 """The Make Mesh button."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import bpy
 import numpy as np
 from bpy.props import BoolProperty, IntProperty
 
-from ..core.camera import Camera
 from ..core.reshape import mapped_points
-from ..core.splats import Splats
-from ..formats.cameras_json import write_cameras
-from ..formats.ply import write_ply
-from ..jobs import worker
 from ..jobs.job import Job
+from ..jobs.meshes import mesh_in_worker
 from ..meshing.mesh import DEFAULT_FACES, DEFAULT_TEXTURE_SIZE, FACE_RANGE, TEXTURE_SIZE_RANGE, Mesh
 from ..scene import preferences
 from ..scene.captures import capture_objects
@@ -89,27 +83,3 @@ class MakeMesh(bpy.types.Operator):
             return f"Made {made.name}, with {len(made.data.polygons):,} faces."
 
         return background.run(self, titles.MESH, work, finish)
-
-
-def mesh_in_worker(
-    job: Job,
-    splats: Splats,
-    cameras: dict[str, Camera],
-    device: str,
-    faces: int,
-    texture_size: int,
-    watertight: bool = False,
-) -> Mesh:
-    """Makes the mesh in the worker process, since the libraries that decimate and unwrap would freeze
-    Blender's interface even from a thread.
-    """
-    job.status("Handing the splats over")
-    with tempfile.TemporaryDirectory() as scratch:
-        splats_file, views_file, result = (Path(scratch, each) for each in ("a.ply", "a.json", "a.npz"))
-        write_ply(splats_file, splats)
-        write_cameras(views_file, cameras)
-        options = {"faces": faces, "texture_size": texture_size, "device": device}
-        flags = worker.flags(options | {"cameras": views_file, "output": result})
-        worker.run(job, None, ["mesh", splats_file, *flags, *["--watertight"] * watertight])
-        with np.load(result) as arrays:
-            return Mesh(**arrays)

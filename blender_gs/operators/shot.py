@@ -21,10 +21,9 @@ from ..shot import bake, handlers, probe, proxy_object, setup, stand_ins
 from ..shot.light import light_digest, sunlight_for_sky
 from ..shot.setup import CapturedObject, Survey
 from ..shot.shadows import mesh_layer
-from ..shot.splat_cache import ShotCache, free_cache, hide_splats_from_rays
+from ..shot.splat_cache import ShotCache, cloud_checksum, free_cache, hide_splats_from_rays
 from ..shot.splat_scene import shot_camera
 from . import background
-from .make_mesh import mesh_in_worker
 
 SET_UP, BAKE, BAKE_LIGHT = "Set Up Shot", "Bake Splat Layers", "Bake Light"
 
@@ -58,16 +57,19 @@ class SetUpShot(bpy.types.Operator):
         place = probe.probe_in(subject) if subject else probe.probe_before(scene.cursor.location, camera)
         captured = stand_ins.captured_objects(depsgraph, camera, place if subject else None)
         splats_of = {obj.original.session_uid: read_for_drawing(obj).without_sky() for obj in captured}
+        checksums = {obj.original.session_uid: cloud_checksum(obj.data) for obj in captured}
         cache.captured_objects, sky_distance = set(splats_of), _sky_distance(depsgraph, place)
         subject_name = subject and subject.name
         light_options = shot.light_width, sunlight_for_sky(scene, depsgraph)
         digest, device = light_digest(place, *light_options, cache.content()), preferences.device()
 
         def work(job: Job) -> Survey:
-            renderer, size = cache.renderer, (stand_ins.FACES, stand_ins.TEXTURE_SIZE)
+            renderer = cache.renderer
             proxy = build_proxy(renderer, cache.lighting, place, [camera], job)
             objects = [
-                CapturedObject(uid, mesh_in_worker(job, splats, {}, device, *size), light_of_object(splats))
+                CapturedObject(
+                    uid, stand_ins.mesh_of(job, splats, device), light_of_object(splats), checksums[uid]
+                )
                 for uid, splats in splats_of.items()
             ]
             job.status("Taking the light")

@@ -18,7 +18,7 @@ from ..core.errors import UserError
 from ..core.files import replacing
 from ..scene.modifiers.node_graph import Graph, new_group
 from ..scene.temporary_settings import is_borrowed
-from . import bake_previews, compositor, compositor_trees, setup
+from . import bake_previews, compositor, compositor_trees, setup, stand_ins
 from .compositor_group import add_file_output, use_exr
 from .splat_scene import BAKED, MESH_DEPTH, PASSES
 from .tags import tagged_nodes
@@ -44,6 +44,7 @@ def begin(scene: bpy.types.Scene) -> bpy.types.Scene:
             f'Make "{linked.name}" local or override it: another Blender would draw it as points.'
         )
     free(scene)
+    stand_ins.follow_owners(scene)
     folder = _new_folder(scene)
     copy, layer = bake_previews.copy_for_depth(scene)
     _copies.add(copy.session_uid)

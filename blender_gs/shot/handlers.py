@@ -119,6 +119,7 @@ def begin(scene: bpy.types.Scene, *_: object) -> None:
         bake.use(scene, False)
         setup.keep_in_step(scene)
         if scene.is_editable and not bake.is_baking(scene):
+            stand_ins.follow_owners(scene)
             glow_lamps.renew(scene)
         if not mesh_layer(scene).use:
             raise UserError("No view layer of the meshes is rendered. Turn Use for Rendering on for one.")
@@ -134,6 +135,7 @@ def begin_frame(*_: object) -> None:
         bpy.context.preferences.filepaths.render_cache_directory = str(run.folder)
         with stopping_on_errors(run.scene):
             run.remove_files()
+            stand_ins.remove_unused_data()
             run.checksums = plain_checksums(run.scene)
 
 
@@ -158,6 +160,8 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
             has_changed = _relight(scene, depsgraph, cache)
             if bake.is_baking(scene):
                 bake.write_light(scene, has_changed)
+            if scene.is_editable:
+                stand_ins.renew(scene, depsgraph, run.checksums)
 
 
 def end(*_: object) -> None:

@@ -18,8 +18,8 @@ from ..scene.appearance.colors import from_working_space
 from ..scene.splats import attributes
 from ..scene.splats.point_data import read_attribute, write_columns
 from ..scene.splats.splat_objects import has_splats
-from ..scene.temporary_settings import restore
-from . import bake_previews, lit_surfaces, setup
+from ..scene.temporary_settings import restore, users_value
+from . import bake_previews, lit_surfaces, relit_copies, setup
 from .lamps import LAMPS, TINT, WHITE
 from .proxy_object import IS_EXPOSED
 from .shadows import shadow_layers
@@ -30,7 +30,6 @@ SAMPLES = 8  # for each of a triangle's three corners
 LIFT = 0.3  # of a vertex's shortest edge, which keeps its triangle clear of the surface's bumps
 LIGHT = "gs_light"  # the colour attribute that is baked
 UNBAKED = -1.0
-RELIT_KEY = "gs_relit"  # on the copies
 
 
 class LitPoints(NamedTuple):
@@ -101,15 +100,13 @@ def collect(copy: bpy.types.Scene) -> LitPoints:
 def add_relit_copies(
     scene: bpy.types.Scene, layer: bpy.types.ViewLayer, points: LitPoints | None
 ) -> list[bpy.types.Object]:
-    """Adds relit copies of the splats, which replace the originals in the viewport and the selection but not
-    in renders.
-    """
+    """Adds relit copies of the splats, which replace the originals in the viewport and the selection."""
     tint = np.array([[*scene[TINT], 1]], np.float32)
     from_working_space(tint)
-    sources = [obj for obj in layer.objects if has_splats(obj) and not obj.hide_render]
+    sources = [obj for obj in layer.objects if has_splats(obj) and not users_value(obj, "hide_render")]
     for obj in layer.objects:
         obj.select_set(False, view_layer=layer)
-        if obj in sources or RELIT_KEY in obj:
+        if obj in sources or relit_copies.KEY in obj:
             obj.hide_set(True, view_layer=layer)
     copies = [_relit_copy(obj, tint[:, :3], points) for obj in sources]
     for copy, source in zip(copies, sources, strict=True):
@@ -118,7 +115,7 @@ def add_relit_copies(
         ]
         (homes[0] if homes else scene.collection).objects.link(copy)
         copy.select_set(True, view_layer=layer)
-        layer.objects.active = copy
+        layer.objects.active, source[relit_copies.KEY] = copy, False
     return copies
 
 
@@ -159,13 +156,10 @@ def _triangles_over(surface: bpy.types.Object) -> NDArray[np.float64]:
 
 def _relit_copy(source: bpy.types.Object, tint: Pixels, points: LitPoints | None) -> bpy.types.Object:
     obj = source.copy()
-    obj.name, obj.data, obj.hide_render, obj[RELIT_KEY] = (
-        f"{source.name} Relit",
-        source.data.copy(),
-        True,
-        True,
-    )
     restore(obj)
+    obj.name, obj.data = f"{source.name} Relit", source.data.copy()
+    obj.hide_render = obj[relit_copies.KEY] = True
+    obj.data.property_unset("gs_sequence")  # or the next frame's file would replace the new colours
     found = obj.data.attributes
     base, gains = read_attribute(found[attributes.BASE]), tint
     if points:

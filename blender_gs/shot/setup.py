@@ -21,7 +21,17 @@ from ..scene.settings import ENGINE_ID, FORMAT_KEY, check_format, stamp_format
 from ..scene.splats.splat_objects import has_splats
 from ..scene.splats.visibility import hide_from_rays
 from ..scene.temporary_settings import assign, is_borrowed, restore, set_temporarily
-from . import compositor, compositor_trees, lamps, light, lit_surfaces, proxy_object, shadows, stand_ins
+from . import (
+    compositor,
+    compositor_trees,
+    lamps,
+    light,
+    lit_surfaces,
+    proxy_object,
+    relit_copies,
+    shadows,
+    stand_ins,
+)
 from .compositor_group import new_shot_group
 from .probe import SOLID_TYPES, choose_subject
 from .settings import PARTS, RELIGHTING_PARTS
@@ -35,8 +45,9 @@ STARTUP_LAMP_LOCATION = (4.0762, 1.0055, 5.9039)
 
 class CapturedObject(NamedTuple):
     session_uid: int
-    mesh: Mesh
+    mesh: Mesh | None
     light: CapturedLight
+    checksum: str  # of its splats
 
 
 class Survey(NamedTuple):
@@ -79,7 +90,7 @@ def set_up(
     shadows.aim_sky_light(shot.sky_light.objects[0], survey.panorama)
     light.fill_panorama(shot, survey.panorama, survey.light_digest)
     lit_surfaces.clear(shot)
-    stand_ins.remove(stand_ins.stand_ins(shot))
+    stand_ins.clear(scene)
     proxy_object.place(scene, survey.proxy, splats)
     _add_surfaces(scene, survey)
     stamp_format(scene)
@@ -95,11 +106,9 @@ def _add_surfaces(scene: bpy.types.Scene, survey: Survey) -> None:
     if has_place:
         lit_surfaces.add_surroundings(shot, survey.proxy.ceiling, survey.probe.place, survey.light)
     by_uid = {obj.session_uid: obj for obj in scene.objects}
-    for uid, mesh, captured_light in survey.objects:
+    for uid, mesh, captured_light, checksum in survey.objects:
         if uid in by_uid:  # unless the user has deleted it meanwhile
-            stand_in = stand_ins.add(shot, by_uid[uid], mesh)
-            stand_in.hide_set(True, view_layer=shadows.mesh_layer(scene))
-            lit_surfaces.add_copy(shot, stand_in, captured_light)
+            stand_ins.add(scene, by_uid[uid], captured_light, stand_ins.new_data(mesh, checksum))
 
 
 def keep_in_step(scene: bpy.types.Scene) -> None:
@@ -116,6 +125,7 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     set_temporarily(layer, "use_pass_z", True)
     if layer.pass_alpha_threshold == layer.bl_rna.properties["pass_alpha_threshold"].default:
         set_temporarily(layer, "pass_alpha_threshold", ALPHA_THRESHOLD)
+    relit_copies.follow_engine(scene)
     for obj in scene.objects:
         if has_splats(obj):
             hide_from_rays(obj)
@@ -147,7 +157,7 @@ def remove(scene: bpy.types.Scene) -> str:
         shot.use_world_as_sky = False
     if not _is_copy(scene):
         lit_surfaces.clear(shot)  # or the proxy would seem to be in use
-    kept = "" if _is_copy(scene) else proxy_object.remove(scene)
+    kept = "" if _is_copy(scene) else f"{proxy_object.remove(scene)} {relit_copies.hand_over(scene)}".strip()
     for obj in scene.objects:
         _show_lamp_again(obj, scene)
     _discard_parts(scene)
@@ -276,7 +286,7 @@ def _discard_parts(scene: bpy.types.Scene) -> None:
 
     if not is_copy:
         lit_surfaces.clear(shot)
-        stand_ins.remove(stand_ins.stand_ins(shot))
+        stand_ins.clear(scene)
     suns = list(shot.sky_light.objects) if shot.sky_light else []
     parts = {
         *(getattr(shot, part) for part in (*PARTS, *RELIGHTING_PARTS)),

@@ -9,7 +9,9 @@ import pytest
 from blender_gs.compositing import proxy, relighting
 from blender_gs.core.splats import SH_DC
 from blender_gs.formats.splat_files import read_splats
-from blender_gs.shot import glow_lamps
+from blender_gs.scene.modifiers.node_builder import settings_of
+from blender_gs.scene.splats.point_data import read_attribute, write_columns
+from blender_gs.shot import glow_lamps, stand_ins
 from tests.blender import shots
 from tests.blender.film import balls, encoded, linear, move_steadily, set_world
 from tests.blender.helpers import add_object
@@ -166,6 +168,21 @@ def test_baked_light_is_exported_and_leaves_the_frame_as_it_was(shot, floor, tmp
     assert np.abs(0.5 + SH_DC * splats.sh[:, 0] - wanted).max() < 0.04
 
 
+def test_the_baked_copy_is_rendered_wherever_no_shot_lights_the_original(shot, floor):
+    def rendered():
+        bpy.context.view_layer.update()
+        return [obj for obj in shot.objects if obj.type == "POINTCLOUD" and not obj.hide_render]
+
+    bpy.ops.gs.setup_shot()
+    shot[TINT] = 0.5, 0.5, 0.5
+    bpy.ops.gs.bake_light()
+    copy = bpy.context.object
+    for shot.render.engine, wanted in (("GAUSSIAN_SPLAT", copy), ("CYCLES", floor)):
+        assert rendered() == [wanted]
+    bpy.ops.gs.remove_shot()
+    assert rendered() == [copy]
+
+
 def test_relit_colours_scale_the_light_in_every_direction():
     random = np.random.default_rng(0)
     base, gains = random.uniform(-1, 1, (200, 3)), random.uniform(0.3, 3, (200, 3))
@@ -188,11 +205,11 @@ def test_a_mesh_reflects_in_a_glossy_floor(shot, floor):
     assert redness[1] == pytest.approx(0.1 * 0.6, rel=0.3)
 
 
-@pytest.mark.parametrize("engine", shots.ENGINES)
-def test_a_captured_object_shows_its_back_in_a_mirror_and_casts_a_shadow(shot, monkeypatch, engine):
+@pytest.fixture
+def box(shot, monkeypatch):
+    """A captured box with a red back, on a floor before a mirror, in the sun."""
     monkeypatch.setattr("blender_gs.shot.stand_ins.FACES", 1000)
     monkeypatch.setattr("blender_gs.shot.stand_ins.TEXTURE_SIZE", 128)
-    shot.render.engine = engine
     sides = [(axis, side) for axis in range(3) for side in (-0.4, 0.4)]
     colours = {(1, 0.4): (0.9, 0.1, 0.1)}  # the back
     box = shots.add_splats(
@@ -205,6 +222,12 @@ def test_a_captured_object_shows_its_back_in_a_mirror_and_casts_a_shadow(shot, m
         bpy.ops.mesh.primitive_plane_add(size=8, location=place, rotation=(turn, 0, 0))
         shots.paint(bpy.context.object, kind, (1, 1, 1), **inputs)
     add_object("Sun", bpy.data.lights.new("Sun", "SUN"), rotation_euler=(0, -1, 0)).data.energy = 3
+    return box
+
+
+@pytest.mark.parametrize("engine", shots.ENGINES)
+def test_a_captured_object_shows_its_back_in_a_mirror_and_casts_a_shadow(shot, box, engine):
+    shot.render.engine = engine
     bpy.ops.gs.setup_shot()
     box.location.x = -0.5  # The stand-in follows.
     final = shots.render_layers(shot)["final"][..., :3]
@@ -219,3 +242,30 @@ def test_a_captured_object_shows_its_back_in_a_mirror_and_casts_a_shadow(shot, m
         assert mirrored == pytest.approx(linear(np.array((0.9, 0.1, 0.1))), abs=0.1)
     bpy.ops.gs.remove_shot()
     assert (len(bpy.data.meshes), len(bpy.data.materials), len(bpy.data.node_groups)) == (2, 2, 0)
+
+
+def test_a_stand_in_follows_edits_and_duplicates(shot, box):
+    def shadows():
+        final = shots.render_layers(shot)["final"][..., 1]
+        lit = final[shots.pixel_of(shot, (0.6, 0.9, -0.5))]
+        return [final[shots.pixel_of(shot, (0.6, y, -0.5))] < 0.2 * lit for y in (0, -1)]
+
+    bpy.ops.gs.setup_shot()
+    box.location.x, (stand_in,) = -0.5, stand_ins.stand_ins(shot.gs_shot)
+    first = stand_in.data.session_uid
+    shot.collection.objects.link(twin := box.copy())
+    twin.location.y = -1
+    assert shadows() == [True, True]
+    assert {obj.data.session_uid for obj in stand_ins.stand_ins(shot.gs_shot)} == {first}
+    bpy.data.objects.remove(twin)
+    bpy.context.view_layer.objects.active = box
+    box.select_set(True)
+    bpy.ops.gs.apply_transform()
+    positions = read_attribute(box.data.attributes["position"])
+    write_columns(box.data, {"position": positions - (0, 1, 0)}, {})
+    assert shadows() == [False, True]
+    bpy.ops.gs.add_dissolve()
+    settings_of(box.modifiers[0])["Factor"].value = 1
+    assert shadows() == [False, False]
+    bpy.ops.gs.remove_shot()
+    assert (len(bpy.data.meshes), len(bpy.data.materials)) == (2, 2)
