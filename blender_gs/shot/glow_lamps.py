@@ -11,6 +11,7 @@ import numpy as np
 from mathutils import Matrix
 from numpy.typing import NDArray
 
+from ..core.pixels import to_linear
 from ..engine.splat_cache import mesh_triangles
 from .drivers import copy_value, follow
 from .lamps import glowing_inputs, is_added, light_sources
@@ -21,6 +22,7 @@ from .tags import TAG, remove_objects, source_of
 ROLE = "Glow"
 CLEARANCE = 0.01  # of the box's size, so that the mesh does not shade its own lamps
 LEAST_SHARE = 0.01  # of the light, below which a side gets no lamp
+COLOUR_SAMPLES = 10_000
 CLOSED = 0.1  # The normals of a closed surface cancel, to within this share of its area.
 
 
@@ -96,4 +98,14 @@ def _lamp(
     elif not colour.is_output or colour.node.type == "RGB":
         for channel in range(3):
             copy_value(lamp, "color", tree, colour.path_from_id("default_value"), channel)
+    elif colour.node.type == "TEX_IMAGE" and colour.node.image and all(colour.node.image.size):
+        lamp.color = _mean_colour(colour.node.image)
     return lamp
+
+
+def _mean_colour(image: bpy.types.Image) -> list[float]:
+    pixels = np.empty((image.size[0] * image.size[1], image.channels), np.float32)
+    image.pixels.foreach_get(pixels.ravel())
+    colours = pixels[:: len(pixels) // COLOUR_SAMPLES | 1, :3]
+    is_encoded = not image.is_float and image.colorspace_settings.name == "sRGB"
+    return list(np.broadcast_to((to_linear(colours) if is_encoded else colours).mean(axis=0), 3))

@@ -40,6 +40,7 @@ from .tags import TAG, tagged_nodes
 
 # Faint surfaces, such as a pane mixed with Transparent, would otherwise have no depth.
 ALPHA_THRESHOLD = 0.01
+LIGHT_THRESHOLD = 1e-4  # At its default, EEVEE fades a lamp out while its light on the splats still shows.
 STARTUP_LAMP_LOCATION = (4.0762, 1.0055, 5.9039)
 
 
@@ -123,8 +124,10 @@ def keep_in_step(scene: bpy.types.Scene) -> None:
     layer = shadows.mesh_layer(scene)
     assign(shot.splat_scene.view_layers[0], "name", layer.name)  # see ShotEngine._read_meshes
     set_temporarily(layer, "use_pass_z", True)
-    if layer.pass_alpha_threshold == layer.bl_rna.properties["pass_alpha_threshold"].default:
+    if _is_default(layer, "pass_alpha_threshold"):
         set_temporarily(layer, "pass_alpha_threshold", ALPHA_THRESHOLD)
+    if scene.render.engine == "BLENDER_EEVEE" and _is_default(scene.eevee, "light_threshold"):
+        set_temporarily(scene, "eevee.light_threshold", LIGHT_THRESHOLD)
     relit_copies.follow_engine(scene)
     for obj in scene.objects:
         if has_splats(obj):
@@ -194,6 +197,10 @@ def hide_startup_lamp(scene: bpy.types.Scene) -> bool:
         set_temporarily(lamp, "hide_render", True)
         lamp.hide_set(True, view_layer=layer)
     return bool(found)
+
+
+def _is_default(owner: bpy.types.bpy_struct, name: str) -> bool:
+    return bool(getattr(owner, name) == owner.bl_rna.properties[name].default)
 
 
 def _is_startup_lamp(obj: bpy.types.Object) -> bool:

@@ -12,6 +12,7 @@ from blender_gs.formats.splat_files import read_splats
 from blender_gs.scene.modifiers.node_builder import settings_of
 from blender_gs.scene.splats.point_data import read_attribute, write_columns
 from blender_gs.shot import glow_lamps, stand_ins
+from blender_gs.shot.lamps import glowing_inputs
 from tests.blender import shots
 from tests.blender.film import balls, encoded, linear, move_steadily, set_world
 from tests.blender.helpers import add_object
@@ -74,7 +75,7 @@ def test_the_captured_light_is_that_of_the_sky_but_never_too_weak_for_the_floor(
 
 @pytest.mark.parametrize("engine", shots.ENGINES)
 def test_a_lamp_adds_its_light_but_for_the_shadow_of_a_mesh(shot, floor, engine):
-    shot.render.engine, shot.eevee.light_threshold = engine, 1e-4  # or it fades the lamp out early
+    shot.render.engine = engine
     add_lamp()
     low, high = np.array([-0.25, -0.25, 0.2]), np.array([0.25, 0.25, 0.7])
     shots.add_cube((low + high) / 2, (0, 0, 0), 0.5)
@@ -269,3 +270,15 @@ def test_a_stand_in_follows_edits_and_duplicates(shot, box):
     assert shadows() == [False, False]
     bpy.ops.gs.remove_shot()
     assert (len(bpy.data.meshes), len(bpy.data.materials)) == (2, 2)
+
+
+def test_a_glowing_picture_lights_in_its_mean_colour_in_eevee(shot, floor):
+    shot.render.engine, image = "BLENDER_EEVEE", bpy.data.images.new("Screen", 2, 1)
+    image.pixels = [1, 0.6, 0, 1, 0, 0.6, 0, 1]
+    tree = shots.add_cube((0, 0, 1), (1, 1, 1), 0.5).active_material.node_tree
+    (texture := tree.nodes.new("ShaderNodeTexImage")).image = image
+    tree.links.new(texture.outputs[0], glowing_inputs(tree)[0][0])
+    bpy.ops.gs.setup_shot()
+    glow_lamps.renew(shot)
+    colours = [obj.data.color for obj in shot.gs_shot.lit_surfaces.objects if obj.type == "LIGHT"]
+    np.testing.assert_allclose(colours, [(0.5, linear(np.array(0.6)), 0)] * 6, atol=1e-3)
