@@ -121,3 +121,9 @@ def test_a_turn_on_the_spot_fits_unless_it_turns_the_wrong_way(tmp_path):
     capture = room_capture(tmp_path, cameras, has_points=False)
     assert check_poses(capture) == PoseCheck()
     assert "OpenGL" in check_poses(miswritten(capture, lambda pose: FLIP @ pose)).note
+
+
+@pytest.mark.parametrize("name", ["garden", "castle", "bear", "lego"])
+def test_real_captures_are_left_as_they_are(shared_data, name):
+    capture = read_capture(shared_data / "captures" / name)
+    assert check_poses(capture) == PoseCheck()
