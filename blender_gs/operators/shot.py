@@ -17,7 +17,7 @@ from ..scene import preferences
 from ..scene.modifiers.sky import has_sky
 from ..scene.splats.attributes import SKY
 from ..scene.splats.splat_objects import has_splats, point_count, read_attribute, read_for_drawing
-from ..shot import bake, handlers, probe, proxy_object, setup, stand_ins
+from ..shot import bake, handlers, probe, proxy_object, proxy_renewal, setup, stand_ins
 from ..shot.light import light_digest, sunlight_for_sky
 from ..shot.setup import CapturedObject, Survey
 from ..shot.shadows import mesh_layer
@@ -62,6 +62,7 @@ class SetUpShot(bpy.types.Operator):
         subject_name = subject and subject.name
         light_options = shot.light_width, sunlight_for_sky(scene, depsgraph)
         digest, device = light_digest(place, *light_options, cache.content()), preferences.device()
+        record = proxy_renewal.record(place, camera, cache)
 
         def work(job: Job) -> Survey:
             renderer = cache.renderer
@@ -75,7 +76,7 @@ class SetUpShot(bpy.types.Operator):
             job.status("Taking the light")
             light = light_of_place(renderer, cache.lighting, place)
             panorama = environment(renderer, cache.lighting, place, *light_options)
-            return Survey(place, panorama, digest, proxy, light, sky_distance, objects)
+            return Survey(place, panorama, digest, proxy, record, light, sky_distance, objects)
 
         def finish(survey: Survey, scene: bpy.types.Scene, _layer: bpy.types.ViewLayer) -> str:
             return _finish(scene, survey, scene.objects.get(subject_name or ""))

@@ -19,7 +19,7 @@ from ..core.errors import UserError
 from ..scene import preferences
 from ..scene.settings import check_format
 from ..scene.temporary_settings import assign
-from . import bake, glow_lamps, light, setup, splat_scene, stand_ins
+from . import bake, glow_lamps, light, proxy_renewal, setup, splat_scene, stand_ins
 from .probe import read_probe
 from .shadows import mesh_layer
 from .splat_cache import ShotCache, hide_splats_from_rays, plain_checksums, shared_cache
@@ -35,6 +35,7 @@ class Run:
     users_cache: tuple[bool, str]
     has_begun: bool = False  # its first frame
     is_frame_ready: bool = False
+    has_checked_proxy: bool = False
     checksums: dict[int, str] = field(default_factory=dict)
 
     def files(self) -> list[Path]:
@@ -161,6 +162,9 @@ def prepare_frame(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph | None 
             if bake.is_baking(scene):
                 bake.write_light(scene, has_changed)
             if scene.is_editable:
+                if not run.has_checked_proxy:
+                    proxy_renewal.renew(scene, depsgraph, cache)
+                run.has_checked_proxy = True
                 stand_ins.renew(scene, depsgraph, run.checksums)
 
 

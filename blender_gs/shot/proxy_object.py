@@ -25,8 +25,9 @@ def place(scene: bpy.types.Scene, proxy: Proxy, splats: bpy.types.Object | None)
             shot.proxy.data.materials.clear()  # of the one that a broken shot has lost
             shot.proxy.data.materials.append(shot.material)
     else:
-        mesh = new_mesh(proxy.surface, shot.material)
-        mesh.attributes.new(IS_EXPOSED, "BOOLEAN", "POINT").data.foreach_set("value", proxy.is_exposed)
+        mesh = bpy.data.meshes.new(NAME)
+        mesh.materials.append(shot.material)
+        reshape(mesh, proxy)
         if shot.proxy:
             old, shot.proxy.data = shot.proxy.data, mesh
             _remove_mesh(old)
@@ -36,10 +37,17 @@ def place(scene: bpy.types.Scene, proxy: Proxy, splats: bpy.types.Object | None)
         shot.proxy.parent, shot.proxy.matrix_basis = splats, Matrix()
         if splats:
             shot.proxy.matrix_parent_inverse = splats.matrix_world.inverted_safe()
-        mesh[CHECKSUM_KEY], mesh[PLACE_KEY] = _checksum(mesh), _place_in_capture(shot.proxy)
+        mesh[PLACE_KEY] = _place_in_capture(shot.proxy)
     if not shot.proxy.users_collection:
         shot.collection.objects.link(shot.proxy)
         shot.proxy.hide_set(True, view_layer=mesh_layer(scene))  # it would cover the splats
+
+
+def reshape(mesh: bpy.types.Mesh, proxy: Proxy) -> None:
+    mesh.clear_geometry()
+    _fill(mesh, proxy.surface)
+    mesh.attributes.new(IS_EXPOSED, "BOOLEAN", "POINT").data.foreach_set("value", proxy.is_exposed)
+    mesh[CHECKSUM_KEY] = _checksum(mesh)
 
 
 def remove(scene: bpy.types.Scene) -> str:
@@ -92,6 +100,12 @@ def _remove_mesh(mesh: bpy.types.Mesh) -> str:
 
 def new_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
     mesh = bpy.data.meshes.new(NAME)
+    mesh.materials.append(material)
+    _fill(mesh, surface)
+    return mesh
+
+
+def _fill(mesh: bpy.types.Mesh, surface: Surface) -> None:
     mesh.vertices.add(len(surface.vertices))
     mesh.loops.add(surface.quads.size)
     mesh.polygons.add(len(surface.quads))
@@ -99,8 +113,6 @@ def new_mesh(surface: Surface, material: bpy.types.Material) -> bpy.types.Mesh:
     mesh.loops.foreach_set("vertex_index", surface.quads.astype(np.int32).ravel())
     mesh.polygons.foreach_set("loop_start", np.arange(0, surface.quads.size, 4, dtype=np.int32))
     mesh.update(calc_edges=True)
-    mesh.materials.append(material)
-    return mesh
 
 
 def _checksum(mesh: bpy.types.Mesh) -> str:

@@ -5,7 +5,7 @@ the meshes, a rough proxy mesh that catches their shadows, a hidden scene that d
 compositor nodes that put them together. The user's settings that it changes are restored when it is removed.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -28,6 +28,7 @@ from . import (
     light,
     lit_surfaces,
     proxy_object,
+    proxy_renewal,
     relit_copies,
     shadows,
     stand_ins,
@@ -58,6 +59,7 @@ class Survey(NamedTuple):
     panorama: Pixels
     light_digest: str
     proxy: Proxy
+    proxy_record: dict[str, Any]
     light: CapturedLight
     sky_distance: float
     objects: list[CapturedObject]
@@ -93,6 +95,8 @@ def set_up(
     lit_surfaces.clear(shot)
     stand_ins.clear(scene)
     proxy_object.place(scene, survey.proxy, splats)
+    if not proxy_object.is_edited(shot.proxy):
+        shot.proxy.data[proxy_renewal.KEY] = survey.proxy_record
     _add_surfaces(scene, survey)
     stamp_format(scene)
     shot.is_set_up = True

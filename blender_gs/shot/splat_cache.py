@@ -78,8 +78,11 @@ class ShotCache(SplatCache):
     def content(self) -> bytes:
         """Returns a fingerprint that is the same for the same splats in the same places, in any process."""
         places = np.round([each.object_to_world for each in self.lighting], 5) + 0.0
+        return self.lighting_checksums() + places.tobytes()
+
+    def lighting_checksums(self) -> bytes:
         uploads = (each.upload for each in self.placed if each.owner not in self.captured_objects)
-        return "".join(map(self._checksums.__getitem__, uploads)).encode() + places.tobytes()
+        return "".join(map(self._checksums.__getitem__, uploads)).encode()
 
 
 _kept = lru_cache(maxsize=1)(ShotCache)

@@ -9,6 +9,8 @@ from mathutils import Matrix
 
 from blender_gs.engine import native_drawing
 from blender_gs.raster.pipeline import Pipeline
+from blender_gs.scene.splats.point_data import keep_points
+from blender_gs.shot import proxy_object
 from tests.blender import shots
 from tests.blender.film import move_steadily, set_world
 from tests.blender.helpers import add_object, read_png, render
@@ -300,3 +302,23 @@ def test_the_start_up_light_is_left_out_until_it_is_touched(shot):  # noqa: F811
     for step, is_hidden in ((bpy.ops.gs.setup_shot, True), (bpy.ops.gs.remove_shot, False)):
         step()
         assert lamp.hide_render == lamp.hide_get() == is_hidden
+
+
+@pytest.mark.parametrize("kind", ["still", "animated", "sculpted"])
+def test_a_render_renews_the_proxy_of_edited_splats(shot_scene, kind):
+    def reach():
+        render(shot_scene)
+        return max(vertex.co.x for vertex in proxy.data.vertices)
+
+    proxy = shot_scene.gs_shot.proxy
+    splats, first = proxy.parent, [vertex.co[:] for vertex in proxy.data.vertices]
+    splats.location.x = 2
+    assert reach() > 1
+    assert [vertex.co[:] for vertex in proxy.data.vertices] == first
+    keep_points(splats.data, np.flatnonzero([point.co.x < 0 for point in splats.data.points]))
+    if kind == "animated":
+        splats.keyframe_insert("location")
+    elif kind == "sculpted":
+        proxy.data.vertices[0].co.z += 0.01
+    assert (reach() < 0.5) == (kind == "still")
+    assert proxy_object.is_edited(proxy) == (kind == "sculpted")
