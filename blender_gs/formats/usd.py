@@ -128,7 +128,9 @@ def _splat_prims(path: Path, stage: Any, note: Note) -> list[Any]:
         if len(prims) > MOST_PRIMS or count > 100 * MOST_PRIMS:
             raise UserError(f"{path} places too many prims. The limit is {MOST_PRIMS:,} sets of splats.")
         visibility = prim.GetAttribute("visibility")
-        if visibility and visibility.Get(Usd.TimeCode.EarliestTime()) == "invisible":
+        is_hidden = visibility and visibility.Get(Usd.TimeCode.EarliestTime()) == "invisible"
+        # A proxy is a viewport's cheap copy of what is rendered, and would lie over it.
+        if is_hidden or ((purpose := prim.GetAttribute("purpose")) and purpose.Get() in {"proxy", "guide"}):
             walk.PruneChildren()
         elif prim.GetTypeName() == PRIM_TYPE:
             prims.append(prim)

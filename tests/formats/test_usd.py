@@ -49,6 +49,7 @@ def test_axes_units_and_transforms_are_the_stages(tmp_path):
     splat = prim("point3h[] positionsh = [(0, 100, 200)]", "float3[] scales = [(10, 20, 30)]")
     move = 'double3 xformOp:translate = (50, 0, 0)\nuniform token[] xformOpOrder = ["xformOp:translate"]\n'
     hidden = prim('token visibility = "invisible"', "point3f[] positions = [(0, 0, 0)]", name="Hidden")
+    hidden += prim('uniform token purpose = "proxy"', "point3f[] positions = [(0, 0, 0)]", name="Proxy")
     # With no metersPerUnit, a stage is in centimetres.
     splats = read_splats(stage(tmp_path, f'def Xform "A" {{\n{move}{splat}{hidden}}}', 'upAxis = "Z"'))
     assert np.allclose(splats.positions, [(0.5, -2, 1)])
