@@ -24,7 +24,8 @@ from ..core.splats import Splats
 from .names import plain
 from .pieces import SplatSource, mapped, sampled, without_higher_sh
 from .refusals import Note, ignore
-from .sog import note_coarse_positions, write_sog
+from .sog import write_sog
+from .sog_positions import check_positions
 
 TEMPLATE = Path(__file__).with_name("page.html")
 VIEWER = Path(__file__).with_name("viewer")  # web_viewer.py fills it when the package is built
@@ -65,7 +66,7 @@ def write_page(
     if len(source) > MOST_SPLATS:
         raise UserError(f"A web page holds {MOST_SPLATS:,} splats, not {len(source):,}. Set a splat limit.")
     splats, presentation = _upright(source, present(without_higher_sh(source)) if present else AT_THE_ORIGIN)
-    note_coarse_positions(splats, note)
+    check_positions(splats, note)
     script, style, *licences = (
         (VIEWER / name).read_text(encoding="utf-8")
         for name in ("index.js", "index.css", "LICENSE", "THIRD_PARTY_NOTICES.md")

@@ -28,7 +28,7 @@ from .marks import comments_of, marked
 from .names import companion, spelling
 from .ordering import file_order
 from .palette import codebook, palette
-from .pieces import SplatSource, bounds, decoded, first_of, in_pieces, sampled, without_higher_sh
+from .pieces import SplatSource, bounds, decoded, first_of, in_pieces, without_higher_sh
 from .refusals import (
     Note,
     check_count,
@@ -38,6 +38,7 @@ from .refusals import (
     note_unread,
     reading,
 )
+from .sog_positions import LEVELS, warped
 from .values import Bytes, Floats
 
 MOST_META_BYTES = 2**24
@@ -128,8 +129,8 @@ def _decode(
 
     low, high, quats, scales, colors, *higher = map_ahead(lambda name: _decode_webp(name, files[name]), names)
     start, end = (np.array(meta["means"][key], np.float64).reshape(3, 1) for key in ("mins", "maxs"))
-    warped = start + (end - start) * np.linspace(0, 1, 2**16)
-    coordinates = (np.sign(warped) * np.expm1(np.abs(warped))).astype(np.float32)
+    levels = start + (end - start) * np.linspace(0, 1, 2**16)
+    coordinates = (np.sign(levels) * np.expm1(np.abs(levels))).astype(np.float32)
     scale_of, color_of = _lookup(meta["scales"], 3), _lookup(meta["sh0"], 4)
     palette = np.zeros((1, coefficient_count, 3), np.float32)
     if higher:
@@ -222,28 +223,13 @@ def write_sog(path: Path, source: SplatSource, *, keeps_order: bool = False) -> 
             archive.writestr(zipfile.ZipInfo(name), data)
 
 
-def note_coarse_positions(source: SplatSource, note: Note) -> None:
-    """Warns if a SOG's 65,536 positions along each axis are too coarse for a wide scene's small splats."""
-    sample = sampled(source, 4096)
-    steps = np.ptp(_warped(bounds(source)), axis=0) / 65535 * (1 + np.abs(sample.positions))
-    if (share := np.mean(steps.max(axis=1) > 2 * np.exp(sample.log_scales.max(axis=1).clip(max=40)))) > 0.1:
-        note(
-            f"The scene is too wide for one SOG: {share:.0%} of its splats move by about their own size. "
-            f"A streamed SOG ({STREAMED_META}) or a compressed PLY keeps their places better."
-        )
-
-
-def _warped(positions: Floats) -> NDArray[np.float64]:
-    return np.asarray(np.copysign(np.log1p(np.abs(positions), dtype=np.float64), positions))
-
-
 def _encode_positions(splats: Splats, order: NDArray[np.intp]) -> Group:
     def encode(part: slice) -> NDArray[np.uint16]:
         # If the bounds are equal, readers assume a range of one. Level zero decodes correctly then too.
-        shares = (_warped(splats.positions.take(order[part], axis=0)) - low) / np.maximum(high - low, 1e-30)
-        return np.asarray(np.rint(65535 * shares), np.uint16)
+        shares = (warped(splats.positions.take(order[part], axis=0)) - low) / np.maximum(high - low, 1e-30)
+        return np.asarray(np.rint(LEVELS * shares), np.uint16)
 
-    low, high = _warped(bounds(splats))
+    low, high = warped(bounds(splats))
     cells = np.concatenate(list(in_pieces(len(order), encode)))
     images = {"means_l.webp": _image(cells.astype(np.uint8)), "means_u.webp": _image(cells >> 8)}
     return {"mins": low.tolist(), "maxs": high.tolist()}, images

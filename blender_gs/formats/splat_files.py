@@ -22,7 +22,8 @@ from .palette import palette_size
 from .pieces import PIECE, SplatSource, first_of, in_pieces, mapped, selected, with_sky_last
 from .ply import read_ply, write_ply
 from .refusals import Note, ignore
-from .sog import STREAMED_META, loose_images, note_coarse_positions, read_sog, write_sog
+from .sog import STREAMED_META, loose_images, read_sog, write_sog
+from .sog_positions import check_positions
 from .spz import read_spz, write_spz
 from .spz_range import fitted_to_spz
 from .streamed_sog import read_streamed_sog, streamed_files, write_streamed_sog
@@ -129,7 +130,7 @@ def write_splats(
     if first.up is not None and not keeps_axes:
         note("The splats were stood upright, by the up axis that their file states.")
     if chosen.write is write_sog:
-        note_coarse_positions(splats, note)
+        check_positions(splats, note)
     if chosen.write is write_spz:
         splats = fitted_to_spz(splats, note)
     if chosen is FORMATS["SPLAT"]:

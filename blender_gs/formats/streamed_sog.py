@@ -28,6 +28,7 @@ from .names import companion
 from .pieces import SplatSource, decoded, first_of, gathered, selected, sky_of
 from .refusals import MOST_SPLATS, Note, parsing
 from .sog import STREAMED_META, loose_images, read_sog, write_sog
+from .sog_positions import narrow_parts
 
 type Json = dict[str, Any]
 
@@ -161,9 +162,15 @@ def _write_draft(path: Path, source: SplatSource) -> None:
         write_sog(path.parent / name, splats, keeps_order=True)
         return name
 
-    for index in range(len(regions)):
-        unpacked = unpacked_rows(regions.read(index), first.sh_degree)
-        splats = replace(first, sky=None, **{name: getattr(unpacked, name) for name in ARRAYS})
+    def parts() -> Iterator[Splats]:
+        for index in range(len(regions)):
+            unpacked = unpacked_rows(regions.read(index), first.sh_degree)
+            yield from narrow_parts(
+                replace(first, sky=None, **{name: getattr(unpacked, name) for name in ARRAYS})
+            )
+
+    for index, part in enumerate(parts()):
+        splats = part
         depth = ((len(splats) - 1) // LEAF_SPLATS).bit_length()
         splits, leaves = Splits(splats.positions[::8], depth), [_Leaf({}) for _ in range(1 << depth)]
         for level in range(level_count):

@@ -334,7 +334,7 @@ def test_opacities_above_one_become_wider_splats(read, keeps_logits):
     assert notes == "25 splats have an opacity above 1. They were widened to cover the same area."
 
 
-@pytest.mark.parametrize(("width", "is_coarse"), [(10, False), (3000, True)])
+@pytest.mark.parametrize(("width", "is_coarse"), [(10, False), (1000, True)])
 def test_a_scene_that_is_too_wide_for_one_sog(tmp_path, width, is_coarse):
     splats = scene(degree=0)
     write_splats(

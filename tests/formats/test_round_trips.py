@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from blender_gs.core.constants import ARRAYS
 from blender_gs.core.errors import UserError
+from blender_gs.formats import pieces
 from blender_gs.formats.palette import palette, palette_size
 from blender_gs.formats.pieces import PIECE
 from blender_gs.formats.ply import write_ply
@@ -142,3 +143,18 @@ def test_names(tmp_path):
         write_splats(tmp_path / "a.obj", scene(1))
     with pytest.raises(UserError, match="no splats"):
         write_splats(tmp_path / "a.sog", scene(0))
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".compressed.ply", ".spz", ".glb", ".usdc"])
+def test_a_writer_never_holds_all_the_splats_at_once(tmp_path, suffix, monkeypatch):
+    def decoded(count, coefficient_count, decode):
+        assert count <= PIECE or coefficient_count == 1
+        return usual(count, coefficient_count, decode)
+
+    def take(part):
+        assert part.stop - part.start <= 4 * PIECE
+        return splats.take(np.arange(part.start, part.stop) % len(splats))
+
+    usual, splats = pieces.decoded, scene(degree=1)
+    monkeypatch.setattr(pieces, "decoded", decoded)
+    write_splats(tmp_path / f"a{suffix}", pieces.LazySplats(5 * PIECE, take))

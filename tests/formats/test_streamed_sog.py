@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from benchmarks import node_tools
 from blender_gs.core.errors import UserError
@@ -144,3 +145,14 @@ def test_a_zipped_scene_is_not_taken_for_one_of_its_parts(path, tmp_path):
             archive.write(file, file.relative_to(path.parent))
     with pytest.raises(UserError, match="zipped streamed SOG"):
         read_splats(tmp_path / "a.sog")
+
+
+def test_a_scene_that_one_sog_would_blur_is_refused_there_and_cut_finer_here(tmp_path):
+    splats = scene(20_000, degree=0)
+    splats.positions[:, :2] = np.random.default_rng(0).uniform(-3000, 3000, (len(splats), 2))
+    splats.log_scales[:] = np.log(0.07)
+    with pytest.raises(UserError, match="would blur"):
+        write_splats(tmp_path / "a.sog", splats)
+    write_splats(tmp_path / "lod-meta.json", splats)
+    moves = KDTree(read_splats(tmp_path / "lod-meta.json").positions).query(splats.positions)[0]
+    assert np.median(moves) < 0.04
