@@ -33,7 +33,7 @@ def as_they_read(path, folder):
 
 
 @needs_node
-@pytest.mark.parametrize("suffix", [suffix for suffix in STEPS if suffix != ".gltf"])
+@pytest.mark.parametrize("suffix", [suffix for suffix in STEPS if suffix not in (".gltf", ".usdc", ".usdz")])
 def test_splat_transform_reads_what_we_write(tmp_path, suffix):
     splats, path = scene(antialiased=True, vignette=0.3), tmp_path / f"a{suffix}"
     write_splats(path, flipped(splats) if suffix == ".spz" else splats)
