@@ -58,6 +58,7 @@ class Evaluate(bpy.types.Operator):
         if options["background"] == "random":
             options["background"] = None
         options |= {
+            "from_run": run,
             "images": photos,
             "device": preferences.device(),
             "mask_meaning": chosen.get("mask_meaning"),
@@ -67,7 +68,6 @@ class Evaluate(bpy.types.Operator):
 
         def score(job: Job) -> tuple[dict[str, Any], Path]:
             job.status("Handing the splats over")
-            job.notes += [wording.SEEN] if trained.get("held_out") is False else []
             with runs.new_folder(parent, name) as folder, tempfile.TemporaryDirectory() as scratch:
                 write_ply(file := Path(scratch, "splats.ply"), contents.in_capture())
                 flags = worker.flags(options | {"output": folder, "lpips": has_lpips})

@@ -82,6 +82,7 @@ class _Training:
         self._destination = Destination(root, earlier, follows=bool(self._start))
         self._name, self._runs, self._user_folder = root.name, run_folders.home(), preferences.user_folder()
         self._digest = earlier and earlier.get(trained_objects.DIGEST_KEY)
+        self._from_run = run_folders.of(earlier) if earlier else None
         self._python = preferences.trainer_python()
         self._capture, photos = capture_files.source(root)
         self._options = request.options | {"images": photos, "device": preferences.device()}
@@ -125,6 +126,7 @@ class _Training:
             with tempfile.TemporaryDirectory() as scratch:
                 start = self._write_start(job, Path(scratch, "edited.ply"))
                 options = self._options | {"start": start, "resume": bool(self._resumed)}
+                options["from_run"] = self._from_run if start else None
                 return worker.train(job, self._python, self._capture, folder, options, self.live)
         except Crashed as error:
             hope = "Its last checkpoint is kept." if runs.Run.find(folder) else "It had no checkpoint yet."
