@@ -94,6 +94,8 @@ def test_every_linked_library_is_in_its_wheel_or_on_the_system(platform):
     for wheel in build_addon.fetch_wheels(platform):
         needed = {name.lower() for names in binaries(wheel).values() for name in names}
         outside = {name for name in needed if name.rpartition("/")[2] not in binaries(wheel)}
+        if wheel.name.startswith("xatlas"):
+            outside.discard("msvcp140.dll")  # meshing/texture.py finds Blender's.
         assert not {name for name in outside if not re.fullmatch(PROVIDED[platform], name)}, wheel.name
 
 

@@ -38,7 +38,8 @@ def write_cameras(path: Path, cameras: Mapping[str, Camera]) -> None:
             "img_name": name,
             "position": camera.position.tolist(),
             "rotation": camera.camera_to_world[:3, :3].tolist(),
-            **{key: getattr(camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy", "near")},
+            **{key: int(getattr(camera, key)) for key in ("width", "height")},
+            **{key: float(getattr(camera, key)) for key in ("fx", "fy", "cx", "cy", "near")},
         }
         for index, (name, camera) in enumerate(cameras.items())
     ]

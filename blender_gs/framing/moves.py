@@ -25,6 +25,7 @@ ARC_END = 0.1  # of the photos' arc, left out at each end: few photos see what l
 CLEAR = 0.2  # the obstruction up to which a place is usable
 FILL = 0.88  # of the frame, by the subject
 USUAL_FOCAL, LEAST_FOCAL = 1.0, 0.4  # focal lengths, in widths of the frame
+MOST_WIDENING = 1.3  # of the photos' view. Beyond that, a frame shows what no photo did.
 # What is tried without photos, best first: distances as shares of that for the usual lens, and elevations.
 DISTANCES, ELEVATIONS = (1, 0.8, 0.65, 0.5, 0.35), tuple(map(math.radians, (18, 8, 30, 45)))
 LOW_ELEVATIONS = tuple(map(math.radians, (0, 8, 18)))  # a facade is photographed from the ground
@@ -70,7 +71,7 @@ class Arc:
 def orbit(subject: Subject, photos: Sequence[Camera], aspect: float, stops: int = 0) -> Move:
     """A circle or, where one side is unseen or blocked, an arc. `aspect` is width over height."""
     arc = _best_arc(subject, photos, aspect)
-    focal = _focal(subject, arc.eyes(PLACES), aspect, _usual_focal(photos, aspect))
+    focal = _focal(subject, arc.eyes(PLACES), photos, aspect)
     count = stops or max(math.ceil(arc.span / STOP_ANGLE) + (not arc.is_circle), 4)
     return Move(arc.eyes(count), subject.centre[None], subject.up, focal, arc.is_circle)
 
@@ -93,9 +94,7 @@ def camera_path(subject: Subject, photos: Sequence[Camera], aspect: float) -> Mo
             walk = routes.first_lap(routes.steadied(routes.walking_order(poses)))
             return _along(walk, float(np.median(distances)), _usual_focal(photos, aspect))
         eyes = _among(subject, *places)
-    return Move(
-        eyes, subject.centre[None], subject.up, _focal(subject, eyes, aspect, _usual_focal(photos, aspect))
-    )
+    return Move(eyes, subject.centre[None], subject.up, _focal(subject, eyes, photos, aspect))
 
 
 def path_through(cameras: Sequence[Camera], depth: float, aspect: float) -> Move:
@@ -153,7 +152,7 @@ def _rings_of_photos(subject: Subject, photos: Sequence[Camera], aspect: float) 
         # Photos on a dome stand closer in where they are higher up.
         radius = np.median(radii[np.argsort(np.abs(heights - height))[: len(radii) // 2 + 1]])
         ring = Arc(subject, zoom * max(radius, 0.2 * abs(height), 1e-3 * subject.radius), height, start, span)
-        widening = math.log(usual / _focal(subject, ring.eyes(8), aspect, usual))
+        widening = math.log(usual / _fitting_focal(subject, ring.eyes(8), aspect, usual))
         rings.append((ring, 0.25 * abs(math.log(zoom)) + 0.1 * abs(level - 0.5) + 0.3 * widening))
     return rings
 
@@ -224,7 +223,14 @@ def _usual_focal(photos: Sequence[Camera], aspect: float) -> float:
     return float(np.median(focals or USUAL_FOCAL)) / min(aspect, 1)
 
 
-def _focal(subject: Subject, eyes: Array, aspect: float, usual: float) -> float:
+def _focal(subject: Subject, eyes: Array, photos: Sequence[Camera], aspect: float) -> float:
+    """The lens that fits the subject, unless that would see far more than the photos did."""
+    holding_photo = [min(each.fx / each.width, each.fy / each.height / aspect) for each in photos]
+    least = float(np.median(holding_photo or 0)) / MOST_WIDENING
+    return max(_fitting_focal(subject, eyes, aspect, _usual_focal(photos, aspect)), least)
+
+
+def _fitting_focal(subject: Subject, eyes: Array, aspect: float, usual: float) -> float:
     """The usual lens, or a wider one if the subject needs it from any of the eyes."""
     if not subject.is_distinct:
         return usual

@@ -1,7 +1,10 @@
 """Unwrapping a mesh, and painting its texture from renders of the splats."""
 
+import os
+import sys
 from collections.abc import Sequence
 from itertools import batched
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +21,14 @@ from .triangles import fragments
 
 PIECE_FACES = 2000  # xatlas's time grows faster than a mesh does, so it is given pieces of this size
 VIEWS_AT_ONCE = 8
+# xatlas links Microsoft's C++ runtime, which Windows may lack. Blender has it, where its Python does not look.
+BLENDERS_RUNTIME = Path(sys.base_prefix).parent.parent / "blender.crt"
 
 
 def unwrap(vertices: NDArray[np.floating], faces: NDArray[np.integer], size: int) -> NDArray[np.float32]:
     """The UVs of each face's corners, in charts that do not overlap in a texture of this size."""
+    if sys.platform == "win32" and BLENDERS_RUNTIME.is_dir():
+        os.add_dll_directory(str(BLENDERS_RUNTIME))
     import xatlas
 
     atlas, pieces = xatlas.Atlas(), _pieces(vertices[faces].mean(axis=1), np.arange(len(faces)))

@@ -52,7 +52,7 @@ def test_a_failure_is_reported_and_loses_nothing_else(tmp_path, tiny_capture):
     (tmp_path / "compute-sanitizer").chmod(0o755)
     process, rows = run(tmp_path, "sanitize", "speed", "--tests=approaches", "--capture", tiny_capture)
     assert process.returncode == 1
-    assert "0 errors" in rows["sanitize", "memcheck"]["summary"][1]
+    assert "0 errors" in rows["sanitize", "memcheck"]["summary"][-1]
     assert not rows["sanitize", "racecheck"]["ok"]
     assert "run the section `train`" in rows["speed", "exit status 1"]["error"]
 

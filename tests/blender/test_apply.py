@@ -75,7 +75,7 @@ def test_apply_transform_leaves_children_twins_and_crops_in_place(scene):
     bpy.ops.gs.crop(shape="SPHERE")
     obj.children[0].scale *= 0.6
     wanted = picture()
-    assert len(shown(obj)) < 50
+    assert 10 < len(shown(obj)) < 0.9 * len(obj.data.points)
     bpy.ops.gs.apply_transform()
     assert obj.matrix_basis == Matrix()
     assert_looks_like(wanted)

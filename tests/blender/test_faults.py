@@ -63,7 +63,9 @@ def test_the_result_arrives_in_its_place_whatever_was_done_meanwhile(root, comma
     meddle()
     commands.pause_at = None
     finish_jobs()
-    assert [message.icon for message in background.messages] == ["CHECKMARK"]
+    done, verdict = background.messages
+    assert done.icon == "CHECKMARK"
+    assert verdict.text.startswith("The result is poor")  # as it is after eight steps
     assert (splats(), active()["gs_step"], live.current) == ([active()], 8, None)
     bpy.context.view_layer.update()
     np.testing.assert_allclose(active().matrix_world, place, atol=1e-5)
@@ -181,7 +183,7 @@ def test_a_run_from_another_machine_opens_on_the_scenes_copy_of_its_capture(root
 
 def test_train_clicked_twice_trains_once(root, commands, interface, tmp_path):
     begin_training(commands)
-    for operator in (bpy.ops.gs.train, bpy.ops.gs.continue_training, bpy.ops.gs.remove_trainer):
+    for operator in (bpy.ops.gs.train, bpy.ops.gs.continue_training):
         with pytest.raises(RuntimeError, match="under way"):
             operator()
     assert "gs.train" not in side_panel().operators

@@ -102,8 +102,6 @@ def test_the_demo_at_a_tiny_size(tmp_path):
     listed = [Path(line[15:]) for line in output.split("Done.\n")[1].splitlines()]
     assert len(listed) == 5
     assert all(path.exists() for path in listed)
-    # The move starts at the first photo's camera.
-    assert (
-        psnr(pixels(tmp_path / "frames" / "0001.png"), pixels(tmp_path / "courtyard/images/photo_000.png"))
-        > 18
-    )
+    for frame in map(pixels, (tmp_path / "frames").iterdir()):
+        assert np.mean(frame[..., 0] - frame[..., 2] > 0.4) > 0.015  # The orange monkey is in view.
+        assert np.mean(frame.max(axis=2) < 0.05) < 0.03  # The move shows little that no photo did.

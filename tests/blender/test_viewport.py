@@ -34,12 +34,18 @@ SIDE = 64
 CAMERA = Camera(SIDE, SIDE, 1, 1, 0, 0, np.eye(4), 1, 11, orthographic=True)  # a depth of 6 is stored as 0.5
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def graphics():
     try:
         gpu.init()
     except SystemError as error:
         pytest.skip(f"no OpenGL: {error}")
+    # A render with Freestyle, in another file's test, leaves no context active. One with Workbench does.
+    bpy.ops.wm.read_homefile(use_empty=True)
+    scene = bpy.context.scene
+    scene.render.engine, scene.render.resolution_percentage = "BLENDER_WORKBENCH", 1
+    add_camera()
+    bpy.ops.render.render()
 
 
 def drawn_by_blender():

@@ -40,7 +40,7 @@ def start(tmp_path):
             process.kill()
 
 
-def test_only_training_needs_the_train_extra(start, rendered_capture, tmp_path):
+def test_a_missing_library_stops_only_the_commands_that_need_it(start, rendered_capture, tmp_path):
     write_ply(tmp_path / "a.ply", random_splats(9))
     write_cameras(tmp_path / "cameras.json", ring_of_cameras(2))
     environment = without(["torch", "scipy", "tqdm", "bpy"], tmp_path)
@@ -56,7 +56,7 @@ def test_only_training_needs_the_train_extra(start, rendered_capture, tmp_path):
     assert last_message("render", "a.ply", "--cameras", "cameras.json", "-o", "frames")["images"] == 2
     assert len(last_message("eval", "a.ply", rendered_capture)["per_view"]) == 2
     assert last_message("doctor").items() >= {"ok": True, "can_train": False}.items()
-    assert 'pip install ".[train]"' in last_message("train", rendered_capture, "-o", "run")["message"]
+    assert "scipy is not installed" in last_message("train", rendered_capture, "-o", "run")["message"]
 
 
 def test_training_from_transforms_needs_no_pycolmap(rendered_capture, tmp_path):

@@ -22,7 +22,8 @@ def test_reference_convention(tmp_path):
 
 
 def test_round_trip(tmp_path):
-    cameras = {f"庭/{name}": replace(camera, near=0.01) for name, camera in ring_of_cameras(3).items()}
+    changes = {"near": np.float32(0.01), "width": np.int64(70), "from_photo": True}
+    cameras = {f"庭/{name}": replace(camera, **changes) for name, camera in ring_of_cameras(3).items()}
     write_cameras(tmp_path / "cameras.json", cameras)
     read = read_cameras(tmp_path / "cameras.json")
     assert list(read) == list(cameras)

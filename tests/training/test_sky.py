@@ -31,7 +31,7 @@ def trainer_of(capture, steps, preset="standard", **options):
 def test_a_plain_backdrop_does_not_become_fog(tmp_path, color):
     write_rendered_capture(tmp_path, offset=(40, 0, 0), background=color)
     capture = read_capture(tmp_path)
-    trainer = trainer_of(capture, 120)
+    trainer = trainer_of(capture, 200)
     trainer.run()
     assert BACKDROP_NOTE in trainer.notes
     assert len(trainer.splats()) <= 2000
