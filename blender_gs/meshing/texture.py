@@ -21,7 +21,7 @@ from .triangles import fragments
 
 PIECE_FACES = 2000  # xatlas's time grows faster than a mesh does, so it is given pieces of this size
 VIEWS_AT_ONCE = 8
-# xatlas links Microsoft's C++ runtime, which Windows may lack. Blender has it, where its Python does not look.
+# xatlas links Microsoft's C++ runtime, which Windows may lack. Blender has it, off its Python's path.
 BLENDERS_RUNTIME = Path(sys.base_prefix).parent.parent / "blender.crt"
 
 

@@ -6,6 +6,8 @@ from PIL import Image
 
 from benchmarks.casual import with_border, with_intruders
 from blender_gs.core.errors import UserError
+from blender_gs.film.stills import SplatRenderer
+from blender_gs.training.loop.trainer import Trainer
 from blender_gs.training.photos.blank_border import blank_border
 from blender_gs.training.settings.presets import PRESETS
 from tests.synthetic import write_photo
@@ -47,6 +49,26 @@ def test_what_outlines_a_subject_is_empty(tmp_path, kind):
     np.testing.assert_array_equal(photo.alpha.read(), on_ball(capture.views[4]))
     assert not photo.colors.read()[:, photo.alpha.read() == 0].any()
     assert (np.linalg.norm(start_of(preparation, STANDARD).positions, axis=1) < 1).mean() > 0.95
+
+
+@pytest.mark.parametrize("unmasked", [(3,), (2, 5, 8)])
+def test_photos_that_lack_their_subject_s_mask_leave_no_fog(tmp_path, unmasked):
+    capture = cut(room_capture(tmp_path), "mask", "walls")
+    views = [replace(view, mask=None) if at in unmasked else view for at, view in enumerate(capture.views)]
+    trainer = Trainer(replace(capture, views=tuple(views)), STANDARD.lasting(300), device="cpu")
+    trainer.run()
+    assert f"{len(unmasked)} of 12 photos have no mask round the subject, and are left out." in trainer.notes
+    renderer = SplatRenderer(trainer.splats(), device="cpu")
+    for view in views:
+        coverage, is_ball = renderer.render(view.camera)[..., 3], on_ball(view) > 0
+        assert coverage[~is_ball].mean() < 0.01
+        assert coverage[is_ball].mean() > 0.95
+
+
+def test_photos_with_no_intruder_to_mask_are_kept(tmp_path):
+    capture = cut(room_capture(tmp_path), "mask", "intruders")
+    views = [replace(view, mask=None) if at % 3 == 0 else view for at, view in enumerate(capture.views)]
+    assert prepared(replace(capture, views=tuple(views))).photos[3].mask is None
 
 
 @pytest.mark.parametrize("kind", ["alpha", "mask"])

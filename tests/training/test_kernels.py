@@ -90,7 +90,7 @@ def test_every_device_prepares_and_trains_as_the_cpu_does(device, tmp_path, kind
     # Rounding may decide a tie between two planes, and that one cell then bends the refinement around it.
     assert np.isclose(ours, theirs, rtol=1e-3).mean() > 0.97
     assert np.isclose(ours, theirs, rtol=1e-2).mean(axis=(1, 2)).min() > 0.97
-    ours, theirs = (np.array(each.surfaces.verdicts(capture.points)) for each in (own, usual))
+    ours, theirs = (np.array([part.read() for part in each.surfaces.support]) for each in (own, usual))
     assert theirs.any()
     assert (ours == theirs).mean() > 0.95
     start = start_of(usual, recipe)

@@ -76,18 +76,6 @@ INLINE Vec3 read_planes(Floats planes, IN(Element) at) {
     return Vec3(read(planes, at, 0), read(planes, at, at.width), read(planes, at, 2 * at.width));
 }
 
-INLINE void count_verdicts(IN(CountVerdicts) given, IN(Element) at) {
-    const Vec3 position = read_planes(given.positions, at);
-    Word agreeing = Word(0u), objecting = Word(0u);
-    for (uint32_t map = 0; map < given.map_count; ++map) {
-        const Verdict verdict = look_up(given.all_matched, given.maps, given.starts, map, position);
-        agreeing += select(verdict.agrees, Word(1u), Word(0u));
-        objecting += select(verdict.sees_through, Word(1u), Word(0u));
-    }
-    write(given.counts, at, 0, agreeing);
-    write(given.counts, at, at.width, objecting);
-}
-
 INLINE void pick_two_views(IN(PickTwoViews) given, IN(Element) at) {
     const Vec3 position = read_planes(given.positions, at);
     Word first = Word(0xFFFFFFFFu), second = first, first_lot = Word(0u), second_lot = first_lot;

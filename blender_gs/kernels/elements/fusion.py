@@ -61,17 +61,6 @@ class CheckDepths(ElementKernel):
     other_count: int
 
 
-class CountVerdicts(ElementKernel):
-    """Launched over points. Counts the depth maps that confirm each point, and those that contradict it."""
-
-    positions: Floats  # (3, points)
-    all_matched: Floats
-    maps: Floats
-    starts: Words
-    counts: WordsOut  # (2, points): the maps that agree with each, and those that see through it
-    map_count: int
-
-
 class PickTwoViews(ElementKernel):
     """Launched over points. Picks at random two of the maps that agree with each."""
 

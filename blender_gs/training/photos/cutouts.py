@@ -41,9 +41,17 @@ class Meanings(NamedTuple):
     alpha_is_empty: bool = True
     mask_is_empty: bool = False
     border_is_scene: bool = True
+    # Where masks outline a subject, a photo without one would teach the background, which comes out as fog.
+    ignores_unmasked: bool = False
 
 
 ALL_IGNORED = Meanings(alpha_is_empty=False, border_is_scene=False)
+
+
+def lacks_a_few_masks(photos: PhotoSet) -> bool:
+    """Whether most photos have a mask, but not all."""
+    has_masks = any(photos[index].mask is not None for index in _sample(photos.cut_out))
+    return has_masks and len(photos) / 2 < len(photos.cut_out) < len(photos)
 
 
 def find_meanings(
@@ -89,6 +97,9 @@ def explained(meanings: Meanings, photos: PhotoSet) -> list[str]:
         if is_present:
             verdict = "show empty space" if is_empty else "are ignored"
             notes.append(f"{name} pixels {verdict}. The setting mask_meaning can change that.")
+    if meanings.ignores_unmasked:
+        count = len(photos) - len(photos.cut_out)
+        notes.append(f"{count} of {len(photos)} photos have no mask round the subject, and are left out.")
     if has_border and not meanings.border_is_scene:
         notes.append("The photos' blank borders are ignored.")
     return notes
@@ -109,6 +120,8 @@ def interpreted(backend: Backend, photo: Photo, meanings: Meanings) -> Photo:
         alpha = photo.mask if alpha is None else _times(backend, alpha, photo.mask)
     elif photo.mask is not None:
         kept.append(photo.mask)
+    elif meanings.ignores_unmasked and photo.alpha is None:
+        kept.append(backend.zeros(photo.size, np.uint8))
     if photo.border is not None and not meanings.border_is_scene:
         kept.append(photo.border)
     if not kept:

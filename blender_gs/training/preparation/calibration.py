@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...core.progress import Observer
 from ...raster.backends import Backend
 from ..memory import room_for_splats, room_for_stereo
-from ..photos.cutouts import ALL_IGNORED, Meanings, explained, find_meanings, interpreted
+from ..photos.cutouts import ALL_IGNORED, Meanings, explained, find_meanings, interpreted, lacks_a_few_masks
 from ..photos.depth_prior import Alignment, align_depths
 from ..photos.exposure import Exposures, fit_exposures
 from ..photos.photo import Photo
@@ -160,16 +160,18 @@ class Calibrator:
         return probed_distance(self.photos, distance) if recipe.stereo_photos else distance
 
     def _meanings(self, recipe: Recipe, distance: float, ground: float) -> Meanings:
-        photos, meanings = self.photos, Meanings()
+        photos, meanings, lacks_masks = self.photos, Meanings(), lacks_a_few_masks(self.photos)
         if photos.cut_out:
             among = survey.neighbourhood(photos.cameras, median_low(photos.cut_out), QUICK_GROUND / ground)
-            if surfaces := self._stereo(QUICK_PHOTOS, QUICK_PIXELS, distance, ALL_IGNORED, among):
+            # A few photos that still show the background must not make the others' masks pass for intruders.
+            ignored = ALL_IGNORED._replace(ignores_unmasked=lacks_masks)
+            if surfaces := self._stereo(QUICK_PHOTOS, QUICK_PIXELS, distance, ignored, among):
                 sure = surfaces.points(surfaces.pixels(Support.SURE, SURE_POINTS))
                 meanings = find_meanings(photos, among, sure.positions, sure.colors.mean(axis=1))
-        if recipe.mask_meaning == "auto":
-            return meanings
-        is_empty = recipe.mask_meaning == "empty"
-        return Meanings(is_empty, is_empty, meanings.border_is_scene)
+        if recipe.mask_meaning != "auto":
+            is_empty = recipe.mask_meaning == "empty"
+            meanings = Meanings(is_empty, is_empty, meanings.border_is_scene)
+        return meanings._replace(ignores_unmasked=lacks_masks and meanings.mask_is_empty)
 
     def _stereo_size(self, recipe: Recipe, ground: float) -> tuple[int, int]:
         """How many depth maps the start gets, and the pixels of the copies that are matched for each."""

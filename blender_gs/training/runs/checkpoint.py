@@ -121,7 +121,8 @@ def _from_version_1(tree: Any) -> object:
     trainer = {
         "totals": old["totals"],
         "calibration": prepared
-        | {"exposures": {"factors": prepared["exposures"], "rolls_off": prepared["rolls_off"]}},
+        | {"exposures": {"factors": prepared["exposures"], "rolls_off": prepared["rolls_off"]}}
+        | {"meanings": [*prepared["meanings"], False]},
         "splats": state | {"model": model(state["parameters"], state["count"], old["least_degree"])},
         "growth_start": [old["first_step"], old["first_count"]],
         "sampler": {

@@ -106,25 +106,15 @@ class Surfaces:
         )
         return radii
 
-    def verdicts(self, positions: NDArray[np.floating]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-        """For each point, how many maps have a surface there, and how many see through it."""
-        agreeing, objecting = self._ask_maps(kernels.CountVerdicts, positions)
-        return agreeing, objecting
-
     def two_views(self, positions: NDArray[np.floating]) -> NDArray[np.intp]:
         """(2, pairs) pixels that show the same point. A point that no two maps agree with has no pair."""
-        pixels = self._ask_maps(kernels.PickTwoViews, positions)
-        return pixels[:, pixels[1] != NO_PIXEL].astype(np.intp)
-
-    def _ask_maps(
-        self, kernel: type[kernels.CountVerdicts | kernels.PickTwoViews], positions: NDArray[np.floating]
-    ) -> NDArray[np.uint32]:
-        backend, answers = self.backend, self.backend.zeros((2, len(positions)), np.uint32)
-        backend.launch(
-            kernel(backend.array(positions.T, np.float32), *self._lookup, answers, len(self.maps)),
-            len(positions),
+        points = self.backend.array(positions.T, np.float32)
+        picked = self.backend.zeros((2, len(positions)), np.uint32)
+        self.backend.launch(
+            kernels.PickTwoViews(points, *self._lookup, picked, len(self.maps)), len(positions)
         )
-        return answers.read()
+        pixels: NDArray[np.uint32] = picked.read()
+        return pixels[:, pixels[1] != NO_PIXEL].astype(np.intp)
 
     def _described(self, number: int, pixels: NDArray[np.intp]) -> NDArray[np.float32]:
         backend, own = self.backend, self.maps[number]
