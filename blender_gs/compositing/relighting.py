@@ -30,7 +30,7 @@ MOST_SPLATS = 100_000  # that are looked at in one go
 
 class CapturedLight(NamedTuple):
     brightness: float
-    albedo: NDArray[np.float64]  # the mean, in linear Rec. 709, with which a lamp's light bounces
+    albedo: NDArray[np.floating]  # the mean, in linear Rec. 709, with which a lamp's light bounces
 
 
 def light_of_place(renderer: Renderer, instances: Sequence[Instance], probe: Probe) -> CapturedLight:

@@ -69,4 +69,4 @@ def _aperture_points(count: int, blades: int, rotation: float) -> NDArray[np.flo
     leans = [traits[:, shuffle] @ times for shuffle in shuffles]
     squares = np.square(leans)
     best = shuffles[squares.sum(axis=1).argmin()]
-    return np.column_stack([points.real, points.imag])[best]
+    return np.column_stack([points.real[best], points.imag[best]])

@@ -46,8 +46,8 @@ def stops(poses: Array) -> Array:
         return poses
     wanted = np.linspace(0, distances[-1], count)
     gaps = np.abs(distances - wanted[:, None])
-    nearest = np.unique(gaps.argmin(axis=1))
-    return poses[nearest]
+    nearest: list[int] = gaps.argmin(axis=1).tolist()
+    return poses[sorted(set(nearest))]
 
 
 def steadied(poses: Array) -> Array:

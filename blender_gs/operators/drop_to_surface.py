@@ -88,10 +88,10 @@ def _body(depsgraph: bpy.types.Depsgraph, cache: SplatCache, obj: bpy.types.Obje
             sample = spread_of(part).sample
             points.append(sample[: round(SOLID_SHARE * len(sample))])
         elif part.type == "MESH" and is_solid and instance.show_self:
-            positions, corners = mesh_triangles(part)
+            positions, faces = mesh_triangles(part)
             place = np.array(instance.matrix_world, np.float64)
             points.append(positions @ place[:3, :3].T + place[:3, 3])
-            triangles.append(points[-1][corners])
+            triangles.append(points[-1][faces])
     corners = np.concatenate(points) if any(map(len, points)) else np.array([obj.matrix_world.translation])
     return Body(
         corners.min(axis=0),

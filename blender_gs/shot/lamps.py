@@ -104,8 +104,10 @@ def glowing_inputs(
     tree: bpy.types.NodeTree | None,
 ) -> list[tuple[bpy.types.NodeSocket, bpy.types.NodeSocket]]:
     """The colour and the strength of each shader that glows, or may at some frame."""
+    if not tree:
+        return []
     found = []
-    for node in tree.nodes if tree else ():
+    for node in tree.nodes:
         if node.type == "GROUP":
             found += glowing_inputs(node.node_tree)
         elif node.type in {"EMISSION", "BSDF_PRINCIPLED"} and node.outputs[0].is_linked and not node.mute:

@@ -138,9 +138,10 @@ def _triangles_over(surface: bpy.types.Object) -> NDArray[np.float64]:
     points = mapped_points(to_world, read_attribute(mesh.attributes["position"]))
     ends, normals = read_attribute(mesh.attributes[".edge_verts"]).T, np.empty((len(points), 3), np.float32)
     mesh.vertex_normals.foreach_get("vector", normals.ravel())
-    lengths = np.linalg.norm(points[ends[0]] - points[ends[1]], axis=1)
+    lengths: NDArray[np.float64] = np.linalg.norm(points[ends[0]] - points[ends[1]], axis=1)
     lifts = np.full(len(points), LIFT * lengths.max())
-    np.minimum.at(lifts, ends.ravel(), LIFT * np.tile(lengths, 2))
+    for end in ends:
+        np.minimum.at(lifts, end, LIFT * lengths)
     exposure = mesh.attributes.get(IS_EXPOSED)
     chosen = np.flatnonzero(read_attribute(exposure)) if exposure else np.arange(len(points))
     chosen = np.random.default_rng(0).permutation(chosen)[:MOST_POINTS]

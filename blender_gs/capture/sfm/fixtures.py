@@ -98,7 +98,7 @@ def fixture_in(frames: Floats, shots: range) -> Fixture | None:
 
 def _change(frame: Floats, usual: Floats) -> Floats:
     """Returns how much a frame differs from the usual one, once their exposures are matched."""
-    gain = np.median((usual[::8, ::8] + 1) / (frame[::8, ::8] + 1))
+    gain = float(np.median((usual[::8, ::8] + 1) / (frame[::8, ::8] + 1)))
     wobble = 0.5 * np.hypot(*np.gradient(usual))  # what a shift of half a pixel would make
     top = 250 * min(gain, 1)  # above it, one of the two is clipped
     change: Floats = (np.abs(np.minimum(frame * gain, top) - np.minimum(usual, top)) - wobble).clip(0)

@@ -46,7 +46,7 @@ def first_cameras(
             pairs = steps if len(steps) >= WITNESSES else own_pairs[shot.camera]
             places = [_clear_places(pair, matches[pair], keypoints) for pair in sample(pairs, 200)]
             own = sample([each for each in shots if each.camera == shot.camera], 5)
-            is_panorama = shot.may_be_panorama and np.mean(list(map(_wraps, own))) > 0.7
+            is_panorama = shot.may_be_panorama and sum(map(_wraps, own)) > 0.7 * len(own)
             cameras[shot.camera] = _best_fitting(list(_candidates(shot, is_panorama)), places, observer)
             cameras[shot.camera].camera_id = len(cameras)
     return [cameras[shot.camera] for shot in shots]

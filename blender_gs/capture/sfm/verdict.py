@@ -122,7 +122,9 @@ def _ties(sightings: Sightings, sound: list[int]) -> NDArray[np.intp]:
     )
     order, count = np.argsort(points, kind="stable"), len(sightings)
     points, shots = points[order], shots[order]
-    pairs = [(shots[:-gap] * count + shots[gap:])[points[:-gap] == points[gap:]] for gap in range(1, 5)]
+    pairs: list[NDArray[np.int64]] = [
+        (shots[:-gap] * count + shots[gap:])[points[:-gap] == points[gap:]] for gap in range(1, 5)
+    ]
     ties, shared = np.unique(np.concatenate(pairs), return_counts=True)
     return np.column_stack(np.divmod(ties[shared >= LEAST_SHARED], count))
 

@@ -57,7 +57,8 @@ class _Block:
         self._job, self._number, self._demand, self._observer = job, number, demand, observer
         self._shared, self._layout = read_shared(job.run), read_layout(job.run)
         self._cell, self._margin = self._layout.cells[number], self._layout.margin
-        self._budget = max(1, round(self._layout.shares[number] * demand.splats))
+        shared_out = demand.splats - len(self._layout.lasting)
+        self._budget = max(1, round(self._layout.shares[number] * shared_out))
 
     def begin(self, backend: Backend, backoff: Backoff, saved: SavedTrainer | None) -> Trainer:
         job, settings, coarse = self._job, self._job.settings, read_coarse(self._job.run)

@@ -144,7 +144,7 @@ class _Writer:
         whole = Image.merge("RGB" if photo.alpha is None else "RGBa", list(map(Image.fromarray, layers)))
         weights = Image.fromarray(sighting.weights).resize(whole.size, Image.Resampling.BILINEAR)
         image, weights = whole.crop(sighting.window), weights.crop(sighting.window)
-        if np.min(weights) < 255:
+        if np.asarray(weights).min() < 255:
             image = Image.composite(image, self._drawn(number, camera, image.mode), weights)
         image.convert(image.mode.upper()).save(photo_file)
         if photo.mask is not None:
@@ -152,7 +152,8 @@ class _Writer:
         if photo.depth is not None:
             depth = Image.fromarray(photo.depth.read()).resize(whole.size, Image.Resampling.NEAREST)
             depth_file.parent.mkdir(exist_ok=True)
-            np.save(depth_file, np.where(np.asarray(weights) > 0, depth.crop(sighting.window), np.nan))
+            cut = np.asarray(depth.crop(sighting.window))
+            np.save(depth_file, np.where(np.asarray(weights) > 0, cut, np.nan))
         # A view's files are shrunk to its camera's size when they are read.
         scale = self._findings.sharp_widths.get(number, whole.width) / whole.width
         return camera.resized(math.ceil(scale * camera.width), math.ceil(scale * camera.height))

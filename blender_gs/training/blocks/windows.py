@@ -38,8 +38,8 @@ class Window(NamedTuple):
     bottom: int
 
     def of(self, camera: Camera) -> Camera:
-        size = {"width": self.right - self.left, "height": self.bottom - self.top}
-        return replace(camera, cx=camera.cx - self.left, cy=camera.cy - self.top, **size)
+        width, height = self.right - self.left, self.bottom - self.top
+        return replace(camera, cx=camera.cx - self.left, cy=camera.cy - self.top, width=width, height=height)
 
 
 class Sighting(NamedTuple):

@@ -177,5 +177,4 @@ class SplatState:
             )
             places = (block * SPLAT_WORDS + POSITION_WORD + np.arange(3)[:, None]) * BLOCK_SPLATS + lane
             positions.append(take(self.backend, run, self.backend.array(places, np.uint32)).read())
-        median: NDArray[np.float32] = np.median(np.nan_to_num(np.hstack(positions).view(np.float32)), axis=1)
-        return median
+        return np.asarray(np.median(np.nan_to_num(np.hstack(positions).view(np.float32)), axis=1), np.float32)

@@ -121,7 +121,7 @@ def interpreted(backend: Backend, photo: Photo, meanings: Meanings) -> Photo:
     elif photo.mask is not None:
         kept.append(photo.mask)
     elif meanings.ignores_unmasked and photo.alpha is None:
-        kept.append(backend.zeros(photo.size, np.uint8))
+        kept.append(backend.zeros(tuple(photo.size), np.uint8))
     if photo.border is not None and not meanings.border_is_scene:
         kept.append(photo.border)
     if not kept:

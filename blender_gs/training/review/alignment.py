@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from ...core.camera import Camera
 from .comparison import Comparison, Flags
 
-type Values = NDArray[np.float64]
+type Values = NDArray[np.floating]
 
 PARAMETERS, MOVE, ZOOM = 7, slice(3, 6), 6
 KINDS = np.array([0, 0, 0, 1, 1, 1, 2])  # of each parameter: turn, move or zoom
@@ -70,7 +70,7 @@ class Slides:
         tangent.
         """
         weights = self.stiffness[0] + self.stiffness[2]
-        return float(weights @ np.square(self.points[:2]).sum(axis=0) / (weights.sum() + NOISE)) ** 0.5
+        return float(np.sqrt(weights @ np.square(self.points[:2]).sum(axis=0) / (weights.sum() + NOISE)))
 
     def weighted(self, weights: Values | float) -> "Slides":
         return replace(self, stiffness=weights * self.stiffness, pull=weights * self.pull)

@@ -24,7 +24,7 @@ class Detail(NamedTuple):
 
 def detail_of(comparison: Comparison, counts: Flags) -> Detail:
     """Measures the detail in the cells that `counts` marks."""
-    slopes = comparison.covariances[:4, :4, counts].sum(axis=2) / max(counts.sum(), 1)
+    slopes = comparison.covariances[:4, :4, counts].sum(axis=2) / max(int(counts.sum()), 1)
     render, shared, photo = (
         (DIRECTIONS @ part * DIRECTIONS).sum(axis=1) + (LEAST_SLOPE / 4) ** 2
         for part in (slopes[:2, :2], slopes[:2, 2:], slopes[2:, 2:])

@@ -78,8 +78,19 @@ class Comparer:
         with backend.lock:
             behind = self._background if photo.alpha is None else BLACK
             drawn = self._renderer.draw_deep(self._scene, camera, behind)
-            values = gains, TOE * (gains - 1), camera.width, camera.height, side, photo.mask is not None
-            backend.launch(kernels.CompareCells(*drawn, colors, mask, cells, *values), (rows, columns))
+            comparing = kernels.CompareCells(
+                *drawn,
+                colors,
+                mask,
+                cells,
+                gains=gains,
+                offsets=TOE * (gains - 1),
+                width=camera.width,
+                height=camera.height,
+                side=side,
+                has_mask=photo.mask is not None,
+            )
+            backend.launch(comparing, (rows, columns))
         planes = cells.read()
         # The slopes in a cell also feel a mask's outline that runs just outside it.
         is_kept = minimum_filter(planes[kernels.MASK_PLANE], 3) > 254

@@ -93,6 +93,8 @@ class _Look(NamedTuple):
 
 
 class Reviewer:
+    findings: Findings
+
     def __init__(
         self, prepared: Preparation, background: Colour, saved: Findings | None, *, has_own_start: bool
     ) -> None:

@@ -56,7 +56,7 @@ class Difference(NamedTuple):
             gains = np.median((render[:, is_usable] + 0.1) / (photo[:, is_usable] + 0.1), axis=1)
             photo = (photo + 0.1) * gains[:, None, None] - 0.1
             errors = np.abs(render - photo).max(axis=0) * is_usable
-            usual = np.median(errors[is_usable])
+            usual = float(np.median(errors[is_usable]))
         is_rim = errors > max(RIM_ERROR, RIM_TIMES * usual)
         is_core = errors > max(CORE_ERROR, CORE_TIMES * usual)
         slopes = comparison.covariances[0:4:2, 0:4:2] + comparison.covariances[1:4:2, 1:4:2]

@@ -53,7 +53,7 @@ def main() -> None:
     except UserError as error:
         answers.buffer.write(f"{error}\n".encode())
         return
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         print(lpips(*pickle.load(sys.stdin.buffer)), file=answers, flush=True)
 
 

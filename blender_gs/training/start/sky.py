@@ -65,7 +65,7 @@ class Dome:
         centre = poses[usual, :3, 3].mean(axis=0)
         reach = float(np.linalg.norm(poses[usual, :3, 3] - centre, axis=1).max())
         up = up_direction(
-            poses[usual] * (1, -1, -1, 1), [views[index].orientation for index in usual], distance
+            poses[usual] * (1, -1, -1, 1), [views[index].orientation for index in usual.tolist()], distance
         )
         skyline = np.quantile(np.linalg.norm(points - centre, axis=1), SKYLINE) if len(points) else 0
         radius = (

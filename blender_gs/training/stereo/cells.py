@@ -68,7 +68,7 @@ def nearest[Value: np.generic](image: NDArray[Value], size: tuple[int, ...]) -> 
     rows, columns = (
         ((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(image.shape, size, strict=True)
     )
-    return image.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(image.take(rows, axis=0).take(columns, axis=1))
 
 
 def _steps(levels: NDArray[np.uint8]) -> NDArray[np.int16]:

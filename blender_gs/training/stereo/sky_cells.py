@@ -56,7 +56,7 @@ def find_sky(cells: Cells, plain: PlainSurfaces, up: NDArray[np.float64], far: f
     is_blue = is_clear & (blue - red > BLUE)
     found = (sky_regions(is_walled | (is_level & ~is_blue), MOST_WALLED)[cells.regions] & may_be_sky).sum()
     if found < max(LEAST_SHARE * is_high.size, LEAST_OUTDOORS * (is_high & (cells.regions > 0)).sum()):
-        return np.zeros_like(is_high)
+        return np.zeros(is_high.shape, bool)
     is_sky = sky_regions(is_walled, MOST_WALLED_IF_CLEAR)
     seeds = is_sky[cells.regions] & may_be_sky
     is_free = cells.is_open | ((cells.inverse > 0) & (cells.inverse < 1 / far))

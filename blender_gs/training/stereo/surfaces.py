@@ -74,7 +74,8 @@ class Surfaces:
         """Returns the share of the pixels that show something, but whose depth stereo could not settle."""
         sure = sum(np.count_nonzero(each.read() >= Support.SURE.value) for each in self.support)
         matched = self._all_matched.read()
-        return float(1 - sure / max(np.count_nonzero((matched > 0) | (matched == UNMATCHED)), 1))
+        shown = int(np.count_nonzero((matched > 0) | (matched == UNMATCHED)))
+        return 1 - int(sure) / max(shown, 1)
 
     def pixels(self, least: Support, most: int) -> NDArray[np.intp]:
         """An even sample of at most `most` among those with this much support, in rising order."""
@@ -135,7 +136,7 @@ class Surfaces:
         )
         framed = is_in_frame(projected.mT).sum(axis=1)
         count = min(max(int(np.count_nonzero(framed)), 1), MOST_COMPARED)
-        return others.take(np.argsort(-framed, kind="stable")[:count])
+        return np.asarray(others[np.argsort(-framed, kind="stable")[:count]])
 
 
 def _table_row(each: DepthMap) -> list[float]:
