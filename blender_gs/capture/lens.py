@@ -100,7 +100,8 @@ def _filled_slopes(lens: Lens) -> list[list[float]]:
         reach[side, axis] = sign * np.interp(0.5, outward[unfolded], steps[unfolded]) if unfolded[0] else 0
     ticks = np.linspace(0, 1, 33)
     rim = np.array([point for t in ticks for point in ((t, 0), (t, 1), (0, t), (1, t))])
-    rim = reach[0] + rim * (reach[1] - reach[0])
+    least, most = reach
+    rim = least + rim * (most - least)
     low, high = 0.0, 1.0
     for _ in range(14):
         middle = (low + high) / 2

@@ -16,7 +16,8 @@ def linear_part(
     error is under `deformation` times the points' spread.
     """
     step = len(before) // PROBES + 1
-    pairs = np.array([before[::step], after[::step]], np.float64)
+    probes = before[::step], after[::step]
+    pairs = np.array(probes, np.float64)
     pairs = pairs[:, np.isfinite(pairs).all(axis=(0, 2))]
     if not pairs.size:
         return None

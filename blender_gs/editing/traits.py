@@ -19,8 +19,10 @@ def elongations(splats: Splats, to_world: Floats) -> Floats:
     """The longest axis over the second longest: large for a needle, and 1 for a disc or a ball."""
     x, y, z = _scales(splats, to_world)
     longer, shorter = np.maximum(x, y), np.minimum(x, y)
+    longest, other = np.maximum(longer, z), np.minimum(longer, z)
+    middle = np.maximum(shorter, other)
     with np.errstate(all="ignore"):
-        return np.asarray(np.maximum(longer, z) / np.maximum(shorter, np.minimum(longer, z)))
+        return np.asarray(longest / middle)
 
 
 def color_distances(splats: Splats, srgb: tuple[float, float, float]) -> Floats:

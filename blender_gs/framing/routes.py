@@ -45,8 +45,8 @@ def stops(poses: Array) -> Array:
     if count >= len(poses):
         return poses
     wanted = np.linspace(0, distances[-1], count)
-    gaps = np.abs(distances - wanted[:, None])
-    nearest: list[int] = gaps.argmin(axis=1).tolist()
+    offsets = distances - wanted[:, None]
+    nearest: list[int] = abs(offsets).argmin(axis=1).tolist()
     return poses[sorted(set(nearest))]
 
 

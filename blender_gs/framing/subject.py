@@ -29,6 +29,7 @@ CUTS = (0, 0.01, 0.025, 0.05, 0.08, 0.12, 0.17, 0.23, 0.3)  # heights over the f
 LEVEL = np.cos(np.radians(3))  # a floor that is tilted less than this leaves Z as up
 REGION_GROWTHS = (1, 1.6, 2.4)
 LEAST_BASELINE = 0.04  # the spread of the photos' places, as a share of their distance to a subject
+LEAST_BODY = 0.004  # of the region's splats; a smaller body is a speck on the floor
 TRIMMED = 0.002  # of the subject's splats, on each side of its box
 
 
@@ -65,10 +66,12 @@ def find_subject(splats: Splats, cameras: Sequence[Camera] = ()) -> Subject:
         if floor and not spread.is_place and _has_legs(floor, points, radius):
             floor = None
         up = floor.normal if floor and not cameras and floor.normal[2] < LEVEL else np.array([0.0, 0, 1])
+        chosen, cut = np.zeros(len(points), bool), 0.0
         if spread.is_place or floor:
             chosen, cut = _main_body(sample, attention, centre, growth * radius, floor, up, spread.is_place)
-        else:
-            chosen, cut = _without_strays(sample, radius), 0.0
+        if not spread.is_place and not chosen.any():
+            # A plane with nothing on it, such as a painting or a rug, is itself the subject.
+            chosen, floor = _without_strays(sample, radius), None
         if chosen.any():
             break
     is_room = floor and chosen.any() and _is_room(points, chosen, floor)
@@ -163,6 +166,8 @@ def _main_body(
         if not scores.any():
             break
         is_main = labels == scores.argmax()
+        if is_main.sum() < LEAST_BODY * region.sum():
+            break
         if not is_place or np.mean(across[indices[is_main]] > 0.9 * radius) < 0.005:
             chosen = np.zeros(len(splats), bool)
             chosen[indices] = _with_loose_parts(splats.positions[indices], labels, is_main, up)

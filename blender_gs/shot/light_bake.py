@@ -138,7 +138,9 @@ def _triangles_over(surface: bpy.types.Object) -> NDArray[np.float64]:
     points = mapped_points(to_world, read_attribute(mesh.attributes["position"]))
     ends, normals = read_attribute(mesh.attributes[".edge_verts"]).T, np.empty((len(points), 3), np.float32)
     mesh.vertex_normals.foreach_get("vector", normals.ravel())
-    lengths: NDArray[np.float64] = np.linalg.norm(points[ends[0]] - points[ends[1]], axis=1)
+    starts, stops = points[ends]
+    edges = stops - starts
+    lengths = np.linalg.norm(edges, axis=1)
     lifts = np.full(len(points), LIFT * lengths.max())
     for end in ends:
         np.minimum.at(lifts, end, LIFT * lengths)

@@ -8,6 +8,7 @@ from blender_gs.core.reshape import transformed
 from blender_gs.editing.connected import connected
 from blender_gs.framing import isolation, moves
 from blender_gs.framing.subject import find_subject
+from tests.editing.scenes import wall
 from tests.framing.yard import STATUE, UP, photos, yard
 from tests.raster.scenes import affine
 
@@ -40,6 +41,12 @@ def test_a_thing_alone_is_kept_whole_and_the_sky_never():
     splats = replace(splats, sky=names == "wall").take(np.isin(names, ["statue", "stray", "wall"]))
     splats.positions[-1] = np.nan
     assert np.array_equal(kept(splats, find_subject(splats)), np.arange(len(splats)) < 2500)
+
+
+@pytest.mark.parametrize("turn", [(0, 0, 0), (0.3, -0.2, 0.1), (1.6, 0, 0)])
+def test_a_flat_thing_is_the_subject_and_not_a_speck_on_it(turn):
+    painting = transformed(wall(0, side=50), affine(turn))
+    assert kept(painting, find_subject(painting)).all()
 
 
 def test_the_top_of_a_table_that_stands_alone_is_no_floor():

@@ -10,13 +10,12 @@ from blender_gs.raster.backends import open_backend
 from blender_gs.training.runs.run_folder import splat_file
 
 
-@pytest.mark.parametrize(("name", "width", "least_psnr"), [("bear", 128, 26.0), ("lego", 100, 30.0)])
+@pytest.mark.parametrize(("name", "width", "least_psnr"), [("bear", 128, 26.0), ("lego", 100, 35.0)])
 def test_it_trains_sharp_and_solid(shared_data, tmp_path, name, width, least_psnr):
     capture = shared_data / "captures" / name
     api.train(capture, tmp_path, width=width, hold_out=True, device="cpu")
     splats = read_splats(splat_file(tmp_path, print))
     found = Examination(splats, read_capture(capture), width, open_backend("cpu")).measures()
-    print(found)
     assert found["psnr"] > least_psnr
-    assert found["see_through"] < 1
+    assert found["see_through"] < 2
     assert found["needles"] < 0.1

@@ -4,6 +4,7 @@ Each action is a generator: every yield lets Blender handle events and draw.
 """
 
 import importlib
+import itertools
 import json
 import os
 import struct
@@ -130,8 +131,10 @@ def _click_if_found(call, x, top, bottom):
     manager = bpy.context.window_manager
     for y in range(int(top), bottom, -ROW_HEIGHT):
         manager.clipboard = ""
-        yield from move(x, y)
-        yield from press("C", ctrl=True)
+        # All in one tick, since a redraw after each event would take most of a test's time.
+        for _ in itertools.chain(move(x, y), press("C", ctrl=True)):
+            pass
+        yield
         if manager.clipboard.startswith(f"bpy.ops.{call}"):
             yield from click(x, y)
             return True

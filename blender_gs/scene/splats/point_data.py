@@ -108,7 +108,8 @@ def reshape_columns(columns: Columns, pieces: list[Piece], frame: NDArray[np.flo
         scales[points], rotations[points] = mapped_shapes(linear, scales[points], rotations[points])
         mixing = sh_mixing(rigid_part(frame).T @ frame @ linear, len(sh)).astype(np.float32)
         for chunk in _chunks(points) if degree else ():
-            old = np.array([column[chunk] for column in sh])
+            parts = [column[chunk] for column in sh]
+            old = np.array(parts)
             for column, new in zip(sh, np.tensordot(mixing, old, axes=1), strict=True):
                 column[chunk] = new
 

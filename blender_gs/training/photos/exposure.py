@@ -118,7 +118,8 @@ def fit_exposures(photos: PhotoSet, points: NDArray[np.float32], observer: Obser
     noise = max(LEAST_SPREAD, LEAST_SIGNIFICANCE * scatter * (len(photos) / pairs.shape[1]) ** 0.5)
     tint = _clear_part(logs - grey, axes, SHEEN_TINT * scatter, noise)
     logs = _clear_part(grey, axes, SHEEN * scatter, noise) + tint
-    changes = np.subtract(*logs[owners[pairs]])
+    first_logs, second_logs = logs[owners[pairs]]
+    changes = first_logs - second_logs
     rolls_off = bool(logs.any()) and _bend(colors[pairs], changes, np.subtract(*radii[pairs])) > LEAST_BEND
     exposures = Exposures(np.exp(logs), rolls_off)
     if not logs.any():  # a camera that kept its exposure is taken to have kept its tone curve too

@@ -8,7 +8,7 @@ from ...core.camera import Camera
 from ...raster.backends import Backend
 from ...raster.pipeline import Colour, Model
 from ..photos.photo import Photo
-from .alignment import PARAMETERS, align, corrected
+from .alignment import PARAMETERS, Values, align, corrected
 from .comparison import Comparer
 
 DOWNSCALES = (4, 2, 1)  # from coarse to fine, so that an error of many pixels is found too
@@ -23,7 +23,8 @@ def aligned_camera(
 
     Cameras that were solved together are wrong together, so a score from the given one would measure that.
     """
-    layers, camera, correction = load_layers(view, width), refined_camera(view, width), np.zeros(PARAMETERS)
+    layers, camera = load_layers(view, width), refined_camera(view, width)
+    correction: Values = np.zeros(PARAMETERS)
     cutouts = (None if each is None else backend.array(each) for each in (layers.alpha, layers.mask))
     photo = Photo(backend.array(layers.colors), *cutouts)
     for downscale in DOWNSCALES:

@@ -57,7 +57,7 @@ class Findings:
 
     last_review: int = -1  # its step
     new_start: NewStart = "never"
-    corrections: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # of cameras; see `alignment`
+    corrections: dict[int, NDArray[np.floating]] = field(default_factory=dict)  # of cameras; see `alignment`
     sharp_widths: dict[int, int] = field(default_factory=dict)  # of the blurred photos
     spare: tuple[int, ...] = ()  # the blurred photos that have a sharp one beside them
     transients: dict[int, NDArray[np.int8]] = field(default_factory=dict)  # 1 in each cell that has one
@@ -230,7 +230,7 @@ class Reviewer:
         sighting = sighting_of(alignment.slides, alignment.correction, self._calibration.distance)
         return _Look(sighting, blur.detail_of(comparison, alignment.counts), Difference.of(comparison))
 
-    def _corrections(self, looks: dict[int, _Look]) -> dict[int, NDArray[np.float64]]:
+    def _corrections(self, looks: dict[int, _Look]) -> dict[int, NDArray[np.floating]]:
         sightings, before = [look.sighting for look in looks.values()], self.findings.corrections
         own, lens, significance, lens_significance = adjust(
             [self._given[index] for index in looks], sightings

@@ -136,7 +136,9 @@ class Surfaces:
         )
         framed = is_in_frame(projected.mT).sum(axis=1)
         count = min(max(int(np.count_nonzero(framed)), 1), MOST_COMPARED)
-        return np.asarray(others[np.argsort(-framed, kind="stable")[:count]])
+        order = np.argsort(-framed, kind="stable")
+        best = others[order[:count]]
+        return np.asarray(best)
 
 
 def _table_row(each: DepthMap) -> list[float]:
