@@ -27,7 +27,7 @@ def is_shown_live():
 
 
 def settings():
-    return module("scene.capture_objects").current_capture(bpy.context).gs_training
+    return module("scene.captures.capture_objects").current_capture(bpy.context).gs_training
 
 
 def splat_objects():

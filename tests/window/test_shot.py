@@ -31,7 +31,7 @@ bpy.ops.render.render(animation=True)
 """
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", "BLENDER_EEVEE"])
+@pytest.mark.parametrize("engine", ["CYCLES", pytest.param("BLENDER_EEVEE", marks=pytest.mark.long)])
 def test_the_window_and_a_stock_blender_give_a_scripts_frames(tmp_path, engine):
     subprocess.run([sys.executable, "-c", SCENE, tmp_path, engine], cwd=Path(__file__).parents[2], check=True)
     seen = run_in_window(Path(__file__).with_name("shot_script.py"), tmp_path, seconds=1200)

@@ -90,7 +90,7 @@ def run(folder, gpu, shadings=SHADINGS):
     return Session(folder, run_in_window(script, folder, job, size=(640, 480), gpu=gpu, seconds=900))
 
 
-@pytest.fixture(scope="module", params=["opengl", "vulkan"])
+@pytest.fixture(scope="module", params=["opengl", pytest.param("vulkan", marks=pytest.mark.long)])
 def session(request, tmp_path_factory):
     session = run(tmp_path_factory.mktemp(request.param, numbered=False), request.param)
     assert session.seen["gpu"] == request.param.upper()

@@ -31,7 +31,7 @@ def addon(tmp_path_factory):
     return build_addon.build(python_version=python_version(), output=tmp_path_factory.mktemp("addon"))
 
 
-@pytest.fixture(scope="module", params=JOBS)
+@pytest.fixture(scope="module", params=["blobs", pytest.param("garden", marks=pytest.mark.long)])
 def session(request, addon, tmp_path_factory):
     """The folder that Blender worked in, with its screenshots, and what the script saw."""
     if request.param == "garden":
