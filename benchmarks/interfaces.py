@@ -21,7 +21,7 @@ REPORTED = ("steps", "splats", "width", "psnr", "loop_seconds", "total_seconds")
 
 
 def start_up(bench: Bench) -> None:
-    """From a capture's path to its first finished step, at the default width. Torch is already imported."""
+    """From a capture's path to its first finished step, at the default width."""
     started = time.perf_counter()
     capture = read_capture(bench.scenes[0])
     read = time.perf_counter()

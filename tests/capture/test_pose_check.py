@@ -29,6 +29,8 @@ def features_are_found_once():
     by_photo = cache(lambda photo: usual(views[photo]))
 
     def features(view):
+        if max(view.camera.width, view.camera.height) > matches.LONG_SIDE:
+            return usual(view)  # Its features come with a smaller camera than the view's.
         views[view.photo] = view
         found = by_photo(view.photo)
         return found and replace(found, camera=view.camera)
