@@ -57,6 +57,7 @@ LIBRARIES = {
 TEST_LIBRARIES = {"vulkan": "libvulkan1", "vulkan_lvp": "mesa-vulkan-drivers", "EGL_mesa": "libegl-mesa0"}
 ZIP_PROGRAMS = {"npm": "npm"}  # for the viewer of web pages
 TEST_PROGRAMS = ZIP_PROGRAMS | {"g++": "g++", "qemu-aarch64": "qemu-user", "chromium": "chromium"}
+TEST_PROGRAMS |= {"/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1": "libc6-arm64-cross"}
 NODE_TOOLS = ROOT / "build" / "node"
 NODE_PACKAGES = ("@playcanvas/splat-transform@3.13.1", "gltf-validator@2.0.0-dev.3.10")
 

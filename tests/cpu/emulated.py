@@ -20,6 +20,9 @@ from kernel_build.paths import BUILD
 from kernel_build.rule import Rule
 
 RUNNER = Path(__file__).with_name("runner.cpp")
+# The runners link glibc, since Zig takes two minutes to build a static C library. Debian keeps Arm's here.
+ARM_ROOT = Path("/usr/aarch64-linux-gnu")
+ARM, X86 = "aarch64-linux-gnu.2.28", "x86_64-linux-gnu.2.28"
 ARENA_BYTES = 2**33  # only what is written takes memory
 
 
@@ -73,13 +76,13 @@ def build_runner(name, target, processor, *flags):
 
 def neon_backend():
     emulator = shutil.which("qemu-aarch64")
-    if not emulator:
-        pytest.skip("qemu-aarch64 (Debian's qemu-user) is not installed")
-    return RemoteBackend("NEON, emulated", [emulator, build_runner("neon", "aarch64-linux-musl", "generic")])
+    if not emulator or not ARM_ROOT.is_dir():
+        pytest.skip("Debian's qemu-user and libc6-arm64-cross are not installed")
+    return RemoteBackend("NEON, emulated", [emulator, "-L", ARM_ROOT, build_runner("neon", ARM, "generic")])
 
 
 def sixteen_lane_backend():
     """AVX-512's source, in instructions that any machine has. Undefined behaviour stops it."""
-    target = "aarch64-linux-musl" if host_platform().endswith("arm64") else "x86_64-linux-musl"
+    target = ARM if host_platform().endswith("arm64") else X86
     checks = ("-fsanitize=undefined", "-fsanitize-trap=undefined")
-    return RemoteBackend("16 lanes", [build_runner("wide", target, "baseline", "-DLANES=16", "-O1", *checks)])
+    return RemoteBackend("16 lanes", [build_runner("wide", target, "baseline", "-DLANES=16", "-O0", *checks)])

@@ -17,13 +17,13 @@ int main(int, char** arguments) {
     if (fstat(file, &about)) return 1;
     const void* const arena = mmap(nullptr, about.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (arena == MAP_FAILED) return 1;
-    write(STDOUT_FILENO, &arena, sizeof arena);
+    if (write(STDOUT_FILENO, &arena, sizeof arena) < 0) return 1;
 
     Frame* const frame = open_frame(2);
     // A pipe never splits a message this short.
     for (Request request; read(STDIN_FILENO, &request, sizeof request) == sizeof request;) {
         const bool done = run_stage(frame, &request.job, uint32_t(request.stage));
-        write(STDOUT_FILENO, &done, 1);
+        if (write(STDOUT_FILENO, &done, 1) < 0) return 1;
     }
     close_frame(frame);
 }
