@@ -5,7 +5,7 @@
     python3 dev.py lint
     python3 dev.py zip [ARGUMENTS]
     python3 dev.py setup
-    python3 dev.py oldest     tests the library on the oldest versions that pyproject.toml allows
+    python3 dev.py ranges     tests the library at both ends of the versions that pyproject.toml allows
     python3 dev.py pin        lists a changed pyproject.toml's packages in pins/, keeping the other versions
     python3 dev.py upgrade    raises every version in pins/, and runs all checks
 
@@ -30,7 +30,8 @@ BLENDER = os.environ.get("BLENDER_GS_SERIES")
 ENVIRONMENT = ROOT / "build" / f"blender-{BLENDER}" if BLENDER else ROOT / ".venv"
 TOOLS = ROOT / "build" / "tools"
 PYTHON_VERSION = "3.13"  # the only one that bpy is built for
-OLDEST_PYTHON, OLDEST_ENVIRONMENT = "3.12", ROOT / "build" / "oldest"
+# Each end of the library's ranges: how uv chooses the versions, and on which Python.
+RANGE_ENDS = {"lowest-direct": "3.12", "highest": PYTHON_VERSION}
 DEV_PINS, ADDON_PINS = ROOT / "pins" / "dev.txt", ROOT / "pins" / "addon.txt"
 TASKS = {
     "setup": [],
@@ -40,7 +41,7 @@ TASKS = {
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
 }
 # Between them, these tests call every library that the package depends on.
-OLDEST_TESTS = ("tests/capture", "tests/cli/test_commands.py", "tests/formats/test_round_trips.py")
+RANGE_TESTS = ("tests/capture", "tests/cli/test_commands.py", "tests/formats/test_round_trips.py")
 # Debian's packages: by the library that bpy or pycolmap links, and by the program that the tests call.
 LIBRARIES = {
     "GL": "libgl1",
@@ -148,11 +149,13 @@ def write_pins(*options: str) -> None:
     run(*compile_list, "--constraint", DEV_PINS, "--output-file", ADDON_PINS)
 
 
-def test_oldest(arguments: list[str]) -> None:
+def test_ranges(arguments: list[str]) -> None:
     perform("setup", [])  # The kernels are built with the pinned tools, as they are for users.
-    wanted: list[object] = ["--requirement=pyproject.toml", "--group=oldest", "--only-binary=:all:"]
-    install(OLDEST_ENVIRONMENT, OLDEST_PYTHON, ["install", "--resolution=lowest-direct", *wanted])
-    run(program(OLDEST_ENVIRONMENT, "python"), "-m", "pytest", *(arguments or OLDEST_TESTS))
+    wanted: list[object] = ["--requirement=pyproject.toml", "--group=ranges", "--only-binary=:all:"]
+    for resolution, python_version in RANGE_ENDS.items():
+        environment = ROOT / "build" / resolution
+        install(environment, python_version, ["install", "--upgrade", f"--resolution={resolution}", *wanted])
+        run(program(environment, "python"), "-m", "pytest", *(arguments or RANGE_TESTS))
 
 
 def install_node_packages() -> None:
@@ -181,15 +184,15 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each test's process would compile its imports anew
     if task in TASKS:
         perform(task, arguments)
-    elif task == "oldest":
-        test_oldest(arguments)
+    elif task == "ranges":
+        test_ranges(arguments)
     elif task == "pin":
         write_pins()
     elif task == "upgrade":
         write_pins("--upgrade")
         perform("lint", [])
         perform("test", [])
-        test_oldest([])
+        test_ranges([])
     else:
         sys.exit(__doc__)
 

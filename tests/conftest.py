@@ -9,6 +9,7 @@ from hypothesis import settings
 sys.modules["triton"] = None
 # On shared cores, torch's spinning threads make a test take ten times as long.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's spin too
 
 # The user's own verdicts on their cards are left alone.
 os.environ.setdefault("BLENDER_GS_CACHE", str(Path(__file__).resolve().parents[1] / "build" / "cards"))

@@ -193,7 +193,7 @@ def relative_to(camera: Camera, origin: NDArray[np.float64]) -> Camera:
 
 
 def _poses(views: Sequence[View]) -> NDArray[np.float64]:
-    return np.linalg.inv([view.camera.world_to_camera for view in views])
+    return np.asarray(np.linalg.inv([view.camera.world_to_camera for view in views]), np.float64)
 
 
 def _typical_distance(points: NDArray[np.floating], centre: NDArray[np.float64]) -> float:

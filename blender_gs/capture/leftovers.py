@@ -51,7 +51,7 @@ def loose_points(
     """Finds points for a capture that has none: the first PLY with a usual name whose
     points the cameras see.
     """
-    poses = np.linalg.inv([view.camera.world_to_camera for view in views]) if views else None
+    poses = np.array([view.camera.camera_to_world for view in views]) if views else None
     files = (path for folder in folders for path in sorted(folder.iterdir(), key=_cloud_rank))
     for path in files if poses is not None else ():
         if not (USUAL_CLOUD.fullmatch(path.name.lower()) and path.is_file()):

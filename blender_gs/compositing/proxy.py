@@ -82,7 +82,7 @@ def build_proxy(
     surface = zero_surface(Fusion(renderer.backend, maps, observer).field(grid, points))
     surface = smoothed(Surface(grid.to_world(surface.vertices), surface.quads))
     # Fusion also closes what no view shows, with sheets under the ground and a bulge under a table.
-    surface = with_quads(surface, (_shares_showing(surface, maps) > 0)[surface.quads].any(axis=1))
+    surface = with_quads(surface, np.asarray((_shares_showing(surface, maps) > 0)[surface.quads].any(axis=1)))
     is_ceiling = _is_ceiling(surface, probe.place[2] + CORE * distance)
     parts = (with_quads(surface, kept) for kept in (~is_ceiling, is_ceiling))
     below, above = (with_quads(part, island_sizes(part) >= SMALLEST_ISLAND) for part in parts)

@@ -44,7 +44,7 @@ class Camera:
 
     @property
     def camera_to_world(self) -> NDArray[np.float64]:
-        return np.linalg.inv(self.world_to_camera)
+        return np.asarray(np.linalg.inv(self.world_to_camera), np.float64)
 
     @property
     def position(self) -> NDArray[np.float64]:

@@ -76,8 +76,8 @@ class Splats:
     def is_finite(self) -> NDArray[np.bool_]:
         """For each splat, whether its position, scale and rotation are finite and its opacity is not NaN."""
         values = (self.positions, self.log_scales, self.rotations)
-        is_finite: NDArray[np.bool_] = np.isfinite(np.hstack(values)).all(axis=1)
-        return is_finite & ~np.isnan(self.opacity_logits)
+        is_finite = np.isfinite(np.hstack(values)).all(axis=1)
+        return np.asarray(is_finite & ~np.isnan(self.opacity_logits))
 
     @property
     def is_sky(self) -> NDArray[np.bool_]:

@@ -53,7 +53,7 @@ class Outline:
             if len(rows):
                 crossings = x0 + (rows + 0.5 - y0) * (x1 - x0) / (y1 - y0)
                 turns[rows, np.ceil(crossings - 0.5).clip(0, width).astype(int)] += 1 if y1 > y0 else -1
-        return turns.cumsum(axis=1, dtype=np.int16)[:, :-1] != 0
+        return np.asarray(turns.cumsum(axis=1, dtype=np.int16)[:, :-1] != 0)
 
     def meets(self, x: Floats, y: Floats, half_width: Floats, half_height: Floats) -> NDArray[np.bool_]:
         """Tells for each box whether it holds a pixel of the mask."""

@@ -58,7 +58,7 @@ def _camera(entry: dict[str, Any]) -> Camera:
         float(entry["fy"]),
         float(entry.get("cx", width / 2)),
         float(entry.get("cy", height / 2)),
-        np.linalg.inv(camera_to_world),
+        np.asarray(np.linalg.inv(camera_to_world), np.float64),
         near=float(entry.get("near", DEFAULT_NEAR)),
         from_photo=True,
     )

@@ -57,7 +57,9 @@ def decode_compressed(ply: PlyFile, note: Note) -> Splats:
         is_filler[part] = (rotation == FILLER[1]) & ((position | scale | color) == 0)
         own = bounds[part.start // CHUNK : -(-part.stop // CHUNK)].transpose(1, 2, 3, 0)
         low, high = own.repeat(CHUNK, axis=3)[..., : len(piece)].swapaxes(0, 1)
-        shares = np.array([_unpack(position, VECTOR), _unpack(scale, VECTOR), _unpack(color >> 8, COLOR)])
+        shares = np.array(
+            [_unpack(position, VECTOR), _unpack(scale, VECTOR), _unpack(color >> np.uint32(8), COLOR)]
+        )
         positions, log_scales, colors = low * (1 - shares) + high * shares
         piece.positions[:], piece.log_scales[:] = positions.T, log_scales.T
         piece.rotations[:] = values.from_smallest_three(rotation >> 30, 2 * _unpack(rotation, ROTATION) - 1)
@@ -152,4 +154,4 @@ def _pack(shares: NDArray[Any], widths: tuple[int, int, int]) -> Words:
 
 def _unpack(words: Words, widths: tuple[int, int, int]) -> Floats:
     shifts, tops = _fields(widths)
-    return (words >> shifts & tops).astype(np.float32) / tops.astype(np.float32)
+    return np.asarray(np.divide(words >> shifts & tops, tops, dtype=np.float32))

@@ -192,7 +192,7 @@ def unit_colors(colors: NDArray[Any], stored: np.dtype[Any]) -> NDArray[np.float
     """Scales colours to the range 0 to 1. Some files store floats from 0 to 255."""
     is_unit = stored.kind == "f" and np.fmax.reduce(colors, axis=None, initial=0) < 8
     white = 1 if is_unit else 65535 if stored.name == "uint16" else 255
-    return np.divide(colors, white, dtype=np.float32)
+    return np.asarray(np.divide(colors, white, dtype=np.float32))
 
 
 def note_other_columns(ply: PlyFile, read: dict[str, Iterable[str] | None], note: Note) -> None:

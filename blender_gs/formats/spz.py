@@ -91,7 +91,7 @@ def decode_spz(path: Path, data: bytes, note: Note, axes: str = "") -> Splats:
         note_unread([f"the flags {flags:#04x}"], note)
     logit_of = values.LOGIT_OF_BYTE
     if header.flags & HAS_TREE:
-        note_tree(is_leaf := ~tables[6].any(axis=1), note)
+        note_tree(is_leaf := np.asarray(~tables[6].any(axis=1)), note)
         tables = [table[is_leaf] for table in tables[:6]]
         logit_of = values.logits(np.arange(256) * 2 / 255)  # A tree's opacities run up to 2.
     signs = values.half_turn_signs("x", coefficient_count)

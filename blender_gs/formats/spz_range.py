@@ -56,7 +56,7 @@ def _with_nearer_sky(source: SplatSource, sky: Splats, scene: Splats, factor: fl
         return replace(
             piece,
             positions=np.where(is_sky, middle + factor * (piece.positions - middle), piece.positions),
-            log_scales=piece.log_scales + is_sky * np.float32(math.log(factor)),
+            log_scales=np.where(is_sky, piece.log_scales + math.log(factor), piece.log_scales),
         )
 
     return mapped(source, nearer)

@@ -99,7 +99,7 @@ def from_smallest_three(largest: NDArray[Any], three: Floats) -> Floats:
     planes[:3] = three * np.float32(0.5**0.5)
     planes[3] = np.sqrt(np.maximum(1 - np.einsum("ij,ij->j", planes[:3], planes[:3]), 0))
     sources = np.array([[3, 0, 1, 2], [0, 3, 1, 2], [0, 1, 3, 2], [0, 1, 2, 3]]) * len(largest)
-    return planes.take(sources.take(largest, axis=0) + np.arange(len(largest))[:, None])
+    return np.asarray(planes.take(sources.take(largest, axis=0) + np.arange(len(largest))[:, None]))
 
 
 def half_turn_signs(axis: str, coefficient_count: int) -> tuple[Floats, Floats]:

@@ -44,7 +44,7 @@ class Move:
         lens = (self.focal * width, self.focal * width, width / 2, height / 2)
         pairs = zip(self.eyes, np.broadcast_to(self.targets, self.eyes.shape), strict=True)
         poses = (looking_at(eye, target, self.up) for eye, target in pairs)
-        return [Camera(width, height, *lens, np.linalg.inv(pose)) for pose in poses]
+        return [Camera(width, height, *lens, np.asarray(np.linalg.inv(pose), np.float64)) for pose in poses]
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +150,7 @@ def _rings_of_photos(subject: Subject, photos: Sequence[Camera], aspect: float) 
     for zoom, level in itertools.product(zooms, (0.5, 0.7, 0.3, 0.9)):
         height = float(np.quantile(heights, level))
         # Photos on a dome stand closer in where they are higher up.
-        radius = np.median(radii[np.argsort(np.abs(heights - height))[: len(radii) // 2 + 1]])
+        radius = float(np.median(radii[np.argsort(np.abs(heights - height))[: len(radii) // 2 + 1]]))
         ring = Arc(subject, zoom * max(radius, 0.2 * abs(height), 1e-3 * subject.radius), height, start, span)
         widening = math.log(usual / _fitting_focal(subject, ring.eyes(8), aspect, usual))
         rings.append((ring, 0.25 * abs(math.log(zoom)) + 0.1 * abs(level - 0.5) + 0.3 * widening))

@@ -120,7 +120,7 @@ def _by_detail(splats: Splats, spread: Spread) -> tuple[Array, Array, float]:
     points = splats.positions.astype(np.float64)
     if spread.is_place:
         areas = face_areas(splats).astype(np.float64)
-        fineness = 1 / np.maximum(areas, max(np.quantile(areas, 0.1), 1e-30))
+        fineness = 1 / np.maximum(areas, max(float(np.quantile(areas, 0.1)), 1e-30))
         centre = _weighted_quantile(points, fineness, 0.5)
         radius = float(
             _weighted_quantile(np.linalg.norm(points - centre, axis=1)[:, None], fineness, 0.65)[0]

@@ -71,7 +71,7 @@ class Fusion:
             field[tuple(voxels.T)] = known = np.where(voters > LEAST_VOTERS, distances, np.nan)
             by_block = known.reshape(-1, len(within))
             is_crossed[part] = (by_block < 0).any(axis=1) & (by_block >= 0).any(axis=1)
-        return blocks[is_crossed]
+        return np.asarray(blocks[is_crossed])
 
     def solid_field(self, grid: VoxelGrid) -> Field:
         """Computes the field in every voxel.

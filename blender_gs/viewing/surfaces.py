@@ -10,7 +10,7 @@ type Depths = NDArray[np.float32]
 
 def without_overlays(depth_buffer: Depths, overlay_alpha: NDArray[np.uint8]) -> Depths:
     """Lines such as the grid's write depth too, but splats must show through them."""
-    return np.maximum(depth_buffer, overlay_alpha != 0)
+    return np.asarray(np.maximum(depth_buffer, overlay_alpha != 0))
 
 
 def depth_limit(depth_buffer: Depths, camera: Camera) -> Depths | None:

@@ -10,7 +10,7 @@ from blender_gs.formats.splat_files import write_splats
 from tests.editing.scenes import shapes, wall
 from tests.window.launch import needs_window, pixels, run_in_window
 
-pytestmark = needs_window
+pytestmark = [needs_window, pytest.mark.long]
 
 NEEDLE, FLOATERS = (
     shapes((0.4, 1.9, 0), (0.6, 0.02, 0.02), 0.99, (0, 0, 1)),

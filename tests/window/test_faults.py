@@ -8,7 +8,7 @@ import pytest
 from tests.blender.trainings import has_ended, wait_for
 from tests.window.launch import needs_window, run_in_window
 
-pytestmark = needs_window
+pytestmark = [needs_window, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

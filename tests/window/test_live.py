@@ -14,7 +14,7 @@ from tests.synthetic import random_splats
 from tests.window.launch import needs_window, run_in_window
 from tests.window.screens import INSIDE, shown, viewport_camera
 
-pytestmark = needs_window
+pytestmark = [needs_window, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from tests.raster.measures import psnr
 from tests.window.launch import needs_window, run_in_window
 from tests.window.screens import INSIDE, depth_of_cubes, rays, shown, viewport_camera
 
-pytestmark = needs_window
+pytestmark = [needs_window, pytest.mark.long]
 
 # Centres and half sides. The wall of splats stands in the plane y = 0.
 CUBES = {"front": ((-1, -1.5, 0.5), 0.4), "behind": ((0.2, 1.2, 0.7), 0.5), "through": ((1.3, 0.2, 1.6), 0.5)}
@@ -90,7 +90,7 @@ def run(folder, gpu, shadings=SHADINGS):
     return Session(folder, run_in_window(script, folder, job, size=(640, 480), gpu=gpu, seconds=900))
 
 
-@pytest.fixture(scope="module", params=["opengl", pytest.param("vulkan", marks=pytest.mark.long)])
+@pytest.fixture(scope="module", params=["opengl", "vulkan"])
 def session(request, tmp_path_factory):
     session = run(tmp_path_factory.mktemp(request.param, numbered=False), request.param)
     assert session.seen["gpu"] == request.param.upper()

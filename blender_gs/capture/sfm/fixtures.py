@@ -145,7 +145,7 @@ def _backdrop(change: Floats, marks: Pixels) -> Pixels:
     labels = _regions(is_still)
     largest = labels == np.bincount(labels[is_still], minlength=2)[1:].argmax() + 1
     sides = sum(side.mean() > 0.5 for side in (largest[0], largest[-1], largest[:, 0], largest[:, -1]))
-    return largest & (sides >= 3 and largest.mean() > 0.25 and np.mean(marks & largest) > 0.01)
+    return np.asarray(largest & (sides >= 3 and largest.mean() > 0.25 and np.mean(marks & largest) > 0.01))
 
 
 def _setups(shots: range, space: Workspace) -> list[range]:

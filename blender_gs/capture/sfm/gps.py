@@ -75,7 +75,8 @@ def align(centres: Array, up: Array, places: Array) -> Alignment | None:
 def _spreads(places: Array) -> Array:
     """The standard deviations along the principal axes, the largest first, without the wildest fixes."""
     distances = np.linalg.norm(places - np.median(places, axis=0), axis=1)
-    return np.sqrt(np.linalg.eigvalsh(np.cov(places[distances <= 5 * np.median(distances)].T))[::-1].clip(0))
+    variances = np.linalg.eigvalsh(np.cov(places[distances <= 5 * np.median(distances)].T))
+    return np.asarray(np.sqrt(variances[::-1].clip(0)))
 
 
 def _fit(source: Array, target: Array) -> Alignment:

@@ -33,7 +33,8 @@ def to_srgb(transfer: int) -> ImageFilter.Color3DLUT:
 
 def _pq_nits(signal: Colors) -> Colors:
     root = signal ** (1 / 78.84375)
-    return 10_000 * ((root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578125)
+    ratio = (root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)
+    return np.asarray(10_000 * ratio ** (1 / 0.1593017578125))
 
 
 def _hlg_nits(signal: Colors) -> Colors:

@@ -79,4 +79,8 @@ def points_seen(model: Any, index: int) -> Array:
 def turning(rotations: Array) -> float:
     """How far the cameras typically look away from their mean direction, in degrees."""
     forwards = rotations[np.isfinite(rotations[:, 0, 0]), 2]
-    return float(np.degrees(np.arccos(min(np.linalg.norm(forwards.mean(axis=0)), 1)))) if len(forwards) else 0
+    return (
+        float(np.degrees(np.arccos(np.linalg.norm(forwards.mean(axis=0)).clip(max=1))))
+        if len(forwards)
+        else 0
+    )

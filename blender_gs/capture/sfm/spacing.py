@@ -83,4 +83,4 @@ def _shifts(
     unexplained = (change - (shifts[:, None] @ slopes)[:, 0]).var(axis=1).sum()
     if unexplained > LOST * (tiles(before).var(axis=1) + tiles(after).var(axis=1) + 1e-4).sum():
         return np.full_like(shifts, STEP), detail / detail.sum()
-    return shifts / (TILE * TILES[0]), detail / detail.sum()
+    return np.asarray(shifts / (TILE * TILES[0]), np.float32), detail / detail.sum()

@@ -173,7 +173,8 @@ def _band(
     for index in range(len(directions)):
         if np.linalg.matrix_rank(basis[[*chosen, index]], tol=1e-6) > len(chosen):
             chosen.append(index)
-    return monomials, np.linalg.lstsq(powers, basis)[0], directions[chosen], np.linalg.inv(basis[chosen])
+    inverse = np.asarray(np.linalg.inv(basis[chosen]), np.float64)
+    return monomials, np.linalg.lstsq(powers, basis)[0], directions[chosen], inverse
 
 
 def _polynomial(nodes: Nodes, weights: dict[tuple[int, ...], Socket], xyz: Sequence[Socket]) -> Socket:

@@ -27,4 +27,4 @@ def blank_border(colors: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
     if filled is None or not filled.any():
         return None
     beside: NDArray[np.uint8] = minimum_filter(filled, 2 * BLUR_PIXELS + 1)
-    return np.minimum(filled, beside | np.uint8(BLURRED))
+    return np.asarray(np.minimum(filled, beside | np.uint8(BLURRED)))

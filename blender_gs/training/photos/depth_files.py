@@ -44,7 +44,7 @@ def load_depth(view: View, file: Path, width: int) -> NDArray[np.float32]:
         check_not_lfs_pointer(file)
         if file.suffix.lower() == ".npy":
             with file.open("rb") as stream:
-                values = np.lib.format.read_array(stream, allow_pickle=False)
+                values = np.lib.format.read_array(stream, allow_pickle=False)  # type: ignore[no-untyped-call]
         else:
             with Image.open(file, formats=FORMATS) as image:
                 values = np.asarray(image.convert("RGB") if image.mode in {"P", "RGBA", "LA"} else image)

@@ -57,7 +57,7 @@ def sighting_of(slides: Slides, correction: Values, distance: float) -> Sighting
     voxels, first, members = np.unique(names, return_index=True, return_inverse=True)
     weights = np.maximum(slides.stiffness[0] + slides.stiffness[2], 1e-12)
     values = np.vstack([weights, weights * slides.points, slides.stiffness, slides.pull])
-    sums = np.array([np.bincount(members, each, len(voxels)) for each in values])
+    sums = np.array([np.bincount(members, each, len(voxels)) for each in values], np.float64)
     summed = Slides(slides.camera, sums[1:4] / sums[0], sums[4:7], sums[7:])
     return Sighting(summed, voxels, VOXEL * 2 ** levels[first], correction)
 
@@ -140,7 +140,7 @@ class _Equations:
         self._coupling = sparse.bsr_array((np.concatenate(couplings), voxels, starts), shape).tocsr()
 
     def pulls_with_voxels_free(self) -> Values:
-        return self.pulls - self._passed_on(self._voxel_pulls)
+        return np.asarray(self.pulls - self._passed_on(self._voxel_pulls))
 
     def resistance_with_voxels_free(self, corrections: Values) -> Values:
         on_voxels = (self._coupling.T @ corrections.ravel()).reshape(-1, 3)

@@ -36,9 +36,10 @@ def _as_array(value: object, _: object) -> NDArray[Any]:
     return value
 
 
+_ARRAYS: set[object] = {np.ndarray, NDArray}
 _converter = cattrs.Converter(detailed_validation=False)
-_converter.register_structure_hook_func(lambda kind: get_origin(kind) in {np.ndarray, NDArray}, _as_array)
-_converter.register_unstructure_hook_func(lambda kind: get_origin(kind) in {np.ndarray, NDArray}, np.asarray)
+_converter.register_structure_hook_func(lambda kind: get_origin(kind) in _ARRAYS, _as_array)
+_converter.register_unstructure_hook_func(lambda kind: get_origin(kind) in _ARRAYS, np.asarray)
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -96,7 +97,7 @@ def read_tree(path: Path) -> tuple[int, Any]:
             if unread < 0 or member.flag_bits & 1:
                 raise ValueError("Its arrays are compressed, encrypted or used twice")
             with archive.open(member) as content:
-                return np.lib.format.read_array(content, allow_pickle=False)
+                return np.lib.format.read_array(content, allow_pickle=False)  # type: ignore[no-untyped-call]
 
         text = read(TREE).tobytes()
         if (version := json.loads(text)["format_version"]) not in range(1, FORMAT_VERSION + 1):

@@ -43,4 +43,4 @@ class Box:
 
 def to_cube(box: Box | None) -> NDArray[np.float64]:
     """The 3x4 matrix that takes the box to the cube from -1 to 1. With no box, it takes all points there."""
-    return np.zeros((3, 4)) if box is None else np.linalg.inv(box.to_capture)[:3]
+    return np.zeros((3, 4)) if box is None else np.asarray(np.linalg.inv(box.to_capture)[:3], np.float64)

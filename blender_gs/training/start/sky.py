@@ -139,7 +139,7 @@ class Dome:
         return splats.take(~splats.is_sky | (self._distances(splats.positions) < OUTER_FROM * self.radius))
 
     def _distances(self, positions: NDArray[np.float32]) -> NDArray[np.float32]:
-        distances: NDArray[np.float32] = np.linalg.norm(positions - np.float32(self.centre), axis=1)
+        distances: NDArray[np.float32] = np.linalg.norm(positions - np.array(self.centre, np.float32), axis=1)
         return distances
 
     def _layer(

@@ -41,7 +41,7 @@ def find_sky(cells: Cells, plain: PlainSurfaces, up: NDArray[np.float64], far: f
     may_be_sky = is_clear | (is_cool & (brightest > np.maximum(lit, OVERCAST)[:, None, None]))
 
     def share(marks: NDArray[np.bool_]) -> NDArray[np.float64]:
-        return np.bincount(cells.regions[marks], minlength=len(cells.areas)) / cells.areas.clip(1)
+        return np.asarray(np.bincount(cells.regions[marks], minlength=len(cells.areas)) / cells.areas.clip(1))
 
     def sky_regions(is_indoors: NDArray[np.bool_], most: float) -> NDArray[np.bool_]:
         indoors = share(is_indoors)
