@@ -191,7 +191,7 @@ def main() -> None:
     elif task == "upgrade":
         write_pins("--upgrade")
         perform("lint", [])
-        perform("test", [])
+        perform("test", ["-m", ""])  # the long tests too
         test_ranges([])
     else:
         sys.exit(__doc__)

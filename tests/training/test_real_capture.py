@@ -10,7 +10,10 @@ from blender_gs.raster.backends import open_backend
 from blender_gs.training.runs.run_folder import splat_file
 
 
-@pytest.mark.parametrize(("name", "width", "least_psnr"), [("bear", 128, 26.0), ("lego", 100, 35.0)])
+@pytest.mark.parametrize(
+    ("name", "width", "least_psnr"),
+    [("bear", 128, 26.0), pytest.param("lego", 100, 35.0, marks=pytest.mark.long)],
+)
 def test_it_trains_sharp_and_solid(shared_data, tmp_path, name, width, least_psnr):
     capture = shared_data / "captures" / name
     api.train(capture, tmp_path, width=width, hold_out=True, device="cpu")

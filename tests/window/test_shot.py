@@ -9,7 +9,7 @@ import pytest
 from tests.raster.measures import psnr
 from tests.window.launch import BLENDER, needs_window, pixels, run_in_window
 
-pytestmark = needs_window
+pytestmark = [needs_window, pytest.mark.long]
 
 SCENE = """
 import sys, bpy
@@ -31,7 +31,7 @@ bpy.ops.render.render(animation=True)
 """
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", pytest.param("BLENDER_EEVEE", marks=pytest.mark.long)])
+@pytest.mark.parametrize("engine", ["CYCLES", "BLENDER_EEVEE"])
 def test_the_window_and_a_stock_blender_give_a_scripts_frames(tmp_path, engine):
     subprocess.run([sys.executable, "-c", SCENE, tmp_path, engine], cwd=Path(__file__).parents[2], check=True)
     seen = run_in_window(Path(__file__).with_name("shot_script.py"), tmp_path, seconds=1200)
