@@ -119,13 +119,18 @@ def _open_surface(
 
     Decimating in those leaves near things more faces.
     """
-    grid = _fitted_grid(points, footprints, min(MOST_VOXELS, VOXELS_PER_FACE * faces))
-    surface = _without_crumbs(zero_surface(fusion.field(grid, points)))
-    observer.status("Decimating")
-    vertices, triangles = surface.vertices, surface.triangles
-    if len(triangles) > faces:
-        vertices, triangles = fast_simplification.simplify(vertices, triangles, target_count=faces)
-    return grid, vertices, triangles
+    voxels: float = min(MOST_VOXELS, VOXELS_PER_FACE * faces)
+    while True:
+        grid = _fitted_grid(points, footprints, voxels)
+        surface = _without_crumbs(zero_surface(fusion.field(grid, points)))
+        observer.status("Decimating")
+        vertices, triangles = surface.vertices, surface.triangles
+        if len(triangles) > faces:
+            vertices, triangles = fast_simplification.simplify(vertices, triangles, target_count=faces)
+        if len(triangles) <= faces:
+            return grid, vertices, triangles
+        # Decimation keeps holes and handles, so a ragged surface can stall. Larger voxels make fewer of them.
+        voxels *= min(0.5, faces / len(triangles))
 
 
 def _closed_surface(

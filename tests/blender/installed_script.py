@@ -47,7 +47,7 @@ def film(video):
     bpy.context.scene.render.filepath, bpy.context.scene.render.resolution_percentage = "//frame", 25
     bpy.ops.render.render(write_still=True)
     bpy.ops.gs.make_mesh(faces=1000, texture_size=256)
-    assert len(bpy.context.object.data.polygons) > 500
+    assert 500 < len(bpy.context.object.data.polygons) <= 1000  # though a room's mesh is ragged
 
 
 if __name__ == "__main__":
