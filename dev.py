@@ -105,7 +105,7 @@ def find_uv() -> Path:
 
 def find_python(uv: Path, version: str) -> Path | str:
     """An installed Python of that version, else conda-forge's, else the version, for uv to download."""
-    if succeeds(uv, "python", "find", "--no-project", version):
+    if succeeds(uv, "python", "find", "--no-project", "--system", version):
         return version
     pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
     if installed := sorted(pyenv.glob(f"versions/{version}.*/bin/python{version}")):
