@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from ..core.errors import UserError
 from ..core.threads import map_ahead
@@ -132,6 +131,7 @@ def draw_srgb(
 
 def _shrunk(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     """Downsamples as training does photos: sRGB values, with a bicubic filter. A box filter would alias."""
+    from PIL import Image
 
     def channel(index: int) -> Pixels:
         plane = Image.fromarray(np.ascontiguousarray(pixels[..., index]))

@@ -142,7 +142,7 @@ def _weights(splats: Splats) -> Floats:
     return weights
 
 
-def _drawn(weights: Floats, count: int, random: np.random.Generator) -> Labels:
+def _drawn(weights: Floats, count: int, random: "np.random.Generator") -> Labels:
     totals = weights.cumsum(dtype=np.float64)
     return totals.searchsorted(np.sort(random.uniform(0, totals[-1], count)))
 

@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
-from PIL.WebPImagePlugin import WebPImageFile
 
 from ..core.constants import SOG_META
 from ..core.errors import UserError
@@ -40,6 +38,9 @@ from .refusals import (
 )
 from .sog_positions import LEVELS, warped
 from .values import Bytes, Floats
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as PillowImage
 
 MOST_META_BYTES = 2**24
 STREAMED_META = "lod-meta.json"
@@ -293,6 +294,8 @@ def _decode_webp(name: str, data: bytes) -> Bytes:
 
 def _encode_webp(pixels: Bytes, width: int, height: int) -> bytes:
     """Encodes rows of RGB or RGBA as a lossless image, padded with zeros."""
+    from PIL import Image
+
     padded = np.zeros((height, width, pixels.shape[1]), np.uint8)
     padded.reshape(-1, pixels.shape[1])[: len(pixels)] = pixels
     stream = io.BytesIO()
@@ -302,7 +305,10 @@ def _encode_webp(pixels: Bytes, width: int, height: int) -> bytes:
 
 
 @contextmanager
-def _opened_webp(name: str, data: bytes) -> Iterator[Image.Image]:
+def _opened_webp(name: str, data: bytes) -> Iterator["PillowImage"]:
+    from PIL import Image
+    from PIL.WebPImagePlugin import WebPImageFile
+
     try:
         with WebPImageFile(io.BytesIO(data)) as image:
             yield image

@@ -14,8 +14,6 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path, PureWindowsPath
 
-import psutil
-
 from ..core.errors import UserError
 from ..core.explain import LOG_PREFIX
 from . import worker
@@ -31,6 +29,8 @@ PATH = re.compile(r"(?<![\w.])(?:[A-Za-z]:[\\/]|\\\\|~?/(?=\S)).*")
 
 def diagnostics(job: Job, python: Path | None, blender: list[str]) -> str:
     """`blender` are lines about Blender itself, and `python` is the trainer's, if the user has named one."""
+    import psutil
+
     job.status("Testing the devices")
     try:
         self_tests = json.dumps(worker.run(job, python, ["doctor"]), indent=1)

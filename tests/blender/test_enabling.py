@@ -32,9 +32,8 @@ def found(tmp_path_factory):
 
 def test_enabling_loads_no_driver_and_no_large_library(found):
     assert "blender_gs.panels.training" in found["imported"]
-    assert not [
-        name for name in found["imported"] if name.split(".")[0] in {"cuda", "av", "pycolmap", "scipy"}
-    ]
+    slow_to_load = {"cuda", "av", "pycolmap", "scipy", "PIL", "filelock", "psutil"}
+    assert not [name for name in found["imported"] if name.split(".")[0] in slow_to_load]
 
 
 def test_disabling_takes_back_all_that_enabling_and_working_added(found):

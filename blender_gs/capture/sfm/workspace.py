@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ...core.errors import Stopped, UserError
 
 FOLDER = ".unfinished"
@@ -37,6 +35,8 @@ def is_free(output: Path) -> bool:
 @contextmanager
 def workspace(output: Path, inputs: Iterable[Path]) -> Iterator[Workspace]:
     """Earlier stages are kept if `inputs` are unchanged. An error leaves `output` as it was."""
+    from filelock import FileLock, Timeout
+
     is_new, space, is_kept = not output.exists(), Workspace(output / FOLDER), False
     try:
         space.folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-import statistics
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -60,7 +60,7 @@ def link(
     found = sum(view.photo is not None for view in capture.views)
     settings.photo_count, settings.missing_count = found or len(capture.views), len(capture.views) - found
     used = [view.camera for view in capture.views if view.photo or not found]
-    settings.photo_size = statistics.mode((camera.width, camera.height) for camera in used)
+    settings.photo_size = Counter((camera.width, camera.height) for camera in used).most_common(1)[0][0]
     settings.ground = survey.ground(used, sample(capture.points, 10_000), settings.depth)
     for camera in cameras:
         if camera.data.gs_photo.order < len(capture.views):

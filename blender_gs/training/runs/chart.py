@@ -4,12 +4,14 @@ import math
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from ...core.progress import Measurement
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as PillowImage
 
 OVERSAMPLING = 2  # Pillow's lines have hard edges
 MOST_TICKS = 5
@@ -35,8 +37,10 @@ class Line:
 
 def chart(
     lines: Sequence[Line], size: tuple[int, int], text_size: int, ink: Ink, *, logarithmic: bool = False
-) -> Image.Image:
+) -> "PillowImage":
     """Draws the chart as RGBA, with a clear background. The x axis starts at zero."""
+    from PIL import Image, ImageDraw, ImageFont
+
     width, height, unit = (OVERSAMPLING * length for length in (*size, text_size))
     image = Image.new("RGBA", (width, height))
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(unit)
