@@ -94,7 +94,7 @@ class Capture:
 
 def scene_extent(views: Sequence[View], points: NDArray[np.floating]) -> float:
     """1.1 times the cameras' largest distance from their mean: the length that rates and sizes scale by."""
-    positions = _poses(views)[:, :3, 3]
+    positions = poses_of(views)[:, :3, 3]
     positions = positions[~strays(positions)]
     centre = positions.mean(axis=0)
     radius = float(np.linalg.norm(positions - centre, axis=1).max())
@@ -155,7 +155,7 @@ def assemble_capture(
     if missing := [view.name for view in views if not view.photo]:
         notes.append(f"{len(missing)} of {len(views)} photos were not found: {listed(missing)}")
 
-    poses = _poses(views)
+    poses = poses_of(views)
     centre = poses[~strays(poses[:, :3, 3]), :3, 3].mean(axis=0)
     extent = scene_extent(views, points)
     reach = STRAY_POINT * max(extent, _typical_distance(points, centre))
@@ -192,7 +192,8 @@ def relative_to(camera: Camera, origin: NDArray[np.float64]) -> Camera:
     return replace(camera, world_to_camera=camera.world_to_camera @ shift)
 
 
-def _poses(views: Sequence[View]) -> NDArray[np.float64]:
+def poses_of(views: Sequence[View]) -> NDArray[np.float64]:
+    """The (n, 4, 4) camera-to-world matrices."""
     return np.asarray(np.linalg.inv([view.camera.world_to_camera for view in views]), np.float64)
 
 

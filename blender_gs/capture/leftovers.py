@@ -17,7 +17,7 @@ from ..formats.names import folded
 from ..formats.ply import read_point_cloud
 from ..formats.ply_file import PlyFile
 from ..formats.refusals import reading
-from .capture import NO_POINTS, Points, View, listed, typical_depth
+from .capture import NO_POINTS, Points, View, listed, poses_of, typical_depth
 from .finder import MASK_FOLDER, MASK_LIKE, OVERVIEW, PHOTO_FOLDER, PHOTO_SUFFIXES
 
 DEEPEST, MOST_FILES = 5, 200_000
@@ -51,7 +51,7 @@ def loose_points(
     """Finds points for a capture that has none: the first PLY with a usual name whose
     points the cameras see.
     """
-    poses = np.array([view.camera.camera_to_world for view in views]) if views else None
+    poses = poses_of(views) if views else None
     files = (path for folder in folders for path in sorted(folder.iterdir(), key=_cloud_rank))
     for path in files if poses is not None else ():
         if not (USUAL_CLOUD.fullmatch(path.name.lower()) and path.is_file()):

@@ -14,7 +14,7 @@ from ...core.camera import Camera
 from ...core.errors import UserError
 from ...core.progress import Observer
 from ...core.threads import map_ahead
-from ..capture import View
+from ..capture import View, poses_of
 from ..photos import WHOLE, load_layers
 from .geometry import Pair
 
@@ -82,7 +82,7 @@ def sample_photos(views: Sequence[View], groups: int) -> list[int]:
 
     Neighbours by name overlap in most captures whatever the poses say, and neighbours by pose do in the rest.
     """
-    poses = np.array([view.camera.camera_to_world for view in views])
+    poses = poses_of(views)
     positions, axes = poses[:, :3, 3], poses[:, :3, 2]
     places = np.hstack([positions / (positions.std(axis=0).max() or 1), axes])
     stride = max(2, min(len(views) // 40, 8))  # a video's next frame has hardly moved

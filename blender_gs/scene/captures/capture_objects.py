@@ -13,7 +13,7 @@ import numpy as np
 from mathutils import Matrix, Vector
 
 from ...capture import poses, upright
-from ...capture.capture import Capture, sample, scene_extent, strays, typical_depth
+from ...capture.capture import Capture, poses_of, sample, scene_extent, strays, typical_depth
 from ...core.camera import Camera
 from .. import cameras
 from ..modifiers import thinning
@@ -39,7 +39,7 @@ def add_capture(scene: bpy.types.Scene, capture: Capture, photos: Path | None = 
     `photos` is the folder given to `read_capture`, if any.
     """
     name = capture.path.name
-    to_world = np.array([view.camera.camera_to_world for view in capture.views])
+    to_world = poses_of(capture.views)
     usual = ~strays(to_world[:, :3, 3])
     depth = typical_depth(to_world[usual], capture.points) or scene_extent(capture.views, capture.points)
     camera_poses = to_world[usual] @ cameras.FLIP

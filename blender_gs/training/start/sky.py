@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from ...capture.capture import View, sample, strays
+from ...capture.capture import View, poses_of, sample, strays
 from ...capture.upright import up_direction
 from ...core.camera import Camera
 from ...core.constants import ARRAYS
@@ -60,7 +60,7 @@ class Dome:
 
     @classmethod
     def over(cls, views: Sequence[View], points: NDArray[np.float32], distance: float) -> Self:
-        poses = np.array([view.camera.camera_to_world for view in views])
+        poses = poses_of(views)
         usual = np.flatnonzero(~strays(poses[:, :3, 3]))
         centre = poses[usual, :3, 3].mean(axis=0)
         reach = float(np.linalg.norm(poses[usual, :3, 3] - centre, axis=1).max())
